@@ -1,0 +1,67 @@
+// Package activity turns cumulative counters into recent work, and chooses
+// which series are worth exporting. It does no I/O and reads no clock.
+package activity
+
+// Usage is the work that a statement or a relation did over a stretch of time.
+// A relation fills only Seconds and the two block counts.
+type Usage struct {
+	Seconds     float64
+	Calls       float64
+	Rows        float64
+	BlocksHit   float64
+	BlocksRead  float64
+	WALRecords  float64
+	ExecSeconds float64
+}
+
+// Pages is the number of shared blocks touched, in cache or not.
+func (u Usage) Pages() float64 { return u.BlocksHit + u.BlocksRead }
+
+// PerSecond divides an amount by the length of the stretch.
+func (u Usage) PerSecond(amount float64) float64 { return ratio(amount, u.Seconds) }
+
+// PerCall divides an amount by the number of calls.
+func (u Usage) PerCall(amount float64) float64 { return ratio(amount, u.Calls) }
+
+// PagesPerSecond is the rate that relations and statements have in common.
+func (u Usage) PagesPerSecond() float64 { return u.PerSecond(u.Pages()) }
+
+// Then joins two stretches, one after the other.
+func (u Usage) Then(next Usage) Usage {
+	sum := u.Beside(next)
+	sum.Seconds = u.Seconds + next.Seconds
+	return sum
+}
+
+// Beside adds other work done over the same stretch.
+func (u Usage) Beside(other Usage) Usage {
+	return Usage{
+		Seconds:     max(u.Seconds, other.Seconds),
+		Calls:       u.Calls + other.Calls,
+		Rows:        u.Rows + other.Rows,
+		BlocksHit:   u.BlocksHit + other.BlocksHit,
+		BlocksRead:  u.BlocksRead + other.BlocksRead,
+		WALRecords:  u.WALRecords + other.WALRecords,
+		ExecSeconds: u.ExecSeconds + other.ExecSeconds,
+	}
+}
+
+// Scaled multiplies the work and its duration alike, so rates are unchanged.
+func (u Usage) Scaled(factor float64) Usage {
+	return Usage{
+		Seconds:     u.Seconds * factor,
+		Calls:       u.Calls * factor,
+		Rows:        u.Rows * factor,
+		BlocksHit:   u.BlocksHit * factor,
+		BlocksRead:  u.BlocksRead * factor,
+		WALRecords:  u.WALRecords * factor,
+		ExecSeconds: u.ExecSeconds * factor,
+	}
+}
+
+func ratio(amount, per float64) float64 {
+	if per <= 0 {
+		return 0
+	}
+	return amount / per
+}

@@ -1,0 +1,46 @@
+// Package detect holds the rule that tells a wasteful poll from useful work,
+// and the arithmetic that ties a finding to the relations it reads. It does no I/O.
+package detect
+
+import (
+	"fmt"
+	"math"
+)
+
+// Thresholds is the one definition behind both the Go rule and the Prometheus rules.
+type Thresholds struct {
+	// PagesPerWork is the least number of pages per call, row or WAL record.
+	PagesPerWork float64
+	// PagesPerSecond is the least load worth anyone's attention.
+	PagesPerSecond float64
+	// CallsPerMinute tells a poll from an occasional report.
+	CallsPerMinute float64
+	// MinCalls is the least number of calls in the window.
+	MinCalls float64
+	// BusyCores is the execution time a second at which a finding's severity rises.
+	BusyCores float64
+}
+
+// DefaultThresholds returns the thresholds used unless a flag says otherwise.
+func DefaultThresholds() Thresholds {
+	return Thresholds{PagesPerWork: 100, PagesPerSecond: 500, CallsPerMinute: 1, MinCalls: 3, BusyCores: 0.5}
+}
+
+// Validate names the first threshold that is not a usable number.
+func (t Thresholds) Validate() error {
+	for _, threshold := range []struct {
+		name  string
+		value float64
+	}{
+		{"pages-per-work", t.PagesPerWork},
+		{"pages-per-second", t.PagesPerSecond},
+		{"calls-per-minute", t.CallsPerMinute},
+		{"min-calls", t.MinCalls},
+		{"busy-cores", t.BusyCores},
+	} {
+		if threshold.value < 0 || math.IsNaN(threshold.value) || math.IsInf(threshold.value, 0) {
+			return fmt.Errorf("threshold %s is %v: it must be a finite number, 0 or more", threshold.name, threshold.value)
+		}
+	}
+	return nil
+}
