@@ -14,3 +14,98 @@ const (
 	Utility Kind = "utility"
 	Unknown Kind = "unknown"
 )
+
+var utilityVerbs = words(`abort alter analyse analyze begin checkpoint close cluster comment commit copy create
+	deallocate declare discard drop end execute explain fetch grant import listen load lock move notify reassign
+	refresh reindex release reset revoke rollback savepoint security set show start truncate unlisten vacuum`)
+
+// KindOf returns the kind of the first statement in sql. It looks behind
+// parentheses, WITH and PREPARE, and gives Unknown when it finds no verb.
+func KindOf(sql string) Kind {
+	c := newCursor(sql)
+	for {
+		verb := c.token
+		c.advance()
+		switch {
+		case verb.Is("("), verb.Is(";"):
+		case verb.Is("with"):
+			c.skipCommonTables()
+		case verb.Is("prepare"):
+			if c.token.Is("transaction") && !c.next.Is("as") && !c.next.Is("(") {
+				return Utility
+			}
+			c.skipPast("as")
+		case verb.Is("select"):
+			if c.findsInto() {
+				return Utility
+			}
+			return Select
+		default:
+			return kindOfVerb(verb)
+		}
+	}
+}
+
+func kindOfVerb(verb Token) Kind {
+	switch {
+	case verb.Is("values"), verb.Is("table"):
+		return Select
+	case verb.Is("insert"):
+		return Insert
+	case verb.Is("update"):
+		return Update
+	case verb.Is("delete"):
+		return Delete
+	case verb.Is("merge"):
+		return Merge
+	case verb.Is("call"), verb.Is("do"):
+		return Call
+	case utilityVerbs.has(verb):
+		return Utility
+	default:
+		return Unknown
+	}
+}
+
+// skipCommonTables moves from just after WITH to the statement that uses them.
+func (c *cursor) skipCommonTables() {
+	for {
+		c.skipPast("as")
+		c.skipPast("(")
+		for depth := 1; depth > 0 && !c.done(); c.advance() {
+			if c.token.opens() {
+				depth++
+			} else if c.token.closes() {
+				depth--
+			}
+		}
+		if c.token.Is("search") {
+			c.skipPast("set")
+			c.advance()
+		}
+		if c.token.Is("cycle") {
+			c.skipPast("using")
+			c.advance()
+		}
+		if !c.token.Is(",") {
+			return
+		}
+	}
+}
+
+func (c *cursor) skipPast(text string) {
+	for !c.done() && !c.token.Is(text) {
+		c.advance()
+	}
+	c.advance()
+}
+
+// findsInto needs no depth: a SELECT may hold INTO nowhere else, except as a column's name.
+func (c *cursor) findsInto() bool {
+	for ; !c.done() && !c.token.Is(";"); c.advance() {
+		if c.token.Is("into") && !c.previous.Is(".") && !c.previous.Is("as") {
+			return true
+		}
+	}
+	return false
+}
