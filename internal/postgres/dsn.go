@@ -1,0 +1,153 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const applicationName = "pgflatline"
+
+// Credentials say where a server is and how to log in.
+type Credentials struct {
+	// DSN is a URL or keyword/value string. Empty means libpq's PG* variables.
+	DSN string
+	// PasswordFile, if set, overrides the DSN's password.
+	PasswordFile string
+}
+
+// sessionSettings may be sent to the server at start-up. Any other key is
+// refused here, because it may be a piece of a password that the server would echo.
+var sessionSettings = []string{
+	"application_name", "options", "search_path", "role", "timezone", "datestyle", "client_encoding", "work_mem",
+	"statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout", "default_transaction_read_only",
+}
+
+// otherClientsSettings are understood by libpq or other drivers and mean nothing to this one.
+var otherClientsSettings = regexp.MustCompile(`^(keepalives\w*|tcp_user_timeout|fallback_application_name|sslcompression|` +
+	`gssencmode|binary_parameters|pgbouncer|pool_\w+|statement_cache_capacity|description_cache_capacity|default_query_exec_mode)$`)
+
+var plainWord = regexp.MustCompile(`^[a-zA-Z_.]+$`)
+
+var errAmbiguousDSN = errors.New("invalid DSN: a password seems to run into another field; " +
+	"percent-encode @ : / ? # in a URL, quote values in a keyword DSN, or use --password-file")
+
+// Validate reports a DSN that cannot be parsed or a password file that cannot be read.
+func (c Credentials) Validate() error {
+	_, err := c.config()
+	return err
+}
+
+// config is called for every connection, so that rotated passwords and
+// certificates are picked up. Its errors never quote the DSN.
+func (c Credentials) config() (*pgconn.Config, error) {
+	dsn := strings.TrimSpace(strings.TrimPrefix(c.DSN, "\ufeff"))
+	config, err := pgconn.ParseConfig(dsn)
+	if err != nil {
+		return nil, describeParseError(err)
+	}
+	if passwordStrayed(dsn, config) {
+		return nil, errAmbiguousDSN
+	}
+	if err := vetRuntimeParams(dsn, config.RuntimeParams); err != nil {
+		return nil, err
+	}
+	if c.PasswordFile != "" {
+		if config.Password, err = readPassword(c.PasswordFile); err != nil {
+			return nil, err
+		}
+	}
+	return config, nil
+}
+
+// describeParseError keeps the fixed words of pgx's message. The rest quotes the input.
+func describeParseError(err error) error {
+	var parseErr *pgconn.ParseConfigError
+	if !errors.As(err, &parseErr) {
+		return errors.New("invalid DSN")
+	}
+	blank := *parseErr
+	blank.ConnString = ""
+	reason := strings.TrimPrefix(blank.Error(), "cannot parse ``: ")
+	if end := strings.IndexAny(reason, `(:"`); end >= 0 {
+		reason = strings.TrimSpace(reason[:end])
+	}
+	var pathErr *fs.PathError
+	switch {
+	case errors.As(err, &pathErr) && !strings.Contains(pathErr.Path, "password"):
+		return fmt.Errorf("invalid DSN: %s: %w", reason, pathErr)
+	case strings.Contains(reason, "TLS"):
+		return fmt.Errorf("invalid DSN: %s: check sslmode, sslcert, sslkey and sslrootcert", reason)
+	}
+	return fmt.Errorf("invalid DSN: %s; expected postgres://USER@HOST:PORT/DATABASE or \"host=HOST user=USER dbname=DATABASE\"", reason)
+}
+
+// passwordStrayed spots DSNs that parse, but with part of the password in a
+// field that connection errors print.
+func passwordStrayed(dsn string, config *pgconn.Config) bool {
+	fields := []string{config.User, config.Database, config.Host}
+	for _, fallback := range config.Fallbacks {
+		fields = append(fields, fallback.Host)
+	}
+	for _, host := range fields[2:] {
+		if !strings.HasPrefix(host, "/") && strings.ContainsAny(host, "@=") {
+			return true
+		}
+	}
+	for _, field := range slices.AppendSeq(fields, maps.Values(config.RuntimeParams)) {
+		if strings.Contains(field, "password=") || strings.Contains(field, "://") {
+			return true
+		}
+	}
+	scheme, rest, _ := strings.Cut(dsn, "://")
+	if scheme != "postgres" && scheme != "postgresql" {
+		return false
+	}
+	rest, _, _ = strings.Cut(rest, "?")
+	_, path, _ := strings.Cut(rest, "/")
+	return strings.Contains(path, "@")
+}
+
+func vetRuntimeParams(dsn string, params map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(params)) {
+		switch before, _, _ := strings.Cut(dsn, key+"="); {
+		case key == "gssencmode" && params[key] == "require":
+			return errors.New("invalid DSN: gssencmode=require is not supported; use sslmode")
+		case otherClientsSettings.MatchString(key):
+			delete(params, key)
+		case slices.Contains(sessionSettings, strings.ToLower(key)):
+		case plainWord.MatchString(key) && !strings.Contains(before, "password"):
+			return fmt.Errorf("invalid DSN: unknown setting %q", key)
+		default:
+			return errors.New("invalid DSN: it has an unknown setting (not shown: it may be part of a password); " +
+				"a URL starts with postgres://, and a value with spaces needs single quotes")
+		}
+	}
+	if params["application_name"] == "" {
+		params["application_name"] = applicationName
+	}
+	return nil
+}
+
+// readPassword ignores what editors add around the password: a byte order mark and trailing blanks.
+func readPassword(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("reading the password file: %w", err)
+	}
+	password := strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), " \t\r\n")
+	switch {
+	case password == "":
+		return "", fmt.Errorf("the password file %s is empty", path)
+	case strings.ContainsAny(password, "\r\n\x00"):
+		return "", fmt.Errorf("the password file %s must hold one line of UTF-8 text", path)
+	}
+	return password, nil
+}

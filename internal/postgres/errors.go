@@ -1,0 +1,47 @@
+package postgres
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// The SQLSTATEs that change what we do or advise.
+const (
+	InsufficientPrivilege  = "42501"
+	NotInPrerequisiteState = "55000"
+	NoSuchDatabase         = "3D000"
+)
+
+// SQLState returns the server's code for err, or "" if the server did not send it.
+func SQLState(err error) string {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return pgErr.Code
+	}
+	return ""
+}
+
+// connectError puts pgx's report, a line for each address and TLS mode tried, on one line.
+type connectError struct{ cause error }
+
+func tidyConnectError(err error) error { return connectError{err} }
+
+func (e connectError) Unwrap() error { return e.cause }
+
+func (e connectError) Error() string {
+	var parts []string
+	for line := range strings.Lines(strings.TrimPrefix(e.cause.Error(), "failed to connect to ")) {
+		// With sslmode=prefer a refusal of TLS is a step on the way, not the cause.
+		line = strings.TrimSpace(line)
+		if !slices.Contains(parts, line) && (len(parts) == 0 || !e.triedWithoutTLS(line)) {
+			parts = append(parts, line)
+		}
+	}
+	return strings.Replace(strings.Join(parts, "; "), ":; ", ": ", 1)
+}
+
+func (e connectError) triedWithoutTLS(line string) bool {
+	return strings.HasSuffix(line, "server refused TLS connection") && SQLState(e.cause) != ""
+}

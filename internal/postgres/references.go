@@ -1,0 +1,94 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// A Meaning is one relation that a name in a statement may stand for.
+type Meaning struct {
+	Relation OID
+	// Tables are the relation itself, its partitions, and what a view reads.
+	Tables []OID
+}
+
+// maxCallDepth is how many functions deep the tables of a statement are looked for.
+const maxCallDepth = 3
+
+// A BEGIN ATOMIC body has no source, so its dependencies are written out as statements.
+const functionBodiesSQL = `SELECT left(p.prosrc, 100000) || coalesce((
+		SELECT string_agg(DISTINCT E'\n; TABLE ' || d.refobjid::regclass::text, '') FROM pg_depend d
+		WHERE d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.refclassid = 'pg_class'::regclass), '')
+	FROM unnest($1::name[], $2::name[]) wanted (nspname, proname)
+	JOIN pg_proc p USING (proname) JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
+	WHERE wanted.nspname IN ('', n.nspname) AND p.oid >= 16384 AND l.lanname IN ('sql', 'plpgsql') LIMIT 100`
+
+const meaningsSQL = `WITH RECURSIVE reach (position, root, oid) AS (
+		SELECT wanted.position, c.oid, c.oid
+		FROM unnest($1::name[], $2::name[]) WITH ORDINALITY wanted (nspname, relname, position)
+		JOIN pg_class c USING (relname) JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE wanted.nspname IN ('', n.nspname) AND c.relkind IN ('r', 'm', 'p', 'v') AND c.oid >= 16384
+	UNION
+		SELECT position, root, below.oid FROM reach, LATERAL (
+			SELECT inhrelid FROM pg_inherits WHERE inhparent = reach.oid
+			UNION ALL
+			SELECT d.refobjid FROM pg_class v JOIN pg_rewrite w ON w.ev_class = v.oid
+			JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = w.oid AND d.refclassid = 'pg_class'::regclass
+			WHERE v.oid = reach.oid AND v.relkind = 'v') below (oid))
+	SELECT position, root, oid FROM reach ORDER BY 1, 2, 3`
+
+// Resolve finds what a statement's names may stand for, following the functions
+// it calls. Each name that exists gives one list: the statement's search_path is
+// not known, so a bare name has a meaning in every schema that has it.
+func (s *Session) Resolve(ctx context.Context, relations, functions []sqltext.Name) ([][]Meaning, error) {
+	relations = slices.Clone(relations)
+	for depth := 0; depth < maxCallDepth && len(functions) > 0; depth++ {
+		var called []sqltext.Name
+		err := s.Read(ctx, Query{SQL: functionBodiesSQL, Args: nameArrays(functions), Each: func(r *Row) {
+			read, calls := sqltext.References(r.Text())
+			relations, called = appendNew(relations, read), appendNew(called, calls)
+		}})
+		if err != nil {
+			return nil, err
+		}
+		functions = called
+	}
+	if len(relations) == 0 {
+		return nil, nil
+	}
+
+	var names [][]Meaning
+	var lastPosition int64
+	err := s.Read(ctx, Query{SQL: meaningsSQL, Args: nameArrays(relations), Each: func(r *Row) {
+		position, root, table := r.Int(), r.OID(), r.OID()
+		if position != lastPosition {
+			names, lastPosition = append(names, nil), position
+		}
+		meanings := &names[len(names)-1]
+		if n := len(*meanings); n == 0 || (*meanings)[n-1].Relation != root {
+			*meanings = append(*meanings, Meaning{Relation: root})
+		}
+		last := &(*meanings)[len(*meanings)-1]
+		last.Tables = append(last.Tables, table)
+	}})
+	return names, err
+}
+
+func appendNew(names, more []sqltext.Name) []sqltext.Name {
+	for _, name := range more {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func nameArrays(names []sqltext.Name) []string {
+	schemas, bare := make([]string, len(names)), make([]string, len(names))
+	for i, name := range names {
+		schemas[i], bare[i] = name.Schema, name.Name
+	}
+	return []string{TextArray(schemas), TextArray(bare)}
+}

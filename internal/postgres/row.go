@@ -1,0 +1,104 @@
+package postgres
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// OID identifies a row of a system catalog.
+type OID uint32
+
+// A Row hands out binary columns from left to right. NULL reads as the zero value.
+// Decoding here, rather than through Scan, is most of why a collection is cheap.
+type Row struct {
+	values [][]byte
+	err    error
+}
+
+var errColumnType = errors.New("the server sent a column of an unexpected type")
+
+func (r *Row) next() []byte {
+	if len(r.values) == 0 {
+		r.err = errColumnType
+		return nil
+	}
+	value := r.values[0]
+	r.values = r.values[1:]
+	return value
+}
+
+// NextIsNull looks at the next column without reading it.
+func (r *Row) NextIsNull() bool { return len(r.values) > 0 && r.values[0] == nil }
+
+// Int reads a smallint, integer or bigint.
+func (r *Row) Int() int64 {
+	switch value := r.next(); len(value) {
+	case 8:
+		return int64(binary.BigEndian.Uint64(value))
+	case 4:
+		return int64(int32(binary.BigEndian.Uint32(value)))
+	case 2:
+		return int64(int16(binary.BigEndian.Uint16(value)))
+	case 0:
+	default:
+		r.err = errColumnType
+	}
+	return 0
+}
+
+// OID reads an oid.
+func (r *Row) OID() OID { return OID(r.Int()) }
+
+// Float reads a double precision.
+func (r *Row) Float() float64 { return math.Float64frombits(uint64(r.Int())) }
+
+// Bool reads a boolean.
+func (r *Row) Bool() bool {
+	value := r.next()
+	return len(value) == 1 && value[0] != 0
+}
+
+// Text reads a text, name or "char".
+func (r *Row) Text() string { return string(r.next()) }
+
+// Time reads a timestamptz.
+func (r *Row) Time() time.Time {
+	const epochMicros = 946_684_800_000_000 // 2000-01-01, where PostgreSQL counts from
+	if r.NextIsNull() {
+		r.next()
+		return time.Time{}
+	}
+	return time.UnixMicro(epochMicros + r.Int())
+}
+
+// IntArray writes numbers as an array argument.
+func IntArray[N ~int64 | ~uint32](numbers []N) string {
+	array := []byte{'{'}
+	for i, number := range numbers {
+		if i > 0 {
+			array = append(array, ',')
+		}
+		array = strconv.AppendInt(array, int64(number), 10)
+	}
+	return string(append(array, '}'))
+}
+
+var arrayEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// TextArray writes strings as an array argument.
+func TextArray(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = `"` + arrayEscaper.Replace(text) + `"`
+	}
+	return "{" + strings.Join(quoted, ",") + "}"
+}
+
+// QuoteIdentifier quotes a name, or the parts of a qualified one, for use in SQL.
+func QuoteIdentifier(parts ...string) string { return pgx.Identifier(parts).Sanitize() }

@@ -1,0 +1,173 @@
+// Package postgres connects to a server and reads its statistics. Every read is
+// read-only, has a deadline on both ends, and locks no user table.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// MaxConnections is the most connections that one server ever has from us.
+const MaxConnections = 3
+
+// maxLinger is how long an abandoned connection that the server keeps open holds its slot.
+const maxLinger = 5 * time.Minute
+
+// backendExitTime is ample for a healthy backend to end.
+const backendExitTime = time.Second
+
+// ErrUnreachable marks a failure to connect, as opposed to a failed query.
+var ErrUnreachable = errors.New("cannot connect")
+
+// A Server keeps one connection to the DSN's database, and opens short ones to
+// the others. Home must not be called concurrently; Visit may be.
+type Server struct {
+	credentials Credentials
+	slots       chan struct{}
+	home        *Session
+
+	closed  context.Context
+	close   context.CancelFunc
+	retired sync.WaitGroup
+
+	mu           sync.Mutex
+	leaving      map[string]chan struct{} // by database: closed when the last visit's backend has gone
+	silentLinger time.Duration
+}
+
+// NewServer checks the credentials, and connects only when first used.
+func NewServer(credentials Credentials) (*Server, error) {
+	if err := credentials.Validate(); err != nil {
+		return nil, err
+	}
+	s := &Server{credentials: credentials, slots: make(chan struct{}, MaxConnections), leaving: map[string]chan struct{}{}}
+	s.closed, s.close = context.WithCancel(context.Background())
+	return s, nil
+}
+
+// Home runs use on the lasting connection, opening it if need be.
+func (s *Server) Home(ctx context.Context, use func(*Session) error) error {
+	if s.home == nil {
+		session, err := s.connect(ctx, "")
+		if err != nil {
+			return err
+		}
+		s.home = session
+	}
+	err := use(s.home)
+	if s.home.conn.IsClosed() {
+		s.Disconnect()
+	}
+	return err
+}
+
+// Connected reports whether Home would reuse a connection, which may have died unnoticed.
+func (s *Server) Connected() bool { return s.home != nil }
+
+// Disconnect drops the lasting connection. Home opens another.
+func (s *Server) Disconnect() {
+	if s.home != nil {
+		s.retire(s.home.lease, s.home.conn, "")
+		s.home = nil
+	}
+}
+
+// Visit runs use on a connection to the named database that lasts no longer than the call.
+func (s *Server) Visit(ctx context.Context, database string, use func(*Session) error) error {
+	s.mu.Lock()
+	gone := s.leaving[database]
+	s.mu.Unlock()
+	if gone != nil {
+		patience, cancel := context.WithTimeout(ctx, backendExitTime)
+		defer cancel()
+		select {
+		case <-gone:
+		case <-patience.Done():
+			return fmt.Errorf("%w: the backend of an earlier connection to this database has not ended", ErrUnreachable)
+		}
+	}
+	session, err := s.connect(ctx, database)
+	if err != nil {
+		return err
+	}
+	defer s.retire(session.lease, session.conn, database)
+	return use(session)
+}
+
+// Close ends every connection. No other call may be running or follow.
+func (s *Server) Close() {
+	s.Disconnect()
+	// A moment for goodbyes and cancel requests to go out.
+	timer := time.AfterFunc(250*time.Millisecond, s.close)
+	defer timer.Stop()
+	s.retired.Wait()
+	s.close()
+}
+
+// connect opens a connection to database, or to the DSN's when that is empty.
+func (s *Server) connect(ctx context.Context, database string) (*Session, error) {
+	config, err := s.credentials.config()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	if database != "" {
+		config.Database = database
+	}
+	select {
+	case s.slots <- struct{}{}:
+	case <-ctx.Done():
+		return nil, fmt.Errorf("%w: no time left, or all %d connections are still held by the server: %w",
+			ErrUnreachable, MaxConnections, ctx.Err())
+	}
+	held := &lease{}
+	config.DialFunc = held.dialer(config.DialFunc)
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		s.retire(held, nil, database)
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, tidyConnectError(err))
+	}
+	s.mu.Lock()
+	s.silentLinger = 0
+	s.mu.Unlock()
+	return newSession(conn, held), nil
+}
+
+// retire closes a connection in the background and frees its slot once the server has let go.
+func (s *Server) retire(held *lease, conn *pgconn.PgConn, database string) {
+	gone := make(chan struct{})
+	linger := maxLinger
+	s.mu.Lock()
+	if database != "" {
+		s.leaving[database] = gone
+	} else if len(held.held()) > 0 && !held.heard.Load() {
+		// Silence may be a proxy with no server behind it. Backing off lets us
+		// recover soon after a short outage, and adds few backends in a long stall.
+		s.silentLinger = min(max(2*s.silentLinger, time.Second), maxLinger)
+		linger = s.silentLinger
+	}
+	s.mu.Unlock()
+
+	s.retired.Go(func() {
+		ctx, cancel := context.WithTimeout(s.closed, linger)
+		defer cancel()
+		if conn != nil {
+			stop := context.AfterFunc(ctx, held.sever)
+			_ = conn.Close(context.Background())
+			<-conn.CleanupDone()
+			stop()
+		}
+		held.drain(ctx)
+		<-s.slots
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.leaving[database] == gone {
+			delete(s.leaving, database)
+		}
+		close(gone)
+	})
+}

@@ -1,0 +1,103 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// A Session is one connection. It is not safe for concurrent use.
+type Session struct {
+	conn  *pgconn.PgConn
+	lease *lease
+	major int
+}
+
+func newSession(conn *pgconn.PgConn, held *lease) *Session {
+	version := conn.ParameterStatus("server_version")
+	digits := len(version) - len(strings.TrimLeft(version, "0123456789"))
+	major, _ := strconv.Atoi(version[:digits])
+	return &Session{conn: conn, lease: held, major: major}
+}
+
+// A Query is one statement of ours, with arguments in text form.
+type Query struct {
+	SQL  string
+	Args []string
+	// Each is called for every row.
+	Each func(*Row)
+	// RawText skips conversion to UTF-8. Shared catalogs and other backends' texts
+	// may be in any encoding, and one untranslatable byte would fail the query.
+	RawText bool
+}
+
+// guardSQL runs in the same implicit transaction as the queries that follow it.
+// Nothing outlives that transaction, so it is safe behind a pooler, and an error
+// or a lost client cannot leave the backend idle in it. Parameters, unlike
+// SET LOCAL, keep it to one entry in pg_stat_statements.
+const guardSQL = `SELECT pg_catalog.set_config('transaction_read_only', 'on', true),
+	pg_catalog.set_config('statement_timeout', $1, true),
+	pg_catalog.set_config('lock_timeout', $2, true),
+	pg_catalog.set_config('client_encoding', $3, true),
+	pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true),
+	pg_catalog.set_config('work_mem', '64MB', true),
+	pg_catalog.set_config('jit', 'off', true),
+	pg_catalog.set_config('max_parallel_workers_per_gather', '0', true)`
+
+const maxLockWait = 500 * time.Millisecond
+
+var binaryResults = []int16{1}
+
+// Read runs the queries in one read-only transaction and one round trip. ctx must have a deadline.
+func (s *Session) Read(ctx context.Context, queries ...Query) error {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return errors.New("a read needs a deadline")
+	}
+	// The server gives up first, which keeps the connection usable.
+	timeout := max(time.Until(deadline)*9/10, time.Millisecond)
+	var batch pgconn.Batch
+	batch.ExecParams(guardSQL, textParams(milliseconds(timeout), milliseconds(min(timeout, maxLockWait)), s.encodingFor(queries)), nil, nil, nil)
+	for _, query := range queries {
+		batch.ExecParams(query.SQL, textParams(query.Args...), nil, nil, binaryResults)
+	}
+
+	results := s.conn.ExecBatch(ctx, &batch)
+	var row Row
+	for i := -1; results.NextResult(); i++ {
+		reader := results.ResultReader()
+		for i >= 0 && reader.NextRow() {
+			row.values = reader.Values()
+			queries[i].Each(&row)
+		}
+		_, _ = reader.Close() // its error is also the batch's
+	}
+	return errors.Join(results.Close(), row.err)
+}
+
+func (s *Session) encodingFor(queries []Query) string {
+	const unconverted = "SQL_ASCII"
+	if encoding := s.conn.ParameterStatus("server_encoding"); encoding == unconverted || encoding == "MULE_INTERNAL" {
+		return unconverted
+	}
+	for _, query := range queries {
+		if query.RawText {
+			return unconverted
+		}
+	}
+	return "UTF8"
+}
+
+func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
+
+func textParams(args ...string) [][]byte {
+	params := make([][]byte, len(args))
+	for i, arg := range args {
+		params[i] = append([]byte{}, arg...)
+	}
+	return params
+}

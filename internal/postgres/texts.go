@@ -1,0 +1,48 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+)
+
+// maxTextChars bounds the memory that one statement's text can take.
+const maxTextChars = 1 << 20
+
+// StatementTexts calls each with the stored text of every entry with one of the
+// query IDs. The texts are not redacted. However few are asked for, the server
+// loads them all, so call it rarely.
+func (s *Session) StatementTexts(ctx context.Context, e *Extension, queryIDs []int64, each func(StatementKey, string)) error {
+	sql := fmt.Sprintf(`SELECT queryid, userid, dbid, %s, left(query, %d) FROM %s(true)
+	WHERE queryid IN (SELECT unnest($1::int8[])) AND query <> ''`,
+		e.columnOr("toplevel", "true"), maxTextChars, e.function("pg_stat_statements"))
+	return s.Read(ctx, Query{SQL: sql, Args: []string{IntArray(queryIDs)}, Each: func(r *Row) {
+		key := StatementKey{QueryID: r.Int(), Role: r.OID(), Database: r.OID(), TopLevel: r.Bool()}
+		each(key, r.Text())
+	}})
+}
+
+// ActiveText is a backend's current or last statement, literals included.
+type ActiveText struct {
+	Key  StatementKey
+	Text string
+	// Cut is true if the text may have been cut at track_activity_query_size.
+	Cut bool
+}
+
+// A text is cut at a character boundary, so up to four bytes short of the limit.
+const activeTextsSQL = `SELECT query_id, usesysid, datid, query,
+		octet_length(query) + 4 >= pg_size_bytes(current_setting('track_activity_query_size'))
+	FROM pg_stat_get_activity(NULL) WHERE query_id = ANY ($1::int8[]) AND query <> ''`
+
+// ActiveTexts looks the query IDs up in pg_stat_activity, which has them from PostgreSQL 14.
+func (s *Session) ActiveTexts(ctx context.Context, queryIDs []int64) ([]ActiveText, error) {
+	if s.major < 14 {
+		return nil, nil
+	}
+	var texts []ActiveText
+	err := s.Read(ctx, Query{SQL: activeTextsSQL, Args: []string{IntArray(queryIDs)}, RawText: true, Each: func(r *Row) {
+		key := StatementKey{QueryID: r.Int(), Role: r.OID(), Database: r.OID(), TopLevel: true}
+		texts = append(texts, ActiveText{Key: key, Text: r.Text(), Cut: r.Bool()})
+	}})
+	return texts, err
+}
