@@ -1,0 +1,77 @@
+package activity
+
+import (
+	"slices"
+	"time"
+)
+
+// maxPoints bounds a history however often it is added to.
+const maxPoints = 240
+
+// A Point is the work of one stretch of time.
+type Point struct {
+	End time.Time
+	Usage
+}
+
+// A History is the recent past of one counter. Its methods accept a nil receiver.
+type History struct {
+	span   time.Duration
+	points []Point
+}
+
+// NewHistory returns a history that forgets what is older than span.
+func NewHistory(span time.Duration) *History { return &History{span: span} }
+
+// Add appends a stretch. Short ones are merged, so that the points cover the span.
+func (h *History) Add(end time.Time, u Usage) {
+	if h == nil || u.Seconds <= 0 {
+		return
+	}
+	if last := len(h.points) - 1; last >= 0 && h.points[last].Seconds < h.span.Seconds()/maxPoints {
+		h.points[last] = Point{End: end, Usage: h.points[last].Then(u)}
+	} else {
+		h.points = append(h.points, Point{End: end, Usage: u})
+	}
+	old := 0
+	for end.Sub(h.points[old].End) > h.span || len(h.points)-old > maxPoints+1 {
+		old++
+	}
+	h.points = slices.Delete(h.points, 0, old)
+}
+
+// Trailing adds up points from the newest back, until enough is satisfied or there are no more.
+func (h *History) Trailing(enough func(Usage) bool) Usage {
+	var sum Usage
+	if h == nil {
+		return sum
+	}
+	for _, point := range slices.Backward(h.points) {
+		if sum = sum.Then(point.Usage); enough(sum) {
+			break
+		}
+	}
+	return sum
+}
+
+// Last is the work of about the last so many seconds. It allows some slack, as
+// counters read a moment apart should be summed over the same readings.
+func (h *History) Last(seconds float64) Usage {
+	return h.Trailing(func(sum Usage) bool { return sum.Seconds >= seconds*0.98 })
+}
+
+// Points returns a copy of the history, oldest first.
+func (h *History) Points() []Point {
+	if h == nil {
+		return nil
+	}
+	return slices.Clone(h.points)
+}
+
+// Watch gives the entry a history, starting with its latest work, if it has none.
+func (e *Entry[V]) Watch(readAt time.Time, span time.Duration) {
+	if e.History == nil {
+		e.History = NewHistory(span)
+		e.History.Add(readAt, e.Latest)
+	}
+}

@@ -1,0 +1,131 @@
+package activity
+
+import (
+	"iter"
+	"maps"
+	"math"
+	"time"
+)
+
+const (
+	// memory is the time constant with which Recent forgets.
+	memory = 5 * time.Minute
+	// forgotten is the work below which an entry counts as idle again.
+	forgotten = 0.01
+)
+
+// A Ledger follows a set of cumulative counters from one reading to the next.
+// A reading is Begin, an Observe for each counter, and End.
+type Ledger[K comparable, V any] struct {
+	// NewKeysStartAtZero says that a key missing from the last reading has done
+	// all its work since. Otherwise its first reading is only a baseline.
+	NewKeysStartAtZero bool
+
+	entries map[K]*Entry[V]
+	readAt  time.Time
+	reading uint32
+	seconds float64 // since the last reading; 0 makes this one a baseline
+	decay   float64
+}
+
+// An Entry is one counter's recent work, and whatever its owner keeps beside it.
+type Entry[V any] struct {
+	Value V
+	// Latest is the work between the last two readings.
+	Latest Usage
+	// Recent is the work of the last minutes, older work weighing less.
+	Recent Usage
+	// History is nil unless the entry is being watched.
+	History *History
+	// Exported is set by Keep.
+	Exported bool
+
+	reading uint32
+	origin  int64
+	total   Usage
+}
+
+// Begin starts a reading. If it is not comparable with the last, as when it
+// comes from another server, it only sets a baseline.
+func (l *Ledger[K, V]) Begin(at time.Time, comparableWithLast bool) {
+	if l.entries == nil {
+		l.entries = map[K]*Entry[V]{}
+	}
+	l.seconds = 0
+	if comparableWithLast && !l.readAt.IsZero() {
+		l.seconds = max(at.Sub(l.readAt).Seconds(), 0)
+	}
+	l.decay = math.Exp(-l.seconds / memory.Seconds())
+	l.readAt = at
+	l.reading++
+}
+
+// Observe records a counter's total. A changed origin, or a total that fell,
+// means that it has started again from zero.
+func (l *Ledger[K, V]) Observe(key K, total Usage, origin int64) *Entry[V] {
+	entry, known := l.entries[key]
+	if !known {
+		entry = &Entry[V]{}
+		l.entries[key] = entry
+	}
+	entry.Latest = Usage{}
+	if l.seconds > 0 && (known || l.NewKeysStartAtZero) {
+		entry.Latest = total
+		if known && origin == entry.origin {
+			entry.Latest = increase(entry.total, total)
+		}
+		entry.Latest.Seconds = l.seconds
+		entry.Recent = entry.Recent.Scaled(l.decay).Then(entry.Latest)
+		if entry.Recent.Calls+entry.Recent.Pages() < forgotten {
+			entry.Recent = Usage{Seconds: entry.Recent.Seconds}
+		}
+		entry.History.Add(l.readAt, entry.Latest)
+	}
+	entry.total, entry.origin, entry.reading = total, origin, l.reading
+	return entry
+}
+
+// End forgets the keys that this reading did not have, telling gone of each if it is not nil.
+func (l *Ledger[K, V]) End(gone func(*Entry[V])) {
+	for key, entry := range l.entries {
+		if entry.reading != l.reading {
+			if gone != nil {
+				gone(entry)
+			}
+			delete(l.entries, key)
+		}
+	}
+}
+
+// Forget drops a key whose next total cannot be compared with its last.
+func (l *Ledger[K, V]) Forget(key K) { delete(l.entries, key) }
+
+// Get returns the entry for key, or nil.
+func (l *Ledger[K, V]) Get(key K) *Entry[V] { return l.entries[key] }
+
+// All yields the entries in no particular order.
+func (l *Ledger[K, V]) All() iter.Seq[*Entry[V]] { return maps.Values(l.entries) }
+
+// ReadAt is the time of the last reading.
+func (l *Ledger[K, V]) ReadAt() time.Time { return l.readAt }
+
+// Seconds is the time between the last two readings, or 0 after a baseline.
+func (l *Ledger[K, V]) Seconds() float64 { return l.seconds }
+
+// Total is the counter's value at the last reading.
+func (e *Entry[V]) Total() Usage { return e.total }
+
+func increase(before, after Usage) Usage {
+	if after.Calls < before.Calls || after.Rows < before.Rows || after.Pages() < before.Pages() ||
+		after.BlocksHit < before.BlocksHit || after.WALRecords < before.WALRecords {
+		return after
+	}
+	return Usage{
+		Calls:       after.Calls - before.Calls,
+		Rows:        after.Rows - before.Rows,
+		BlocksHit:   after.BlocksHit - before.BlocksHit,
+		BlocksRead:  max(after.BlocksRead-before.BlocksRead, 0),
+		WALRecords:  after.WALRecords - before.WALRecords,
+		ExecSeconds: max(after.ExecSeconds-before.ExecSeconds, 0),
+	}
+}

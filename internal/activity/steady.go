@@ -1,0 +1,20 @@
+package activity
+
+// A SteadySum is a sum of counters that does not step when one of them leaves.
+// Prometheus would take the step for a reset, and all that remains for new work.
+type SteadySum struct{ last, carried int64 }
+
+// Next takes the plain sum, and whether a part has left it since the last call.
+func (s *SteadySum) Next(sum int64, partLeft bool) int64 {
+	switch {
+	case partLeft:
+		s.carried += s.last - sum
+	case sum < s.last:
+		s.carried = 0 // a real reset
+	}
+	s.last = sum
+	return s.Value()
+}
+
+// Value is the result of the last call to Next.
+func (s *SteadySum) Value() int64 { return s.last + s.carried }

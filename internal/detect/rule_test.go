@@ -1,0 +1,97 @@
+package detect
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/activity"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+func minute(calls, rows, pages, wal float64) activity.Usage {
+	return activity.Usage{Seconds: 60, Calls: calls, Rows: rows, BlocksHit: pages * 0.75, BlocksRead: pages * 0.25, WALRecords: wal}
+}
+
+func TestJudge(t *testing.T) {
+	rare := minute(4, 0, 1e7, 0)
+	rare.Seconds = 300
+	for name, c := range map[string]struct {
+		kind sqltext.Kind
+		work activity.Usage
+		want Class
+	}{
+		"exactly at every threshold":     {sqltext.Select, minute(300, 0, 30_000, 0), Empty},
+		"too few pages a call":           {sqltext.Select, minute(301, 0, 30_000, 0), ""},
+		"too few pages a second":         {sqltext.Select, minute(100, 0, 29_996, 0), ""},
+		"two calls":                      {sqltext.Select, minute(2, 0, 1e6, 0), ""},
+		"under a call a minute":          {sqltext.Select, rare, ""},
+		"half the calls find a row":      {sqltext.Update, minute(100, 50, 1e6, 0), Empty},
+		"more than half do":              {sqltext.Update, minute(100, 51, 1e6, 0), Sparse},
+		"a row a call":                   {sqltext.Select, minute(100, 100, 1e6, 0), OneRow},
+		"rows pay for the pages":         {sqltext.Select, minute(100, 20_000, 1e6, 0), ""},
+		"WAL pays for a one-row writer":  {sqltext.Select, minute(100, 100, 1e6, 20_000), ""},
+		"WAL pays for a procedure":       {sqltext.Call, minute(100, 0, 1e6, 20_000), ""},
+		"pruning does not excuse a poll": {sqltext.Select, minute(100, 0, 1e6, 20_000), Empty},
+		"insert":                         {sqltext.Insert, minute(100, 0, 1e6, 0), ""},
+		"utility":                        {sqltext.Utility, minute(100, 0, 1e6, 0), ""},
+		"no text":                        {sqltext.Unknown, minute(100, 0, 1e6, 0), Empty},
+		"nothing measured":               {sqltext.Select, activity.Usage{}, ""},
+	} {
+		if class, found := DefaultThresholds().Judge(c.kind, c.work); class != c.want || found != (c.want != "") {
+			t.Errorf("%s: got %q, %v; want %q", name, class, found, c.want)
+		}
+	}
+}
+
+func TestConcern(t *testing.T) {
+	poll, half, idle := minute(300, 0, 60_000, 0), minute(300, 0, 20_000, 0), activity.Usage{Seconds: 60}
+	for name, c := range map[string]struct {
+		latest, recent activity.Usage
+		totalCalls     float64
+		want           Concern
+	}{
+		"began just now, behind a cheap past": {poll, minute(1e6, 0, 1e6, 0), 1e6, Now},
+		"between two slow polls":              {idle, poll, 300, Recently},
+		"close":                               {half, half, 300, Near},
+		"a one-off report":                    {minute(1, 1, 1e6, 0), minute(1, 1, 1e6, 0), 1, Unremarkable},
+	} {
+		if got := DefaultThresholds().Concern(sqltext.Select, c.latest, c.recent, c.totalCalls); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestWindowStretchesOnlyForASlowPoll(t *testing.T) {
+	window := func(callsAt func(scrape int) float64) activity.Usage {
+		history := activity.NewHistory(15 * time.Minute)
+		for scrape := range 40 {
+			history.Add(time.Unix(int64(15*scrape), 0), activity.Usage{Seconds: 15, Calls: callsAt(scrape)})
+		}
+		return DefaultThresholds().Window(history, 30, 300)
+	}
+	if got := window(func(int) float64 { return 75 }); got.Seconds != 30 {
+		t.Errorf("fast poll: %+v", got)
+	}
+	if got := window(func(scrape int) float64 { return float64(max(1-scrape%4, 0)) }); got.Calls != 3 || got.Seconds != 180 {
+		t.Errorf("poll once a minute: %+v", got)
+	}
+	if got := window(func(scrape int) float64 { return float64(75 * min(max(37-scrape, 0), 1)) }); got.Calls != 0 {
+		t.Errorf("stopped poll: %+v", got)
+	}
+}
+
+func TestAgreement(t *testing.T) {
+	if ratio, known := ExplainedRatio(minute(1, 0, 600, 0), activity.Usage{Seconds: 30, BlocksHit: 400}); !known || math.Abs(ratio-0.75) > 1e-9 {
+		t.Errorf("ratio = %v, %v; want 0.75", ratio, known)
+	}
+	if _, known := ExplainedRatio(minute(1, 0, 600, 0), activity.Usage{Seconds: 60}); known {
+		t.Error("a ratio to no reads is known")
+	}
+	if got := Closest(1000, []float64{0, 50, 1100, 9000}); got != 2 {
+		t.Errorf("closest = %d, want 2", got)
+	}
+	if got := Closest(1000, []float64{0, 0}); got != -1 {
+		t.Errorf("closest of none = %d", got)
+	}
+}
