@@ -1,0 +1,8 @@
+package testenv
+
+import "syscall"
+
+// diesWithParent covers a test binary that panics or times out, and so runs no Cleanup.
+func diesWithParent() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+}
