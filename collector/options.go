@@ -1,0 +1,48 @@
+package collector
+
+import (
+	"cmp"
+	"log/slog"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/monitor"
+)
+
+type settings struct {
+	monitor.Options
+	timeout time.Duration
+}
+
+// An Option changes one of a Collector's defaults.
+type Option func(*settings)
+
+// WithLimits bounds how many statements, indexes and tables are exported.
+// 0 is no limit. The defaults are 100, 150 and 60.
+func WithLimits(statements, indexes, tables int) Option {
+	return func(s *settings) { s.Limits = monitor.Limits{Statements: statements, Indexes: indexes, Tables: tables} }
+}
+
+// WithTimeout bounds one collection. Keep it below the scrape's timeout. The default is 9.5 seconds.
+func WithTimeout(timeout time.Duration) Option {
+	return func(s *settings) { s.timeout = timeout }
+}
+
+// WithMinInterval lets scrapes closer together than interval share one collection. The default is 1 second.
+func WithMinInterval(interval time.Duration) Option {
+	return func(s *settings) { s.MinInterval = interval }
+}
+
+// WithPasswordFile takes the password from a file, read again for every connection.
+func WithPasswordFile(path string) Option {
+	return func(s *settings) { s.Credentials.PasswordFile = path }
+}
+
+// WithoutQueryText leaves even redacted text out of pgflatline_statement_info.
+func WithoutQueryText() Option {
+	return func(s *settings) { s.QueryText = false }
+}
+
+// WithLogger reports problems as they appear and end. By default nothing is logged.
+func WithLogger(logger *slog.Logger) Option {
+	return func(s *settings) { s.Logger = cmp.Or(logger, s.Logger) }
+}

@@ -1,0 +1,188 @@
+// Package blind decides, from what a collection saw, whether findings could be
+// missed, and says how to mend that. It does no I/O.
+package blind
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// Reason is the value of pgflatline_blind's label.
+type Reason string
+
+// The reasons.
+const (
+	Unreachable          Reason = "unreachable"
+	NotPreloaded         Reason = "not_preloaded"
+	ExtensionMissing     Reason = "extension_missing"
+	ExtensionTooOld      Reason = "extension_too_old"
+	TrackingOff          Reason = "tracking_off"
+	QueryIDsOff          Reason = "query_ids_off"
+	MissingPrivilege     Reason = "missing_privilege"
+	TrackCountsOff       Reason = "track_counts_off"
+	StatementsUnreadable Reason = "statements_unreadable"
+	StatementLimit       Reason = "statement_limit"
+)
+
+// Reasons lists every reason.
+var Reasons = []Reason{
+	Unreachable, NotPreloaded, ExtensionMissing, ExtensionTooOld, TrackingOff, QueryIDsOff,
+	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit,
+}
+
+// A Condition is one thing that keeps us from seeing. Its texts are safe to print.
+type Condition struct {
+	Reason  Reason `json:"reason"`
+	Problem string `json:"problem"`
+	// SQL mends it, run by a superuser.
+	SQL []string `json:"sql,omitempty"`
+	// Advice is what to do besides, or instead.
+	Advice string `json:"advice,omitempty"`
+	// Managed is the way on a managed service, where that differs.
+	Managed string `json:"managed,omitempty"`
+}
+
+// Evidence is what one collection saw of a server that answered.
+type Evidence struct {
+	Instance *postgres.Instance
+	// Extension is the best installation found, in ExtensionDatabase, or nil.
+	Extension         *postgres.Extension
+	ExtensionDatabase string
+	// ReadError is why pg_stat_statements could not be looked for or read.
+	ReadError error
+	// Unexported counts statements that meet the rule but did not fit the limit.
+	Unexported int
+	// Watches reports whether the filters take in a database and role. A zero OID means any.
+	Watches func(database, role postgres.OID) bool
+}
+
+// Down is the condition of a server that did not answer.
+func Down(err error) Condition {
+	return Condition{
+		Reason: Unreachable, Problem: sqltext.Printable(err.Error()),
+		Advice: "Check the DSN, the password and pg_hba.conf, and that the server is running and has a connection to spare.",
+	}
+}
+
+// Assess lists the conditions, in the order in which to mend them.
+func Assess(e Evidence) []Condition {
+	var conditions []Condition
+	for _, assess := range []func(Evidence) []Condition{preload, extension, tracking, privilege, reading} {
+		conditions = append(conditions, assess(e)...)
+	}
+	return conditions
+}
+
+func preload(e Evidence) []Condition {
+	if e.Instance.Preloaded() {
+		return nil
+	}
+	condition := Condition{
+		Reason:  NotPreloaded,
+		Problem: "pg_stat_statements is not in shared_preload_libraries, so no statement is counted.",
+		Advice:  "Add pg_stat_statements to shared_preload_libraries, keeping what is there, and restart the server.",
+		Managed: "RDS and Aurora: shared_preload_libraries in the parameter group, then reboot. " +
+			"Azure: the server parameter of that name, then restart. Cloud SQL and AlloyDB load it already.",
+	}
+	// Without the present list, a statement would drop the other libraries.
+	if present, readable := e.Instance.Settings[postgres.SettingPreload]; readable {
+		var libraries []string
+		for library := range strings.SplitSeq(present.Value, ",") {
+			if library = strings.Trim(library, ` "`); library != "" {
+				libraries = append(libraries, sqltext.QuoteLiteral(library))
+			}
+		}
+		libraries = append(libraries, "'pg_stat_statements'")
+		condition.SQL = []string{"ALTER SYSTEM SET shared_preload_libraries = " + strings.Join(libraries, ", ") + ";"}
+		condition.Advice = "Then restart the server."
+	}
+	return []Condition{condition}
+}
+
+func extension(e Evidence) []Condition {
+	where := "Run it in database " + sqltext.QuoteName(e.ExtensionDatabase) + onPrimary(e) + "."
+	switch {
+	case e.Extension == nil && e.ReadError == nil:
+		return []Condition{{
+			Reason:  ExtensionMissing,
+			Problem: "No database that could be read has the pg_stat_statements extension.",
+			SQL:     []string{"CREATE EXTENSION pg_stat_statements;"},
+			Advice:  where,
+			Managed: "Run it as the service's admin user. Azure: first add it to the azure.extensions parameter.",
+		}}
+	case e.Extension != nil && e.Extension.TooOld():
+		if e.Instance.Major() < 13 {
+			where = "Version 1.8 comes with PostgreSQL 13: upgrade the server first. " + where
+		}
+		return []Condition{{
+			Reason:  ExtensionTooOld,
+			Problem: "pg_stat_statements is at version " + sqltext.Printable(e.Extension.Version) + "; 1.8 or later is needed.",
+			SQL:     []string{"ALTER EXTENSION pg_stat_statements UPDATE;"},
+			Advice:  where,
+		}}
+	}
+	return nil
+}
+
+func privilege(e Evidence) []Condition {
+	role := sqltext.QuoteName(e.Instance.Roles[e.Instance.Role])
+	var conditions []Condition
+	if !e.Instance.SeesAllStatistics {
+		// A NOINHERIT role is a member of pg_monitor and still sees nothing.
+		grant := []string{"ALTER ROLE " + role + " INHERIT;", "GRANT pg_monitor TO " + role + ";"}
+		if e.Instance.Major() >= 16 {
+			grant = []string{"GRANT pg_monitor TO " + role + " WITH INHERIT TRUE;"}
+		}
+		conditions = append(conditions, Condition{
+			Reason:  MissingPrivilege,
+			Problem: "Role " + role + " does not have the privileges of pg_monitor, so other roles' statements are hidden.",
+			SQL:     grant,
+			Managed: "Run it as the service's admin user (rds_superuser, cloudsqlsuperuser, azure_pg_admin).",
+		})
+	}
+	if x := e.Extension; x != nil && !x.TooOld() && !x.Usable() {
+		schema := sqltext.QuoteName(x.Schema)
+		condition := Condition{
+			Reason:  MissingPrivilege,
+			Problem: "Role " + role + " may not use pg_stat_statements in schema " + schema + ".",
+			Advice:  "Run it in database " + sqltext.QuoteName(e.ExtensionDatabase) + onPrimary(e) + ".",
+		}
+		if !x.CanUseSchema {
+			condition.SQL = append(condition.SQL, "GRANT USAGE ON SCHEMA "+schema+" TO "+role+";")
+		}
+		if !x.CanExecute {
+			condition.SQL = append(condition.SQL, "GRANT EXECUTE ON FUNCTION "+schema+".pg_stat_statements(boolean) TO "+role+";")
+		}
+		conditions = append(conditions, condition)
+	}
+	return conditions
+}
+
+func reading(e Evidence) []Condition {
+	var conditions []Condition
+	if e.ReadError != nil {
+		conditions = append(conditions, Condition{
+			Reason:  StatementsUnreadable,
+			Problem: "Reading pg_stat_statements failed: " + sqltext.Printable(e.ReadError.Error()),
+			Advice:  "If it timed out, raise the scrape's timeout, or look for a lock on the system catalogs.",
+		})
+	}
+	if e.Unexported > 0 {
+		conditions = append(conditions, Condition{
+			Reason:  StatementLimit,
+			Problem: fmt.Sprintf("%d more statements meet the rule than can be exported.", e.Unexported),
+			Advice:  "Raise --statements.limit, or fix the costliest findings first.",
+		})
+	}
+	return conditions
+}
+
+func onPrimary(e Evidence) string {
+	if e.Instance.Standby {
+		return ", on the primary"
+	}
+	return ""
+}

@@ -1,0 +1,68 @@
+package blind
+
+import (
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// A switchSetting is a setting that can turn statistics off.
+type switchSetting struct {
+	name   string
+	on     string
+	reason Reason
+	effect string
+}
+
+var switchSettings = []switchSetting{
+	{postgres.SettingTrack, "top", TrackingOff, "statements are not counted"},
+	{postgres.SettingComputeQueryID, "auto", QueryIDsOff, "statements are not counted"},
+	{postgres.SettingTrackCounts, "on", TrackCountsOff, "table and index counters stand still"},
+}
+
+// offValues has the abbreviations too: ALTER ROLE stores a value as it was typed.
+var offValues = []string{"none", "off", "of", "false", "fals", "fal", "fa", "f", "no", "n", "0"}
+
+func tracking(e Evidence) []Condition {
+	var conditions []Condition
+	for _, s := range switchSettings {
+		if now := e.Instance.Settings[s.name]; now.ServerWide && slices.Contains(offValues, now.Value) {
+			conditions = append(conditions, Condition{
+				Reason:  s.reason,
+				Problem: s.name + " is " + now.Value + ", so " + s.effect + ".",
+				SQL:     []string{"ALTER SYSTEM SET " + s.name + " = '" + s.on + "';", "SELECT pg_reload_conf();"},
+				Managed: "Set " + s.name + " to " + s.on + " in the parameter group (RDS, Aurora), " +
+					"the database flags (Cloud SQL, AlloyDB) or the server parameters (Azure).",
+			})
+		}
+		for _, o := range e.Instance.Overrides {
+			// Keeping the monitoring role's own statements out hides nothing of interest.
+			if o.Name == s.name && slices.Contains(offValues, o.Value) && o.Role != e.Instance.Role && e.Watches(o.Database, o.Role) {
+				conditions = append(conditions, overridden(e.Instance, s, o))
+			}
+		}
+	}
+	return conditions
+}
+
+func overridden(in *postgres.Instance, s switchSetting, o postgres.Override) Condition {
+	role, database := sqltext.QuoteName(in.Roles[o.Role]), sqltext.QuoteName(in.Databases[o.Database].Name)
+	var whom, target string
+	switch {
+	case o.Role != 0 && o.Database != 0:
+		whom, target = "role "+role+" in database "+database, "ROLE "+role+" IN DATABASE "+database
+	case o.Role != 0:
+		whom, target = "role "+role, "ROLE "+role
+	case o.Database != 0:
+		whom, target = "database "+database, "DATABASE "+database
+	default:
+		whom, target = "all roles", "ROLE ALL"
+	}
+	return Condition{
+		Reason:  s.reason,
+		Problem: s.name + " is " + o.Value + " for " + whom + ", so there " + s.effect + ".",
+		SQL:     []string{"ALTER " + target + " RESET " + s.name + ";"},
+		Advice:  "It applies to new connections. If it is meant to be off, use --roles.exclude or --databases.exclude.",
+	}
+}

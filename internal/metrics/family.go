@@ -1,0 +1,163 @@
+// Package metrics names every metric, and turns a monitor.View into series.
+package metrics
+
+import (
+	"cmp"
+	"slices"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+const prefix = "pgflatline_"
+
+// A Family describes one metric.
+type Family struct {
+	Name, Help string
+	Type       dto.MetricType
+	Labels     []string
+}
+
+// A column is a metric with one series for each item of some sort. A false from value leaves that item's out.
+type column[T any] struct {
+	name, help string
+	kind       dto.MetricType
+	value      func(*T) (float64, bool)
+}
+
+func counter[T any](name, help string, value func(*T) float64) column[T] {
+	return column[T]{prefix + name, help, dto.MetricType_COUNTER, func(item *T) (float64, bool) { return value(item), true }}
+}
+
+func gauge[T any](name, help string, value func(*T) float64) column[T] {
+	c := counter(name, help, value)
+	c.kind = dto.MetricType_GAUGE
+	return c
+}
+
+// when leaves out the series of items for which the value is not known.
+func (c column[T]) when(known func(*T) bool) column[T] {
+	value := c.value
+	c.value = func(item *T) (float64, bool) {
+		if !known(item) {
+			return 0, false
+		}
+		return value(item)
+	}
+	return c
+}
+
+// A sheet is the metrics that share a set of items and labels.
+type sheet[T any] struct {
+	items       func(*monitor.View) []T
+	labels      []string
+	labelValues func(*T) []string
+	columns     []column[T]
+}
+
+type anySheet interface {
+	describe() []Family
+	render(*monitor.View) []*dto.MetricFamily
+}
+
+var sheets = []anySheet{
+	serverSheet, infoSheet, blindSheet, sourceSheet, databaseSheet, holderSheet,
+	statementTableSheet, statementSheet, statementInfoSheet, indexSheet, tableSheet,
+}
+
+// Catalog lists every metric of a server.
+func Catalog() []Family {
+	var families []Family
+	for _, s := range sheets {
+		families = append(families, s.describe()...)
+	}
+	return families
+}
+
+// Render returns a view's series. They share their label pairs, and must not be changed.
+func Render(view *monitor.View) []*dto.MetricFamily {
+	var families []*dto.MetricFamily
+	for _, s := range sheets {
+		families = append(families, s.render(view)...)
+	}
+	return families
+}
+
+func (s sheet[T]) describe() []Family {
+	families := make([]Family, len(s.columns))
+	for i, c := range s.columns {
+		families[i] = Family{Name: c.name, Help: c.help, Type: c.kind, Labels: s.labels}
+	}
+	return families
+}
+
+func (s sheet[T]) render(view *monitor.View) []*dto.MetricFamily {
+	rows := s.rows(s.items(view))
+	var families []*dto.MetricFamily
+	for i := range s.columns {
+		if family := s.columns[i].render(rows); len(family.Metric) > 0 {
+			families = append(families, family)
+		}
+	}
+	return families
+}
+
+type row[T any] struct {
+	item   *T
+	values []string
+	pairs  []*dto.LabelPair
+}
+
+// rows labels and sorts the items. Two names can look alike once made
+// printable, and a repeated series would fail the scrape, so one is dropped.
+func (s sheet[T]) rows(items []T) []row[T] {
+	rows := make([]row[T], len(items))
+	for i := range items {
+		r := &rows[i]
+		r.item = &items[i]
+		if s.labelValues == nil {
+			continue
+		}
+		r.values = s.labelValues(r.item)
+		pairs := make([]dto.LabelPair, len(r.values))
+		r.pairs = make([]*dto.LabelPair, 0, len(r.values))
+		for n := range r.values {
+			if r.values[n] = sqltext.Printable(r.values[n]); r.values[n] != "" {
+				pairs[n].Name, pairs[n].Value = &s.labels[n], &r.values[n]
+				r.pairs = append(r.pairs, &pairs[n])
+			}
+		}
+		slices.SortFunc(r.pairs, func(a, b *dto.LabelPair) int { return cmp.Compare(*a.Name, *b.Name) })
+	}
+	slices.SortStableFunc(rows, func(a, b row[T]) int { return slices.Compare(a.values, b.values) })
+	return slices.CompactFunc(rows, func(a, b row[T]) bool { return slices.Equal(a.values, b.values) })
+}
+
+func (c *column[T]) render(rows []row[T]) *dto.MetricFamily {
+	family := &dto.MetricFamily{Name: &c.name, Help: &c.help, Type: &c.kind, Metric: make([]*dto.Metric, 0, len(rows))}
+	for _, r := range rows {
+		value, known := c.value(r.item)
+		if !known {
+			continue
+		}
+		metric := &dto.Metric{Label: r.pairs}
+		if c.kind == dto.MetricType_COUNTER {
+			metric.Counter = &dto.Counter{Value: &value}
+		} else {
+			metric.Gauge = &dto.Gauge{Value: &value}
+		}
+		family.Metric = append(family.Metric, metric)
+	}
+	return family
+}
+
+func flag(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func one[T any](*T) float64 { return 1 }

@@ -1,0 +1,57 @@
+package metrics
+
+import "github.com/pgflatline/pgflatline/internal/monitor"
+
+type (
+	index = monitor.Index
+	table = monitor.Table
+)
+
+func hasStorage(i *index) bool { return !i.Partitioned }
+
+var indexSheet = sheet[index]{
+	items:       func(v *view) []index { return v.Indexes },
+	labels:      []string{"datname", "schemaname", "relname", "indexrelname"},
+	labelValues: func(i *index) []string { return []string{i.DatabaseName, i.Schema, i.Table, i.Name} },
+	columns: []column[index]{
+		counter("index_scans_total", "Descents of the index.", func(i *index) float64 { return float64(i.Scans) }).when(hasStorage),
+		counter("index_tuples_read_total", "Index entries that scans returned.", func(i *index) float64 { return float64(i.TuplesRead) }).when(hasStorage),
+		counter("index_tuples_fetched_total", "Live rows that plain index scans fetched.", func(i *index) float64 { return float64(i.TuplesFetched) }).when(hasStorage),
+		counter("index_blocks_hit_total", "Index blocks found in cache.", func(i *index) float64 { return float64(i.Blocks.Hit) }).when(hasStorage),
+		counter("index_blocks_read_total", "Index blocks read in.", func(i *index) float64 { return float64(i.Blocks.Read) }).when(hasStorage),
+		gauge("index_size_bytes", "Size at the last build, vacuum or analyze.", func(i *index) float64 { return float64(i.Bytes) }).when(hasStorage),
+		gauge("index_valid", "Whether the planner may use the index.", func(i *index) float64 { return flag(i.Valid) }),
+		gauge("index_partial", "Whether the index has a WHERE clause.", func(i *index) float64 { return flag(i.Partial) }),
+		gauge("index_building", "For an invalid index, whether it is being built.",
+			func(i *index) float64 { return flag(i.Building) }).when(func(i *index) bool { return !i.Valid }),
+	},
+}
+
+var tableSheet = sheet[table]{
+	items:       func(v *view) []table { return v.Tables },
+	labels:      []string{"datname", "schemaname", "relname"},
+	labelValues: func(t *table) []string { return []string{t.DatabaseName, t.Schema, t.Name} },
+	columns: []column[table]{
+		counter("table_heap_blocks_hit_total", "Heap blocks found in cache.", func(t *table) float64 { return float64(t.Heap.Hit) }),
+		counter("table_heap_blocks_read_total", "Heap blocks read in.", func(t *table) float64 { return float64(t.Heap.Read) }),
+		counter("table_index_blocks_hit_total", "Blocks of all its indexes found in cache. Unlike the server's sum, it does not fall when one is dropped.",
+			func(t *table) float64 { return float64(t.IndexBlocks.Hit) }),
+		counter("table_index_blocks_read_total", "Blocks of all its indexes read in, kept the same way.", func(t *table) float64 { return float64(t.IndexBlocks.Read) }),
+		counter("table_toast_blocks_hit_total", "TOAST blocks found in cache.", func(t *table) float64 { return float64(t.Toast.Hit) }),
+		counter("table_toast_blocks_read_total", "TOAST blocks read in.", func(t *table) float64 { return float64(t.Toast.Read) }),
+		counter("table_seq_scans_total", "Sequential scans; each parallel worker counts one.", func(t *table) float64 { return float64(t.SeqScans) }),
+		counter("table_seq_rows_read_total", "Live rows that sequential scans read.", func(t *table) float64 { return float64(t.SeqRowsRead) }),
+		counter("table_rows_inserted_total", "Rows inserted.", func(t *table) float64 { return float64(t.Inserted) }),
+		counter("table_rows_updated_total", "Rows updated.", func(t *table) float64 { return float64(t.Updated) }),
+		counter("table_rows_deleted_total", "Rows deleted.", func(t *table) float64 { return float64(t.Deleted) }),
+		gauge("table_live_rows", "Estimated live rows. A standby does not know them.", func(t *table) float64 { return float64(t.LiveRows) }).when(countsRows),
+		gauge("table_dead_rows", "Estimated dead rows. A standby does not know them.", func(t *table) float64 { return float64(t.DeadRows) }).when(countsRows),
+		gauge("table_size_bytes", "Size of the heap at the last vacuum or analyze.", func(t *table) float64 { return float64(t.Bytes) }),
+		gauge("table_last_vacuum_timestamp_seconds", "When it was last vacuumed, by hand or by autovacuum.",
+			func(t *table) float64 { return float64(t.LastVacuum.Unix()) }).when(func(t *table) bool { return !t.LastVacuum.IsZero() }),
+		gauge("table_last_analyze_timestamp_seconds", "When it was last analyzed, by hand or by autovacuum.",
+			func(t *table) float64 { return float64(t.LastAnalyze.Unix()) }).when(func(t *table) bool { return !t.LastAnalyze.IsZero() }),
+	},
+}
+
+func countsRows(t *table) bool { return t.CountsRows }

@@ -1,0 +1,147 @@
+package metrics
+
+import (
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+)
+
+// maxFailedDatabases bounds the series that name a database that could not be read.
+const maxFailedDatabases = 50
+
+type view = monitor.View
+
+func whole(v *view) []view { return []view{*v} }
+
+func relationsRead(v *view) bool {
+	return slices.ContainsFunc(v.Databases, func(db monitor.DatabaseResult) bool { return db.Err == nil })
+}
+
+func failedDatabases(v *view) []monitor.DatabaseResult {
+	return slices.DeleteFunc(slices.Clone(v.Databases), func(db monitor.DatabaseResult) bool { return db.Err == nil })
+}
+
+var serverSheet = sheet[view]{
+	items: whole,
+	columns: []column[view]{
+		gauge("up", "Whether the server answered.", func(v *view) float64 { return flag(v.Up()) }),
+		gauge("databases_watched", "Databases that pass the filters and take connections.",
+			func(v *view) float64 { return float64(len(v.Databases)) }).when((*view).Up),
+		gauge("databases_failed", "Watched databases whose tables and indexes could not be read.",
+			func(v *view) float64 { return float64(len(failedDatabases(v))) }).when((*view).Up),
+		gauge("omitted_indexes", "Indexes that are examined but not exported.",
+			func(v *view) float64 { return float64(v.OmittedIndexes.Count) }).when(relationsRead),
+		counter("omitted_index_blocks_hit_total", "Index blocks found in cache that no exported series shows, since the exporter started.",
+			func(v *view) float64 { return v.OmittedIndexes.Work.BlocksHit }).when(relationsRead),
+		counter("omitted_index_blocks_read_total", "Index blocks read in that no exported series shows, since the exporter started.",
+			func(v *view) float64 { return v.OmittedIndexes.Work.BlocksRead }).when(relationsRead),
+		gauge("omitted_tables", "Tables that are examined but not exported.",
+			func(v *view) float64 { return float64(v.OmittedTables.Count) }).when(relationsRead),
+		counter("omitted_table_blocks_hit_total", "Heap and TOAST blocks found in cache that no exported series shows, since the exporter started.",
+			func(v *view) float64 { return v.OmittedTables.Work.BlocksHit }).when(relationsRead),
+		counter("omitted_table_blocks_read_total", "Heap and TOAST blocks read in that no exported series shows, since the exporter started.",
+			func(v *view) float64 { return v.OmittedTables.Work.BlocksRead }).when(relationsRead),
+	},
+}
+
+var infoSheet = sheet[view]{
+	items:  whole,
+	labels: []string{"version", "role", "extension_version"},
+	labelValues: func(v *view) []string {
+		values := make([]string, 3)
+		if v.Up() {
+			values[0], values[1] = v.Instance.Version(), v.Instance.RoleInReplication()
+		}
+		if v.Extension != nil {
+			values[2] = v.Extension.Version
+		}
+		return values
+	},
+	columns: []column[view]{
+		gauge("server_info", "The server's version, its role (primary or standby) and the version of pg_stat_statements.", one[view]).when((*view).Up),
+	},
+}
+
+type blindness struct {
+	reason blind.Reason
+	holds  bool
+}
+
+var blindSheet = sheet[blindness]{
+	items: func(v *view) []blindness {
+		if !v.Up() {
+			return []blindness{{blind.Unreachable, true}} // the rest is unknown
+		}
+		items := make([]blindness, len(blind.Reasons))
+		for i, reason := range blind.Reasons {
+			items[i] = blindness{reason, slices.ContainsFunc(v.Blind, func(c blind.Condition) bool { return c.Reason == reason })}
+		}
+		return items
+	},
+	labels:      []string{"reason"},
+	labelValues: func(b *blindness) []string { return []string{string(b.reason)} },
+	columns: []column[blindness]{
+		gauge("blind", "1 while findings could be missed for this reason.", func(b *blindness) float64 { return flag(b.holds) }),
+	},
+}
+
+var sourceSheet = sheet[monitor.Source]{
+	items:       func(v *view) []monitor.Source { return v.Sources },
+	labels:      []string{"source"},
+	labelValues: func(s *monitor.Source) []string { return []string{s.Name} },
+	columns: []column[monitor.Source]{
+		gauge("source_success", "Whether this part of the collection succeeded.", func(s *monitor.Source) float64 { return flag(s.Err == nil) }),
+		gauge("source_duration_seconds", "How long this part of the collection took.", func(s *monitor.Source) float64 { return s.Duration.Seconds() }),
+	},
+}
+
+var databaseSheet = sheet[monitor.DatabaseResult]{
+	items: func(v *view) []monitor.DatabaseResult {
+		failed := failedDatabases(v)
+		return failed[:min(len(failed), maxFailedDatabases)]
+	},
+	labels:      []string{"datname"},
+	labelValues: func(db *monitor.DatabaseResult) []string { return []string{db.Name} },
+	columns: []column[monitor.DatabaseResult]{
+		gauge("database_failed", "1 for each of the first 50 databases whose tables and indexes could not be read.", one[monitor.DatabaseResult]),
+	},
+}
+
+// oldestHolders has one item for each kind of holder: zero if there is none of that kind.
+func oldestHolders(v *view) []postgres.Holder {
+	if source, tried := v.Source(monitor.SourceSnapshots); !tried || source.Err != nil {
+		return nil
+	}
+	oldest := make([]postgres.Holder, len(postgres.HolderKinds))
+	for i, kind := range postgres.HolderKinds {
+		oldest[i].Kind = kind
+		for _, h := range v.Holders {
+			if h.Kind == kind {
+				oldest[i].Transactions, oldest[i].Seconds = max(oldest[i].Transactions, h.Transactions), max(oldest[i].Seconds, h.Seconds)
+			}
+		}
+	}
+	// Without the privilege, a standby cannot be told from a backend, nor a backend's age read.
+	if !v.Instance.SeesAllStatistics {
+		return slices.DeleteFunc(oldest, func(h postgres.Holder) bool {
+			return h.Kind == postgres.HolderBackend || h.Kind == postgres.HolderStandby
+		})
+	}
+	return oldest
+}
+
+var holderSheet = sheet[postgres.Holder]{
+	items:       oldestHolders,
+	labels:      []string{"holder"},
+	labelValues: func(h *postgres.Holder) []string { return []string{string(h.Kind)} },
+	columns: []column[postgres.Holder]{
+		gauge("oldest_snapshot_age_transactions", "Transactions since the oldest snapshot of this kind of holder: backend, slot, standby or prepared_transaction.",
+			func(h *postgres.Holder) float64 { return float64(h.Transactions) }),
+		gauge("oldest_snapshot_age_seconds", "Age of the oldest transaction that holds a snapshot. Slots and standbys have no such time.",
+			func(h *postgres.Holder) float64 { return h.Seconds }).when(func(h *postgres.Holder) bool {
+			return h.Kind == postgres.HolderBackend || h.Kind == postgres.HolderPrepared
+		}),
+	},
+}

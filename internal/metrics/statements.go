@@ -1,0 +1,88 @@
+package metrics
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/pgflatline/pgflatline/internal/monitor"
+)
+
+type statement = monitor.Statement
+
+func exportedStatements(v *view) []statement {
+	if v.Statements == nil {
+		return nil
+	}
+	return v.Statements.Exported
+}
+
+var statementLabels = []string{"datname", "user", "queryid", "toplevel"}
+
+func statementLabelValues(s *statement) []string {
+	return []string{s.DatabaseName, s.RoleName, strconv.FormatInt(s.QueryID, 10), strconv.FormatBool(s.TopLevel)}
+}
+
+var statementSheet = sheet[statement]{
+	items:       exportedStatements,
+	labels:      statementLabels,
+	labelValues: statementLabelValues,
+	columns: []column[statement]{
+		counter("statement_calls_total", "Executions that completed.", func(s *statement) float64 { return float64(s.Counters.Calls) }),
+		counter("statement_rows_total", "Rows returned or affected.", func(s *statement) float64 { return float64(s.Counters.Rows) }),
+		counter("statement_exec_seconds_total", "Time spent executing.", func(s *statement) float64 { return s.Counters.ExecMillis / 1000 }),
+		counter("statement_plan_seconds_total", "Time spent planning. It moves only with pg_stat_statements.track_planning.",
+			func(s *statement) float64 { return s.Counters.PlanMillis / 1000 }),
+		counter("statement_shared_blocks_hit_total", "Shared blocks found in cache.", func(s *statement) float64 { return float64(s.Counters.BlocksHit) }),
+		counter("statement_shared_blocks_read_total", "Shared blocks read in.", func(s *statement) float64 { return float64(s.Counters.BlocksRead) }),
+		counter("statement_shared_blocks_dirtied_total", "Shared blocks dirtied.", func(s *statement) float64 { return float64(s.Counters.BlocksDirtied) }),
+		counter("statement_temp_blocks_read_total", "Blocks read from temporary files.", func(s *statement) float64 { return float64(s.Counters.TempBlocksRead) }),
+		counter("statement_temp_blocks_written_total", "Blocks written to temporary files.",
+			func(s *statement) float64 { return float64(s.Counters.TempBlocksWritten) }),
+		counter("statement_block_read_seconds_total", "Time spent reading shared blocks. It moves only with track_io_timing.",
+			func(s *statement) float64 { return s.Counters.ReadMillis / 1000 }),
+		counter("statement_block_write_seconds_total", "Time spent writing shared blocks. It moves only with track_io_timing.",
+			func(s *statement) float64 { return s.Counters.WriteMillis / 1000 }),
+		counter("statement_wal_records_total", "WAL records written.", func(s *statement) float64 { return float64(s.Counters.WALRecords) }),
+		counter("statement_wal_bytes_total", "WAL written.", func(s *statement) float64 { return float64(s.Counters.WALBytes) }),
+	},
+}
+
+var statementInfoSheet = sheet[statement]{
+	items:  exportedStatements,
+	labels: slices.Concat(statementLabels, []string{"kind", "fingerprint", "query"}),
+	labelValues: func(s *statement) []string {
+		fingerprint := ""
+		if s.Text.Fingerprint != 0 {
+			fingerprint = s.Text.Fingerprint.String()
+		}
+		return append(statementLabelValues(s), string(s.Text.Kind), fingerprint, s.Text.Redacted)
+	},
+	columns: []column[statement]{
+		gauge("statement_info", "A statement's kind, fingerprint and redacted text. Without its text the kind is unknown.", one[statement]),
+	},
+}
+
+var statementTableSheet = sheet[view]{
+	items: func(v *view) []view {
+		if v.Statements == nil {
+			return nil
+		}
+		return whole(v)
+	},
+	columns: []column[view]{
+		gauge("statements_entries", "Entries in pg_stat_statements.", func(v *view) float64 { return float64(v.Statements.Entries) }),
+		gauge("statements_max_entries", "pg_stat_statements.max: the entries at which eviction starts.",
+			func(v *view) float64 { return float64(v.Instance.MaxStatements()) }),
+		counter("statements_evictions_total", "Times that the least used entries were discarded to make room. From extension 1.9.",
+			func(v *view) float64 { return float64(v.Statements.Evictions) }).when(func(v *view) bool { return v.Statements.Evictions >= 0 }),
+		gauge("omitted_statements", "Entries that are examined but not exported.", func(v *view) float64 { return float64(v.Statements.Omitted.Count) }),
+		counter("omitted_statement_calls_total", "Top-level calls that no exported series shows, since the exporter started.",
+			func(v *view) float64 { return v.Statements.Omitted.Work.Calls }),
+		counter("omitted_statement_rows_total", "Rows of those calls.", func(v *view) float64 { return v.Statements.Omitted.Work.Rows }),
+		counter("omitted_statement_exec_seconds_total", "Execution time of those calls.", func(v *view) float64 { return v.Statements.Omitted.Work.ExecSeconds }),
+		counter("omitted_statement_shared_blocks_hit_total", "Shared blocks that those calls found in cache.",
+			func(v *view) float64 { return v.Statements.Omitted.Work.BlocksHit }),
+		counter("omitted_statement_shared_blocks_read_total", "Shared blocks that those calls read in.",
+			func(v *view) float64 { return v.Statements.Omitted.Work.BlocksRead }),
+	},
+}

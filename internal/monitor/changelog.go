@@ -1,0 +1,63 @@
+package monitor
+
+import (
+	"errors"
+	"log/slog"
+	"regexp"
+
+	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// A changeLog logs a problem when it appears, changes or ends, not at every scrape.
+type changeLog struct {
+	logger *slog.Logger
+	open   map[subject]string
+}
+
+// A subject is what can have a problem, such as the source "statements".
+type subject struct{ kind, name string }
+
+// Ports and counts differ from one failure to the next of the same problem.
+var digits = regexp.MustCompile(`\d+`)
+
+func (l *changeLog) report(view *View) {
+	open := map[subject]string{}
+	note := func(about subject, message, problem string, details ...any) {
+		open[about] = digits.ReplaceAllString(problem, "")
+		if before, known := l.open[about]; !known || before != open[about] {
+			l.logger.Warn(message, append([]any{about.kind, about.name, "err", sqltext.Printable(problem)}, details...)...)
+		}
+	}
+	for _, source := range view.Sources {
+		switch {
+		case source.Err == nil || errors.Is(source.Err, errNoStatements) || source.Name == SourceRelations:
+		case source.Name == SourceServer:
+			note(subject{"source", source.Name}, "The server is unreachable", source.Err.Error())
+		default:
+			note(subject{"source", source.Name}, "A source failed", source.Err.Error())
+		}
+	}
+	for _, database := range view.Databases {
+		if database.Err != nil {
+			note(subject{"database", sqltext.Printable(database.Name)}, "A database's tables and indexes cannot be read", database.Err.Error())
+		}
+	}
+	for _, condition := range view.Blind {
+		about := subject{"reason", string(condition.Reason)}
+		if _, noted := open[about]; !noted && condition.Reason != blind.Unreachable && condition.Reason != blind.StatementsUnreadable {
+			note(about, "Findings could be missed", condition.Problem, "next", "run pgflatline check")
+		}
+	}
+	for about, problem := range l.open {
+		switch _, still := open[about]; {
+		case still:
+		case view.Up():
+			l.logger.Info("Recovered", about.kind, about.name)
+		default:
+			open[about] = problem // unknown while the server is down
+		}
+	}
+	l.open = open
+	l.logger.Debug("Collected", "up", view.Up(), "tables", len(view.Tables), "indexes", len(view.Indexes))
+}

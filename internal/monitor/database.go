@@ -1,0 +1,180 @@
+package monitor
+
+import (
+	"context"
+
+	"github.com/pgflatline/pgflatline/internal/activity"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+)
+
+// The tiers of tables and indexes, rising.
+const (
+	tierOrdinary = iota
+	tierOfSuspect
+	tierInvalid
+	tierOfFinding
+)
+
+// table is what is kept for every table. Its ledger counts the heap and TOAST.
+type table struct {
+	postgres.TableBlocks
+	database            *database
+	indexes             []*indexEntry
+	indexHit, indexRead activity.SteadySum
+	indexLeft           bool
+	tier                int
+	// details is set only while the table is on its database's shortlist.
+	details *postgres.Table
+}
+
+// index is what is kept for every index.
+type index struct {
+	postgres.IndexBlocks
+	table   *tableEntry
+	details *postgres.Index
+}
+
+type (
+	tableEntry = activity.Entry[table]
+	indexEntry = activity.Entry[index]
+)
+
+// A database follows one database's tables and indexes. Only one goroutine uses it at a time.
+type database struct {
+	watch *relationWatch
+	oid   postgres.OID
+	name  string
+	// err is the outcome of the last attempt to read it.
+	err error
+
+	counts  postgres.BlockCounts
+	tables  activity.Ledger[postgres.OID, table]
+	indexes activity.Ledger[postgres.OID, index]
+
+	tableList shortlist[table]
+	indexList shortlist[index]
+}
+
+// read examines every relation's page counters, and then the details of those that could be exported.
+func (db *database) read(ctx context.Context, session *postgres.Session, in *postgres.Instance, suspects []*statementEntry) error {
+	serverBefore := db.counts.ServerStartedAt
+	if err := session.BlockCounts(ctx, &db.counts); err != nil {
+		db.counts.ServerStartedAt = serverBefore
+		return err
+	}
+	if !db.counts.ServerStartedAt.Equal(in.StartedAt) {
+		return errOtherServer
+	}
+	db.observe(serverBefore.Equal(in.StartedAt))
+	// Without links a finding names no table, but no counter is lost.
+	if err := within(ctx, 0.5, func(ctx context.Context) error { return resolveLinks(ctx, session, suspects) }); err != nil {
+		db.watch.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
+	}
+	for _, suspect := range suspects {
+		db.follow(suspect)
+	}
+	db.draft()
+
+	tables, indexes, err := session.Details(ctx,
+		listed(db.tableList, func(t *table) postgres.OID { return t.OID }),
+		listed(db.indexList, func(i *index) postgres.OID { return i.OID }))
+	if err != nil {
+		return err
+	}
+	db.tableList.complete(func(t *table) bool { t.details = tables[t.OID]; return t.details != nil })
+	db.indexList.complete(func(i *index) bool { i.details = indexes[i.OID]; return i.details != nil })
+	return nil
+}
+
+func (db *database) observe(sameServer bool) {
+	db.observeTables(sameServer)
+	db.indexes.Begin(db.counts.ReadAt, sameServer)
+	for _, row := range db.counts.Indexes {
+		owner := db.tables.Get(row.Table)
+		if owner == nil {
+			continue
+		}
+		entry := db.indexes.Observe(row.OID, blockUsage(row.Blocks), 0)
+		// REINDEX CONCURRENTLY copies an index's counters to its successor as it turns it invalid.
+		owner.Value.indexLeft = owner.Value.indexLeft || (entry.Value.Valid && !row.Valid)
+		entry.Value = index{IndexBlocks: row, table: owner}
+		owner.Value.indexes = append(owner.Value.indexes, entry)
+	}
+	db.indexes.End(func(gone *indexEntry) { gone.Value.table.Value.indexLeft = true })
+
+	for entry := range db.tables.All() {
+		t := &entry.Value
+		var sum postgres.Blocks
+		for _, index := range t.indexes {
+			sum = sum.Plus(index.Value.Blocks)
+		}
+		t.indexHit.Next(sum.Hit, t.indexLeft)
+		t.indexRead.Next(sum.Read, t.indexLeft)
+	}
+}
+
+func (db *database) observeTables(sameServer bool) {
+	toastIndexes := map[postgres.OID]postgres.Blocks{}
+	for _, row := range db.counts.Indexes {
+		if row.Blocks != (postgres.Blocks{}) && db.tables.Get(row.Table) == nil {
+			toastIndexes[row.Table] = row.Blocks
+		}
+	}
+	allowed := make(map[postgres.OID]bool, len(db.counts.Schemas))
+	for oid, name := range db.counts.Schemas {
+		allowed[oid] = db.watch.options.Filters.Schemas.Allows(name)
+	}
+
+	db.tables.Begin(db.counts.ReadAt, sameServer)
+	for _, row := range db.counts.Tables {
+		if !allowed[row.Schema] {
+			continue
+		}
+		if known := db.tables.Get(row.OID); known != nil && known.Value.ToastOID != row.ToastOID {
+			db.tables.Forget(row.OID) // rewritten: part of its total has started again
+		}
+		t := &db.tables.Observe(row.OID, blockUsage(row.Heap.Plus(row.Toast).Plus(toastIndexes[row.ToastOID])), 0).Value
+		t.TableBlocks, t.database, t.indexes = row, db, t.indexes[:0]
+		t.indexLeft, t.tier, t.details = false, tierOrdinary, nil
+	}
+	db.tables.End(nil)
+}
+
+func blockUsage(b postgres.Blocks) activity.Usage {
+	return activity.Usage{BlocksHit: float64(b.Hit), BlocksRead: float64(b.Read)}
+}
+
+// withIndexes adds up a table's work and its indexes'.
+func withIndexes(t *tableEntry) (latest, recent activity.Usage) {
+	latest, recent = t.Latest, t.Recent
+	for _, index := range t.Value.indexes {
+		latest, recent = latest.Beside(index.Latest), recent.Beside(index.Recent)
+	}
+	return latest, recent
+}
+
+// draft shortlists the relations that could make the server-wide cut.
+func (db *database) draft() {
+	db.tableList.reset()
+	db.indexList.reset()
+	for t := range db.tables.All() {
+		if !t.Value.Partitioned {
+			_, load := withIndexes(t)
+			db.tableList.consider(activity.Candidate[table]{Entry: t, Tier: t.Value.tier, Load: load, Order: -float64(t.Value.OID)})
+		}
+		for _, i := range t.Value.indexes {
+			tier := t.Value.tier
+			switch {
+			case !i.Value.Valid:
+				tier = max(tier, tierInvalid)
+			case t.Value.Partitioned:
+				continue
+			case i.Recent.Pages() == 0:
+				tier = min(tier, tierOfSuspect) // many partitions' idle indexes must not crowd out invalid ones
+			}
+			db.indexList.consider(activity.Candidate[index]{Entry: i, Tier: tier, Load: i.Recent, Order: -float64(i.Value.OID)})
+		}
+	}
+	db.tableList.cut(db.watch.options.Limits.Tables, db.watch.tableRoster.full)
+	db.indexList.cut(db.watch.options.Limits.Indexes, db.watch.indexRoster.full)
+}

@@ -1,0 +1,114 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+var (
+	errOutOfTime   = errors.New("not reached before the scrape's deadline")
+	errOtherServer = errors.New("the connection reached a different server than the first one did: give each server a target of its own")
+)
+
+// readDatabases reads the DSN's database on the lasting connection and the
+// others on the remaining slots. With search it also looks for the extension in each.
+func (c *collection) readDatabases(ctx context.Context, search bool) error {
+	in := c.view.Instance
+	databases := c.relations.open(in, c.scope)
+	var suspects map[postgres.OID][]*statementEntry
+	if c.view.Statements != nil {
+		suspects = c.statements.suspects()
+	}
+
+	var found sync.Mutex
+	read := func(db *database) {
+		if ctx.Err() != nil {
+			db.err = errOutOfTime
+			return
+		}
+		db.err = within(ctx, 0.6, func(ctx context.Context) error {
+			use := func(session *postgres.Session) error { return db.read(ctx, session, in, suspects[db.oid]) }
+			if db.oid == in.Database {
+				return c.server.Home(ctx, use)
+			}
+			return c.server.Visit(ctx, db.name, func(session *postgres.Session) error {
+				if search {
+					extension, err := session.Extension(ctx)
+					if err != nil {
+						return err
+					}
+					found.Lock()
+					c.considerExtension(extension, db.name)
+					found.Unlock()
+				}
+				return use(session)
+			})
+		})
+	}
+
+	var workers sync.WaitGroup
+	queue := make(chan *database, len(databases))
+	for _, db := range slices.SortedStableFunc(slices.Values(databases), readingOrder) {
+		if db.oid == in.Database {
+			workers.Go(func() { read(db) })
+		} else {
+			queue <- db
+		}
+	}
+	close(queue)
+	for range min(postgres.MaxConnections-1, len(queue)) {
+		workers.Go(func() {
+			for db := range queue {
+				read(db)
+			}
+		})
+	}
+	workers.Wait()
+
+	if search && c.view.Extension.Usable() {
+		// It is found again when it is read.
+		c.extensionElsewhere, c.view.Extension = c.view.ExtensionDatabase, nil
+	}
+	c.relations.export(databases, c.view)
+	return c.summarise(databases)
+}
+
+// readingOrder puts the longest unread first, so that all get a turn when time
+// is short, but the ones that failed last, so that they cost only themselves.
+func readingOrder(a, b *database) int {
+	failed := func(db *database) int {
+		if db.err != nil && !errors.Is(db.err, errOutOfTime) {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(failed(a)-failed(b), a.tables.ReadAt().Compare(b.tables.ReadAt()))
+}
+
+func (c *collection) summarise(databases []*database) error {
+	var first *database
+	failures := 0
+	for _, db := range databases {
+		if postgres.SQLState(db.err) == postgres.NoSuchDatabase {
+			continue // dropped a moment ago
+		}
+		c.view.Databases = append(c.view.Databases, DatabaseResult{Name: db.name, Err: db.err})
+		if db.err != nil {
+			first, failures = cmp.Or(first, db), failures+1
+		}
+		if errors.Is(db.err, errOtherServer) {
+			c.server.Disconnect() // a failover may have left the lasting connection behind
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	return fmt.Errorf("%d of %d databases could not be read; %s: %w", failures, len(databases), sqltext.QuoteName(first.name), first.err)
+}

@@ -1,0 +1,119 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/activity"
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+)
+
+const (
+	// relinkAfter picks up new partitions and changed views and functions.
+	relinkAfter = 2 * time.Minute
+	// linksPerVisit bounds the catalog look-ups in one database in one collection.
+	linksPerVisit = 25
+)
+
+// links tie a statement to the tables that its text names.
+type links struct {
+	resolvedAt time.Time
+	names      [][]postgres.Meaning
+	// tables are the likeliest meanings' tables, and history the work on them and their indexes.
+	tables  []postgres.OID
+	history *activity.History
+}
+
+func resolveLinks(ctx context.Context, session *postgres.Session, suspects []*statementEntry) error {
+	budget := linksPerVisit
+	for _, entry := range suspects {
+		text, l := entry.Value.text, &entry.Value.suspect.links
+		if text == nil || len(text.relations)+len(text.functions) == 0 || time.Since(l.resolvedAt) < relinkAfter {
+			continue
+		}
+		if budget--; budget < 0 {
+			break
+		}
+		names, err := session.Resolve(ctx, text.relations, text.functions)
+		if err != nil {
+			return err
+		}
+		l.resolvedAt, l.names = time.Now(), names
+	}
+	return nil
+}
+
+// follow settles which tables a suspect reads, raises their tier and records the work on them.
+func (db *database) follow(entry *statementEntry) {
+	l := &entry.Value.suspect.links
+	l.tables = l.tables[:0]
+	for _, meanings := range l.names {
+		likeliest := 0
+		if len(meanings) > 1 {
+			pages := make([]float64, len(meanings))
+			for i, meaning := range meanings {
+				_, recent := db.workOn(meaning.Tables)
+				pages[i] = recent.Pages()
+			}
+			likeliest = detect.Closest(entry.Recent.Pages(), pages)
+		}
+		if likeliest >= 0 {
+			l.tables = append(l.tables, meanings[likeliest].Tables...)
+		}
+	}
+	slices.Sort(l.tables)
+	l.tables = slices.Compact(l.tables)
+
+	tier := tierOfSuspect
+	if db.watch.options.Thresholds.Concern(entry.Value.kind(), entry.Latest, entry.Recent, entry.Total().Calls) >= detect.Recently {
+		tier = tierOfFinding
+	}
+	for _, oid := range l.tables {
+		if t := db.tables.Get(oid); t != nil {
+			t.Value.tier = max(t.Value.tier, tier)
+		}
+	}
+	if l.history == nil {
+		l.history = activity.NewHistory(db.watch.span())
+	}
+	latest, _ := db.workOn(l.tables)
+	l.history.Add(db.counts.ReadAt, latest)
+}
+
+func (db *database) workOn(tables []postgres.OID) (latest, recent activity.Usage) {
+	for _, oid := range tables {
+		if t := db.tables.Get(oid); t != nil {
+			tableLatest, tableRecent := withIndexes(t)
+			latest, recent = latest.Beside(tableLatest), recent.Beside(tableRecent)
+		}
+	}
+	return latest, recent
+}
+
+// loads returns the last seconds' work on each exported relation that l names, busiest first, and on all of them.
+func (w *relationWatch) loads(databaseOID postgres.OID, l *links, seconds float64) ([]RelationLoad, activity.Usage) {
+	db := w.databases[databaseOID]
+	if db == nil || db.err != nil {
+		return nil, activity.Usage{}
+	}
+	var loads []RelationLoad
+	for _, oid := range l.tables {
+		t := db.tables.Get(oid)
+		if t == nil {
+			continue
+		}
+		if work, d := t.History.Last(seconds), t.Value.details; work.Pages() > 0 && d != nil {
+			loads = append(loads, RelationLoad{TableOID: oid, Schema: d.Schema, Table: d.Name, Work: work})
+		}
+		for _, i := range t.Value.indexes {
+			if work, d := i.History.Last(seconds), i.Value.details; work.Pages() > 0 && d != nil {
+				loads = append(loads, RelationLoad{TableOID: oid, IndexOID: i.Value.OID, Schema: d.Schema, Table: d.Table, Index: d.Name, Work: work})
+			}
+		}
+	}
+	slices.SortStableFunc(loads, func(a, b RelationLoad) int { return cmp.Compare(b.Work.PagesPerSecond(), a.Work.PagesPerSecond()) })
+	return loads, l.history.Last(seconds)
+}

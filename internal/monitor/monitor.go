@@ -1,0 +1,139 @@
+// Package monitor watches one server. Each collection reads the statistics,
+// works out what changed, chooses what to export, and returns it as a View.
+package monitor
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+)
+
+const (
+	// DefaultTimeout bounds a collection whose caller has no deadline.
+	DefaultTimeout = 9500 * time.Millisecond
+	// wrapUp is how long past its deadline a caller waits for the collection to hand over what it has.
+	wrapUp = 100 * time.Millisecond
+)
+
+var (
+	errClosed       = errors.New("the exporter is shutting down")
+	errStillRunning = errors.New("an earlier collection is still waiting for the server")
+)
+
+// A Monitor is safe for concurrent use.
+type Monitor struct {
+	minInterval time.Duration
+	alive       context.Context
+	stop        context.CancelFunc
+	closeOnce   sync.Once
+	// watcher belongs to the collection in flight.
+	watcher *watcher
+
+	mu     sync.Mutex
+	flight *flight
+	latest *View
+}
+
+// A flight is a collection under way. Its view may be read once done is closed.
+type flight struct {
+	done chan struct{}
+	view *View
+}
+
+// New checks the options. It does not connect, so the server need not be up.
+func New(options Options) (*Monitor, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	server, err := postgres.NewServer(options.Credentials)
+	if err != nil {
+		return nil, err
+	}
+	m := &Monitor{minInterval: options.MinInterval, watcher: newWatcher(server, options)}
+	m.alive, m.stop = context.WithCancel(context.Background())
+	return m, nil
+}
+
+// Collect returns a fresh view by ctx's deadline. Callers share the collection
+// in flight, which runs on if the one that started it goes away.
+func (m *Monitor) Collect(ctx context.Context) *View {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		deadline = time.Now().Add(DefaultTimeout)
+	}
+	f := m.join(deadline)
+	late := time.NewTimer(time.Until(deadline) + wrapUp)
+	defer late.Stop()
+	for canceled := ctx.Done(); ; canceled = nil {
+		select {
+		case <-f.done:
+			return f.view
+		case <-late.C:
+			return downView(errStillRunning)
+		case <-canceled:
+			if errors.Is(ctx.Err(), context.Canceled) {
+				return downView(ctx.Err())
+			}
+		}
+	}
+}
+
+func (m *Monitor) join(deadline time.Time) *flight {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.alive.Err() != nil:
+		return landed(downView(errClosed))
+	case m.flight != nil:
+		return m.flight
+	case m.latest != nil && time.Since(m.latest.At) < m.minInterval:
+		return landed(m.latest)
+	}
+	f := &flight{done: make(chan struct{})}
+	m.flight = f
+	go func() {
+		ctx, cancel := context.WithDeadline(m.alive, deadline)
+		defer cancel()
+		f.view = m.watcher.collect(ctx)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.flight, m.latest = nil, f.view
+		close(f.done)
+	}()
+	return f
+}
+
+// Latest returns the last collection's view, or nil before the first.
+func (m *Monitor) Latest() *View {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.latest
+}
+
+// Close stops the collection in flight and ends all connections. It may be called twice.
+func (m *Monitor) Close() {
+	m.closeOnce.Do(func() {
+		m.mu.Lock()
+		m.stop()
+		f := m.flight
+		m.mu.Unlock()
+		if f != nil {
+			<-f.done
+		}
+		m.watcher.server.Close()
+	})
+}
+
+func landed(view *View) *flight {
+	f := &flight{done: make(chan struct{}), view: view}
+	close(f.done)
+	return f
+}
+
+func downView(err error) *View {
+	return &View{At: time.Now(), Blind: []blind.Condition{blind.Down(err)}, Sources: []Source{{Name: SourceServer, Err: err}}}
+}

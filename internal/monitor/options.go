@@ -1,0 +1,111 @@
+package monitor
+
+import (
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+)
+
+// Options configure a Monitor. Start from DefaultOptions.
+type Options struct {
+	Credentials postgres.Credentials
+	Filters     Filters
+	Limits      Limits
+	Thresholds  detect.Thresholds
+	// MinInterval is how long one collection also answers later scrapes.
+	MinInterval time.Duration
+	// Window is the least stretch over which statements are judged.
+	Window time.Duration
+	// QueryText keeps redacted texts. Without it they are still read, for their kind and fingerprint.
+	QueryText bool
+	Logger    *slog.Logger
+}
+
+// Limits bound what is exported. 0 is no limit.
+type Limits struct{ Statements, Indexes, Tables int }
+
+// DefaultOptions keep a server under 5,000 series.
+func DefaultOptions() Options {
+	return Options{
+		Limits:      Limits{Statements: 100, Indexes: 150, Tables: 60},
+		Thresholds:  detect.DefaultThresholds(),
+		MinInterval: time.Second,
+		Window:      30 * time.Second,
+		QueryText:   true,
+		Logger:      slog.New(slog.DiscardHandler),
+	}
+}
+
+// Validate names the first setting that is out of range.
+func (o Options) Validate() error {
+	for _, limit := range []struct {
+		name  string
+		value int
+	}{{"statements", o.Limits.Statements}, {"indexes", o.Limits.Indexes}, {"tables", o.Limits.Tables}} {
+		if limit.value < 0 {
+			return fmt.Errorf("%s.limit is %d: it must be 0 (no limit) or more", limit.name, limit.value)
+		}
+	}
+	if o.MinInterval < 0 {
+		return fmt.Errorf("collect.min-interval is %s: it must be 0s or more", o.MinInterval)
+	}
+	return o.Thresholds.Validate()
+}
+
+// Filters choose what is watched.
+type Filters struct{ Databases, Schemas, Roles Filter }
+
+// A Filter matches whole names. The zero Filter allows all.
+type Filter struct{ Include, Exclude []*regexp.Regexp }
+
+// Pattern compiles a regular expression that must match a whole name.
+func Pattern(expression string) (*regexp.Regexp, error) {
+	// Compiled alone first, so that errors quote what was typed and a stray ")" cannot escape the anchors.
+	if _, err := regexp.Compile(expression); err != nil {
+		return nil, err
+	}
+	return regexp.Compile(`^(?s:` + expression + `)$`)
+}
+
+// Allows reports whether name is included, or nothing is, and is not excluded.
+func (f Filter) Allows(name string) bool {
+	return (len(f.Include) == 0 || matchesAny(f.Include, name)) && !matchesAny(f.Exclude, name)
+}
+
+func matchesAny(patterns []*regexp.Regexp, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern *regexp.Regexp) bool { return pattern.MatchString(name) })
+}
+
+// providerDatabases belong to cloud providers and refuse connections.
+var providerDatabases = []string{"rdsadmin", "cloudsqladmin", "alloydbadmin", "alloydbmetadata", "azure_maintenance", "azure_sys"}
+
+// scope is the filters applied to one reading of the server's databases and roles.
+type scope struct {
+	databases    map[postgres.OID]bool
+	skippedRoles map[postgres.OID]bool
+}
+
+func (f Filters) scope(in *postgres.Instance) scope {
+	s := scope{databases: map[postgres.OID]bool{}, skippedRoles: map[postgres.OID]bool{}}
+	for oid, database := range in.Databases {
+		if f.Databases.Allows(database.Name) && (oid == in.Database || !slices.Contains(providerDatabases, database.Name)) {
+			s.databases[oid] = true
+		}
+	}
+	for oid, name := range in.Roles {
+		if !f.Roles.Allows(name) {
+			s.skippedRoles[oid] = true
+		}
+	}
+	return s
+}
+
+// watches takes a zero OID to mean any.
+func (s scope) watches(database, role postgres.OID) bool {
+	return (database == 0 || s.databases[database]) && !s.skippedRoles[role]
+}

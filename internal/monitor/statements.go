@@ -1,0 +1,223 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/activity"
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+const (
+	// longestWindow is as far back as a slow poll's calls are looked for.
+	longestWindow = 5 * time.Minute
+	// findingSpan is how much of a suspect's past is kept, and how long a cleared finding stays in view.
+	findingSpan = 15 * time.Minute
+	// maxHistories bounds the histories of each sort when the limits are off.
+	maxHistories = 300
+)
+
+// statement is what is kept for every entry of pg_stat_statements.
+type statement struct {
+	postgres.Statement
+	text *cachedText
+	// suspect is set while the statement is of concern.
+	suspect *suspect
+}
+
+type suspect struct {
+	lastFound time.Time
+	links     links
+}
+
+type (
+	statementEntry     = activity.Entry[statement]
+	statementCandidate = activity.Candidate[statement]
+)
+
+func (s *statement) kind() sqltext.Kind {
+	if s.text == nil {
+		return sqltext.Unknown
+	}
+	return s.text.Kind
+}
+
+// statementWatch follows pg_stat_statements from one collection to the next.
+type statementWatch struct {
+	options Options
+	ledger  activity.Ledger[postgres.StatementKey, statement]
+	texts   textFetcher
+	epoch   statementEpoch
+	watched time.Duration
+	omitted activity.Usage
+
+	table      postgres.StatementTable
+	ranked     []statementCandidate
+	exported   []statementCandidate
+	unexported int
+}
+
+// Readings from different epochs cannot be subtracted: another server, or
+// entries that were hidden or merged, would pass for a burst of work.
+type statementEpoch struct {
+	serverStarted int64
+	seesAll       bool
+	version       string
+}
+
+func newStatementWatch(options Options) *statementWatch {
+	w := &statementWatch{options: options, texts: newTextFetcher(options.QueryText)}
+	w.ledger.NewKeysStartAtZero = true
+	return w
+}
+
+// read leaves Statements.Exported to describe, which needs the relations read first.
+func (w *statementWatch) read(ctx context.Context, session *postgres.Session, extension *postgres.Extension, in *postgres.Instance, watched scope) (*Statements, error) {
+	err := within(ctx, 0.5, func(ctx context.Context) error { return session.Statements(ctx, extension, &w.table) })
+	if err != nil {
+		return nil, err
+	}
+	w.observe(statementEpoch{in.StartedAt.UnixMicro(), in.SeesAllStatistics, extension.Version}, watched)
+
+	fit := w.rank()
+	// A text can show that a suspect is an insert or a utility statement after all.
+	if w.texts.fetch(ctx, session, extension, w.ranked, fit, w.ledger.Get) {
+		fit = w.rank()
+	}
+	w.keep(fit)
+	return &Statements{
+		Omitted: Omitted{Count: len(w.ranked) - fit, Work: w.omitted},
+		Entries: len(w.table.Entries) + w.table.Hidden, Evictions: w.table.Evictions, Watched: w.watched,
+	}, nil
+}
+
+func (w *statementWatch) observe(epoch statementEpoch, watched scope) {
+	w.ledger.Begin(w.table.ReadAt, epoch == w.epoch)
+	if epoch != w.epoch {
+		w.epoch, w.watched = epoch, 0
+	}
+	w.watched += time.Duration(w.ledger.Seconds() * float64(time.Second))
+	w.ranked = w.ranked[:0]
+	for _, row := range w.table.Entries {
+		entry := w.ledger.Observe(row.StatementKey, statementUsage(row.StatementCounters), row.Since)
+		entry.Value.Statement = row
+		if watched.watches(row.Database, row.Role) {
+			w.ranked = append(w.ranked, statementCandidate{Entry: entry, Nested: !row.TopLevel})
+		}
+	}
+	w.ledger.End(nil)
+}
+
+func statementUsage(c postgres.StatementCounters) activity.Usage {
+	return activity.Usage{
+		Calls: float64(c.Calls), Rows: float64(c.Rows), BlocksHit: float64(c.BlocksHit), BlocksRead: float64(c.BlocksRead),
+		WALRecords: float64(c.WALRecords), ExecSeconds: c.ExecMillis / 1000,
+	}
+}
+
+func (w *statementWatch) rank() (fit int) {
+	for i := range w.ranked {
+		c := &w.ranked[i]
+		c.Tier, c.Load = int(w.concern(c.Entry)), c.Recent
+		// Room that no recent work claims goes to what is shaped like a poll.
+		c.Order = 0
+		if total := c.Total(); total.Calls >= w.options.Thresholds.MinCalls {
+			c.Order = detect.PagesPerWork(c.Value.kind(), total)
+		}
+	}
+	return activity.Rank(w.ranked, w.options.Limits.Statements)
+}
+
+func (w *statementWatch) concern(e *statementEntry) detect.Concern {
+	concern := w.options.Thresholds.Concern(e.Value.kind(), e.Latest, e.Recent, e.Total().Calls)
+	if !e.Value.TopLevel {
+		return min(concern, detect.Near) // never a finding, but it may explain its caller
+	}
+	if s := e.Value.suspect; s != nil {
+		switch age := w.table.ReadAt.Sub(s.lastFound); {
+		case age < longestWindow:
+			return max(concern, detect.Recently)
+		case age < findingSpan:
+			return max(concern, detect.Near)
+		}
+	}
+	return concern
+}
+
+func (w *statementWatch) keep(fit int) {
+	w.omitted = w.omitted.Beside(activity.Keep(w.ranked, fit))
+	w.exported, w.unexported = w.ranked[:fit], 0
+	for i, c := range w.ranked {
+		suspected := c.Exported && c.Tier >= int(detect.Near)
+		switch {
+		case !suspected:
+			c.Value.suspect = nil
+		case c.Value.suspect == nil:
+			c.Value.suspect = &suspect{}
+		}
+		if suspected || (c.Exported && i < maxHistories) {
+			c.Watch(w.table.ReadAt, max(findingSpan, w.options.Window))
+		} else {
+			c.History = nil
+		}
+		if !c.Exported && c.Tier >= int(detect.Recently) {
+			if _, found := w.options.Thresholds.Judge(c.Value.kind(), c.Recent); found {
+				w.unexported++
+			}
+		}
+	}
+}
+
+// suspects returns the exported statements of concern by database, most concerning first.
+func (w *statementWatch) suspects() map[postgres.OID][]*statementEntry {
+	suspects := map[postgres.OID][]*statementEntry{}
+	for _, c := range w.exported {
+		if c.Value.suspect != nil {
+			suspects[c.Value.Database] = append(suspects[c.Value.Database], c.Entry)
+		}
+	}
+	return suspects
+}
+
+// describe judges the exported statements and copies them out for a View.
+func (w *statementWatch) describe(in *postgres.Instance, relations *relationWatch) []Statement {
+	window := w.options.Window.Seconds()
+	statements := make([]Statement, len(w.exported))
+	for i, c := range w.exported {
+		s := &statements[i]
+		*s = Statement{
+			StatementKey: c.Value.StatementKey, Counters: c.Value.StatementCounters, Text: Text{Kind: sqltext.Unknown},
+			DatabaseName: in.Databases[c.Value.Database].Name, RoleName: roleName(in, c.Value.Role),
+			Window: w.options.Thresholds.Window(c.History, window, max(window, longestWindow.Seconds())),
+		}
+		if c.Value.text != nil {
+			s.Text = c.Value.text.Text
+		}
+		suspect := c.Value.suspect
+		if suspect == nil {
+			continue
+		}
+		if s.TopLevel {
+			s.Class, _ = w.options.Thresholds.Judge(s.Text.Kind, s.Window)
+		}
+		if s.Class != "" {
+			suspect.lastFound = w.table.ReadAt
+		}
+		if !suspect.lastFound.IsZero() {
+			s.LastFound, s.History = suspect.lastFound, c.History.Points()
+		}
+		s.Relations, s.RelationsWork = relations.loads(s.Database, &suspect.links, s.Window.Seconds)
+	}
+	return statements
+}
+
+// roleName also names a dropped role, whose entries outlive it.
+func roleName(in *postgres.Instance, role postgres.OID) string {
+	if name, exists := in.Roles[role]; exists {
+		return name
+	}
+	return fmt.Sprintf("unknown (OID=%d)", role)
+}

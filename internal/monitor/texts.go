@@ -1,0 +1,166 @@
+package monitor
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+const (
+	// MaxTextBytes is the longest redacted text that is kept.
+	MaxTextBytes = 1024
+	// textBatch is how many texts one fetch tops up to, since the server loads them all anyway.
+	textBatch = 1000
+	// Fetches are paid for in credits, one earned every so many collections. Only
+	// a suspect's text may be fetched on debt, so others cannot crowd it out.
+	collectionsPerCredit = 20
+	maxCredits           = 5
+	// A fetch that takes longer than cheapFetch is followed by a pause of pauseFactor times the excess.
+	cheapFetch  = 200 * time.Millisecond
+	pauseFactor = 100
+	// retryFetch and retryText are the waits after a failed fetch, and after the server had no text for an entry.
+	retryFetch = time.Minute
+	retryText  = 10 * time.Minute
+)
+
+// cachedText is all that outlives a statement's raw text.
+type cachedText struct {
+	Text
+	relations, functions []sqltext.Name
+	// retryAt is set while the text is missing, or is only pg_stat_activity's.
+	retryAt time.Time
+}
+
+type textFetcher struct {
+	keepRedacted bool
+	credits      float64
+	notBefore    time.Time
+	// outcome keeps its error until a fetch succeeds.
+	outcome Source
+}
+
+func newTextFetcher(keepRedacted bool) textFetcher {
+	return textFetcher{keepRedacted: keepRedacted, credits: maxCredits, outcome: Source{Name: SourceTexts}}
+}
+
+type statementLookup func(postgres.StatementKey) *statementEntry
+
+// fetch gets missing texts if the first fit candidates lack any and it is time to. It reports whether it tried.
+func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, extension *postgres.Extension, ranked []statementCandidate, fit int, lookup statementLookup) bool {
+	started := time.Now()
+	f.credits = min(f.credits+1.0/collectionsPerCredit, maxCredits)
+	f.outcome.Duration = 0
+
+	wanted, urgent := wantedTexts(ranked, fit, started)
+	if len(wanted) == 0 {
+		f.outcome.Err = nil
+		return false
+	}
+	floor := 1.0
+	if len(urgent) > 0 {
+		floor -= maxCredits
+	}
+	due := f.credits >= floor && !started.Before(f.notBefore)
+	if due {
+		f.credits--
+		f.outcome.Err = within(ctx, 0.4, func(ctx context.Context) error { return f.fromStore(ctx, session, extension, wanted, lookup) })
+		pause := (time.Since(started) - cheapFetch) * pauseFactor
+		if f.outcome.Err != nil {
+			pause = max(pause, retryFetch)
+		}
+		f.notBefore = time.Now().Add(pause)
+	}
+	if urgent = slices.DeleteFunc(urgent, func(e *statementEntry) bool { return e.Value.kind() != sqltext.Unknown }); len(urgent) > 0 {
+		// A second chance, with nothing to report if it fails too.
+		_ = within(ctx, 0.2, func(ctx context.Context) error { return f.fromActivity(ctx, session, urgent, lookup) })
+	}
+	f.outcome.Duration = time.Since(started)
+	return due || len(urgent) > 0
+}
+
+// wantedTexts returns nothing unless an exported statement lacks its text.
+func wantedTexts(ranked []statementCandidate, fit int, now time.Time) (wanted, urgent []*statementEntry) {
+	for i, c := range ranked {
+		if i >= fit && (len(wanted) == 0 || len(wanted) >= textBatch || !c.Contends()) {
+			break
+		}
+		if text := c.Value.text; text == nil || (!text.retryAt.IsZero() && now.After(text.retryAt)) {
+			wanted = append(wanted, c.Entry)
+			if i < fit && c.Tier >= int(detect.Recently) {
+				urgent = append(urgent, c.Entry)
+			}
+		}
+	}
+	return wanted, urgent
+}
+
+func (f *textFetcher) fromStore(ctx context.Context, session *postgres.Session, extension *postgres.Extension, wanted []*statementEntry, lookup statementLookup) error {
+	err := session.StatementTexts(ctx, extension, queryIDs(wanted), func(key postgres.StatementKey, raw string) {
+		if entry := lookup(key); entry != nil {
+			entry.Value.text = f.digest(raw)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for _, entry := range wanted {
+		if entry.Value.text == nil {
+			entry.Value.text = &cachedText{Text: Text{Kind: sqltext.Unknown}, retryAt: time.Now()}
+		}
+		if text := entry.Value.text; !text.retryAt.IsZero() {
+			text.retryAt = time.Now().Add(retryText)
+		}
+	}
+	return nil
+}
+
+func (f *textFetcher) fromActivity(ctx context.Context, session *postgres.Session, wanted []*statementEntry, lookup statementLookup) error {
+	texts, err := session.ActiveTexts(ctx, queryIDs(wanted))
+	for _, active := range texts {
+		entry := lookup(active.Key)
+		// A backend shows the whole string that it was sent, but the ID of one statement in it.
+		if entry == nil || entry.Value.kind() != sqltext.Unknown || len(sqltext.Split(active.Text)) != 1 {
+			continue
+		}
+		text := f.digest(active.Text)
+		if active.Cut {
+			text.Fingerprint = 0
+		}
+		text.retryAt = time.Now()
+		entry.Value.text = text
+	}
+	return err
+}
+
+func (f *textFetcher) digest(raw string) *cachedText {
+	text := &cachedText{Text: Text{Kind: sqltext.KindOf(raw), Fingerprint: sqltext.FingerprintOf(raw)}}
+	if f.keepRedacted {
+		text.Redacted = sqltext.Redact(raw, MaxTextBytes)
+	}
+	if !slices.Contains(detect.ExemptKinds, text.Kind) {
+		text.relations, text.functions = sqltext.References(raw)
+		detach(text.relations)
+		detach(text.functions)
+	}
+	return text
+}
+
+// detach copies names, so that they do not keep the raw text and its literals in memory.
+func detach(names []sqltext.Name) {
+	for i, name := range names {
+		names[i] = sqltext.Name{Schema: strings.Clone(name.Schema), Name: strings.Clone(name.Name)}
+	}
+}
+
+func queryIDs(entries []*statementEntry) []int64 {
+	ids := make([]int64, len(entries))
+	for i, entry := range entries {
+		ids[i] = entry.Value.QueryID
+	}
+	return ids
+}

@@ -1,0 +1,162 @@
+package monitor
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/activity"
+	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// A View is the result of one collection. It is shared and must not be changed.
+// Names in it are as the server has them: pass them through sqltext.Printable.
+type View struct {
+	At time.Time
+	// Instance is nil if the server did not answer, and then only Blind and Sources are set.
+	Instance *postgres.Instance
+	Blind    []blind.Condition
+	Sources  []Source
+	Holders  []postgres.Holder
+
+	// Extension is the pg_stat_statements that was read or found wanting, in ExtensionDatabase.
+	Extension         *postgres.Extension
+	ExtensionDatabase string
+	// Statements is nil if pg_stat_statements was not read.
+	Statements *Statements
+
+	Databases []DatabaseResult
+	Tables    []Table
+	Indexes   []Index
+
+	OmittedTables, OmittedIndexes Omitted
+}
+
+// Up reports whether the server answered.
+func (v *View) Up() bool { return v.Instance != nil }
+
+// Source names.
+const (
+	SourceServer     = "server"
+	SourceSnapshots  = "snapshots"
+	SourceStatements = "statements"
+	SourceTexts      = "statement_texts"
+	SourceRelations  = "relations"
+)
+
+// A Source is the outcome of one part of a collection.
+type Source struct {
+	Name     string
+	Err      error
+	Duration time.Duration
+}
+
+// Source returns the named source's outcome, and whether it was tried.
+func (v *View) Source(name string) (Source, bool) {
+	at := slices.IndexFunc(v.Sources, func(s Source) bool { return s.Name == name })
+	if at < 0 {
+		return Source{}, false
+	}
+	return v.Sources[at], true
+}
+
+// DatabaseResult is the outcome of reading one database's tables and indexes.
+type DatabaseResult struct {
+	Name string
+	Err  error
+}
+
+// Omitted accounts for what is examined but not exported.
+type Omitted struct {
+	Count int
+	// Work is all that no exported series has shown as an increase, since we started.
+	Work activity.Usage
+}
+
+// Statements is what was learnt from pg_stat_statements.
+type Statements struct {
+	// Exported is in order of rank.
+	Exported []Statement
+	Omitted  Omitted
+	// Entries counts all of the table's entries, and Evictions is -1 if unknown.
+	Entries   int
+	Evictions int64
+	// Watched is how long statements have been measured without a break.
+	Watched time.Duration
+}
+
+// A Statement is one exported entry of pg_stat_statements.
+type Statement struct {
+	postgres.StatementKey
+	DatabaseName, RoleName string
+	Counters               postgres.StatementCounters
+	Text                   Text
+
+	// Window is the work that was judged. Class is empty unless it is a finding.
+	Window activity.Usage
+	Class  detect.Class
+	// LastFound and History are set for a finding, and for a while after it clears.
+	LastFound time.Time
+	History   []activity.Point
+
+	// Relations, busiest first, and RelationsWork, for all of them, cover the same window.
+	Relations     []RelationLoad
+	RelationsWork activity.Usage
+}
+
+// Text is what is kept of a statement's text. With none, Kind is sqltext.Unknown and the rest is zero.
+type Text struct {
+	Kind        sqltext.Kind
+	Fingerprint sqltext.Fingerprint
+	Redacted    string
+}
+
+// RelationLoad is the work on an index, or with no Index, on a table's heap and TOAST.
+type RelationLoad struct {
+	TableOID, IndexOID   postgres.OID
+	Schema, Table, Index string
+	Work                 activity.Usage
+}
+
+// A Table is one exported table.
+type Table struct {
+	OID, Database postgres.OID
+	DatabaseName  string
+	postgres.Table
+	Heap, Toast, IndexBlocks postgres.Blocks
+	// Window is the recent work on the heap and TOAST.
+	Window activity.Usage
+}
+
+// An Index is one exported index.
+type Index struct {
+	OID, TableOID, Database postgres.OID
+	DatabaseName            string
+	postgres.Index
+	Blocks postgres.Blocks
+	Valid  bool
+	// Partitioned indexes have no counters, and are exported only while invalid.
+	Partitioned bool
+	Window      activity.Usage
+}
+
+// Findings returns the statements that meet the rule, costliest first.
+func (v *View) Findings() []Statement {
+	if v.Statements == nil {
+		return nil
+	}
+	var findings []Statement
+	for _, statement := range v.Statements.Exported {
+		if statement.Class != "" {
+			findings = append(findings, statement)
+		}
+	}
+	slices.SortStableFunc(findings, func(a, b Statement) int { return cmp.Compare(b.BusyCores(), a.BusyCores()) })
+	return findings
+}
+
+// BusyCores is execution seconds a second, an upper bound on a serial query's CPU.
+func (s Statement) BusyCores() float64 { return s.Window.PerSecond(s.Window.ExecSeconds) }
