@@ -54,7 +54,7 @@ func (s *Server) launch(ctx context.Context) (*postmaster, error) {
 		case <-p.exited:
 			return nil, s.startFailure(logStart)
 		case <-ctx.Done():
-			p.stop(syscall.SIGQUIT, syscall.SIGKILL)
+			p.abort()
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -98,18 +98,22 @@ func (p *postmaster) running() bool {
 	}
 }
 
-// stop sends each signal in turn until the postmaster has exited.
-func (p *postmaster) stop(signals ...syscall.Signal) {
-	for _, signal := range signals {
-		if !p.running() {
-			return
-		}
-		// These fail only when the process has gone. SIGCONT wakes one that was frozen.
-		_ = p.process.Signal(signal)
-		_ = p.process.Signal(syscall.SIGCONT)
-		select {
-		case <-p.exited:
-		case <-time.After(stopPatience):
-		}
+// stop sends a signal and waits, up to stopPatience, for the postmaster to exit.
+func (p *postmaster) stop(signal syscall.Signal) {
+	if !p.running() {
+		return
 	}
+	// These fail only when the process has gone. SIGCONT wakes one that was frozen.
+	_ = p.process.Signal(signal)
+	_ = p.process.Signal(syscall.SIGCONT)
+	select {
+	case <-p.exited:
+	case <-time.After(stopPatience):
+	}
+}
+
+// abort tries SIGQUIT first, because SIGKILL leaks the server's shared memory.
+func (p *postmaster) abort() {
+	p.stop(syscall.SIGQUIT)
+	p.stop(syscall.SIGKILL)
 }

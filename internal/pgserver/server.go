@@ -172,11 +172,16 @@ func (s *Server) Chown(path string) error {
 	return s.account.chown(path)
 }
 
-// Stop shuts the server down cleanly and keeps its data. A server that hangs is aborted.
-func (s *Server) Stop() {
+// Stop shuts the server down cleanly and keeps its data. A server that hangs is aborted, which is an error.
+func (s *Server) Stop() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.postmaster.stop(syscall.SIGINT, syscall.SIGQUIT, syscall.SIGKILL)
+	s.postmaster.stop(syscall.SIGINT)
+	if !s.postmaster.running() {
+		return nil
+	}
+	s.postmaster.abort()
+	return fmt.Errorf("PostgreSQL did not shut down within %s, and was aborted", stopPatience)
 }
 
 // Resume starts a stopped server again, on the same port.
@@ -203,7 +208,7 @@ func (s *Server) Close() error {
 		return nil
 	}
 	s.closed = true
-	s.postmaster.stop(syscall.SIGQUIT, syscall.SIGKILL)
+	s.postmaster.abort()
 	if s.log != nil {
 		_ = s.log.Close()
 	}

@@ -47,7 +47,9 @@ var template = sync.OnceValues(func() (pgserver.Options, error) {
 	}); err != nil {
 		return pgserver.Options{}, err
 	}
-	server.Stop()
+	if err := server.Stop(); err != nil {
+		return pgserver.Options{}, err
+	}
 	files, err := readIntoMemory(os.DirFS(server.DataDir))
 	return pgserver.Options{BinDir: server.BinDir, Clone: &pgserver.Clone{Files: files, Password: server.Password}}, err
 })
@@ -158,7 +160,7 @@ func (pg *Postgres) Restart(t testing.TB) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	pg.Stop()
+	must(t, "restart", pg.Stop())
 	must(t, "restart", pg.Resume(ctx))
 }
 
