@@ -98,8 +98,8 @@ func (h *hasher) word(depth int, nests bool) uint64 {
 	switch {
 	case t.Is("as"), t.Is("asc"), t.Is("inner"), t.Is("outer"):
 		return nothing
-	case h.isValue() && typeNames.has(t):
-		return h.value() // DATE '2024-01-01'
+	case typeNames.has(t):
+		return h.typeName(t)
 	case !nests:
 	case t.Is("array") && h.token.Is("["):
 		return h.foldedList(depth)
@@ -109,6 +109,22 @@ func (h *hasher) word(depth int, nests bool) uint64 {
 		return join(hashToken(t), h.rows(depth))
 	}
 	return hashToken(t)
+}
+
+// typeName gives a typed literal, such as DATE '2024-01-01', the hash of a value.
+func (h *hasher) typeName(first Token) uint64 {
+	sum := hashToken(first)
+	for ; h.atTypeTail(); h.advance() {
+		sum = join(sum, hashToken(h.token))
+	}
+	if h.isValue() {
+		return h.value()
+	}
+	return sum
+}
+
+func (h *hasher) atTypeTail() bool {
+	return typeTails.has(h.token) || h.token.Is("with") && h.next.Is("time")
 }
 
 // isValue counts the operator ? too: only a parser could always tell it from a placeholder.
@@ -129,6 +145,10 @@ func (h *hasher) value() uint64 {
 		sum = hashToken(h.token)
 	}
 	h.advance()
+	if h.token.Is("uescape") { // pg_stat_statements leaves it behind the placeholder
+		h.advance()
+		h.advance()
+	}
 	h.skipCasts()
 	return sum
 }
@@ -157,7 +177,7 @@ func (h *hasher) skipType() {
 			for !h.done() && !h.token.closes() {
 				h.advance()
 			}
-		case !typeTails.has(t) && (!t.Is("with") || !h.next.Is("time")):
+		case !h.atTypeTail():
 			return
 		}
 	}

@@ -84,7 +84,8 @@ func scanWord(s string) (TokenType, int) {
 		return Word, end
 	}
 	// pg_stat_statements turns interval'1 day' into interval$1.
-	if word := (Token{Type: Word, Text: s[:end]}); isDigit(at(s, end+1)) && (operandLeaders.has(word) || typeNames.has(word)) {
+	word := Token{Type: Word, Text: s[:end]}
+	if isDigit(at(s, end+1)) && (operandLeaders.has(word) || typeNames.has(word) || typeTails.has(word)) {
 		return Word, end
 	}
 	return Word, skip(s, end, func(c byte) bool { return c == '$' || isAlphanumeric(c) })

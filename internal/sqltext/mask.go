@@ -128,7 +128,7 @@ func (m *masker) secretRole() role {
 		return hiddenOn
 	case m.inSetting && (m.previous.Is("=") || m.previous.Is("to")):
 		m.inSetting, m.inSettingValue = false, true
-		if m.token.Type == Placeholder {
+		if m.token.Type == Placeholder && m.token.Text[0] == '$' {
 			return constant
 		}
 		return hidden

@@ -36,7 +36,7 @@ func Redact(sql string, maxBytes int) string {
 		}
 		line.WriteString(Printable(shown.Text))
 		last, gap = shown, false
-		if m.hidesRest() {
+		if m.role == hiddenOn || hasEscapedQuote(m.token) {
 			if m.next.Text != "" {
 				line.WriteString(" " + ellipsis)
 			}
@@ -44,11 +44,6 @@ func Redact(sql string, maxBytes int) string {
 		}
 	}
 	return shorten(line.String(), maxBytes)
-}
-
-func (m *masker) hidesRest() bool {
-	// ESCAPE takes one character, so that string has only one reading.
-	return m.role == hiddenOn || hasEscapedQuote(m.token) && (!m.previous.Is("escape") || m.token.Text != `'\'`)
 }
 
 // swallowsMark reports whether a ? written right after t would read as part of it.
