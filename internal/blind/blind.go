@@ -25,12 +25,13 @@ const (
 	TrackCountsOff       Reason = "track_counts_off"
 	StatementsUnreadable Reason = "statements_unreadable"
 	StatementLimit       Reason = "statement_limit"
+	NothingWatched       Reason = "nothing_watched"
 )
 
 // Reasons lists every reason.
 var Reasons = []Reason{
 	Unreachable, NotPreloaded, ExtensionMissing, ExtensionTooOld, TrackingOff, QueryIDsOff,
-	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit,
+	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched,
 }
 
 // A Condition is one thing that keeps us from seeing. Its texts are safe to print.
@@ -55,6 +56,8 @@ type Evidence struct {
 	ReadError error
 	// Unexported counts statements that meet the rule but did not fit the limit.
 	Unexported int
+	// WatchesNothing is set if the filters leave out every database or every role.
+	WatchesNothing bool
 	// Watches reports whether the filters take in a database and role. A zero OID means any.
 	Watches func(database, role postgres.OID) bool
 }
@@ -168,6 +171,13 @@ func reading(e Evidence) []Condition {
 			Reason:  StatementsUnreadable,
 			Problem: "Reading pg_stat_statements failed: " + sqltext.Printable(e.ReadError.Error()),
 			Advice:  "If it timed out, raise the scrape's timeout, or look for a lock on the system catalogs.",
+		})
+	}
+	if e.WatchesNothing {
+		conditions = append(conditions, Condition{
+			Reason:  NothingWatched,
+			Problem: "The filters leave no database, or no role, to watch.",
+			Advice:  "A filter is a regular expression that must match a whole name. Give several as a|b, or repeat the flag.",
 		})
 	}
 	if e.Unexported > 0 {

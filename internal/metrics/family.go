@@ -20,6 +20,12 @@ type Family struct {
 	Labels     []string
 }
 
+// Reload is the one metric of ours that is about the process and not a server.
+var Reload = Family{
+	Name: prefix + "config_last_reload_successful", Type: dto.MetricType_GAUGE,
+	Help: "Whether the config file was valid when it was last read. At /metrics only, with --config.file.",
+}
+
 // A column is a metric with one series for each item of some sort. A false from value leaves that item's out.
 type column[T any] struct {
 	name, help string
@@ -75,6 +81,9 @@ func Catalog() []Family {
 	}
 	return families
 }
+
+// Everything lists every metric that the exporter can have.
+func Everything() []Family { return append(Catalog(), Reload) }
 
 // Render returns a view's series. They share their label pairs, and must not be changed.
 func Render(view *monitor.View) []*dto.MetricFamily {
@@ -153,7 +162,7 @@ func (c *column[T]) render(rows []row[T]) *dto.MetricFamily {
 	return family
 }
 
-func flag(set bool) float64 {
+func oneIf(set bool) float64 {
 	if set {
 		return 1
 	}

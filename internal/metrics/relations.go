@@ -20,10 +20,10 @@ var indexSheet = sheet[index]{
 		counter("index_blocks_hit_total", "Index blocks found in cache.", func(i *index) float64 { return float64(i.Blocks.Hit) }).when(hasStorage),
 		counter("index_blocks_read_total", "Index blocks read in.", func(i *index) float64 { return float64(i.Blocks.Read) }).when(hasStorage),
 		gauge("index_size_bytes", "Size at the last build, vacuum or analyze.", func(i *index) float64 { return float64(i.Bytes) }).when(hasStorage),
-		gauge("index_valid", "Whether the planner may use the index.", func(i *index) float64 { return flag(i.Valid) }),
-		gauge("index_partial", "Whether the index has a WHERE clause.", func(i *index) float64 { return flag(i.Partial) }),
+		gauge("index_valid", "Whether the planner may use the index.", func(i *index) float64 { return oneIf(i.Valid) }),
+		gauge("index_partial", "Whether the index has a WHERE clause.", func(i *index) float64 { return oneIf(i.Partial) }),
 		gauge("index_building", "For an invalid index, whether it is being built.",
-			func(i *index) float64 { return flag(i.Building) }).when(func(i *index) bool { return !i.Valid }),
+			func(i *index) float64 { return oneIf(i.Building) }).when(func(i *index) bool { return !i.Valid }),
 	},
 }
 

@@ -26,7 +26,7 @@ func failedDatabases(v *view) []monitor.DatabaseResult {
 var serverSheet = sheet[view]{
 	items: whole,
 	columns: []column[view]{
-		gauge("up", "Whether the server answered.", func(v *view) float64 { return flag(v.Up()) }),
+		gauge("up", "Whether the server answered.", func(v *view) float64 { return oneIf(v.Up()) }),
 		gauge("databases_watched", "Databases that pass the filters and take connections.",
 			func(v *view) float64 { return float64(len(v.Databases)) }).when((*view).Up),
 		gauge("databases_failed", "Watched databases whose tables and indexes could not be read.",
@@ -83,7 +83,7 @@ var blindSheet = sheet[blindness]{
 	labels:      []string{"reason"},
 	labelValues: func(b *blindness) []string { return []string{string(b.reason)} },
 	columns: []column[blindness]{
-		gauge("blind", "1 while findings could be missed for this reason.", func(b *blindness) float64 { return flag(b.holds) }),
+		gauge("blind", "1 while findings could be missed for this reason.", func(b *blindness) float64 { return oneIf(b.holds) }),
 	},
 }
 
@@ -92,7 +92,7 @@ var sourceSheet = sheet[monitor.Source]{
 	labels:      []string{"source"},
 	labelValues: func(s *monitor.Source) []string { return []string{s.Name} },
 	columns: []column[monitor.Source]{
-		gauge("source_success", "Whether this part of the collection succeeded.", func(s *monitor.Source) float64 { return flag(s.Err == nil) }),
+		gauge("source_success", "Whether this part of the collection succeeded.", func(s *monitor.Source) float64 { return oneIf(s.Err == nil) }),
 		gauge("source_duration_seconds", "How long this part of the collection took.", func(s *monitor.Source) float64 { return s.Duration.Seconds() }),
 	},
 }

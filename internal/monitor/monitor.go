@@ -30,6 +30,9 @@ type Monitor struct {
 	alive       context.Context
 	stop        context.CancelFunc
 	closeOnce   sync.Once
+	closed      chan struct{}
+	// predecessor, if not nil, is closed when the monitor that this one replaces is.
+	predecessor <-chan struct{}
 	// watcher belongs to the collection in flight.
 	watcher *watcher
 
@@ -53,7 +56,7 @@ func New(options Options) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{minInterval: options.MinInterval, watcher: newWatcher(server, options)}
+	m := &Monitor{minInterval: options.MinInterval, watcher: newWatcher(server, options), closed: make(chan struct{})}
 	m.alive, m.stop = context.WithCancel(context.Background())
 	return m, nil
 }
@@ -98,6 +101,12 @@ func (m *Monitor) join(deadline time.Time) *flight {
 	go func() {
 		ctx, cancel := context.WithDeadline(m.alive, deadline)
 		defer cancel()
+		if m.predecessor != nil {
+			select {
+			case <-m.predecessor:
+			case <-ctx.Done():
+			}
+		}
 		f.view = m.watcher.collect(ctx)
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -114,6 +123,20 @@ func (m *Monitor) Latest() *View {
 	return m.latest
 }
 
+// Succeed keeps m from connecting until old is closed. Call it before m is first used.
+func (m *Monitor) Succeed(old *Monitor) { m.predecessor = old.closed }
+
+// Retire closes the monitor once the collection in flight has ended.
+func (m *Monitor) Retire() {
+	m.mu.Lock()
+	f := m.flight
+	m.mu.Unlock()
+	if f != nil {
+		<-f.done
+	}
+	m.Close()
+}
+
 // Close stops the collection in flight and ends all connections. It may be called twice.
 func (m *Monitor) Close() {
 	m.closeOnce.Do(func() {
@@ -125,6 +148,7 @@ func (m *Monitor) Close() {
 			<-f.done
 		}
 		m.watcher.server.Close()
+		close(m.closed)
 	})
 }
 
@@ -135,5 +159,8 @@ func landed(view *View) *flight {
 }
 
 func downView(err error) *View {
-	return &View{At: time.Now(), Blind: []blind.Condition{blind.Down(err)}, Sources: []Source{{Name: SourceServer, Err: err}}}
+	return &View{
+		At: time.Now(), Interrupted: !errors.Is(err, errStillRunning),
+		Blind: []blind.Condition{blind.Down(err)}, Sources: []Source{{Name: SourceServer, Err: err}},
+	}
 }

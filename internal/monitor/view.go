@@ -16,6 +16,8 @@ import (
 // Names in it are as the server has them: pass them through sqltext.Printable.
 type View struct {
 	At time.Time
+	// Interrupted means that the caller or the monitor stopped, so that failures say nothing about the server.
+	Interrupted bool
 	// Instance is nil if the server did not answer, and then only Blind and Sources are set.
 	Instance *postgres.Instance
 	Blind    []blind.Condition

@@ -44,7 +44,7 @@ func (w *watcher) collect(ctx context.Context) *View {
 	} else {
 		c.readAll(ctx)
 	}
-	if !errors.Is(ctx.Err(), context.Canceled) {
+	if c.view.Interrupted = errors.Is(ctx.Err(), context.Canceled); !c.view.Interrupted {
 		w.changes.report(c.view)
 	}
 	return c.view
@@ -81,6 +81,7 @@ func (c *collection) finish(statementsTime time.Duration) {
 	evidence := blind.Evidence{
 		Instance: c.view.Instance, Extension: c.view.Extension, ExtensionDatabase: c.view.ExtensionDatabase,
 		ReadError: c.statementsErr, Watches: c.scope.watches,
+		WatchesNothing: len(c.scope.databases) == 0 || len(c.scope.skippedRoles) == len(c.view.Instance.Roles),
 	}
 	statements := Source{Name: SourceStatements, Err: c.statementsErr, Duration: statementsTime}
 	if c.view.Statements != nil {

@@ -39,7 +39,9 @@ func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own
 		ctx, cancel := context.WithTimeout(r.Context(), collectionTime(r))
 		defer cancel()
 		view := server.Collect(ctx)
-		if r.Context().Err() != nil {
+		if view.Interrupted {
+			// Not "up 0": nothing is known to be wrong with the server.
+			http.Error(w, "The exporter is stopping.", http.StatusServiceUnavailable)
 			return
 		}
 		families = metrics.Render(view)

@@ -1,0 +1,138 @@
+// Package check turns one collection into a list of what is ready and what is not.
+package check
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/document"
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// These keep a server from being ready, although no statement is hidden by them.
+const (
+	databaseUnreadable blind.Reason = "database_unreadable"
+	sourceFailed       blind.Reason = "source_failed"
+)
+
+// nearlyFull is the share of pg_stat_statements.max that earns a note.
+const nearlyFull = 0.9
+
+// A Report covers every server that was checked.
+type Report struct {
+	Servers []Server `json:"servers"`
+}
+
+// A Server is one server's checklist.
+type Server struct {
+	Target    string            `json:"target,omitempty"`
+	Reachable bool              `json:"reachable"`
+	Ready     bool              `json:"ready"`
+	Passed    []string          `json:"passed,omitempty"`
+	Problems  []blind.Condition `json:"problems,omitempty"`
+	Notes     []string          `json:"notes,omitempty"`
+}
+
+// All reports whether every server has a property.
+func (r Report) All(has func(Server) bool) bool {
+	return !slices.ContainsFunc(r.Servers, func(s Server) bool { return !has(s) })
+}
+
+// Assess makes the checklist of the server that view is of.
+func Assess(target string, view *monitor.View) Server {
+	s := Server{Target: target, Reachable: view.Up(), Problems: slices.Clone(view.Blind)}
+	if !view.Up() {
+		return s
+	}
+	in := view.Instance
+	role := sqltext.QuoteName(in.Roles[in.Role])
+	s.Passed = append(s.Passed, fmt.Sprintf("Connected to PostgreSQL %s (%s) as %s.", in.Version(), in.RoleInReplication(), role))
+	if in.SeesAllStatistics {
+		s.Passed = append(s.Passed, "The role may see every role's statements.")
+	}
+	if view.Statements != nil {
+		s.assessStatements(view)
+	}
+	s.assessDatabases(view, role)
+	if source, _ := view.Source(monitor.SourceSnapshots); source.Err != nil {
+		s.Problems = append(s.Problems, blind.Condition{Reason: sourceFailed, Problem: "Snapshot holders cannot be read: " + sqltext.Printable(source.Err.Error())})
+	}
+	s.Ready = len(s.Problems) == 0
+	return s
+}
+
+func (s *Server) assessStatements(view *monitor.View) {
+	entries, limit := float64(view.Statements.Entries), float64(view.Instance.MaxStatements())
+	s.Passed = append(s.Passed, fmt.Sprintf("pg_stat_statements %s is in database %s, with %s of %s entries used.",
+		sqltext.Printable(view.Extension.Version), sqltext.QuoteName(view.ExtensionDatabase), human.Number(entries), human.Number(limit)))
+	if entries >= nearlyFull*limit {
+		s.Notes = append(s.Notes, "pg_stat_statements is nearly full, so a slow poll may be evicted between scrapes. "+
+			"Raise pg_stat_statements.max; that needs a restart.")
+	}
+	if !view.Extension.TellsLevels() && view.Instance.Major() >= 14 {
+		s.Notes = append(s.Notes, "This version of the extension cannot tell nested statements from top-level ones. "+
+			"Run: ALTER EXTENSION pg_stat_statements UPDATE;")
+	}
+	if track := view.Instance.Settings[postgres.SettingTrack]; !track.ServerWide {
+		s.Notes = append(s.Notes, "This role, database or DSN sets its own pg_stat_statements.track, which hides the server's. "+
+			"Check as another role that it is not none.")
+	}
+	if source, _ := view.Source(monitor.SourceTexts); source.Err != nil {
+		s.Notes = append(s.Notes, "Statements' texts cannot be read, so findings may have only an ID: "+sqltext.Printable(source.Err.Error())+
+			". If one text has invalid bytes, SELECT pg_stat_statements_reset(); removes it, with all the counters.")
+	}
+}
+
+func (s *Server) assessDatabases(view *monitor.View, role string) {
+	read := 0.0
+	for _, db := range view.Databases {
+		if db.Err == nil {
+			read++
+			continue
+		}
+		name := sqltext.QuoteName(db.Name)
+		condition := blind.Condition{
+			Reason:  databaseUnreadable,
+			Problem: "The tables and indexes of database " + name + " cannot be read: " + sqltext.Printable(db.Err.Error()),
+			Advice:  "If it need not be watched, leave it out with --databases.exclude.",
+		}
+		if postgres.SQLState(db.Err) == postgres.InsufficientPrivilege {
+			condition.SQL = []string{"GRANT CONNECT ON DATABASE " + name + " TO " + role + ";"}
+		}
+		s.Problems = append(s.Problems, condition)
+	}
+	if read > 0 {
+		s.Passed = append(s.Passed, "Tables and indexes were read in "+human.Count(read, "database")+".")
+	}
+}
+
+// Document lays the report out.
+func (r Report) Document() *document.Document {
+	d := &document.Document{}
+	for _, s := range r.Servers {
+		prefix := ""
+		if s.Target != "" {
+			prefix = s.Target + ": "
+		}
+		switch {
+		case s.Ready:
+			d.Heading(document.Good, "%sReady", prefix)
+		case s.Reachable:
+			d.Heading(document.Bad, "%sNot ready: %s to mend", prefix, human.Count(float64(len(s.Problems)), "thing"))
+		default:
+			d.Heading(document.Bad, "%sThe server cannot be reached", prefix)
+		}
+		for _, passed := range s.Passed {
+			d.Status(document.Good, "ok", "%s", passed)
+		}
+		blind.Describe(d, s.Problems)
+		for _, note := range s.Notes {
+			d.Status(document.Caution, "note", "%s", note)
+		}
+	}
+	return d
+}

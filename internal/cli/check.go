@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/pgflatline/pgflatline/internal/check"
+	"github.com/pgflatline/pgflatline/internal/fleet"
+)
+
+func checkCommand(app *kingpin.Application) command {
+	cmd := app.Command("check", "Say what in the set-up is missing, and how to mend it. Exits 0 if ready, 1 if not, 2 on an error.")
+	flags := newServerFlags(cmd).withTarget(cmd).withFilters(cmd)
+	show := formatFlag(cmd)
+
+	return command{cmd, func(ctx context.Context, out streams) error {
+		targets, err := flags.targets()
+		if err != nil {
+			return err
+		}
+		if len(targets) == 0 {
+			return errors.New("the config file has no targets")
+		}
+		var servers fleet.Fleet
+		defer servers.Close()
+		if err := servers.Replace(targets); err != nil {
+			return err
+		}
+		result := check.Report{Servers: make([]check.Server, len(targets))}
+		var checking sync.WaitGroup
+		for i, member := range servers.Members() {
+			checking.Go(func() { result.Servers[i] = check.Assess(member.Name, member.Monitor.Collect(ctx)) })
+		}
+		checking.Wait()
+		if err := errors.Join(ctx.Err(), show(out.stdout, result)); err != nil {
+			return err
+		}
+		switch {
+		case !result.All(func(s check.Server) bool { return s.Reachable }):
+			return errReported
+		case !result.All(func(s check.Server) bool { return s.Ready }):
+			return errAttention
+		}
+		return nil
+	}}
+}

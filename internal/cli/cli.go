@@ -1,0 +1,107 @@
+// Package cli parses the command line and wires the other packages together.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/prometheus/common/version"
+
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// The exit codes.
+const (
+	exitClean     = 0
+	exitAttention = 1
+	exitError     = 2
+)
+
+// These end a command whose report has already said what is wrong.
+var (
+	errAttention = errors.New("needs attention")
+	errReported  = errors.New("failed")
+)
+
+type command struct {
+	clause *kingpin.CmdClause
+	run    func(ctx context.Context, out streams) error
+}
+
+type streams struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+// helpShown unwinds the parser once it has printed help or the version.
+type helpShown struct{}
+
+// Run runs the command line and returns its exit code.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	app := kingpin.New("pgflatline", "Finds the PostgreSQL query that returns nothing while touching many pages.")
+	app.UsageWriter(stdout).ErrorWriter(stderr).Version(versionText())
+	app.HelpFlag.Short('h')
+	commands := slices.Concat([]command{serveCommand(app), demoCommand(app), checkCommand(app)}, generateCommands(app))
+
+	chosen, err := parse(app, args)
+	if err != nil {
+		fmt.Fprintf(stderr, "pgflatline: %s (see --help)\n", sqltext.Printable(hideStrayArguments(err.Error(), args)))
+		return exitError
+	}
+	for _, c := range commands {
+		if c.clause.FullCommand() == chosen {
+			err = c.run(ctx, streams{stdin, stdout, stderr})
+		}
+	}
+	switch {
+	case err == nil:
+		return exitClean
+	case errors.Is(err, errAttention):
+		return exitAttention
+	case errors.Is(err, errReported):
+		return exitError
+	}
+	fmt.Fprintf(stderr, "pgflatline: %s\n", sqltext.Printable(strings.Join(strings.Fields(err.Error()), " ")))
+	return exitError
+}
+
+// parse returns "" if all that was asked for has been printed.
+func parse(app *kingpin.Application, args []string) (chosen string, err error) {
+	app.Terminate(func(int) { panic(helpShown{}) })
+	defer func() {
+		if reason := recover(); reason != nil && reason != (helpShown{}) {
+			panic(reason)
+		}
+	}()
+	return app.Parse(args)
+}
+
+var dsnLike = regexp.MustCompile(`://|(?i)password=`)
+
+// hideStrayArguments keeps a DSN that was given without --dsn, or without quotes, out of the parser's complaint.
+func hideStrayArguments(message string, args []string) string {
+	for _, arg := range args {
+		_, value, _ := strings.Cut(arg, "=")
+		for _, secret := range []string{arg, value} {
+			if dsnLike.MatchString(secret) && (strings.Contains(message, secret) || strings.Contains(message, fmt.Sprintf("%q", secret))) {
+				return "an argument looks like a DSN or part of one: give it as --dsn='…', in quotes"
+			}
+		}
+	}
+	return message
+}
+
+// versionText falls back on the module's version, which go install records.
+func versionText() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version.Version == "" {
+		version.Version = strings.TrimPrefix(info.Main.Version, "v")
+	}
+	return version.Print("pgflatline")
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"log/slog"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/pgflatline/pgflatline/internal/fleet"
+	"github.com/pgflatline/pgflatline/internal/metrics"
+)
+
+// A reloader keeps a fleet in step with the config file.
+type reloader struct {
+	flags     *serverFlags
+	servers   *fleet.Fleet
+	logger    *slog.Logger
+	succeeded prometheus.Gauge
+}
+
+func newReloader(flags *serverFlags, servers *fleet.Fleet, logger *slog.Logger) *reloader {
+	succeeded := prometheus.NewGauge(prometheus.GaugeOpts{Name: metrics.Reload.Name, Help: metrics.Reload.Help})
+	return &reloader{flags: flags, servers: servers, logger: logger, succeeded: succeeded}
+}
+
+func (r *reloader) load() error {
+	targets, err := r.flags.targets()
+	if err == nil {
+		err = r.servers.Replace(targets)
+	}
+	if err != nil {
+		r.succeeded.Set(0)
+		return err
+	}
+	r.succeeded.Set(1)
+	return nil
+}
+
+// watchSignal reloads on every SIGHUP until stop is called.
+func (r *reloader) watchSignal() (stop func()) {
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for range hangUps {
+			if err := r.load(); err != nil {
+				r.logger.Error("Not reloaded: the running configuration stays", "err", err)
+			} else {
+				r.logger.Info("Reloaded", "servers", len(r.servers.Members()))
+			}
+		}
+	})
+	return func() {
+		signal.Stop(hangUps)
+		close(hangUps)
+		watching.Wait()
+	}
+}

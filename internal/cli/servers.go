@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/pgflatline/pgflatline/internal/config"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+)
+
+// serverFlags are the flags that say which servers to look at, and at what in them.
+type serverFlags struct {
+	// options are the --dsn server's, and the defaults of the config file's targets.
+	options    monitor.Options
+	configFile string
+	// only is the value of --target, for the commands that have it.
+	only string
+}
+
+func newServerFlags(cmd *kingpin.CmdClause) *serverFlags {
+	f := &serverFlags{options: monitor.DefaultOptions()}
+	cmd.Flag("dsn", "The server, as a URL or keyword/value string. Else $PGFLATLINE_DSN, $DATA_SOURCE_NAME, then libpq's PG* variables.").
+		StringVar(&f.options.Credentials.DSN)
+	cmd.Flag("password-file", "A file with the password, read again for every connection.").PlaceHolder("FILE").
+		StringVar(&f.options.Credentials.PasswordFile)
+	cmd.Flag("config.file", "A YAML file of named servers.").PlaceHolder("FILE").StringVar(&f.configFile)
+	return f
+}
+
+func (f *serverFlags) withTarget(cmd *kingpin.CmdClause) *serverFlags {
+	cmd.Flag("target", "Which server of the config file.").PlaceHolder("NAME").StringVar(&f.only)
+	return f
+}
+
+func (f *serverFlags) withFilters(cmd *kingpin.CmdClause) *serverFlags {
+	filterFlags(cmd, "databases", &f.options.Filters.Databases)
+	filterFlags(cmd, "schemas", &f.options.Filters.Schemas)
+	filterFlags(cmd, "roles", &f.options.Filters.Roles)
+	return f
+}
+
+func filterFlags(cmd *kingpin.CmdClause, what string, filter *monitor.Filter) {
+	add := func(name, help string, patterns *[]*regexp.Regexp) {
+		cmd.Flag(name, help+" "+what+" whose whole name matches. Repeatable.").PlaceHolder("REGEXP").
+			SetValue(repeatable{func(expression string) error {
+				pattern, err := monitor.Pattern(expression)
+				if err != nil {
+					return fmt.Errorf("--%s: %w", name, err)
+				}
+				*patterns = append(*patterns, pattern)
+				return nil
+			}})
+	}
+	add(what+".include", "Watch only the", &filter.Include)
+	add(what+".exclude", "Leave out the", &filter.Exclude)
+}
+
+// targets reads the config file afresh. Beside one, there is an unnamed target only if a DSN is given.
+func (f *serverFlags) targets() ([]config.Target, error) {
+	unnamed := config.Target{Options: f.options}
+	credentials := &unnamed.Options.Credentials
+	credentials.DSN = cmp.Or(credentials.DSN, os.Getenv("PGFLATLINE_DSN"), os.Getenv("DATA_SOURCE_NAME"))
+	if f.configFile == "" {
+		if f.only != "" {
+			return nil, errors.New("--target needs --config.file")
+		}
+		return []config.Target{unnamed}, nil
+	}
+	if credentials.DSN == "" && credentials.PasswordFile != "" {
+		return nil, errors.New("--password-file goes with --dsn; a target in the config file takes password_file")
+	}
+	targets, err := config.Load(f.configFile, f.options)
+	switch {
+	case err != nil:
+		return nil, err
+	case f.only != "":
+		return pick(targets, f.only)
+	case credentials.DSN != "":
+		return append([]config.Target{unnamed}, targets...), nil
+	}
+	return targets, nil
+}
+
+func pick(targets []config.Target, name string) ([]config.Target, error) {
+	names := make([]string, len(targets))
+	for i, target := range targets {
+		if names[i] = target.Name; target.Name == name {
+			return targets[i : i+1], nil
+		}
+	}
+	return nil, fmt.Errorf("--target: the config file has no such target; it has %s", strings.Join(names, ", "))
+}

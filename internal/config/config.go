@@ -1,0 +1,192 @@
+// Package config reads the file that names the servers to watch.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+const (
+	// formatVersion is what the optional key "version" must be.
+	formatVersion = 1
+	maxFileBytes  = 4 << 20
+)
+
+// A Target is one named server.
+type Target struct {
+	Name string
+	// Labels are handed to Prometheus's service discovery.
+	Labels  map[string]string
+	Options monitor.Options
+}
+
+var (
+	targetName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.:-]*$`)
+	labelName  = regexp.MustCompile(`^_?[a-zA-Z][a-zA-Z0-9_]*$`)
+	// ownLabels are on our series: Prometheus would rename those to make way, and the rules would miss them.
+	ownLabels = strings.Fields(`datname user queryid toplevel kind fingerprint query schemaname relname indexrelname reason source holder`)
+)
+
+// Load reads the file. What a target does not set comes from defaults.
+func Load(path string, defaults monitor.Options) ([]Target, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the config file: %w", err)
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading the config file: %w", err)
+	}
+	if len(content) > maxFileBytes {
+		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", path, maxFileBytes>>20)
+	}
+	targets, err := parse(content, filepath.Dir(path), defaults)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return targets, nil
+}
+
+func parse(content []byte, dir string, defaults monitor.Options) ([]Target, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	var root, second yaml.Node
+	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+		return nil, errors.New("the file is empty: it needs a list of targets")
+	} else if err != nil {
+		return nil, syntaxError(err)
+	}
+	switch err := decoder.Decode(&second); {
+	case errors.Is(err, io.EOF):
+	case err != nil:
+		return nil, syntaxError(err)
+	case !isNull(second.Content[0]):
+		return nil, errorAt(&second, "a second YAML document: put all targets in one")
+	}
+
+	var targets []Target
+	listed := false
+	err := readMapping(root.Content[0], "the file", fields{
+		"version": func(node *yaml.Node) error {
+			if version := 0; node.Decode(&version) != nil || version != formatVersion {
+				return errorAt(node, "this release reads version %d of the format", formatVersion)
+			}
+			return nil
+		},
+		"targets": func(node *yaml.Node) error {
+			listed = true
+			return readList(node, "targets", func(node *yaml.Node) error {
+				target, err := readTarget(node, dir, defaults)
+				if err == nil && slices.ContainsFunc(targets, func(t Target) bool { return t.Name == target.Name }) {
+					err = errorAt(node, "a second target named %q", target.Name)
+				}
+				targets = append(targets, target)
+				return err
+			})
+		},
+	})
+	if err == nil && !listed {
+		err = errorAt(root.Content[0], "targets is missing")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return targets, nil
+}
+
+func readTarget(node *yaml.Node, dir string, defaults monitor.Options) (Target, error) {
+	t := Target{Options: defaults}
+	o := &t.Options
+	o.Credentials = postgres.Credentials{}
+	dsnNode := node
+	err := readMapping(node, "a target", fields{
+		"name": text("name", &t.Name),
+		"dsn": func(node *yaml.Node) error {
+			dsnNode = node
+			return text("dsn", &o.Credentials.DSN)(node)
+		},
+		"password_file": text("password_file", &o.Credentials.PasswordFile),
+		"labels":        func(node *yaml.Node) (err error) { t.Labels, err = readLabels(node); return err },
+		"databases":     filter("databases", &o.Filters.Databases),
+		"schemas":       filter("schemas", &o.Filters.Schemas),
+		"roles":         filter("roles", &o.Filters.Roles),
+		"query_text":    boolean("query_text", &o.QueryText),
+		"limits": func(node *yaml.Node) error {
+			return readMapping(node, "limits", fields{
+				"statements": count("statements", &o.Limits.Statements),
+				"indexes":    count("indexes", &o.Limits.Indexes),
+				"tables":     count("tables", &o.Limits.Tables),
+			})
+		},
+	})
+	switch {
+	case err != nil:
+		return t, err
+	case !targetName.MatchString(t.Name):
+		return t, errorAt(node, "a target needs a name, made of letters, digits and _ . : -")
+	case strings.TrimSpace(o.Credentials.DSN) == "":
+		return t, errorAt(node, "target %q needs a dsn", t.Name)
+	}
+	if file := &o.Credentials.PasswordFile; *file != "" && !filepath.IsAbs(*file) {
+		*file = filepath.Join(dir, *file)
+	}
+	if err := o.Credentials.Validate(); err != nil {
+		return t, errorAt(dsnNode, "target %q: %w", t.Name, err)
+	}
+	return t, nil
+}
+
+func readLabels(node *yaml.Node) (map[string]string, error) {
+	entries, err := entriesOf(node, "labels")
+	labels := map[string]string{}
+	for _, e := range entries {
+		switch {
+		case !labelName.MatchString(e.key):
+			return nil, errorAt(e.value, "a label's name is made of letters, digits and _, and starts with a letter")
+		case slices.Contains(ownLabels, e.key):
+			return nil, errorAt(e.value, "label %q is one of pgflatline's own: choose another name", e.key)
+		}
+		var value string
+		if err := text("label "+e.key, &value)(e.value); err != nil {
+			return nil, err
+		}
+		labels[e.key] = sqltext.Printable(value)
+	}
+	return labels, err
+}
+
+func filter(name string, f *monitor.Filter) field {
+	patterns := func(name string, target *[]*regexp.Regexp) field {
+		return func(node *yaml.Node) error {
+			*target = nil
+			return readList(node, name, func(node *yaml.Node) error {
+				var expression string
+				if err := text("a pattern", &expression)(node); err != nil {
+					return err
+				}
+				pattern, err := monitor.Pattern(expression)
+				if err != nil {
+					return errorAt(node, "%w", err)
+				}
+				*target = append(*target, pattern)
+				return nil
+			})
+		}
+	}
+	return func(node *yaml.Node) error {
+		return readMapping(node, name, fields{"include": patterns("include", &f.Include), "exclude": patterns("exclude", &f.Exclude)})
+	}
+}

@@ -1,0 +1,110 @@
+// Package demo tells the whole story on a throwaway server: an outbox is polled,
+// the exporter's own output shows the waste, and a partial index cures it.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+
+	"github.com/pgflatline/pgflatline/internal/config"
+	"github.com/pgflatline/pgflatline/internal/fleet"
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/pgserver"
+	"github.com/pgflatline/pgflatline/internal/web"
+)
+
+// Options say where the demo talks and listens.
+type Options struct {
+	Out      io.Writer
+	Listener net.Listener
+	// Interactive keeps the exporter serving after the story, until ctx ends.
+	Interactive bool
+}
+
+// ErrInterrupted means that ctx ended before the story did.
+var ErrInterrupted = errors.New("interrupted")
+
+// Run runs the demo, and removes everything that it made.
+func Run(ctx context.Context, options Options) error {
+	err := run(ctx, options)
+	if err != nil && ctx.Err() != nil {
+		return ErrInterrupted
+	}
+	return err
+}
+
+func run(ctx context.Context, options Options) (err error) {
+	n := &narrator{out: options.Out}
+	n.step("Starting a throwaway PostgreSQL")
+	binDir, err := pgserver.Locate(ctx, options.Out)
+	if err != nil {
+		return err
+	}
+	server, err := pgserver.Start(ctx, pgserver.Options{BinDir: binDir})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err = errors.Join(err, server.Close()); err == nil {
+			fmt.Fprintln(options.Out, "\nThe server and its files are gone.")
+		}
+	}()
+
+	n.step("Loading an outbox: %s published rows, %s topics", human.Number(rows), human.Number(topics))
+	shop, err := openShop(ctx, server, func(loaded int) { n.progress(loaded, rows) })
+	if err != nil {
+		return err
+	}
+	return runShop(ctx, shop, n, options)
+}
+
+// runShop tells the story while the poller and the exporter run. If either fails, the story ends.
+func runShop(parent context.Context, shop *shop, n *narrator, options Options) error {
+	watching := monitor.DefaultOptions()
+	watching.Credentials.DSN, watching.MinInterval = shop.monitorDSN, 0
+	var servers fleet.Fleet
+	if err := servers.Replace([]config.Target{{Options: watching}}); err != nil {
+		return err
+	}
+	defer servers.Close()
+
+	ctx, fail := context.WithCancelCause(parent)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer fail(nil)
+
+	s := &story{narrator: n, shop: shop, url: "http://" + reachable(options.Listener.Addr())}
+	s.poller.use(wastefulPoll)
+	running.Go(func() { fail(s.poller.run(ctx, shop.relayDSN)) })
+	running.Go(func() {
+		fail(web.Serve(ctx, web.Handler(&servers), watching.Logger, func(h *http.Server) error { return h.Serve(options.Listener) }))
+	})
+
+	if err := s.tell(ctx); err != nil {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return err
+	}
+	if options.Interactive {
+		fmt.Fprintf(options.Out, "\nStill serving %s/metrics. Ctrl-C stops it and cleans up.\n", s.url)
+		if <-ctx.Done(); parent.Err() == nil {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// reachable turns a listener on every interface into an address to connect to.
+func reachable(address net.Addr) string {
+	if tcp, ok := address.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return fmt.Sprintf("127.0.0.1:%d", tcp.Port)
+	}
+	return address.String()
+}

@@ -1,0 +1,86 @@
+package demo
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/url"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgflatline/pgflatline/internal/pgserver"
+)
+
+const (
+	database = "shop"
+	rows     = 500_000
+	// With only a few topics, PostgreSQL 18's skip scan would hide the problem.
+	topics      = 2_000
+	loadBatches = 10
+
+	createOutbox = `CREATE TABLE outbox (id bigserial PRIMARY KEY, topic text NOT NULL, payload jsonb NOT NULL,
+		status text NOT NULL DEFAULT 'pending', created_at timestamptz NOT NULL DEFAULT now(),
+		next_attempt_at timestamptz NOT NULL DEFAULT now())`
+	fillOutbox = `INSERT INTO outbox (topic, payload, status)
+		SELECT 'topic-' || n % $1, to_jsonb(repeat('x', 260)), 'published' FROM generate_series(1, $2::int) n`
+
+	wastefulPoll = `SELECT id, topic, payload FROM outbox WHERE status = 'pending' OR (status = 'failed' AND next_attempt_at <= now()) ORDER BY id LIMIT 100`
+	cure         = `CREATE INDEX CONCURRENTLY outbox_pending ON outbox (topic, next_attempt_at) WHERE status <> 'published'`
+	curedPoll    = `SELECT id, topic, payload FROM outbox WHERE topic = 'topic-1' AND status <> 'published' AND next_attempt_at <= now() ORDER BY next_attempt_at LIMIT 100 FOR UPDATE SKIP LOCKED`
+)
+
+// A shop is the demo's database, with the DSN of each role that uses it.
+type shop struct{ ownerDSN, relayDSN, monitorDSN string }
+
+// openShop creates the database and its roles, and loads the outbox, telling progress how many rows are in.
+func openShop(ctx context.Context, server *pgserver.Server, progress func(loaded int)) (*shop, error) {
+	password := rand.Text()
+	s := &shop{ownerDSN: server.DSN(database)}
+	as, err := url.Parse(s.ownerDSN)
+	if err != nil {
+		return nil, err
+	}
+	as.User = url.UserPassword("relay", password)
+	s.relayDSN = as.String()
+	as.User = url.UserPassword("monitor", password)
+	s.monitorDSN = as.String()
+
+	err = execute(ctx, server.DSN("postgres"), "CREATE DATABASE "+database,
+		"CREATE ROLE relay LOGIN PASSWORD '"+password+"'", "CREATE ROLE monitor LOGIN PASSWORD '"+password+"' IN ROLE pg_monitor")
+	if err != nil {
+		return nil, err
+	}
+	conn, err := pgx.Connect(ctx, s.ownerDSN)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close(ctx)
+	if err := executeOn(ctx, conn, "CREATE EXTENSION pg_stat_statements", createOutbox, "GRANT SELECT, UPDATE ON outbox TO relay"); err != nil {
+		return nil, err
+	}
+	for batch := 1; batch <= loadBatches; batch++ {
+		if _, err := conn.Exec(ctx, fillOutbox, topics, rows/loadBatches); err != nil {
+			return nil, fmt.Errorf("loading the outbox: %w", err)
+		}
+		progress(batch * rows / loadBatches)
+	}
+	return s, executeOn(ctx, conn, "CREATE INDEX outbox_topic_status ON outbox (topic, status)", "VACUUM ANALYZE outbox")
+}
+
+func execute(ctx context.Context, dsn string, statements ...string) error {
+	conn, err := pgx.Connect(ctx, dsn)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	return executeOn(ctx, conn, statements...)
+}
+
+func executeOn(ctx context.Context, conn *pgx.Conn, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := conn.Exec(ctx, statement); err != nil {
+			return fmt.Errorf("setting up the demo's database: %w", err)
+		}
+	}
+	return nil
+}

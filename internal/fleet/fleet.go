@@ -1,0 +1,94 @@
+// Package fleet holds the monitors of all the servers that one process watches.
+package fleet
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pgflatline/pgflatline/internal/config"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+)
+
+// A Member is a target and its monitor. The server given by --dsn has no name.
+type Member struct {
+	config.Target
+	Monitor *monitor.Monitor
+}
+
+// A Fleet is safe for concurrent use. The zero Fleet is empty.
+type Fleet struct {
+	changing sync.Mutex
+	members  atomic.Pointer[[]Member]
+}
+
+// Members returns the members in the order in which they were given. The slice must not be changed.
+func (f *Fleet) Members() []Member {
+	if members := f.members.Load(); members != nil {
+		return *members
+	}
+	return nil
+}
+
+// Get returns the named member's monitor, or nil.
+func (f *Fleet) Get(name string) *monitor.Monitor {
+	members := f.Members()
+	if at := slices.IndexFunc(members, func(m Member) bool { return m.Name == name }); at >= 0 {
+		return members[at].Monitor
+	}
+	return nil
+}
+
+// Replace makes targets the fleet, or changes nothing if one is invalid.
+// A target whose options are unchanged keeps its connection and its history.
+func (f *Fleet) Replace(targets []config.Target) error {
+	f.changing.Lock()
+	defer f.changing.Unlock()
+	retiring := map[string]Member{}
+	for _, member := range f.Members() {
+		retiring[member.Name] = member
+	}
+
+	members := make([]Member, len(targets))
+	for i, target := range targets {
+		members[i].Target = target
+		if old, exists := retiring[target.Name]; exists && reflect.DeepEqual(old.Options, target.Options) {
+			members[i].Monitor = old.Monitor
+			delete(retiring, target.Name)
+			continue
+		}
+		options := target.Options
+		if target.Name != "" {
+			options.Logger = options.Logger.With("target", target.Name)
+		}
+		var err error
+		// A monitor holds nothing until it first collects, so those made so far need no closing.
+		if members[i].Monitor, err = monitor.New(options); err != nil {
+			return err
+		}
+	}
+	// A successor waits for its predecessor, which keeps the server's connections within the limit.
+	for _, member := range members {
+		if old, replaced := retiring[member.Name]; replaced {
+			member.Monitor.Succeed(old.Monitor)
+		}
+	}
+	f.members.Store(&members)
+
+	var closing sync.WaitGroup
+	for _, old := range retiring {
+		closing.Go(old.Monitor.Retire)
+	}
+	closing.Wait()
+	return nil
+}
+
+// Close stops every monitor at once.
+func (f *Fleet) Close() {
+	var closing sync.WaitGroup
+	for _, member := range f.Members() {
+		closing.Go(member.Monitor.Close)
+	}
+	closing.Wait()
+}

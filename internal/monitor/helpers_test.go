@@ -1,0 +1,173 @@
+package monitor_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"go.uber.org/goleak"
+
+	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// poll reads all of the table that createQueue makes, about 400 pages, and returns nothing.
+const poll = "SELECT id FROM queue WHERE status = 'pending'"
+
+var createQueue = []string{
+	"CREATE TABLE queue (id int PRIMARY KEY, status text, body text) WITH (autovacuum_enabled = off)",
+	"INSERT INTO queue SELECT n, 'done', repeat('x', 280) FROM generate_series(1, 10000) n",
+	"VACUUM ANALYZE queue",
+}
+
+type watcher struct {
+	*monitor.Monitor
+	t *testing.T
+}
+
+// watch returns a monitor that collects whenever it is asked to.
+func watch(t *testing.T, dsn string, change ...func(*monitor.Options)) watcher {
+	t.Helper()
+	options := monitor.DefaultOptions()
+	options.Credentials.DSN, options.MinInterval = dsn, 0
+	for _, apply := range change {
+		apply(&options)
+	}
+	m, err := monitor.New(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(m.Close)
+	return watcher{m, t}
+}
+
+func limits(statements, indexes, tables int) func(*monitor.Options) {
+	return func(o *monitor.Options) {
+		o.Limits = monitor.Limits{Statements: statements, Indexes: indexes, Tables: tables}
+	}
+}
+
+func (w watcher) within(timeout time.Duration) *monitor.View {
+	ctx, cancel := context.WithTimeout(w.t.Context(), timeout)
+	defer cancel()
+	return w.Collect(ctx)
+}
+
+func (w watcher) view() *monitor.View { return w.within(time.Minute) }
+
+// healthy collects, and requires every source to have succeeded.
+func (w watcher) healthy() *monitor.View {
+	w.t.Helper()
+	view := w.view()
+	if failed := failedSources(view); len(failed) > 0 {
+		w.t.Fatalf("failed sources: %+v; blind: %+v", view.Sources, view.Blind)
+	}
+	return view
+}
+
+// until collects until check is content, and returns that view.
+func (w watcher) until(what string, check func(*monitor.View) error) (view *monitor.View) {
+	w.t.Helper()
+	testenv.Eventually(w.t, what, func() error {
+		view = w.view()
+		return check(view)
+	})
+	return view
+}
+
+func failedSources(view *monitor.View) []string {
+	var names []string
+	for _, source := range view.Sources {
+		if source.Err != nil {
+			names = append(names, source.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func reasons(view *monitor.View) []blind.Reason {
+	var all []blind.Reason
+	for _, condition := range view.Blind {
+		all = append(all, condition.Reason)
+	}
+	return all
+}
+
+// statementWith returns the exported top-level statement whose text has fragment, or nil.
+func statementWith(view *monitor.View, fragment string) *monitor.Statement {
+	if view.Statements == nil {
+		return nil
+	}
+	for i, s := range view.Statements.Exported {
+		if s.TopLevel && strings.Contains(s.Text.Redacted, fragment) {
+			return &view.Statements.Exported[i]
+		}
+	}
+	return nil
+}
+
+func indexNamed(view *monitor.View, name string) *monitor.Index {
+	if at := slices.IndexFunc(view.Indexes, func(i monitor.Index) bool { return i.Name == name }); at >= 0 {
+		return &view.Indexes[at]
+	}
+	return nil
+}
+
+func tableNamed(view *monitor.View, name string) *monitor.Table {
+	if at := slices.IndexFunc(view.Tables, func(t monitor.Table) bool { return t.Name == name }); at >= 0 {
+		return &view.Tables[at]
+	}
+	return nil
+}
+
+func repeat(t *testing.T, conn *pgx.Conn, times int, statements ...string) {
+	t.Helper()
+	for range times {
+		for _, sql := range statements {
+			if _, err := conn.Exec(t.Context(), sql); err != nil {
+				t.Fatalf("%.200s: %v", sql, err)
+			}
+		}
+	}
+}
+
+func number(t *testing.T, conn *pgx.Conn, sql string) (n int64) {
+	t.Helper()
+	if err := conn.QueryRow(t.Context(), sql).Scan(&n); err != nil {
+		t.Fatalf("%s: %v", sql, err)
+	}
+	return n
+}
+
+// distinct returns count statements that each get an entry of their own, by the shape of their select list.
+func distinct(count int, rest string) []string {
+	statements := make([]string, count)
+	for n := range statements {
+		bits := strings.NewReplacer("0", "1::int2, ", "1", "1::int8, ").Replace(fmt.Sprintf("%b", n))
+		statements[n] = "SELECT " + bits + rest
+	}
+	return statements
+}
+
+// expectFinding polls between two collections and returns the finding that the second must have.
+func expectFinding(t *testing.T, w watcher, app *pgx.Conn) monitor.Statement {
+	t.Helper()
+	w.view()
+	repeat(t, app, 100, poll)
+	view := w.view()
+	for _, finding := range view.Findings() {
+		if strings.Contains(finding.Text.Redacted, "FROM queue WHERE status") {
+			return finding
+		}
+	}
+	t.Fatalf("the poll is not a finding: %+v\nsources: %+v\nblind: %+v", statementWith(view, "FROM queue WHERE"), view.Sources, view.Blind)
+	return monitor.Statement{}
+}

@@ -1,0 +1,155 @@
+package monitor_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/metrics"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+func createTables(count, indexesEach int) []string {
+	var statements []string
+	for n := range count {
+		statements = append(statements, fmt.Sprintf("CREATE TABLE t%d AS SELECT n FROM generate_series(1, 10) n", n))
+		for range indexesEach {
+			statements = append(statements, fmt.Sprintf("CREATE INDEX ON t%d (n)", n))
+		}
+	}
+	return statements
+}
+
+func TestANewOffenderAppearsAtOnceBehindHeavierWork(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", createQueue...)
+	app := pg.Connect(t, "postgres")
+	exports := distinct(12, "id FROM queue") // more pages and time than the poll, but rows to show for them
+	repeat(t, app, 10, exports...)
+	w := watch(t, pg.MonitorDSN(t), limits(3, 3, 3))
+	for range 3 {
+		w.healthy()
+		repeat(t, app, 10, exports...)
+	}
+	w.healthy()
+	repeat(t, app, 3, poll)
+	view := w.healthy()
+
+	if s := statementWith(view, "FROM queue WHERE status = $1"); s == nil || s.Class != detect.Empty || s.Text.Kind != sqltext.Select {
+		t.Errorf("the poll is %+v", s)
+	}
+	if got := view.Statements; len(got.Exported) != 3 || got.Omitted.Count != got.Entries-3 || got.Omitted.Work.Calls < 9*30 {
+		t.Errorf("%d exported of %d, omitted %+v", len(got.Exported), got.Entries, got.Omitted)
+	}
+}
+
+func TestMembershipIsSticky(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", createQueue...)
+	app := pg.Connect(t, "postgres")
+	equals := distinct(30, "id FROM queue")
+	w := watch(t, pg.MonitorDSN(t), limits(10, 0, 0))
+	members := func() (ids []int64) {
+		repeat(t, app, 1, equals...)
+		for _, s := range w.healthy().Statements.Exported {
+			if strings.Contains(s.Text.Redacted, "FROM queue") {
+				ids = append(ids, s.QueryID)
+			}
+		}
+		slices.Sort(ids)
+		return ids
+	}
+	for range 3 {
+		members()
+	}
+	first := members()
+	for range 8 {
+		// A statement that the scheduler happened to stall may rightly take one place.
+		if now := members(); len(slices.DeleteFunc(slices.Clone(first), func(id int64) bool { return slices.Contains(now, id) })) > 2 || len(first) < 5 {
+			t.Fatalf("members went from %v to %v", first, now)
+		}
+	}
+}
+
+func TestMoreFindingsThanFitIsBlind(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", createQueue...)
+	w := watch(t, pg.MonitorDSN(t), limits(2, 0, 0))
+	w.healthy()
+	repeat(t, pg.Connect(t, "postgres"), 50, distinct(3, "id FROM queue WHERE status = 'pending'")...)
+	if view := w.healthy(); len(view.Findings()) != 2 || !slices.Equal(reasons(view), []blind.Reason{blind.StatementLimit}) {
+		t.Errorf("%d findings, blind for %v", len(view.Findings()), reasons(view))
+	}
+}
+
+func TestAFindingsRelationsAndInvalidIndexesComeFirst(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", slices.Concat(createTables(10, 1), createQueue, []string{
+		"CREATE TABLE busy AS SELECT n FROM generate_series(1, 1000) n", "CREATE INDEX ON busy (n)",
+		"CREATE INDEX broken ON t9 (n)", "UPDATE pg_index SET indisvalid = false WHERE indexrelid = 'broken'::regclass",
+	})...)
+	app := pg.Connect(t, "postgres")
+	repeat(t, app, 1, "SET enable_seqscan = off", "SET jit = off")
+	w := watch(t, pg.MonitorDSN(t), limits(10, 2, 1))
+	w.until("the queue to be chosen over a busier table", func(view *monitor.View) error {
+		repeat(t, app, 5, poll, "SELECT (SELECT n FROM busy WHERE n = g) FROM generate_series(1, 1000) g")
+		if len(view.Findings()) == 0 || view.OmittedIndexes.Work.Pages() < 10_000 {
+			return errors.New("nothing measured yet")
+		}
+		if tableNamed(view, "queue") == nil || indexNamed(view, "queue_pkey") == nil || indexNamed(view, "broken") == nil {
+			return fmt.Errorf("exported %+v and %+v", view.Tables, view.Indexes)
+		}
+		return nil
+	})
+}
+
+func TestAFindingIsLinkedToItsTablesThroughViewsFunctionsAndPartitions(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres",
+		`CREATE SCHEMA idle`, `CREATE TABLE idle."Jobs" (id int)`,
+		`CREATE TABLE "Jobs" (id int, status text, body text) PARTITION BY HASH (id)`,
+		`CREATE TABLE jobs0 PARTITION OF "Jobs" FOR VALUES WITH (MODULUS 2, REMAINDER 0) WITH (autovacuum_enabled = off)`,
+		`CREATE TABLE jobs1 PARTITION OF "Jobs" FOR VALUES WITH (MODULUS 2, REMAINDER 1) WITH (autovacuum_enabled = off)`,
+		`INSERT INTO "Jobs" SELECT n, 'done', repeat('x', 280) FROM generate_series(1, 10000) n`,
+		`CREATE VIEW due AS SELECT id FROM "Jobs" WHERE status = 'pending'`,
+		`CREATE FUNCTION take() RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT id FROM due LIMIT 1); END $$`)
+	app := pg.Connect(t, "postgres")
+	w := watch(t, pg.MonitorDSN(t))
+	w.until("the numbers to agree", func(view *monitor.View) error {
+		repeat(t, app, 5, "SELECT take()")
+		s := statementWith(view, "SELECT take()")
+		if s == nil || s.Class != detect.OneRow || len(s.Relations) != 2 {
+			return fmt.Errorf("the statement is %+v", s)
+		}
+		if ratio, _ := detect.ExplainedRatio(s.Window, s.RelationsWork); math.Abs(ratio-1) > 0.1 || !strings.HasPrefix(s.Relations[0].Table, "jobs") {
+			return fmt.Errorf("ratio %v over %+v", ratio, s.Relations)
+		}
+		return nil
+	})
+}
+
+func TestDefaultsStayUnderFiveThousandSeries(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", slices.Concat(createTables(100, 3), distinct(500, "1"), []string{"VACUUM ANALYZE"})...)
+	w := watch(t, pg.MonitorDSN(t))
+	w.healthy()
+	view, series := w.healthy(), 0
+	for _, family := range metrics.Render(view) {
+		series += len(family.Metric)
+	}
+	defaults := monitor.DefaultOptions().Limits
+	if got := (monitor.Limits{Statements: len(view.Statements.Exported), Indexes: len(view.Indexes), Tables: len(view.Tables)}); got != defaults {
+		t.Fatalf("exported %+v, want the limits %+v", got, defaults)
+	}
+	if series >= 5000 || view.OmittedIndexes.Count != 300-defaults.Indexes || view.OmittedTables.Count != 100-defaults.Tables {
+		t.Errorf("%d series, %d indexes and %d tables omitted", series, view.OmittedIndexes.Count, view.OmittedTables.Count)
+	}
+	t.Logf("%d series", series)
+}
