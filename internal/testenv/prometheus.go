@@ -24,7 +24,9 @@ type Prometheus struct {
 // StartPrometheus starts Prometheus and waits until it is ready. Name rule files by absolute path.
 func StartPrometheus(t testing.TB, configYAML string) *Prometheus {
 	t.Helper()
-	process, address := startConfigured(t, Tool(t, "prometheus"), configYAML, "--storage.tsdb.path="+t.TempDir())
+	// An alert that fires before Prometheus has discovered Alertmanager would wait a minute to be sent again.
+	process, address := startConfigured(t, Tool(t, "prometheus"), configYAML,
+		"--storage.tsdb.path="+t.TempDir(), "--rules.alert.resend-delay=1s")
 	return &Prometheus{Process: process, URL: "http://" + address}
 }
 
