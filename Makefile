@@ -1,0 +1,43 @@
+.DEFAULT_GOAL := help
+
+VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+REVISION ?= $(shell git rev-parse HEAD 2>/dev/null || echo unknown)
+BRANCH   ?= $(shell git rev-parse --abbrev-ref HEAD 2>/dev/null || echo unknown)
+# The commit's date, not today's, so that one commit always builds the same binary.
+DATE     ?= $(shell git log -1 --format=%cI 2>/dev/null || echo unknown)
+
+STAMP   := github.com/prometheus/common/version
+LDFLAGS  = -X $(STAMP).Version=$(VERSION) -X $(STAMP).Revision=$(REVISION) \
+           -X $(STAMP).Branch=$(BRANCH) -X $(STAMP).BuildDate=$(DATE)
+GO_BUILD = go build -buildvcs=false -ldflags '$(LDFLAGS)'
+
+PACKAGES ?= ./...
+
+.PHONY: help build demo test lint generate need-go
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: need-go ## Build bin/pgflatline
+	@echo "Building bin/pgflatline"
+	@CGO_ENABLED=0 $(GO_BUILD) -trimpath -o bin/pgflatline .
+
+demo: build ## Find and cure a bad poll on a throwaway PostgreSQL; ARGS=--once exits afterwards
+	@scripts/tools.sh postgresql >/dev/null
+	@bin/pgflatline demo $(ARGS)
+
+# -count=1, because Go's test cache cannot see the servers change.
+test: need-go ## Install the servers that are lacking, then run the tests; PACKAGES and ARGS narrow them
+	scripts/tools.sh postgresql prometheus alertmanager
+	@$(GO_BUILD) -race -o bin/race/pgflatline .
+	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/race/pgflatline" go test -race -count=1 -timeout=20m $(PACKAGES) $(ARGS)
+
+lint: need-go ## Run go vet and golangci-lint
+	go vet $(PACKAGES)
+	linter=$$(scripts/tools.sh golangci-lint) && "$$linter" run $(PACKAGES)
+
+generate: need-go ## Refresh the generated files
+	go generate ./...
+
+need-go:
+	@scripts/tools.sh go >/dev/null

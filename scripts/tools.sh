@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# Installs those of the named tools that are missing, and prints where each one is.
+#
+#   scripts/tools.sh postgresql prometheus alertmanager
+#
+# To add a tool, write a provide_NAME function. Keep to bash 3.2, which macOS ships.
+set -euo pipefail
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# shellcheck source=scripts/lib/install.sh
+source scripts/lib/install.sh
+
+readonly golangci_lint_version=2.12.2
+
+provide_go() {
+  command -v go || die "Go is not installed: install Go $(awk '$1 == "go" {print $2}' go.mod) or later, and put it on PATH"
+}
+
+# Prints a bin directory.
+provide_postgresql() {
+  provide_go >/dev/null
+  go run ./scripts/locate-postgres && return
+  [[ -z ${PGFLATLINE_PG_BIN:-} ]] && unpack_postgresql && go run ./scripts/locate-postgres
+}
+
+unpack_postgresql() {
+  debian_unpack postgresql || return
+  local bin prefix=$tools/postgresql-debian
+  for bin in "$unpacked"/usr/lib/postgresql/*/bin; do
+    expose "$prefix/bin" "$bin"/* && ln -sfn "${bin%/bin}/lib" "$prefix/lib" || return
+  done
+}
+
+# postgresql-NN. Prints a bin directory, for PGFLATLINE_PG_BIN.
+provide_postgresql_major() {
+  local bin=$tools/postgresql-$1/bin
+  { [[ -x $bin/postgres ]] || conda_install "postgresql-$1" "postgresql=$1"; } && echo "$bin"
+}
+
+provide_prometheus() {
+  find_program promtool >/dev/null && find_program prometheus && return
+  # Later releases of Debian package promtool apart.
+  apt_install prometheus '?exact-name(promtool)' || brew_install prometheus || unpack_prometheus ||
+    conda_install prometheus prometheus || return
+  find_program promtool >/dev/null && find_program prometheus
+}
+
+unpack_prometheus() {
+  debian_unpack prometheus '?exact-name(promtool)' && expose "$tools/bin" "$unpacked"/usr/bin/{prometheus,promtool}
+}
+
+# Neither Homebrew nor conda-forge packages it.
+provide_alertmanager() {
+  find_program prometheus-alertmanager alertmanager && return
+  apt_install prometheus-alertmanager || unpack_alertmanager || return
+  find_program prometheus-alertmanager
+}
+
+unpack_alertmanager() {
+  debian_unpack prometheus-alertmanager || return
+  # Debian's build reads its templates from a fixed path. Our copy gets a relative one of the same length.
+  local program=$unpacked/usr/bin/prometheus-alertmanager
+  LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|usr//share/prometheus/alertmanager|g' "$program" &&
+    start_in=$unpacked expose "$tools/bin" "$program"
+}
+
+# Only the pinned version counts, since another reports other findings.
+provide_golangci_lint() {
+  local program prefix=$tools/golangci-lint
+  for program in "$prefix/bin/golangci-lint" golangci-lint; do
+    [[ $("$program" version --short 2>/dev/null) == "$golangci_lint_version" ]] && command -v "$program" && return
+  done
+  if ! conda_install golangci-lint "golangci-lint=$golangci_lint_version"; then
+    provide_go >/dev/null
+    say "Building golangci-lint into $prefix, which takes a few minutes."
+    make_tools_dir
+    GOBIN=$prefix/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint_version" || return
+  fi
+  echo "$prefix/bin/golangci-lint"
+}
+
+provide() {
+  case $1 in
+    postgresql-[0-9][0-9]) provide_postgresql_major "${1#postgresql-}" ;;
+    *)
+      declare -F "provide_${1//-/_}" >/dev/null || die "there is no recipe for '$1'"
+      "provide_${1//-/_}"
+      ;;
+  esac
+}
+
+(($# > 0)) || die "usage: scripts/tools.sh TOOL..."
+check_tools_dir
+for tool in "$@"; do
+  provide "$tool" || die "could not install $tool: install it yourself, and put it on PATH"
+done
