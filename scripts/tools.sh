@@ -20,7 +20,9 @@ provide_go() {
 provide_postgresql() {
   provide_go >/dev/null
   go run ./scripts/locate-postgres && return
-  [[ -z ${PGFLATLINE_PG_BIN:-} ]] && unpack_postgresql && go run ./scripts/locate-postgres
+  [[ -z ${PGFLATLINE_PG_BIN:-} ]] && have apt-get || return
+  say "There is one more way, which needs no root."
+  unpack_postgresql && go run ./scripts/locate-postgres
 }
 
 unpack_postgresql() {
@@ -67,6 +69,10 @@ unpack_alertmanager() {
 # Only the pinned version counts, since another reports other findings.
 provide_golangci_lint() {
   local program prefix=$tools/golangci-lint
+  # conda-forge's build calls its version "(devel)", so ask the package's record.
+  if compgen -G "$prefix/conda-meta/golangci-lint-$golangci_lint_version-*.json" >/dev/null; then
+    command -v "$prefix/bin/golangci-lint" && return
+  fi
   for program in "$prefix/bin/golangci-lint" golangci-lint; do
     [[ $("$program" version --short 2>/dev/null) == "$golangci_lint_version" ]] && command -v "$program" && return
   done
