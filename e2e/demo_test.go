@@ -1,10 +1,8 @@
 package e2e
 
 import (
-	"errors"
 	"os"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/testenv"
@@ -53,12 +51,7 @@ func TestDemoCleansUpWhenInterrupted(t *testing.T) {
 	t.Parallel()
 	dir := scratchDir(t)
 	demo := testenv.StartProcess(t, []string{"TMPDIR=" + dir}, testenv.Binary(t), "demo", "--web.listen-address=127.0.0.1:0")
-	testenv.Eventually(t, "loading to begin", func() error {
-		if !strings.Contains(demo.Output(), "10%") {
-			return errors.New(demo.Output())
-		}
-		return nil
-	})
+	expectOutput(t, demo, "10%")
 	if files, _ := os.ReadDir(dir); len(files) == 0 {
 		t.Fatal("the server's files are not where this test looks for them")
 	}

@@ -2,8 +2,14 @@ package e2e
 
 import (
 	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -56,4 +62,67 @@ func writeFile(t *testing.T, name, content string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+func expectHealthy(t *testing.T, scraped testenv.Metrics) {
+	t.Helper()
+	sources := scraped.Find("pgflatline_source_success")
+	if len(sources) != 5 || slices.ContainsFunc(sources, func(s testenv.Sample) bool { return s.Value != 1 }) ||
+		slices.ContainsFunc(scraped.Find("pgflatline_blind"), func(s testenv.Sample) bool { return s.Value != 0 }) {
+		t.Fatalf("sources %v, blind %v", sources, scraped.Find("pgflatline_blind"))
+	}
+}
+
+func expectOutput(t *testing.T, process *testenv.Process, text string) {
+	t.Helper()
+	testenv.Eventually(t, text, func() error {
+		if output := process.Output(); !strings.Contains(output, text) {
+			return errors.New(output)
+		}
+		return nil
+	})
+}
+
+// fetch returns a response's status and body, or 0 and the error. headers are name, value, name, value…
+func fetch(ctx context.Context, client *http.Client, url string, headers ...string) (status int, body string) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return 0, err.Error()
+	}
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer response.Body.Close()
+	content, err := io.ReadAll(response.Body)
+	if err != nil {
+		return 0, err.Error()
+	}
+	return response.StatusCode, string(content)
+}
+
+// A muteServer accepts connections and never answers.
+type muteServer struct {
+	dsn      string
+	accepted chan net.Conn
+}
+
+func startMuteServer(t *testing.T) muteServer {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	mute := muteServer{dsn: "postgres://nobody@" + listener.Addr().String() + "/none?sslmode=disable", accepted: make(chan net.Conn, 100)}
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			context.AfterFunc(t.Context(), func() { conn.Close() })
+			mute.accepted <- conn
+		}
+	}()
+	return mute
 }

@@ -112,7 +112,9 @@ func TestExporterStartsWithoutTheServerAndRecovers(t *testing.T) {
 	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	dsn := pg.MonitorDSN(t)
-	pg.Stop()
+	if err := pg.Stop(); err != nil {
+		t.Fatal(err)
+	}
 	exporter := testenv.StartExporter(t, "--dsn", dsn, "--collect.min-interval=0s")
 	for range 3 {
 		scraped := testenv.Scrape(t, exporter.URL+"/metrics")

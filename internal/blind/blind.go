@@ -54,6 +54,8 @@ type Evidence struct {
 	ExtensionDatabase string
 	// ReadError is why pg_stat_statements could not be looked for or read.
 	ReadError error
+	// Silent is set if pg_stat_statements was read, and had counted nothing since the time before.
+	Silent bool
 	// Unexported counts statements that meet the rule but did not fit the limit.
 	Unexported int
 	// WatchesNothing is set if the filters leave out every database or every role.

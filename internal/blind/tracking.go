@@ -17,7 +17,7 @@ type switchSetting struct {
 
 var switchSettings = []switchSetting{
 	{postgres.SettingTrack, "top", TrackingOff, "statements are not counted"},
-	{postgres.SettingComputeQueryID, "auto", QueryIDsOff, "statements are not counted"},
+	{postgres.SettingComputeQueryID, "on", QueryIDsOff, "statements are not counted"},
 	{postgres.SettingTrackCounts, "on", TrackCountsOff, "table and index counters stand still"},
 }
 
@@ -42,6 +42,14 @@ func tracking(e Evidence) []Condition {
 				conditions = append(conditions, overridden(e.Instance, s, o))
 			}
 		}
+	}
+	// Our own queries are counted too, so silence means that something is off that no setting shows.
+	if e.Silent && len(conditions) == 0 && e.Instance.Settings[postgres.SettingTrack].Value != "none" {
+		conditions = append(conditions, Condition{
+			Reason:  QueryIDsOff,
+			Problem: "No statement is being counted, not even our own. compute_query_id = auto does nothing if it was off when the server started.",
+			SQL:     []string{"ALTER SYSTEM SET compute_query_id = 'on';", "SELECT pg_reload_conf();"},
+		})
 	}
 	return conditions
 }

@@ -14,6 +14,7 @@ import (
 func checkCommand(app *kingpin.Application) command {
 	cmd := app.Command("check", "Say what in the set-up is missing, and how to mend it. Exits 0 if ready, 1 if not, 2 on an error.")
 	flags := newServerFlags(cmd).withTarget(cmd).withFilters(cmd)
+	flags.options.MinInterval = 0
 	show := formatFlag(cmd)
 
 	return command{cmd, func(ctx context.Context, out streams) error {
@@ -32,7 +33,13 @@ func checkCommand(app *kingpin.Application) command {
 		result := check.Report{Servers: make([]check.Server, len(targets))}
 		var checking sync.WaitGroup
 		for i, member := range servers.Members() {
-			checking.Go(func() { result.Servers[i] = check.Assess(member.Name, member.Monitor.Collect(ctx)) })
+			checking.Go(func() {
+				view := member.Monitor.Collect(ctx)
+				if view.Up() { // only a second reading shows whether the counters move
+					view = member.Monitor.Collect(ctx)
+				}
+				result.Servers[i] = check.Assess(member.Name, view)
+			})
 		}
 		checking.Wait()
 		if err := errors.Join(ctx.Err(), show(out.stdout, result)); err != nil {

@@ -22,7 +22,7 @@ func TestTextFitsAndSQLMeansTheSame(t *testing.T) {
 		}
 	}
 	same := func(a, b sqltext.Token) bool { return a.Text == b.Text }
-	if wrapped := text[strings.Index(text, "CREATE"):]; !slices.EqualFunc(sqltext.Tokens(wrapped), sqltext.Tokens(sql), same) {
+	if _, wrapped, _ := strings.Cut(text, "CREATE"); !slices.EqualFunc(sqltext.Tokens("CREATE"+wrapped), sqltext.Tokens(sql), same) {
 		t.Errorf("the statement changed:\n%s", wrapped)
 	}
 	if strings.Contains(text, "\x1b") || !strings.Contains(d.Text(true), "\x1b[1;31m") {

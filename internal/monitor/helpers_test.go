@@ -3,6 +3,7 @@ package monitor_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -170,4 +171,41 @@ func expectFinding(t *testing.T, w watcher, app *pgx.Conn) monitor.Statement {
 	}
 	t.Fatalf("the poll is not a finding: %+v\nsources: %+v\nblind: %+v", statementWith(view, "FROM queue WHERE"), view.Sources, view.Blind)
 	return monitor.Statement{}
+}
+
+// inBackground starts a statement that is expected to wait. The channel closes when it ends, however it does.
+func inBackground(t *testing.T, conn *pgx.Conn, sql string) <-chan struct{} {
+	done := make(chan struct{})
+	t.Cleanup(func() { <-done })
+	go func() {
+		defer close(done)
+		_, _ = conn.Exec(t.Context(), sql)
+	}()
+	return done
+}
+
+const monitorBackends = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'monitor'"
+
+func expectBackends(t *testing.T, admin *pgx.Conn, want int64) {
+	t.Helper()
+	expectNumber(t, admin, monitorBackends, want)
+}
+
+func expectNumber(t *testing.T, conn *pgx.Conn, sql string, want int64) {
+	t.Helper()
+	testenv.Eventually(t, sql, func() error {
+		if got := number(t, conn, sql); got != want {
+			return fmt.Errorf("got %d, want %d", got, want)
+		}
+		return nil
+	})
+}
+
+func serverLog(t *testing.T, pg *testenv.Postgres) string {
+	t.Helper()
+	log, err := os.ReadFile(pg.LogPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(log)
 }

@@ -58,6 +58,7 @@ type statementWatch struct {
 	ranked     []statementCandidate
 	exported   []statementCandidate
 	unexported int
+	silent     bool
 }
 
 // Readings from different epochs cannot be subtracted: another server, or
@@ -101,9 +102,11 @@ func (w *statementWatch) observe(epoch statementEpoch, watched scope) {
 	}
 	w.watched += time.Duration(w.ledger.Seconds() * float64(time.Second))
 	w.ranked = w.ranked[:0]
+	w.silent = w.ledger.Seconds() > 0 || len(w.table.Entries) == 0
 	for _, row := range w.table.Entries {
 		entry := w.ledger.Observe(row.StatementKey, statementUsage(row.StatementCounters), row.Since)
 		entry.Value.Statement = row
+		w.silent = w.silent && entry.Latest.Calls == 0
 		if watched.watches(row.Database, row.Role) {
 			w.ranked = append(w.ranked, statementCandidate{Entry: entry, Nested: !row.TopLevel})
 		}

@@ -86,7 +86,7 @@ func (c *collection) finish(statementsTime time.Duration) {
 	statements := Source{Name: SourceStatements, Err: c.statementsErr, Duration: statementsTime}
 	if c.view.Statements != nil {
 		c.view.Statements.Exported = c.statements.describe(c.view.Instance, c.relations)
-		evidence.Unexported = c.statements.unexported
+		evidence.Unexported, evidence.Silent = c.statements.unexported, c.statements.silent
 		texts := c.statements.texts.outcome
 		statements.Duration -= texts.Duration
 		c.view.Sources = append(c.view.Sources, texts)
@@ -155,6 +155,9 @@ func (c *collection) findAndReadStatements(ctx context.Context) {
 	c.statementsErr = within(ctx, 0.4, func(connect context.Context) error { return c.server.Visit(connect, database, read(database)) })
 	if !c.view.Extension.Usable() {
 		c.extensionElsewhere = ""
+	}
+	if postgres.SQLState(c.statementsErr) == postgres.NoSuchDatabase {
+		c.statementsErr = nil // dropped: look for another
 	}
 }
 

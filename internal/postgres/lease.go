@@ -41,7 +41,7 @@ func (l *lease) drain(ctx context.Context) {
 	for _, socket := range l.held() {
 		_ = socket.Close()
 		stop := context.AfterFunc(ctx, func() { _ = socket.Conn.Close() })
-		_ = socket.Conn.SetDeadline(time.Time{})
+		_ = socket.SetDeadline(time.Time{})
 		_, _ = io.Copy(io.Discard, socket.Conn)
 		stop()
 		_ = socket.Conn.Close()

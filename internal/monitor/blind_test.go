@@ -1,0 +1,102 @@
+package monitor_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+func TestEachBlindnessIsNamedAndItsStatementMendsIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		settings, sql []string
+		since         int
+		want          blind.Reason
+	}{
+		"no extension":   {sql: []string{"DROP EXTENSION pg_stat_statements"}, want: blind.ExtensionMissing},
+		"not preloaded":  {settings: []string{"shared_preload_libraries=auto_explain", "pg_stat_statements.max=1000"}, want: blind.NotPreloaded},
+		"version 1.7":    {sql: []string{"DROP EXTENSION pg_stat_statements", "CREATE EXTENSION pg_stat_statements VERSION '1.7'"}, want: blind.ExtensionTooOld},
+		"tracking off":   {settings: []string{"pg_stat_statements.track=none"}, want: blind.TrackingOff},
+		"off for a role": {sql: []string{`CREATE ROLE "App"`, `ALTER ROLE "App" IN DATABASE postgres SET pg_stat_statements.track = 'NONE'`}, want: blind.TrackingOff},
+		"off for a db":   {sql: []string{"ALTER DATABASE postgres SET pg_stat_statements.track = none"}, want: blind.TrackingOff},
+		"query ids off":  {settings: []string{"compute_query_id=off"}, since: 14, want: blind.QueryIDsOff},
+		"counts off":     {settings: []string{"track_counts=off"}, want: blind.TrackCountsOff},
+		"no pg_monitor":  {sql: []string{"REVOKE pg_monitor FROM monitor"}, want: blind.MissingPrivilege},
+		"NOINHERIT":      {sql: []string{"REVOKE pg_monitor FROM monitor", "ALTER ROLE monitor NOINHERIT", "GRANT pg_monitor TO monitor"}, want: blind.MissingPrivilege},
+		"closed schema": {sql: []string{
+			`CREATE SCHEMA "order"`, `ALTER EXTENSION pg_stat_statements SET SCHEMA "order"`, `REVOKE ALL ON FUNCTION "order".pg_stat_statements FROM PUBLIC`,
+		}, want: blind.MissingPrivilege},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if c.since > 0 && testenv.StartPostgres(t).Major < c.since {
+				t.Skipf("the setting is new in PostgreSQL %d", c.since)
+			}
+			pg := testenv.StartPostgres(t, c.settings...)
+			w := watch(t, pg.MonitorDSN(t))
+			pg.Exec(t, "postgres", slices.Concat(createQueue, c.sql)...)
+
+			view := w.view()
+			if !slices.Equal(reasons(view), []blind.Reason{c.want}) {
+				t.Fatalf("blind for %+v, want %s", view.Blind, c.want)
+			}
+			if tableNamed(view, "queue") == nil || indexNamed(view, "queue_pkey") == nil {
+				t.Errorf("tables and indexes are lost too: %+v", view.Sources)
+			}
+
+			pg.Exec(t, "postgres", view.Blind[0].SQL...)
+			if c.want == blind.NotPreloaded {
+				pg.Restart(t)
+				if kept := number(t, pg.Connect(t, "postgres"), "SELECT count(*) FROM pg_settings WHERE name = 'auto_explain.log_analyze'"); kept != 1 {
+					t.Error("the fix dropped another library")
+				}
+			}
+			view = w.until("the fix to take effect", func(view *monitor.View) error {
+				if len(view.Blind) > 0 {
+					return fmt.Errorf("%+v", view.Blind)
+				}
+				return nil
+			})
+			if findings := view.Findings(); len(findings) > 0 {
+				t.Errorf("old work passed for new: %+v", findings)
+			}
+			expectFinding(t, w, pg.Connect(t, "postgres"))
+		})
+	}
+}
+
+func TestQueryIDsThatStayOffUnderAutoAreNoticed(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	if pg.Major < 14 {
+		t.Skip("compute_query_id is new in PostgreSQL 14")
+	}
+	w := watch(t, pg.MonitorDSN(t))
+	pg.Exec(t, "postgres", "ALTER SYSTEM SET compute_query_id = off")
+	pg.Restart(t)
+	pg.Exec(t, "postgres", "ALTER SYSTEM SET compute_query_id = auto", "SELECT pg_reload_conf()")
+	w.until("blindness under auto", func(view *monitor.View) error {
+		if view.Instance.Settings["compute_query_id"].Value != "auto" || !slices.Equal(reasons(view), []blind.Reason{blind.QueryIDsOff}) {
+			return fmt.Errorf("%+v", view.Blind)
+		}
+		return nil
+	})
+}
+
+func TestTrackingOffForOurOwnRoleOrAnExcludedOneIsNotBlind(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	w := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.Filters.Roles.Exclude = patterns(t, "etl") })
+	pg.Exec(t, "postgres", "CREATE ROLE etl", "ALTER ROLE etl SET pg_stat_statements.track = none", "ALTER ROLE monitor SET pg_stat_statements.track = none")
+	if view := w.healthy(); len(view.Blind) > 0 {
+		t.Errorf("%+v", view.Blind)
+	}
+}
+
+func TestFiltersThatMatchNothingAreBlind(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	view := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.Filters.Databases.Include = patterns(t, "post") }).view()
+	if !slices.Equal(reasons(view), []blind.Reason{blind.NothingWatched}) {
+		t.Errorf("%+v", view.Blind)
+	}
+}

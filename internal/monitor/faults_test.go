@@ -1,0 +1,210 @@
+package monitor_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+// short is the deadline of a collection that is expected to hang.
+const short = 2 * time.Second
+
+// answered requires the collection itself to have ended by its deadline: had it not, its caller would have been told so.
+func (w watcher) answered() *monitor.View {
+	w.t.Helper()
+	view := w.within(short)
+	if view != w.Latest() {
+		w.t.Fatalf("the collection outlived its deadline: %+v", view.Sources)
+	}
+	return view
+}
+
+func TestLocksOnUserTablesAreNeverWaitedFor(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", append(createQueue, "CREATE TABLE queued (id int PRIMARY KEY)", "CREATE INDEX ON queue (id) WHERE status = 'x'")...)
+	w := watch(t, pg.MonitorDSN(t))
+	w.healthy()
+	admin := pg.Connect(t, "postgres")
+	repeat(t, admin, 100, poll)
+	repeat(t, pg.Connect(t, "postgres"), 1, "BEGIN", "LOCK queue", "SELECT FROM queued")
+	inBackground(t, pg.Connect(t, "postgres"), "TRUNCATE queued")
+	expectNumber(t, admin, "SELECT count(*) FROM pg_locks WHERE NOT granted", 1)
+
+	if view := w.healthy(); len(view.Findings()) != 1 || len(view.Tables) != 2 || len(view.Indexes) != 3 {
+		t.Errorf("findings %+v, tables %+v", view.Findings(), view.Tables)
+	}
+	if log := serverLog(t, pg); strings.Contains(log, "timeout") {
+		t.Errorf("a query waited:\n%s", log)
+	}
+}
+
+func TestAClosedOrStuckDatabaseCostsOnlyItself(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	w := watch(t, pg.MonitorDSN(t))
+	for _, database := range []string{"closed", "shut", "stuck", "well"} {
+		pg.Exec(t, "postgres", "CREATE DATABASE "+database)
+		pg.Exec(t, database, "CREATE TABLE in_"+database+" ()")
+	}
+	pg.Exec(t, "postgres", "REVOKE CONNECT ON DATABASE closed FROM PUBLIC", "ALTER DATABASE shut ALLOW_CONNECTIONS false")
+	admin, locker := pg.Connect(t, "postgres"), pg.Connect(t, "stuck")
+	repeat(t, locker, 1, "BEGIN", "LOCK pg_class") // a new backend there waits before it can be cancelled
+
+	for range 4 {
+		view := w.answered()
+		var failed []string
+		for _, db := range view.Databases {
+			if db.Err != nil {
+				failed = append(failed, db.Name)
+			}
+		}
+		if !slices.Equal(failed, []string{"closed", "stuck"}) || !slices.Equal(failedSources(view), []string{monitor.SourceRelations}) || tableNamed(view, "in_well") == nil {
+			t.Fatalf("databases %+v, sources %+v", view.Databases, view.Sources)
+		}
+	}
+	if waiting := number(t, admin, "SELECT count(*) FROM pg_locks WHERE NOT granted"); waiting > 1 {
+		t.Errorf("%d backends have piled up", waiting)
+	}
+	repeat(t, locker, 1, "ROLLBACK")
+	w.until("the database to be read again", func(view *monitor.View) error {
+		if tableNamed(view, "in_stuck") == nil {
+			return fmt.Errorf("%+v", view.Databases)
+		}
+		return nil
+	})
+}
+
+func TestOneFailingSourceCostsOnlyItsOwnSeries(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", createQueue...)
+	w := watch(t, pg.MonitorDSN(t))
+	w.healthy()
+	locker := pg.Connect(t, "postgres")
+	repeat(t, locker, 1, "BEGIN", "LOCK pg_extension")
+	view := w.view()
+	if !slices.Equal(failedSources(view), []string{monitor.SourceStatements}) || tableNamed(view, "queue") == nil ||
+		!slices.Equal(reasons(view), []blind.Reason{blind.StatementsUnreadable}) {
+		t.Errorf("sources %+v, blind %+v", view.Sources, view.Blind)
+	}
+	repeat(t, locker, 1, "ROLLBACK")
+	w.healthy()
+}
+
+func freeze(t *testing.T, pid int) (thaw func()) {
+	t.Helper()
+	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	thaw = sync.OnceFunc(func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
+	t.Cleanup(thaw)
+	return thaw
+}
+
+func TestFrozenBackendsAreReplacedUpToTheLimit(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	w, admin := watch(t, pg.MonitorDSN(t)), pg.Connect(t, "postgres")
+	w.healthy()
+	var thaws []func()
+	for frozen := 1; frozen <= postgres.MaxConnections; frozen++ {
+		thaws = append(thaws, freeze(t, int(number(t, admin, "SELECT pid FROM pg_stat_activity WHERE usename = 'monitor' ORDER BY backend_start DESC LIMIT 1"))))
+		if view := w.answered(); view.Up() != (frozen < postgres.MaxConnections) {
+			t.Fatalf("with %d frozen: %+v", frozen, view.Sources)
+		}
+	}
+	w.answered()
+	expectBackends(t, admin, postgres.MaxConnections)
+	for _, thaw := range thaws {
+		thaw()
+	}
+	w.healthy()
+	expectBackends(t, admin, 1)
+}
+
+func TestAListenerThatNeverAnswers(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	w := watch(t, pg.MonitorDSN(t))
+	if err := pg.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	mute, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", pg.Port))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer mute.Close()
+	for range 2 {
+		if view := w.answered(); view.Up() || !slices.Equal(reasons(view), []blind.Reason{blind.Unreachable}) {
+			t.Errorf("%+v", view)
+		}
+	}
+	mute.Close()
+	if err := pg.Resume(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	w.healthy()
+}
+
+func TestTooManyConnectionsIsDownWithTheReason(t *testing.T) {
+	pg := testenv.StartPostgres(t, "max_connections=5", "superuser_reserved_connections=3")
+	w := watch(t, pg.MonitorDSN(t))
+	hog, admin := pg.Connect(t, "postgres"), pg.Connect(t, "postgres")
+	if view := w.view(); view.Up() || postgres.SQLState(view.Sources[0].Err) != "53300" {
+		t.Errorf("%+v", view.Sources)
+	}
+	hog.Close(t.Context())
+	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'", 1)
+	w.until("recovery", func(view *monitor.View) error { return view.Sources[0].Err })
+}
+
+func TestFiftyCallersShareOneCollectionThatOutlivesThoseWhoLeave(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	w, admin := watch(t, pg.MonitorDSN(t)), pg.Connect(t, "postgres")
+	w.healthy()
+	thaw := freeze(t, int(number(t, admin, "SELECT pid FROM pg_stat_activity WHERE usename = 'monitor'")))
+
+	gone, hangUp := context.WithTimeout(t.Context(), time.Minute)
+	hangUp()
+	if view := w.Collect(gone); !view.Interrupted {
+		t.Errorf("a caller that left got %+v", view)
+	}
+	views := make([]*monitor.View, 50)
+	var started, finished sync.WaitGroup
+	for i := range views {
+		started.Add(1)
+		finished.Go(func() {
+			started.Done()
+			views[i] = w.view()
+		})
+	}
+	started.Wait()
+	expectBackends(t, admin, 1)
+	thaw()
+	finished.Wait()
+	collections := map[*monitor.View]bool{}
+	for _, view := range views {
+		if collections[view] = true; len(failedSources(view)) > 0 {
+			t.Fatalf("%+v", view.Sources)
+		}
+	}
+	// A caller that was slow to start may have missed the first.
+	if len(collections) > 2 {
+		t.Errorf("%d collections for 50 callers", len(collections))
+	}
+}
+
+func TestScrapesWithinTheMinimumIntervalShareAView(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	w := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.MinInterval = time.Hour })
+	if first, second := w.healthy(), w.healthy(); first != second {
+		t.Error("a second collection ran")
+	}
+}
