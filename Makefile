@@ -28,7 +28,7 @@ demo: build ## Find and cure a bad poll on a throwaway PostgreSQL; ARGS=--once e
 
 # -count=1, because Go's test cache cannot see the servers change.
 test: need-go ## Install the servers that are lacking, then run the tests; PACKAGES and ARGS narrow them
-	scripts/tools.sh postgresql prometheus alertmanager
+	scripts/tools.sh postgresql prometheus alertmanager pgbouncer
 	@$(GO_BUILD) -race -o bin/race/pgflatline .
 	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/race/pgflatline" go test -race -count=1 -timeout=20m $(PACKAGES) $(ARGS)
 

@@ -66,6 +66,16 @@ unpack_alertmanager() {
     start_in=$unpacked expose "$tools/bin" "$program"
 }
 
+provide_pgbouncer() {
+  find_program pgbouncer && return
+  apt_install pgbouncer || brew_install pgbouncer || unpack_pgbouncer || return
+  find_program pgbouncer
+}
+
+unpack_pgbouncer() {
+  debian_unpack pgbouncer && expose "$tools/bin" "$unpacked/usr/sbin/pgbouncer"
+}
+
 # Only the pinned version counts, since another reports other findings.
 provide_golangci_lint() {
   local program prefix=$tools/golangci-lint
