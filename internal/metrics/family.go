@@ -8,6 +8,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/spans"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
@@ -83,7 +84,13 @@ func Catalog() []Family {
 }
 
 // Everything lists every metric that the exporter can have.
-func Everything() []Family { return append(Catalog(), Reload) }
+func Everything() []Family {
+	families := append(Catalog(), Reload)
+	for _, m := range spans.Metrics {
+		families = append(families, Family{Name: m.Name, Help: m.Help, Type: *m.Type.ToDTO(), Labels: m.Labels})
+	}
+	return families
+}
 
 // Render returns a view's series. They share their label pairs, and must not be changed.
 func Render(view *monitor.View) []*dto.MetricFamily {

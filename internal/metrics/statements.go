@@ -51,11 +51,7 @@ var statementInfoSheet = sheet[statement]{
 	items:  exportedStatements,
 	labels: slices.Concat(statementLabels, []string{"kind", "fingerprint", "query"}),
 	labelValues: func(s *statement) []string {
-		fingerprint := ""
-		if s.Text.Fingerprint != 0 {
-			fingerprint = s.Text.Fingerprint.String()
-		}
-		return append(statementLabelValues(s), string(s.Text.Kind), fingerprint, s.Text.Redacted)
+		return append(statementLabelValues(s), string(s.Text.Kind), s.Text.Fingerprint.Label(), s.Text.Redacted)
 	},
 	columns: []column[statement]{
 		gauge("statement_info", "A statement's kind, fingerprint and redacted text. Without its text the kind is unknown.", one[statement]),

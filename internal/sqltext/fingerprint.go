@@ -269,3 +269,11 @@ func mix(a, b uint64) uint64 {
 	x = (x ^ x>>32) * mixFactor
 	return x ^ x>>29
 }
+
+// Label is String, but empty for the zero Fingerprint, which stands for none.
+func (f Fingerprint) Label() string {
+	if f == 0 {
+		return ""
+	}
+	return f.String()
+}

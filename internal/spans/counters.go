@@ -1,0 +1,129 @@
+package spans
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/pgflatline/pgflatline/internal/activity"
+)
+
+// maxRetired bounds the evicted series whose values are remembered in case they return.
+const maxRetired = 5000
+
+// counters deal each call out, once, to its query's series or to "other". That
+// is why no series steps back, and why their sum is every call.
+type counters struct {
+	limit   int
+	other   Totals
+	retired map[shape]Totals
+}
+
+// unreported returns what g has done since it was last asked.
+func unreported(g *group) Totals {
+	now, before := g.lifetime.Totals, g.reported
+	g.reported = now
+	return Totals{Calls: now.Calls - before.Calls, Errors: now.Errors - before.Errors, Seconds: now.Seconds - before.Seconds}
+}
+
+func (c *counters) retire(g *group) {
+	c.other.add(unreported(g))
+	if g.shown.Calls > 0 {
+		if len(c.retired) >= maxRetired {
+			clear(c.retired)
+		}
+		c.retired[g.shape] = g.shown
+	}
+}
+
+func (c *counters) restore(g *group) {
+	g.shown = c.retired[g.shape]
+	delete(c.retired, g.shape)
+}
+
+type series struct {
+	shape
+	query string
+	Totals
+}
+
+// settle chooses the exported groups by recent time, and brings the counters up to date.
+func (c *counters) settle(groups map[shape]*group, now slot) []series {
+	candidates := make([]activity.Candidate[*group], 0, len(groups))
+	for _, g := range groups {
+		if g.lifetime.Calls > 0 {
+			recent := g.recentTotals(now)
+			load := activity.Usage{Calls: recent.Calls, ExecSeconds: recent.Seconds}
+			candidates = append(candidates, activity.Candidate[*group]{Entry: &g.seat, Load: load, Order: g.lifetime.Seconds})
+		}
+	}
+	fit := activity.Rank(candidates, c.limit)
+	activity.Keep(candidates, fit)
+	exported := make([]series, 0, fit)
+	for _, candidate := range candidates {
+		if g := candidate.Value; candidate.Exported {
+			g.shown.add(unreported(g))
+			exported = append(exported, series{g.shape, g.query, g.shown})
+		} else {
+			c.other.add(unreported(g))
+		}
+	}
+	return exported
+}
+
+// A Metric describes one of the ranking's metrics.
+type Metric struct {
+	Name, Help string
+	Type       prometheus.ValueType
+	Labels     []string
+}
+
+var queryLabels = []string{"service", "datname", "fingerprint"}
+
+// Metrics lists them: calls, errors, duration and info.
+var Metrics = [...]Metric{
+	{"pgflatline_span_calls_total", `Database calls seen in spans. Those of queries without a series are under fingerprint="other".`, prometheus.CounterValue, queryLabels},
+	{"pgflatline_span_errors_total", "Those calls that failed.", prometheus.CounterValue, queryLabels},
+	{"pgflatline_span_duration_seconds_total", "Their time as the client saw it, waits for the network and for locks included.", prometheus.CounterValue, queryLabels},
+	{"pgflatline_span_info", "The redacted text of a fingerprint seen in spans.", prometheus.GaugeValue, []string{"fingerprint", "query"}},
+}
+
+var descs = func() (descs [len(Metrics)]*prometheus.Desc) {
+	for i, m := range Metrics {
+		descs[i] = prometheus.NewDesc(m.Name, m.Help, m.Labels, nil)
+	}
+	return descs
+}()
+
+// Describe implements prometheus.Collector.
+func (r *Ranker) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range descs {
+		out <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (r *Ranker) Collect(out chan<- prometheus.Metric) {
+	var exported []series
+	var other Totals
+	r.locked(func() {
+		exported = r.table.counters.settle(r.table.groups, slotAt(r.options.Now()))
+		other = r.table.counters.other
+	})
+	emit := func(t Totals, labels ...string) {
+		for i, value := range []float64{t.Calls, t.Errors, t.Seconds} {
+			out <- prometheus.MustNewConstMetric(descs[i], prometheus.CounterValue, value, labels...)
+		}
+	}
+	emit(other, "", "", "other")
+	texts := map[string]string{}
+	for _, s := range exported {
+		fingerprint := s.fingerprintLabel()
+		emit(s.Totals, s.service, s.database, fingerprint)
+		// Services spell one query differently; the same spelling must win every time.
+		if text, seen := texts[fingerprint]; !seen || s.query < text {
+			texts[fingerprint] = s.query
+		}
+	}
+	for fingerprint, text := range texts {
+		out <- prometheus.MustNewConstMetric(descs[3], prometheus.GaugeValue, 1, fingerprint, text)
+	}
+}

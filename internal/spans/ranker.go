@@ -1,0 +1,183 @@
+package spans
+
+import (
+	"hash/maphash"
+	"math"
+	"math/bits"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+const (
+	// DefaultLimit is how many queries get series of their own.
+	DefaultLimit = 100
+	// mostExported is what "no limit" comes to, since spans can invent queries without end.
+	mostExported = 100_000
+
+	maxShards   = 16
+	shardEvents = 128
+	shardTexts  = 4096
+)
+
+// Options configure a Ranker.
+type Options struct {
+	// Limit is the most queries to export; 0 is as many as memory safely allows.
+	Limit int
+	// QueryText keeps each query's redacted text.
+	QueryText bool
+	// Now is the clock. The default is time.Now.
+	Now func() time.Time
+}
+
+// A Ranker is safe for concurrent use. Add runs on the application's goroutines,
+// so it mostly touches only a shard that its processor core has to itself.
+type Ranker struct {
+	options Options
+	started time.Time
+	seed    maphash.Seed
+	shards  []shard
+	// nearby hands each core the shard that it last used.
+	nearby    sync.Pool
+	nextShard atomic.Uint32
+
+	// mu is taken before any shard's.
+	mu        sync.Mutex
+	table     table
+	matcher   matcher
+	draining  []event
+	followers []event
+}
+
+type shard struct {
+	mu     sync.Mutex
+	events []event
+	slot   slot
+	// known is keyed by a hash, so that no raw text is kept.
+	known map[uint64]*group
+	_     [64]byte // keeps neighbours off its cache line
+}
+
+// New returns an empty ranking.
+func New(options Options) *Ranker {
+	if options.Limit <= 0 || options.Limit > mostExported {
+		options.Limit = mostExported
+	}
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	r := &Ranker{
+		options: options, started: options.Now(), seed: maphash.MakeSeed(), table: newTable(options.Limit),
+		shards: make([]shard, min(runtime.GOMAXPROCS(0), maxShards)),
+	}
+	r.nearby.New = func() any { return &r.shards[r.nextShard.Add(1)%uint32(len(r.shards))] }
+	return r
+}
+
+// Add counts a span that arrived at the given time, if it is part of a database call.
+func (r *Ranker) Add(s *Span, arrived time.Time) {
+	role := s.role()
+	if role == roleNone {
+		return
+	}
+	now := slotAt(arrived)
+	key := maphash.String(r.seed, s.text) ^ bits.RotateLeft64(maphash.String(r.seed, s.Service), 16) ^
+		bits.RotateLeft64(maphash.String(r.seed, s.database), 32) ^ bits.RotateLeft64(maphash.String(r.seed, s.system), 48)
+
+	sh := r.nearby.Get().(*shard)
+	if !sh.mu.TryLock() {
+		sh = r.nearby.New().(*shard)
+		sh.mu.Lock()
+	}
+	// Buffered events all belong to one minute.
+	if len(sh.events) >= shardEvents || (len(sh.events) > 0 && now > sh.slot) {
+		sh.mu.Unlock()
+		r.locked(func() {})
+		sh.mu.Lock()
+	}
+	var g *group
+	if s.text != "" {
+		if g = sh.known[key]; g == nil || g.evicted.Load() {
+			sh.mu.Unlock()
+			g = r.lookUp(s, now)
+			sh.mu.Lock()
+			sh.remember(key, g)
+		}
+	}
+	sh.slot = max(sh.slot, now)
+	sh.events = append(sh.events, event{
+		group: g, scope: maphash.String(r.seed, s.Scope), start: s.Start, duration: s.duration(), weight: s.Weight,
+		trace: s.Trace, id: s.ID, parent: s.Parent, batchSize: int32(min(s.batchSize, math.MaxInt32)),
+		role: role, failed: s.Failed, hasRows: s.hasRows, noRows: s.rows == 0,
+	})
+	sh.mu.Unlock()
+	r.nearby.Put(sh)
+}
+
+func (sh *shard) remember(key uint64, g *group) {
+	if sh.known == nil {
+		sh.known = map[uint64]*group{}
+	} else if len(sh.known) >= shardTexts {
+		clear(sh.known)
+	}
+	sh.known[key] = g
+}
+
+// lookUp finds or makes a span's group. The lexing happens outside the lock.
+func (r *Ranker) lookUp(s *Span, now slot) *group {
+	sh := shapeOf(s)
+	r.mu.Lock()
+	g := r.table.groups[sh]
+	r.mu.Unlock()
+	if g != nil {
+		return g
+	}
+	query := ""
+	if r.options.QueryText && sh.system == PostgreSQL {
+		query = sqltext.Redact(s.sql(), maxShownBytes)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if g = r.table.groups[sh]; g != nil {
+		return g
+	}
+	if r.table.full() {
+		r.drain()
+		r.table.purge(now)
+	}
+	return r.table.admit(sh, query)
+}
+
+// locked runs use with every event so far in the table.
+func (r *Ranker) locked(use func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.drain()
+	use()
+}
+
+// drain empties all shards, not just a full one: a call's spans may have ended on different cores.
+func (r *Ranker) drain() {
+	var latest slot
+	for i := range r.shards {
+		sh := &r.shards[i]
+		sh.mu.Lock()
+		r.draining, sh.events = sh.events, r.draining[:0]
+		now := sh.slot
+		sh.mu.Unlock()
+		for n := range r.draining {
+			if e := &r.draining[n]; e.follows() {
+				r.followers, latest = append(r.followers, *e), max(latest, now)
+			} else {
+				r.matcher.apply(&r.table, e, now)
+			}
+		}
+	}
+	for n := range r.followers {
+		r.matcher.apply(&r.table, &r.followers[n], latest)
+	}
+	r.followers = r.followers[:0]
+}

@@ -1,0 +1,73 @@
+package spans
+
+import (
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+const (
+	// maxTextBytes is how much of a span's text is read, and maxShownBytes how much is kept.
+	maxTextBytes  = 1 << 20
+	maxShownBytes = 1024
+	maxNameBytes  = 128
+)
+
+// PostgreSQL is the System of the calls that can be joined to a server's statistics.
+const PostgreSQL = "postgresql"
+
+// A shape is what calls are grouped by.
+type shape struct {
+	service, database, system string
+	// fingerprint is zero for other systems: our lexer cannot find their literals, so their text is never read.
+	fingerprint sqltext.Fingerprint
+}
+
+func shapeOf(s *Span) shape {
+	sh := shape{service: label(s.Service), database: label(s.database), system: PostgreSQL}
+	switch text := s.sql(); strings.ToLower(s.system) {
+	case PostgreSQL, "postgres", "pgx":
+	case "", "other_sql":
+		// otelsql names no system, so the text has to look like PostgreSQL's.
+		if sqltext.KindOf(text) == sqltext.Unknown || hasBackticks(text) {
+			sh.system = "unknown"
+		}
+	default:
+		sh.system = label(s.system)
+	}
+	if sh.system == PostgreSQL {
+		sh.fingerprint = sqltext.FingerprintOf(s.sql())
+	}
+	return sh
+}
+
+func (s *Span) sql() string { return s.text[:min(len(s.text), maxTextBytes)] }
+
+func hasBackticks(text string) bool {
+	if !strings.Contains(text, "`") {
+		return false
+	}
+	lexer := sqltext.NewLexer(text)
+	for token, more := lexer.Next(); more; token, more = lexer.Next() {
+		if (token.Type == sqltext.Operator || token.Type == sqltext.Stray) && strings.Contains(token.Text, "`") {
+			return true
+		}
+	}
+	return false
+}
+
+func label(name string) string { return sqltext.Printable(name[:min(len(name), maxNameBytes)]) }
+
+// detached is a copy that shares no memory with the span.
+func (sh shape) detached() shape {
+	sh.service, sh.database, sh.system = strings.Clone(sh.service), strings.Clone(sh.database), strings.Clone(sh.system)
+	return sh
+}
+
+// fingerprintLabel stands in for a fingerprint where there is none, and never equals a server's.
+func (sh shape) fingerprintLabel() string {
+	if sh.system != PostgreSQL {
+		return "system:" + sh.system
+	}
+	return sh.fingerprint.String()
+}

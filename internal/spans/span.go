@@ -1,0 +1,156 @@
+// Package spans ranks database calls by their total span time, in bounded
+// memory. The span processor and the OTLP receiver both feed it.
+package spans
+
+import (
+	"strings"
+	"time"
+)
+
+// A Span is what we need of one span. Its strings are not kept.
+type Span struct {
+	Service, Scope, Name string
+	Attributes
+	// Start and End are in nanoseconds since 1970, on the sender's clock.
+	Start, End int64
+	Failed     bool
+	// Weight is the number of calls that it stands for.
+	Weight float64
+	// Trace is zero unless the trace was sampled, and so can be opened.
+	Trace      [16]byte
+	ID, Parent [8]byte
+}
+
+// Attributes are those of a span that matter here, from any version of the conventions.
+type Attributes struct {
+	text, system, database string
+	rows, batchSize        int64
+	hasRows, prepares      bool
+}
+
+// A Key is a span attribute that we read.
+type Key uint8
+
+// The keys. Those below FirstNumeric have text values.
+const (
+	Ignored Key = iota
+	keyText
+	keyOldText
+	keySystem
+	keyOldSystem
+	keyDatabase
+	keyOldDatabase
+	keyPrepareName
+	FirstNumeric
+	keyRows      = FirstNumeric
+	keyBatchSize = FirstNumeric + 1
+)
+
+// KeyOf tells which attribute a name is.
+func KeyOf(name string) Key {
+	switch name {
+	case "db.query.text":
+		return keyText
+	case "db.statement":
+		return keyOldText
+	case "db.system.name":
+		return keySystem
+	case "db.system":
+		return keyOldSystem
+	case "db.namespace":
+		return keyDatabase
+	case "db.name":
+		return keyOldDatabase
+	case "pgx.prepare_stmt.name":
+		return keyPrepareName
+	case "db.response.returned_rows", "pgx.rows_affected", "db.rows_affected":
+		return keyRows
+	case "db.operation.batch.size", "pgx.batch.size":
+		return keyBatchSize
+	}
+	return Ignored
+}
+
+// SetText records a text attribute. A stable name wins over an old one.
+func (a *Attributes) SetText(key Key, value string) {
+	switch {
+	case value == "":
+	case key == keyText, key == keyOldText && a.text == "":
+		a.text = value
+	case key == keySystem, key == keyOldSystem && a.system == "":
+		a.system = value
+	case key == keyDatabase:
+		a.database, _, _ = strings.Cut(value, "|") // the schema follows
+	case key == keyOldDatabase && a.database == "":
+		a.database = value
+	case key == keyPrepareName:
+		a.prepares = true
+	}
+}
+
+// SetNumber records a whole-number attribute.
+func (a *Attributes) SetNumber(key Key, value int64) {
+	if key == keyBatchSize {
+		a.batchSize = value
+	} else if value >= 0 {
+		a.rows, a.hasRows = value, true
+	}
+}
+
+// NamesDatabase reports whether the span says which database it called.
+func (a *Attributes) NamesDatabase() bool { return a.database != "" }
+
+const rowsSpanName = "sql.rows"
+
+// Matters is a quick test that lets most spans go by.
+func (a *Attributes) Matters(spanName string) bool {
+	return a.text != "" || a.batchSize > 0 || spanName == rowsSpanName
+}
+
+// A role is the part that a span plays in a call.
+type role uint8
+
+const (
+	roleNone role = iota
+	roleCall
+	// roleQuery is a call whose streaming time follows on a roleRows span.
+	roleQuery
+	roleRows
+	// roleUnsure is a call only if a roleBatch span turns out to be its parent.
+	roleUnsure
+	roleBatch
+)
+
+func (s *Span) role() role {
+	if s.text == "" {
+		switch {
+		case s.Name == rowsSpanName:
+			return roleRows
+		case s.batchSize > 0:
+			return roleBatch
+		}
+		return roleNone
+	}
+	switch {
+	case s.prepares || s.Name == "sql.conn.prepare":
+		return roleNone
+	case s.Name == "sql.conn.query" || s.Name == "sql.stmt.query":
+		return roleQuery
+	case !s.hasRows && strings.HasSuffix(s.Scope, "/otelpgx"):
+		if strings.HasPrefix(s.Name, "prepare ") {
+			return roleNone
+		}
+		if !s.Failed { // its unnamed prepares and its batch members look alike
+			return roleUnsure
+		}
+	}
+	return roleCall
+}
+
+// duration is 0 for a span whose times are missing or impossible.
+func (s *Span) duration() time.Duration {
+	if d := time.Duration(s.End - s.Start); s.Start > 0 && d > 0 && d < 7*24*time.Hour {
+		return d
+	}
+	return 0
+}

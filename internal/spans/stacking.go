@@ -1,0 +1,69 @@
+package spans
+
+// Stacked libraries each make a span for the same call. Calls are therefore
+// counted by library, and a span counts only if it puts its library in the lead.
+// The result is the most calls that any library saw, and it never steps back.
+
+// A race is the calls that a few sources have each seen.
+type race struct {
+	lanes [4]struct {
+		source uint64
+		calls  float64
+	}
+	lead   float64
+	leadAt slot
+}
+
+// leads adds a source's calls and reports whether no other source has seen them yet.
+func (r *race) leads(source uint64, calls float64, now slot) bool {
+	// A library that has been replaced must not hide its successor for ever.
+	if now > r.leadAt+1 {
+		*r = race{}
+	}
+	lane := &r.lanes[len(r.lanes)-1]
+	for i := range r.lanes {
+		if r.lanes[i].source == source || r.lanes[i].calls == 0 {
+			lane = &r.lanes[i]
+			break
+		}
+	}
+	lane.source, lane.calls = source, lane.calls+calls
+	if lane.calls < r.lead+0.5 { // a call weighs at least 1, so less is rounding
+		return false
+	}
+	r.lead, r.leadAt = lane.calls, now
+	return true
+}
+
+// A family is one service's query across databases. It is needed because the
+// outer of two stacked libraries often does not name the database.
+type family struct {
+	groups int
+	// named is the last group with a database to be called, through namedScope.
+	named        *group
+	namedScope   uint64
+	unnamedScope uint64
+	race         race
+}
+
+// claim returns the group under which calls of g, seen by scope, count; or nil if they have been counted.
+func (g *group) claim(scope uint64, calls float64, now slot) *group {
+	if !g.libraries.leads(scope, calls, now) {
+		return nil
+	}
+	f, side := g.family, uint64(1)
+	if g.database == "" {
+		f.unnamedScope, side = scope, 2
+	} else {
+		f.named, f.namedScope = g, scope
+	}
+	switch first := f.race.leads(side, calls, now); {
+	case f.namedScope == f.unnamedScope:
+		return g // one library with two pools, not two libraries
+	case !first:
+		return nil
+	case f.named != nil && !f.named.evicted.Load():
+		return f.named
+	}
+	return g
+}

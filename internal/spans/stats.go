@@ -1,0 +1,154 @@
+package spans
+
+import (
+	"math/bits"
+	"time"
+)
+
+// Totals are what adds up across calls.
+type Totals struct {
+	Calls, Errors, Seconds float64
+	// WithRows counts the calls whose span gave a row count, and Empty those where it was zero.
+	WithRows, Empty float64
+}
+
+func (t *Totals) add(other Totals) {
+	t.Calls += other.Calls
+	t.Errors += other.Errors
+	t.Seconds += other.Seconds
+	t.WithRows += other.WithRows
+	t.Empty += other.Empty
+}
+
+// Durations go in four buckets to each doubling, from a microsecond to over four minutes.
+const (
+	firstOctave = 10
+	bucketCount = 28 * 4
+)
+
+func bucketOf(d time.Duration) int {
+	octave := bits.Len64(uint64(d)) - 1
+	if octave < firstOctave {
+		return 0
+	}
+	return min((octave-firstOctave)*4+int(d>>(octave-2))&3, bucketCount-1)
+}
+
+func bucketStart(bucket int) float64 {
+	return time.Duration((4 + bucket%4) << (firstOctave + bucket/4 - 2)).Seconds()
+}
+
+// stats are the calls of one stretch of time. A minute's counts fit in float32, a lifetime's do not.
+type stats[F float32 | float64] struct {
+	Totals
+	shortest, longest time.Duration
+	buckets           [bucketCount]F
+}
+
+// A change is one call, or more time for a call that has been counted.
+type change struct {
+	Totals
+	weight float64
+	// The call moves from the bucket of was, if it is not new, to that of duration.
+	was, duration time.Duration
+}
+
+func (s *stats[F]) apply(c *change) {
+	if s.Calls == 0 {
+		s.shortest = c.duration
+	}
+	s.add(c.Totals)
+	s.shortest, s.longest = min(s.shortest, c.duration), max(s.longest, c.duration)
+	moved := F(c.weight)
+	if c.Calls == 0 {
+		from := &s.buckets[bucketOf(c.was)]
+		moved = min(moved, *from) // the call may be in the minute before
+		*from -= moved
+	}
+	s.buckets[bucketOf(c.duration)] += moved
+}
+
+func merge(into *stats[float64], from *stats[float32]) {
+	if into.Calls == 0 {
+		into.shortest = from.shortest
+	}
+	into.add(from.Totals)
+	into.shortest, into.longest = min(into.shortest, from.shortest), max(into.longest, from.longest)
+	for i, count := range &from.buckets {
+		into.buckets[i] += float64(count)
+	}
+}
+
+// quantile, in seconds, is within its bucket's width, at most a quarter, of the true one.
+func (s *stats[F]) quantile(q float64) float64 {
+	rank := q * s.Calls
+	for bucket, count := range &s.buckets {
+		if count := float64(count); count > 0 && rank <= count {
+			low, high := bucketStart(bucket), bucketStart(bucket+1)
+			return min(max(low+(high-low)*rank/count, s.shortest.Seconds()), s.longest.Seconds())
+		}
+		rank -= float64(count)
+	}
+	return s.longest.Seconds()
+}
+
+// The recent window is the minute under way and the whole ones before it.
+const (
+	slotLength = time.Minute
+	slotCount  = 6
+)
+
+type slot int64
+
+func slotAt(t time.Time) slot { return slot(t.Unix() / int64(slotLength/time.Second)) }
+
+type minute struct {
+	slot slot
+	stats[float32]
+}
+
+// A record is a set of calls, since the start and by recent minute.
+type record struct {
+	lifetime stats[float64]
+	minutes  [slotCount]*minute
+}
+
+func (r *record) minuteAt(now slot) *minute {
+	m := &r.minutes[now%slotCount]
+	if *m == nil {
+		*m = &minute{slot: now}
+	} else if (*m).slot < now {
+		**m = minute{slot: now}
+	}
+	return *m
+}
+
+func (r *record) apply(c *change, now slot) {
+	r.lifetime.apply(c)
+	r.minuteAt(now).apply(c)
+}
+
+// absorb takes over another record's totals.
+func (r *record) absorb(other *record, now slot) {
+	r.lifetime.add(other.lifetime.Totals)
+	for m := range other.recent(now) {
+		r.minuteAt(m.slot).add(m.Totals)
+	}
+}
+
+func (r *record) recent(now slot) func(yield func(*minute) bool) {
+	return func(yield func(*minute) bool) {
+		for _, m := range &r.minutes {
+			if m != nil && m.slot > now-slotCount && !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+func (r *record) recentTotals(now slot) (sum Totals) {
+	for m := range r.recent(now) {
+		sum.add(m.Totals)
+	}
+	return sum
+}
