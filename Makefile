@@ -12,8 +12,13 @@ LDFLAGS  = -X $(STAMP).Version=$(VERSION) -X $(STAMP).Revision=$(REVISION) \
 GO_BUILD = go build -buildvcs=false -ldflags '$(LDFLAGS)'
 
 PACKAGES ?= ./...
+# The seed of the property tests. 0 picks a new one.
+SEED ?= 1
+VERSIONS ?= 13 14 15 16 17 18
+# The packages whose tests depend on the version of PostgreSQL.
+DATABASE_PACKAGES = ./collector ./e2e ./internal/monitor ./internal/postgres
 
-.PHONY: help build demo test lint generate need-go
+.PHONY: help build demo test test-all soak lint generate need-go
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,10 +35,21 @@ demo: build ## Find and cure a bad poll on a throwaway PostgreSQL; ARGS=--once e
 test: need-go ## Install the servers that are lacking, then run the tests; PACKAGES and ARGS narrow them
 	scripts/tools.sh postgresql prometheus alertmanager pgbouncer
 	@$(GO_BUILD) -race -o bin/race/pgflatline .
-	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/race/pgflatline" go test -race -count=1 -timeout=20m $(PACKAGES) $(ARGS)
+	RAPID_SEED=$(SEED) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/race/pgflatline" go test -race -count=1 -timeout=20m $(PACKAGES) $(ARGS)
+
+test-all: need-go ## Run the database tests on conda-forge's PostgreSQL 13 to 18 (needs micromamba); VERSIONS narrows them
+	@set -e; for version in $(VERSIONS); do \
+	  echo "PostgreSQL $$version"; \
+	  bin=$$(scripts/tools.sh postgresql-$$version); \
+	  PGFLATLINE_PG_BIN=$$bin $(MAKE) --no-print-directory test PACKAGES="$(DATABASE_PACKAGES)"; \
+	done
+
+soak: build ## Make 2,000 scrapes under churn and restarts, and require flat memory
+	scripts/tools.sh postgresql
+	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags soak -count=1 -timeout=20m -v -run TestSoak ./e2e
 
 lint: need-go ## Run go vet and golangci-lint
-	go vet $(PACKAGES)
+	go vet -tags soak $(PACKAGES)
 	linter=$$(scripts/tools.sh golangci-lint) && "$$linter" run $(PACKAGES)
 
 generate: need-go ## Refresh the generated files

@@ -50,6 +50,7 @@ func TestCountersEqualTheServersOwn(t *testing.T) {
 	pg.Exec(t, "postgres", "CREATE INDEX ON outbox (topic) WHERE status = 'published'", outboxPoll,
 		"UPDATE outbox SET payload = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 1000) n) WHERE id < 9",
 		"DELETE FROM outbox WHERE id BETWEEN 100 AND 104", "SELECT * FROM outbox ORDER BY payload",
+		"UPDATE outbox SET topic = topic WHERE id > 1000", "SELECT sum(length(payload)) FROM outbox",
 		"SELECT count(payload) FROM outbox WHERE topic = 't1' AND status = 'published'")
 	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=0s")
 	conn := pg.Connect(t, "postgres")

@@ -20,6 +20,7 @@ const (
 	ExtensionMissing     Reason = "extension_missing"
 	ExtensionTooOld      Reason = "extension_too_old"
 	TrackingOff          Reason = "tracking_off"
+	TrackingUnknown      Reason = "tracking_unknown"
 	QueryIDsOff          Reason = "query_ids_off"
 	MissingPrivilege     Reason = "missing_privilege"
 	TrackCountsOff       Reason = "track_counts_off"
@@ -30,7 +31,7 @@ const (
 
 // Reasons lists every reason.
 var Reasons = []Reason{
-	Unreachable, NotPreloaded, ExtensionMissing, ExtensionTooOld, TrackingOff, QueryIDsOff,
+	Unreachable, NotPreloaded, ExtensionMissing, ExtensionTooOld, TrackingOff, TrackingUnknown, QueryIDsOff,
 	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched,
 }
 
@@ -56,6 +57,8 @@ type Evidence struct {
 	ReadError error
 	// Silent is set if pg_stat_statements was read, and had counted nothing since the time before.
 	Silent bool
+	// Unwitnessed is set if it was read, and has lately counted nothing that the server's own track setting governs.
+	Unwitnessed bool
 	// Unexported counts statements that meet the rule but did not fit the limit.
 	Unexported int
 	// WatchesNothing is set if the filters leave out every database or every role.

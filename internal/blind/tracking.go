@@ -43,6 +43,9 @@ func tracking(e Evidence) []Condition {
 			}
 		}
 	}
+	if len(conditions) == 0 && e.Unwitnessed {
+		conditions = masked(e)
+	}
 	// Our own queries are counted too, so silence means that something is off that no setting shows.
 	if e.Silent && len(conditions) == 0 && e.Instance.Settings[postgres.SettingTrack].Value != "none" {
 		conditions = append(conditions, Condition{
@@ -54,9 +57,29 @@ func tracking(e Evidence) []Condition {
 	return conditions
 }
 
-func overridden(in *postgres.Instance, s switchSetting, o postgres.Override) Condition {
+// masked reports an override on our own session that hides the server's setting, if that setting governs anything that we watch.
+func masked(e Evidence) []Condition {
+	in, governs := e.Instance, false
+	for oid, database := range in.Databases {
+		governs = governs || (database.Open && e.Watches(oid, 0) && !in.OverridesTrack(oid, 0))
+	}
+	for _, o := range in.Overrides {
+		if governs && o.Name == postgres.SettingTrack && o.AppliesTo(in.Database, in.Role) {
+			whom, target := subject(in, o)
+			return []Condition{{
+				Reason:  TrackingUnknown,
+				Problem: o.Name + " is set for " + whom + ", which hides the server's value, and no other statement has been counted lately.",
+				SQL:     []string{"ALTER " + target + " RESET " + o.Name + ";"},
+				Advice:  "Then restart pgflatline. If the server is merely idle, this clears with its next statement.",
+			}}
+		}
+	}
+	return nil
+}
+
+// subject names whom an override is for, in prose and as ALTER wants it.
+func subject(in *postgres.Instance, o postgres.Override) (whom, target string) {
 	role, database := sqltext.QuoteName(in.Roles[o.Role]), sqltext.QuoteName(in.Databases[o.Database].Name)
-	var whom, target string
 	switch {
 	case o.Role != 0 && o.Database != 0:
 		whom, target = "role "+role+" in database "+database, "ROLE "+role+" IN DATABASE "+database
@@ -67,6 +90,11 @@ func overridden(in *postgres.Instance, s switchSetting, o postgres.Override) Con
 	default:
 		whom, target = "all roles", "ROLE ALL"
 	}
+	return whom, target
+}
+
+func overridden(in *postgres.Instance, s switchSetting, o postgres.Override) Condition {
+	whom, target := subject(in, o)
 	return Condition{
 		Reason:  s.reason,
 		Problem: s.name + " is " + o.Value + " for " + whom + ", so there " + s.effect + ".",

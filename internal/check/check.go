@@ -77,10 +77,6 @@ func (s *Server) assessStatements(view *monitor.View) {
 		s.Notes = append(s.Notes, "This version of the extension cannot tell nested statements from top-level ones. "+
 			"Run: ALTER EXTENSION pg_stat_statements UPDATE;")
 	}
-	if track := view.Instance.Settings[postgres.SettingTrack]; !track.ServerWide {
-		s.Notes = append(s.Notes, "This role, database or DSN sets its own pg_stat_statements.track, which hides the server's. "+
-			"Check as another role that it is not none.")
-	}
 	if source, _ := view.Source(monitor.SourceTexts); source.Err != nil {
 		s.Notes = append(s.Notes, "Statements' texts cannot be read, so findings may have only an ID: "+sqltext.Printable(source.Err.Error())+
 			". If one text has invalid bytes, SELECT pg_stat_statements_reset(); removes it, with all the counters.")

@@ -83,7 +83,7 @@ func parse(app *kingpin.Application, args []string) (chosen string, err error) {
 	return app.Parse(args)
 }
 
-var dsnLike = regexp.MustCompile(`://|(?i)password=`)
+var dsnLike = regexp.MustCompile(`://|(?i)(password|passwd|pwd)=`)
 
 // hideStrayArguments keeps a DSN that was given without --dsn, or without quotes, out of the parser's complaint.
 func hideStrayArguments(message string, args []string) string {

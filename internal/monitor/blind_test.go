@@ -88,7 +88,25 @@ func TestTrackingOffForOurOwnRoleOrAnExcludedOneIsNotBlind(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	w := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.Filters.Roles.Exclude = patterns(t, "etl") })
 	pg.Exec(t, "postgres", "CREATE ROLE etl", "ALTER ROLE etl SET pg_stat_statements.track = none", "ALTER ROLE monitor SET pg_stat_statements.track = none")
+	if view := w.healthy(); !slices.Equal(reasons(view), []blind.Reason{blind.TrackingUnknown}) {
+		t.Errorf("before any statement is seen to be counted: %+v", view.Blind)
+	}
+	pg.Exec(t, "postgres", "SELECT 1")
 	if view := w.healthy(); len(view.Blind) > 0 {
+		t.Errorf("%+v", view.Blind)
+	}
+}
+
+func TestTrackingOnlyInTheDSNsDatabaseIsBlind(t *testing.T) {
+	pg := testenv.StartPostgres(t, "pg_stat_statements.track=none")
+	pg.Exec(t, "postgres", "ALTER DATABASE postgres SET pg_stat_statements.track = 'all'")
+	w := watch(t, pg.MonitorDSN(t))
+	if view := w.healthy(); len(view.Blind) > 0 {
+		t.Errorf("with no other database: %+v", view.Blind)
+	}
+	pg.Exec(t, "postgres", "CREATE DATABASE shop")
+	w.healthy()
+	if view := w.healthy(); !slices.Equal(reasons(view), []blind.Reason{blind.TrackingUnknown}) {
 		t.Errorf("%+v", view.Blind)
 	}
 }

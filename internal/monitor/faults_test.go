@@ -52,23 +52,27 @@ func TestLocksOnUserTablesAreNeverWaitedFor(t *testing.T) {
 func TestAClosedOrStuckDatabaseCostsOnlyItself(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	w := watch(t, pg.MonitorDSN(t))
-	for _, database := range []string{"closed", "shut", "stuck", "well"} {
+	for _, database := range []string{"closed", "locked1", "locked2", "shut", "stuck", "well"} {
 		pg.Exec(t, "postgres", "CREATE DATABASE "+database)
 		pg.Exec(t, database, "CREATE TABLE in_"+database+" ()")
 	}
 	pg.Exec(t, "postgres", "REVOKE CONNECT ON DATABASE closed FROM PUBLIC", "ALTER DATABASE shut ALLOW_CONNECTIONS false")
-	admin, locker := pg.Connect(t, "postgres"), pg.Connect(t, "stuck")
-	repeat(t, locker, 1, "BEGIN", "LOCK pg_class") // a new backend there waits before it can be cancelled
+	admin, locker := pg.Connect(t, "postgres"), pg.Connect(t, "postgres")
+	// A new backend there waits on this lock before it can be cancelled, and before it takes any setting.
+	repeat(t, locker, 1, "BEGIN", "ALTER DATABASE stuck RENAME TO stuck2")
+	for _, database := range []string{"locked1", "locked2"} {
+		repeat(t, pg.Connect(t, database), 1, "BEGIN", "LOCK pg_class")
+	}
 
-	for range 4 {
-		view := w.answered()
+	for range 3 {
+		view := w.within(3 * short)
 		var failed []string
 		for _, db := range view.Databases {
 			if db.Err != nil {
 				failed = append(failed, db.Name)
 			}
 		}
-		if !slices.Equal(failed, []string{"closed", "stuck"}) || !slices.Equal(failedSources(view), []string{monitor.SourceRelations}) || tableNamed(view, "in_well") == nil {
+		if !slices.Equal(failed, []string{"closed", "locked1", "locked2", "stuck"}) || !slices.Equal(failedSources(view), []string{monitor.SourceRelations}) || tableNamed(view, "in_well") == nil {
 			t.Fatalf("databases %+v, sources %+v", view.Databases, view.Sources)
 		}
 	}
@@ -82,6 +86,53 @@ func TestAClosedOrStuckDatabaseCostsOnlyItself(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestNoBackendsPileUpBehindALockInTheDSNsDatabase(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", "CREATE DATABASE locked")
+	admin := pg.Connect(t, "postgres")
+	repeat(t, pg.Connect(t, "locked"), 1, "BEGIN", "LOCK pg_class")
+	w := watch(t, fmt.Sprintf("host=%s port=%d user=postgres dbname=locked", pg.SocketDir, pg.Port))
+	for range postgres.MaxConnections + 1 {
+		if view := w.view(); postgres.SQLState(view.Sources[0].Err) != "55P03" {
+			t.Fatalf("%+v", view.Sources)
+		}
+	}
+	expectNumber(t, admin, "SELECT count(*) FROM pg_locks WHERE NOT granted", 0)
+}
+
+func TestAHurriedCallerGetsWhatHasBeenReadSoFar(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	w, admin, locker := watch(t, pg.MonitorDSN(t)), pg.Connect(t, "postgres"), pg.Connect(t, "postgres")
+	repeat(t, locker, 1, "CREATE DATABASE stuck", "BEGIN", "ALTER DATABASE stuck RENAME TO stuck2")
+	patient := make(chan *monitor.View)
+	go func() { patient <- w.view() }()
+	expectNumber(t, admin, "SELECT count(*) FROM pg_locks WHERE NOT granted", 1)
+	if view := w.within(time.Millisecond); !view.Up() || view.Statements == nil || !slices.Equal(failedSources(view), []string{monitor.SourceRelations}) {
+		t.Errorf("the hurried caller got %+v", view)
+	}
+	repeat(t, locker, 1, "ROLLBACK")
+	if view := <-patient; len(failedSources(view)) > 0 {
+		t.Errorf("the patient caller got %+v", view.Sources)
+	}
+}
+
+func TestAnExtensionOutOfReachIsNotCalledMissing(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", "CREATE DATABASE home")
+	w := watch(t, strings.Replace(pg.MonitorDSN(t), "/postgres?", "/home?", 1))
+	w.healthy()
+	pg.Exec(t, "postgres", "REVOKE CONNECT ON DATABASE postgres FROM PUBLIC")
+	for range 2 {
+		if view := w.view(); !slices.Equal(reasons(view), []blind.Reason{blind.StatementsUnreadable}) {
+			t.Errorf("%+v", view.Blind)
+		}
+	}
+	pg.Exec(t, "home", "CREATE EXTENSION pg_stat_statements")
+	if view := w.view(); len(view.Blind) > 0 {
+		t.Errorf("%+v", view.Blind)
+	}
 }
 
 func TestOneFailingSourceCostsOnlyItsOwnSeries(t *testing.T) {

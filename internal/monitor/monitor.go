@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/blind"
@@ -45,6 +46,8 @@ type Monitor struct {
 type flight struct {
 	done chan struct{}
 	view *View
+	// partial is for callers whose deadline is earlier than the collection's.
+	partial atomic.Pointer[View]
 }
 
 // New checks the options. It does not connect, so the server need not be up.
@@ -76,6 +79,9 @@ func (m *Monitor) Collect(ctx context.Context) *View {
 		case <-f.done:
 			return f.view
 		case <-late.C:
+			if partial := f.partial.Load(); partial != nil {
+				return partial
+			}
 			return downView(errStillRunning)
 		case <-canceled:
 			if errors.Is(ctx.Err(), context.Canceled) {
@@ -107,7 +113,7 @@ func (m *Monitor) join(deadline time.Time) *flight {
 			case <-ctx.Done():
 			}
 		}
-		f.view = m.watcher.collect(ctx)
+		f.view = m.watcher.collect(ctx, f.partial.Store)
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.flight, m.latest = nil, f.view

@@ -78,6 +78,19 @@ func TestMembershipIsSticky(t *testing.T) {
 	}
 }
 
+func TestOurOwnQueriesComeLast(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	app := pg.Connect(t, "postgres")
+	w := watch(t, pg.MonitorDSN(t), limits(2, 0, 0))
+	for range 3 {
+		repeat(t, app, 1, "SELECT 1 AS light", "SELECT 1, 2 AS slight")
+		w.healthy()
+	}
+	if view := w.healthy(); statementWith(view, "AS light") == nil || statementWith(view, "AS slight") == nil {
+		t.Errorf("exported %+v", view.Statements.Exported)
+	}
+}
+
 func TestMoreFindingsThanFitIsBlind(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createQueue...)

@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/activity"
@@ -18,6 +19,8 @@ const (
 	findingSpan = 15 * time.Minute
 	// maxHistories bounds the histories of each sort when the limits are off.
 	maxHistories = 300
+	// ownTier puts our own queries last: they run in every database, and would crowd out a quiet application.
+	ownTier = -1
 )
 
 // statement is what is kept for every entry of pg_stat_statements.
@@ -44,6 +47,8 @@ func (s *statement) kind() sqltext.Kind {
 	}
 	return s.text.Kind
 }
+
+func (s *statement) own() bool { return s.text != nil && s.text.own }
 
 // statementWatch follows pg_stat_statements from one collection to the next.
 type statementWatch struct {
@@ -125,6 +130,9 @@ func (w *statementWatch) rank() (fit int) {
 	for i := range w.ranked {
 		c := &w.ranked[i]
 		c.Tier, c.Load = int(w.concern(c.Entry)), c.Recent
+		if c.Value.own() && c.Tier < int(detect.Recently) {
+			c.Tier, c.Load = ownTier, activity.Usage{}
+		}
 		// Room that no recent work claims goes to what is shaped like a poll.
 		c.Order = 0
 		if total := c.Total(); total.Calls >= w.options.Thresholds.MinCalls {
@@ -174,6 +182,13 @@ func (w *statementWatch) keep(fit int) {
 	}
 }
 
+// witnessed reports whether a statement has lately been counted that no tracking override applies to.
+func (w *statementWatch) witnessed(in *postgres.Instance) bool {
+	return slices.ContainsFunc(w.ranked, func(c statementCandidate) bool {
+		return c.Recent.Calls > 0 && !in.OverridesTrack(c.Value.Database, c.Value.Role)
+	})
+}
+
 // suspects returns the exported statements of concern by database, most concerning first.
 func (w *statementWatch) suspects() map[postgres.OID][]*statementEntry {
 	suspects := map[postgres.OID][]*statementEntry{}
@@ -215,6 +230,19 @@ func (w *statementWatch) describe(in *postgres.Instance, relations *relationWatc
 		s.Relations, s.RelationsWork = relations.loads(s.Database, &suspect.links, s.Window.Seconds)
 	}
 	return statements
+}
+
+func (w *statementWatch) busy(in *postgres.Instance) []QueryLoad {
+	var loads []QueryLoad
+	for _, c := range w.ranked {
+		if len(loads) == textBatch {
+			break
+		}
+		if text := c.Value.text; c.Contends() && text != nil && text.Fingerprint != 0 && !text.own && c.Value.TopLevel {
+			loads = append(loads, QueryLoad{in.Databases[c.Value.Database].Name, text.Text, c.Recent, c.Total()})
+		}
+	}
+	return loads
 }
 
 // roleName also names a dropped role, whose entries outlive it.

@@ -32,6 +32,8 @@ const (
 type cachedText struct {
 	Text
 	relations, functions []sqltext.Name
+	// own marks one of our own queries.
+	own bool
 	// retryAt is set while the text is missing, or is only pg_stat_activity's.
 	retryAt time.Time
 }
@@ -139,6 +141,7 @@ func (f *textFetcher) fromActivity(ctx context.Context, session *postgres.Sessio
 
 func (f *textFetcher) digest(raw string) *cachedText {
 	text := &cachedText{Text: Text{Kind: sqltext.KindOf(raw), Fingerprint: sqltext.FingerprintOf(raw)}}
+	text.own = strings.HasSuffix(raw, postgres.OwnMark)
 	if f.keepRedacted {
 		text.Redacted = sqltext.Redact(raw, MaxTextBytes)
 	}

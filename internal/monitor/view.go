@@ -82,7 +82,9 @@ type Omitted struct {
 type Statements struct {
 	// Exported is in order of rank.
 	Exported []Statement
-	Omitted  Omitted
+	// Busy is the top-level entries with recent work and a known text, exported or not, in order of rank.
+	Busy    []QueryLoad
+	Omitted Omitted
 	// Entries counts all of the table's entries, and Evictions is -1 if unknown.
 	Entries   int
 	Evictions int64
@@ -107,6 +109,14 @@ type Statement struct {
 	// Relations, busiest first, and RelationsWork, for all of them, cover the same window.
 	Relations     []RelationLoad
 	RelationsWork activity.Usage
+}
+
+// A QueryLoad is one entry's work, for joining to spans.
+type QueryLoad struct {
+	DatabaseName string
+	Text         Text
+	// Recent fades over minutes; Total is since the entry began.
+	Recent, Total activity.Usage
 }
 
 // Text is what is kept of a statement's text. With none, Kind is sqltext.Unknown and the rest is zero.

@@ -37,12 +37,13 @@ type collection struct {
 	statementsErr error
 }
 
-func (w *watcher) collect(ctx context.Context) *View {
+// collect calls publish with what it has so far, for callers that cannot wait for the rest.
+func (w *watcher) collect(ctx context.Context, publish func(*View)) *View {
 	c := &collection{watcher: w, view: &View{At: time.Now()}}
 	if err := c.source(SourceServer, func() error { return c.readInstance(ctx) }); err != nil {
 		c.view.Blind = []blind.Condition{blind.Down(err)}
 	} else {
-		c.readAll(ctx)
+		c.readAll(ctx, publish)
 	}
 	if c.view.Interrupted = errors.Is(ctx.Err(), context.Canceled); !c.view.Interrupted {
 		w.changes.report(c.view)
@@ -51,15 +52,19 @@ func (w *watcher) collect(ctx context.Context) *View {
 }
 
 // readAll gives each step a share of the time left, so that one that hangs leaves some for the rest.
-func (c *collection) readAll(ctx context.Context) {
+func (c *collection) readAll(ctx context.Context, publish func(*View)) {
 	c.scope = c.options.Filters.scope(c.view.Instance)
+	c.statementsErr = errStillRunning
+	publish(c.conclude(0, Source{Name: SourceRelations, Err: errStillRunning}))
 	_ = c.source(SourceSnapshots, func() error { return within(ctx, 0.25, c.readHolders) })
 
 	started := time.Now()
 	c.findAndReadStatements(ctx)
 	statementsTime := time.Since(started)
+	publish(c.conclude(statementsTime, Source{Name: SourceRelations, Err: errStillRunning}))
 
-	search := !c.view.Extension.Usable() && c.statementsErr == nil
+	known := c.extensionElsewhere
+	search := !c.view.Extension.Usable() && (c.statementsErr == nil || known != "")
 	relationsShare := 1.0
 	if search {
 		relationsShare = 0.7
@@ -67,34 +72,40 @@ func (c *collection) readAll(ctx context.Context) {
 	_ = c.source(SourceRelations, func() error {
 		return within(ctx, relationsShare, func(ctx context.Context) error { return c.readDatabases(ctx, search) })
 	})
-	if search && c.extensionElsewhere != "" {
+	if search && c.extensionElsewhere != known {
 		started = time.Now()
 		c.findAndReadStatements(ctx)
 		statementsTime += time.Since(started)
 	}
-	c.finish(statementsTime)
+	c.view = c.conclude(statementsTime)
 }
 
 var errNoStatements = errors.New("pg_stat_statements is not available")
 
-func (c *collection) finish(statementsTime time.Duration) {
+// conclude returns a copy of the view as it stands, with its statements judged and its blindness assessed.
+func (c *collection) conclude(statementsTime time.Duration, unfinished ...Source) *View {
+	view := *c.view
+	view.Sources = slices.Concat(view.Sources, unfinished)
 	evidence := blind.Evidence{
 		Instance: c.view.Instance, Extension: c.view.Extension, ExtensionDatabase: c.view.ExtensionDatabase,
 		ReadError: c.statementsErr, Watches: c.scope.watches,
 		WatchesNothing: len(c.scope.databases) == 0 || len(c.scope.skippedRoles) == len(c.view.Instance.Roles),
 	}
 	statements := Source{Name: SourceStatements, Err: c.statementsErr, Duration: statementsTime}
-	if c.view.Statements != nil {
-		c.view.Statements.Exported = c.statements.describe(c.view.Instance, c.relations)
+	if view.Statements != nil {
+		view.Statements = new(*view.Statements)
+		view.Statements.Exported, view.Statements.Busy = c.statements.describe(view.Instance, c.relations), c.statements.busy(view.Instance)
+		evidence.Unwitnessed = !c.statements.witnessed(view.Instance)
 		evidence.Unexported, evidence.Silent = c.statements.unexported, c.statements.silent
 		texts := c.statements.texts.outcome
 		statements.Duration -= texts.Duration
-		c.view.Sources = append(c.view.Sources, texts)
+		view.Sources = append(view.Sources, texts)
 	} else if statements.Err == nil {
 		statements.Err = errNoStatements
 	}
-	c.view.Sources = append(c.view.Sources, statements)
-	c.view.Blind = blind.Assess(evidence)
+	view.Sources = append(view.Sources, statements)
+	view.Blind = blind.Assess(evidence)
+	return &view
 }
 
 // readInstance tries a second connection if the lasting one has died or frozen,
@@ -153,11 +164,11 @@ func (c *collection) findAndReadStatements(ctx context.Context) {
 	}
 	database := c.extensionElsewhere
 	c.statementsErr = within(ctx, 0.4, func(connect context.Context) error { return c.server.Visit(connect, database, read(database)) })
-	if !c.view.Extension.Usable() {
-		c.extensionElsewhere = ""
-	}
 	if postgres.SQLState(c.statementsErr) == postgres.NoSuchDatabase {
-		c.statementsErr = nil // dropped: look for another
+		c.statementsErr = nil
+	}
+	if c.statementsErr == nil && !c.view.Extension.Usable() {
+		c.extensionElsewhere = "" // it is gone, not just out of reach
 	}
 }
 

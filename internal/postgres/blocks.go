@@ -59,7 +59,6 @@ const (
 func (s *Session) BlockCounts(ctx context.Context, counts *BlockCounts) error {
 	*counts = BlockCounts{Tables: counts.Tables[:0], Indexes: counts.Indexes[:0], Schemas: map[OID]string{}}
 	err := s.Read(ctx,
-		Query{SQL: `SELECT pg_postmaster_start_time()`, Each: func(r *Row) { counts.ServerStartedAt = r.Time() }},
 		Query{SQL: tableBlocksSQL, Each: func(r *Row) {
 			counts.Tables = append(counts.Tables, TableBlocks{
 				OID: r.OID(), Schema: r.OID(), ToastOID: r.OID(), Partitioned: r.Bool(), Heap: readBlocks(r), Toast: readBlocks(r),
@@ -68,9 +67,9 @@ func (s *Session) BlockCounts(ctx context.Context, counts *BlockCounts) error {
 		Query{SQL: indexBlocksSQL, Each: func(r *Row) {
 			counts.Indexes = append(counts.Indexes, IndexBlocks{OID: r.OID(), Table: r.OID(), Valid: r.Bool(), Blocks: readBlocks(r)})
 		}},
-		Query{SQL: `SELECT oid, nspname FROM pg_namespace`, Each: func(r *Row) {
+		Query{SQL: `SELECT oid, nspname, pg_postmaster_start_time() FROM pg_namespace`, Each: func(r *Row) {
 			oid := r.OID()
-			counts.Schemas[oid] = r.Text()
+			counts.Schemas[oid], counts.ServerStartedAt = r.Text(), r.Time()
 		}},
 	)
 	counts.ReadAt = time.Now()

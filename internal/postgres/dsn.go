@@ -34,6 +34,11 @@ var sessionSettings = []string{
 var otherClientsSettings = regexp.MustCompile(`^(keepalives\w*|tcp_user_timeout|fallback_application_name|sslcompression|` +
 	`gssencmode|binary_parameters|pgbouncer|pool_\w+|statement_cache_capacity|description_cache_capacity|default_query_exec_mode)$`)
 
+// unsupportedSettings are libpq's, and matter too much to be ignored.
+var unsupportedSettings = regexp.MustCompile(`^(hostaddr|sslcrl|sslcrldir|ssl_(min|max)_protocol_version|load_balance_hosts|requirepeer)$`)
+
+var passwordKey = regexp.MustCompile(`(?i)(password|passwd|pwd)\s*=`)
+
 var plainWord = regexp.MustCompile(`^[a-zA-Z_.]+$`)
 
 var errAmbiguousDSN = errors.New("invalid DSN: a password seems to run into another field; " +
@@ -81,7 +86,7 @@ func describeParseError(err error) error {
 	}
 	var pathErr *fs.PathError
 	switch {
-	case errors.As(err, &pathErr) && !strings.Contains(pathErr.Path, "password"):
+	case errors.As(err, &pathErr) && !passwordKey.MatchString(pathErr.Path):
 		return fmt.Errorf("invalid DSN: %s: %w", reason, pathErr)
 	case strings.Contains(reason, "TLS"):
 		return fmt.Errorf("invalid DSN: %s: check sslmode, sslcert, sslkey and sslrootcert", reason)
@@ -92,6 +97,10 @@ func describeParseError(err error) error {
 // passwordStrayed spots DSNs that parse, but with part of the password in a
 // field that connection errors print.
 func passwordStrayed(dsn string, config *pgconn.Config) bool {
+	// user:password, typed as the name.
+	if strings.Contains(config.User, ":") {
+		return true
+	}
 	fields := []string{config.User, config.Database, config.Host}
 	for _, fallback := range config.Fallbacks {
 		fields = append(fields, fallback.Host)
@@ -102,7 +111,7 @@ func passwordStrayed(dsn string, config *pgconn.Config) bool {
 		}
 	}
 	for _, field := range slices.AppendSeq(fields, maps.Values(config.RuntimeParams)) {
-		if strings.Contains(field, "password=") || strings.Contains(field, "://") {
+		if passwordKey.MatchString(field) || strings.Contains(field, "://") {
 			return true
 		}
 	}
@@ -120,10 +129,12 @@ func vetRuntimeParams(dsn string, params map[string]string) error {
 		switch before, _, _ := strings.Cut(dsn, key+"="); {
 		case key == "gssencmode" && params[key] == "require":
 			return errors.New("invalid DSN: gssencmode=require is not supported; use sslmode")
+		case unsupportedSettings.MatchString(key):
+			return fmt.Errorf("invalid DSN: libpq's setting %s is not supported", key)
 		case otherClientsSettings.MatchString(key):
 			delete(params, key)
 		case slices.Contains(sessionSettings, strings.ToLower(key)):
-		case plainWord.MatchString(key) && !strings.Contains(before, "password"):
+		case plainWord.MatchString(key) && !passwordKey.MatchString(before):
 			return fmt.Errorf("invalid DSN: unknown setting %q", key)
 		default:
 			return errors.New("invalid DSN: it has an unknown setting (not shown: it may be part of a password); " +

@@ -36,13 +36,14 @@ func shown(dsn string) string {
 
 func TestNoPartOfAnUnescapedPasswordIsShown(t *testing.T) {
 	forms := []string{
-		"postgres://u:PW@127.0.0.1:5432/db", "postgresql://u:PW@127.0.0.1/db?sslmode=disable", "postgres://u@127.0.0.1/db?password=PW",
-		"host=127.0.0.1 password=PW user=u", "host=127.0.0.1 password='PW'", "user= password=PW", "mysql://u:PW@h/db?a=b", "u:PW@tcp(h)/db",
-		"jdbc:postgresql://h/db?user=u&password=PW", "Host=h;Password=PW", "host=h;password=PW", "postgres://u:PW", "host=h sslmode= password=PW",
+		"postgres://u:¤@127.0.0.1:5432/db", "postgresql://u:¤@127.0.0.1/db?sslmode=disable", "postgres://u@127.0.0.1/db?password=¤",
+		"host=127.0.0.1 password=¤ user=u", "host=127.0.0.1 password='¤'", "user= password=¤", "mysql://u:¤@h/db?a=b", "u:¤@tcp(h)/db",
+		"jdbc:postgresql://h/db?user=u&password=¤", "Host=h;Password=¤", "host=h;password=¤", "postgres://u:¤", "host=h sslmode= password=¤",
+		"host=h user=u;Password=¤", "host=h dbname=d;PWD=¤", "postgres://h/d;user=u;Password=¤", "postgres://u%3A¤@h/d", "host=h user=u:¤", "host=h PWD=¤",
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		parts := rapid.SliceOfN(rapid.SampledFrom([]string{"canary", "canary", "12", "@", ":", "/", "?", "#", "%", "&", "=", " ", "'", `\`, ",", "["}), 1, 6)
-		dsn := strings.Replace(rapid.SampledFrom(forms).Draw(t, "form"), "PW", strings.Join(parts.Draw(t, "password"), ""), 1)
+		dsn := strings.Replace(rapid.SampledFrom(forms).Draw(t, "form"), "¤", strings.Join(parts.Draw(t, "password"), ""), 1)
 		if text := shown(dsn); strings.Contains(text, "canary") {
 			t.Fatalf("%s shows %s", dsn, text)
 		}

@@ -10,9 +10,10 @@ import (
 
 // The SQLSTATEs that change what we do or advise.
 const (
-	InsufficientPrivilege  = "42501"
-	NotInPrerequisiteState = "55000"
-	NoSuchDatabase         = "3D000"
+	InsufficientPrivilege = "42501"
+	NoSuchDatabase        = "3D000"
+	protocolViolation     = "08P01"
+	featureNotSupported   = "0A000"
 )
 
 // SQLState returns the server's code for err, or "" if the server did not send it.
@@ -34,14 +35,12 @@ func (e connectError) Error() string {
 	var parts []string
 	for line := range strings.Lines(strings.TrimPrefix(e.cause.Error(), "failed to connect to ")) {
 		// With sslmode=prefer a refusal of TLS is a step on the way, not the cause.
-		line = strings.TrimSpace(line)
-		if !slices.Contains(parts, line) && (len(parts) == 0 || !e.triedWithoutTLS(line)) {
+		if n := len(parts); n > 1 && strings.HasSuffix(parts[n-1], "server refused TLS connection") {
+			parts = parts[:n-1]
+		}
+		if line = strings.TrimSpace(line); !slices.Contains(parts, line) {
 			parts = append(parts, line)
 		}
 	}
 	return strings.Replace(strings.Join(parts, "; "), ":; ", ": ", 1)
-}
-
-func (e connectError) triedWithoutTLS(line string) bool {
-	return strings.HasSuffix(line, "server refused TLS connection") && SQLState(e.cause) != ""
 }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -101,6 +102,16 @@ func (s *Session) Instance(ctx context.Context) (*Instance, error) {
 		return nil, err
 	}
 	return in, nil
+}
+
+// OverridesTrack reports whether a role, in a database, has a pg_stat_statements.track other than the server's.
+func (in *Instance) OverridesTrack(database, role OID) bool {
+	return slices.ContainsFunc(in.Overrides, func(o Override) bool { return o.Name == SettingTrack && o.AppliesTo(database, role) })
+}
+
+// AppliesTo reports whether the override is in force for a role in a database.
+func (o Override) AppliesTo(database, role OID) bool {
+	return (o.Database == 0 || o.Database == database) && (o.Role == 0 || o.Role == role)
 }
 
 // Version is the server's version as people write it, such as 17.2.

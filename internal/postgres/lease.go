@@ -55,6 +55,12 @@ func (l *lease) sever() {
 	}
 }
 
+// silentOverTCP reports that something accepted a connection, but may not be a server at all.
+func (l *lease) silentOverTCP() bool {
+	sockets := l.held()
+	return len(sockets) > 0 && sockets[0].RemoteAddr().Network() == "tcp" && !l.heard.Load()
+}
+
 func (l *lease) held() []*heldSocket {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -30,6 +31,7 @@ type Server struct {
 	credentials Credentials
 	slots       chan struct{}
 	home        *Session
+	pooled      atomic.Bool
 
 	closed  context.Context
 	close   context.CancelFunc
@@ -111,12 +113,31 @@ func (s *Server) Close() {
 
 // connect opens a connection to database, or to the DSN's when that is empty.
 func (s *Server) connect(ctx context.Context, database string) (*Session, error) {
+	// A backend that waits for a catalog lock while it starts cannot be cancelled, only told
+	// beforehand to give up. Poolers refuse the parameter, and have no such wait.
+	if !s.pooled.Load() {
+		session, err := s.dial(ctx, database, true)
+		if state := SQLState(err); state != protocolViolation && state != featureNotSupported {
+			return session, err
+		}
+	}
+	session, err := s.dial(ctx, database, false)
+	if err == nil {
+		s.pooled.Store(true)
+	}
+	return session, err
+}
+
+func (s *Server) dial(ctx context.Context, database string, limitLockWait bool) (*Session, error) {
 	config, err := s.credentials.config()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	if database != "" {
 		config.Database = database
+	}
+	if limitLockWait {
+		config.RuntimeParams["lock_timeout"] = milliseconds(maxLockWait)
 	}
 	select {
 	case s.slots <- struct{}{}:
@@ -144,7 +165,7 @@ func (s *Server) retire(held *lease, conn *pgconn.PgConn, database string) {
 	s.mu.Lock()
 	if database != "" {
 		s.leaving[database] = gone
-	} else if len(held.held()) > 0 && !held.heard.Load() {
+	} else if held.silentOverTCP() {
 		// Silence may be a proxy with no server behind it. Backing off lets us
 		// recover soon after a short outage, and adds few backends in a long stall.
 		s.silentLinger = min(max(2*s.silentLinger, time.Second), maxLinger)

@@ -48,6 +48,9 @@ const guardSQL = `SELECT pg_catalog.set_config('transaction_read_only', 'on', tr
 	pg_catalog.set_config('jit', 'off', true),
 	pg_catalog.set_config('max_parallel_workers_per_gather', '0', true)`
 
+// OwnMark ends every query of ours, so that we and the server's operators can tell them from the application's.
+const OwnMark = " /* pgflatline */"
+
 const maxLockWait = 500 * time.Millisecond
 
 var binaryResults = []int16{1}
@@ -61,9 +64,9 @@ func (s *Session) Read(ctx context.Context, queries ...Query) error {
 	// The server gives up first, which keeps the connection usable.
 	timeout := max(time.Until(deadline)*9/10, time.Millisecond)
 	var batch pgconn.Batch
-	batch.ExecParams(guardSQL, textParams(milliseconds(timeout), milliseconds(min(timeout, maxLockWait)), s.encodingFor(queries)), nil, nil, nil)
+	batch.ExecParams(guardSQL+OwnMark, textParams(milliseconds(timeout), milliseconds(min(timeout, maxLockWait)), s.encodingFor(queries)), nil, nil, nil)
 	for _, query := range queries {
-		batch.ExecParams(query.SQL, textParams(query.Args...), nil, nil, binaryResults)
+		batch.ExecParams(query.SQL+OwnMark, textParams(query.Args...), nil, nil, binaryResults)
 	}
 
 	results := s.conn.ExecBatch(ctx, &batch)
