@@ -18,7 +18,7 @@ VERSIONS ?= 13 14 15 16 17 18
 # The packages whose tests depend on the version of PostgreSQL.
 DATABASE_PACKAGES = ./collector ./e2e ./internal/monitor ./internal/postgres
 
-.PHONY: help build demo test test-all soak lint generate need-go
+.PHONY: help build demo test test-all soak bench lint generate need-go
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -47,6 +47,9 @@ test-all: need-go ## Run the database tests on conda-forge's PostgreSQL 13 to 18
 soak: build ## Make 2,000 scrapes under churn and restarts, and require flat memory
 	scripts/tools.sh postgresql
 	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags soak -count=1 -timeout=20m -v -run TestSoak ./e2e
+
+bench: need-go ## Measure what pgflatline costs
+	go test -run '^$$' -bench . -benchtime 3s ./tracing ./internal/otlp
 
 lint: need-go ## Run go vet and golangci-lint
 	go vet -tags soak $(PACKAGES)

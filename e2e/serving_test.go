@@ -20,7 +20,7 @@ import (
 )
 
 // routes has one URL of every route, for an exporter with a target named main.
-var routes = []string{"/", "/metrics", "/probe?target=main", "/api/v1/targets", "/-/healthy", "/-/ready"}
+var routes = []string{"/", "/metrics", "/probe?target=main", "/api/v1/targets", "/api/v1/findings", "/api/v1/queries", "/-/healthy", "/-/ready"}
 
 // secured is a --web.config.file with HTTPS and basic auth, and what a client needs for it.
 type secured struct {

@@ -25,6 +25,8 @@ func TestABadFlagOrDSNGetsOneClearLine(t *testing.T) {
 		"give it as --dsn":                           {"postgres://u:canary@127.0.0.1/db"},
 		"in quotes":                                  {"--dsn", "host=127.0.0.1", "password=canary"},
 		"password file: open /nonexistent":           {"--password-file=/nonexistent"},
+		"spans.limit is -1":                          {"--spans.limit=-1"},
+		"--otlp.max-request-size":                    {"--otlp.max-request-size=big"},
 		"--web.config.file":                          {"--web.config.file=/nonexistent"},
 	} {
 		stdout, stderr, code := execute(t, args...)

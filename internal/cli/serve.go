@@ -3,10 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/http"
 
 	"github.com/alecthomas/kingpin/v2"
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/version"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
@@ -19,25 +17,27 @@ const defaultPort = "10187"
 func serveCommand(app *kingpin.Application) command {
 	cmd := app.Command("serve", "Export metrics for Prometheus. This is the default command.").Default()
 	flags := newServerFlags(cmd)
-	listen := &toolkit.FlagConfig{
-		WebListenAddresses: cmd.Flag("web.listen-address", "Where to listen. Repeatable.").Default(":" + defaultPort).Strings(),
-		WebConfigFile:      cmd.Flag("web.config.file", "An exporter-toolkit file that turns on HTTPS and basic auth.").PlaceHolder("FILE").String(),
-		WebSystemdSocket:   new(bool),
-	}
+	addresses := cmd.Flag("web.listen-address", "Where to listen. Repeatable.").Default(":" + defaultPort).Strings()
+	webConfig := cmd.Flag("web.config.file", "An exporter-toolkit file that turns on HTTPS and basic auth, for OTLP too.").PlaceHolder("FILE").String()
 	options := &flags.withFilters(cmd).options
 	goDurationFlag(cmd, "collect.min-interval", "Scrapes closer together than this share one collection.", &options.MinInterval)
 	limitFlag(cmd, "statements", &options.Limits.Statements)
 	limitFlag(cmd, "indexes", &options.Limits.Indexes)
 	limitFlag(cmd, "tables", &options.Limits.Tables)
 	cmd.Flag("query-text", "Show statements' redacted text.").Default("true").BoolVar(&options.QueryText)
+	receiving := newOTLPFlags(cmd)
 	thresholds := thresholdFlags(cmd)
 	newLogger := logFlags(cmd)
 
 	return command{cmd, func(ctx context.Context, out streams) error {
 		logger := newLogger(out.stderr)
 		options.Thresholds, options.Logger = *thresholds, logger
-		if err := toolkit.Validate(*listen.WebConfigFile); err != nil {
+		if err := toolkit.Validate(*webConfig); err != nil {
 			return fmt.Errorf("--web.config.file: %w", err)
+		}
+		ranker, endpoints, err := receiving.receivers(options.QueryText)
+		if err != nil {
+			return err
 		}
 		var servers fleet.Fleet
 		defer servers.Close()
@@ -49,11 +49,15 @@ func serveCommand(app *kingpin.Application) command {
 		// Scrapes under way then answer at once, and their queries are cancelled.
 		defer context.AfterFunc(ctx, servers.Close)()
 
-		var own []prometheus.Collector
+		site := web.Site{Servers: &servers, Spans: ranker}
 		if flags.configFile != "" {
-			own = append(own, reloader.succeeded)
+			site.Collectors = append(site.Collectors, reloader.succeeded)
+		}
+		handler := site.Handler()
+		for _, address := range *addresses {
+			endpoints = append(endpoints, endpoint{flag: "web.listen-address", address: address, handler: handler})
 		}
 		logger.Info("Starting pgflatline", "version", version.Version, "servers", len(servers.Members()))
-		return web.Serve(ctx, web.Handler(&servers, own...), logger, func(s *http.Server) error { return toolkit.ListenAndServe(s, listen, logger) })
+		return serveEndpoints(ctx, endpoints, *webConfig, logger)
 	}}
 }

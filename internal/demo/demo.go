@@ -11,11 +11,16 @@ import (
 	"net/http"
 	"sync"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
 	"github.com/pgflatline/pgflatline/internal/config"
 	"github.com/pgflatline/pgflatline/internal/fleet"
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/pgserver"
+	"github.com/pgflatline/pgflatline/internal/spans"
 	"github.com/pgflatline/pgflatline/internal/web"
 )
 
@@ -79,11 +84,16 @@ func runShop(parent context.Context, shop *shop, n *narrator, options Options) e
 	defer running.Wait()
 	defer fail(nil)
 
-	s := &story{narrator: n, shop: shop, url: "http://" + reachable(options.Listener.Addr())}
+	ranker := spans.New(spans.Options{Limit: spans.DefaultLimit, QueryText: true})
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(&spans.Processor{Ranker: ranker}),
+		sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", "outbox-relay"))))
+	site := web.Site{Servers: &servers, Spans: ranker}
+
+	s := &story{narrator: n, shop: shop, ranker: ranker, url: "http://" + reachable(options.Listener.Addr())}
 	s.poller.use(wastefulPoll)
-	running.Go(func() { fail(s.poller.run(ctx, shop.relayDSN)) })
+	running.Go(func() { fail(s.poller.run(ctx, shop.relayDSN, provider)) })
 	running.Go(func() {
-		fail(web.Serve(ctx, web.Handler(&servers), watching.Logger, func(h *http.Server) error { return h.Serve(options.Listener) }))
+		fail(web.Serve(ctx, site.Handler(), watching.Logger, func(h *http.Server) error { return h.Serve(options.Listener) }))
 	})
 
 	if err := s.tell(ctx); err != nil {

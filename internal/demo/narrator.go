@@ -33,6 +33,13 @@ func (n *narrator) say(format string, args ...any) {
 	fmt.Fprintln(n.out, human.Wrap(fmt.Sprintf(format, args...), indent, width))
 }
 
+// quote writes text that has been laid out elsewhere.
+func (n *narrator) quote(text string) {
+	for line := range strings.Lines(text) {
+		fmt.Fprintln(n.out, strings.TrimRight(indent+line, " \n"))
+	}
+}
+
 // fact writes a labelled line, its continuation lined up under the text.
 func (n *narrator) fact(label, format string, args ...any) {
 	margin := indent + strings.Repeat(" ", labelWidth)

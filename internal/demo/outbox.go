@@ -25,6 +25,7 @@ const (
 		SELECT 'topic-' || n % $1, to_jsonb(repeat('x', 260)), 'published' FROM generate_series(1, $2::int) n`
 
 	wastefulPoll = `SELECT id, topic, payload FROM outbox WHERE status = 'pending' OR (status = 'failed' AND next_attempt_at <= now()) ORDER BY id LIMIT 100`
+	rareReport   = `SELECT count(*) FROM outbox WHERE topic = 'topic-7' AND created_at > now() - interval '1 day'`
 	cure         = `CREATE INDEX CONCURRENTLY outbox_pending ON outbox (topic, next_attempt_at) WHERE status <> 'published'`
 	curedPoll    = `SELECT id, topic, payload FROM outbox WHERE topic = 'topic-1' AND status <> 'published' AND next_attempt_at <= now() ORDER BY next_attempt_at LIMIT 100 FOR UPDATE SKIP LOCKED`
 )
@@ -79,7 +80,7 @@ func execute(ctx context.Context, dsn string, statements ...string) error {
 func executeOn(ctx context.Context, conn *pgx.Conn, statements ...string) error {
 	for _, statement := range statements {
 		if _, err := conn.Exec(ctx, statement); err != nil {
-			return fmt.Errorf("setting up the demo's database: %w", err)
+			return fmt.Errorf("in the demo's database: %w", err)
 		}
 	}
 	return nil

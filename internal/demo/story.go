@@ -8,6 +8,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/spans"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
@@ -23,6 +24,7 @@ type story struct {
 	*narrator
 	shop   *shop
 	poller poller
+	ranker *spans.Ranker
 	url    string
 }
 
@@ -31,6 +33,8 @@ func (s *story) tell(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.step("The application's database spans, ranked by total time")
+	s.quote(s.ranker.Recent().Text(2))
 	return s.showCure(ctx, before)
 }
 

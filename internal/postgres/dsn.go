@@ -119,14 +119,18 @@ func passwordStrayed(dsn string, config *pgconn.Config) bool {
 	if scheme != "postgres" && scheme != "postgresql" {
 		return false
 	}
-	rest, _, _ = strings.Cut(rest, "?")
-	_, path, _ := strings.Cut(rest, "/")
-	return strings.Contains(path, "@")
+	// The first @ ends the password, unless a / comes before it. Only a parameter's value may have another.
+	if user, afterUser, found := strings.Cut(rest, "@"); found && !strings.Contains(user, "/") {
+		rest = afterUser
+	}
+	location, parameters, _ := strings.Cut(rest, "?")
+	firstKey, _, _ := strings.Cut(parameters, "=")
+	return strings.Contains(location+firstKey, "@")
 }
 
 func vetRuntimeParams(dsn string, params map[string]string) error {
 	for _, key := range slices.Sorted(maps.Keys(params)) {
-		switch before, _, _ := strings.Cut(dsn, key+"="); {
+		switch before, after, _ := strings.Cut(dsn, key+"="); {
 		case key == "gssencmode" && params[key] == "require":
 			return errors.New("invalid DSN: gssencmode=require is not supported; use sslmode")
 		case unsupportedSettings.MatchString(key):
@@ -134,7 +138,7 @@ func vetRuntimeParams(dsn string, params map[string]string) error {
 		case otherClientsSettings.MatchString(key):
 			delete(params, key)
 		case slices.Contains(sessionSettings, strings.ToLower(key)):
-		case plainWord.MatchString(key) && !passwordKey.MatchString(before):
+		case plainWord.MatchString(key) && !passwordKey.MatchString(before) && !strings.Contains(after, "@"):
 			return fmt.Errorf("invalid DSN: unknown setting %q", key)
 		default:
 			return errors.New("invalid DSN: it has an unknown setting (not shown: it may be part of a password); " +

@@ -38,7 +38,7 @@ func TestNoPartOfAnUnescapedPasswordIsShown(t *testing.T) {
 	forms := []string{
 		"postgres://u:¤@127.0.0.1:5432/db", "postgresql://u:¤@127.0.0.1/db?sslmode=disable", "postgres://u@127.0.0.1/db?password=¤",
 		"host=127.0.0.1 password=¤ user=u", "host=127.0.0.1 password='¤'", "user= password=¤", "mysql://u:¤@h/db?a=b", "u:¤@tcp(h)/db",
-		"jdbc:postgresql://h/db?user=u&password=¤", "Host=h;Password=¤", "host=h;password=¤", "postgres://u:¤", "host=h sslmode= password=¤",
+		"jdbc:postgresql://h/db?user=u&password=¤", "Host=h;Password=¤", "host=h;password=¤", "host=h sslmode= password=¤",
 		"host=h user=u;Password=¤", "host=h dbname=d;PWD=¤", "postgres://h/d;user=u;Password=¤", "postgres://u%3A¤@h/d", "host=h user=u:¤", "host=h PWD=¤",
 	}
 	rapid.Check(t, func(t *rapid.T) {

@@ -25,7 +25,7 @@ func unreported(g *group) Totals {
 }
 
 func (c *counters) retire(g *group) {
-	c.other.add(unreported(g))
+	c.other.Add(unreported(g))
 	if g.shown.Calls > 0 {
 		if len(c.retired) >= maxRetired {
 			clear(c.retired)
@@ -60,10 +60,10 @@ func (c *counters) settle(groups map[shape]*group, now slot) []series {
 	exported := make([]series, 0, fit)
 	for _, candidate := range candidates {
 		if g := candidate.Value; candidate.Exported {
-			g.shown.add(unreported(g))
+			g.shown.Add(unreported(g))
 			exported = append(exported, series{g.shape, g.query, g.shown})
 		} else {
-			c.other.add(unreported(g))
+			c.other.Add(unreported(g))
 		}
 	}
 	return exported

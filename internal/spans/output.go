@@ -17,7 +17,7 @@ func (r Ranking) Text(top int) string {
 	rest := r.Other
 	for i, q := range r.Queries {
 		if i >= top {
-			rest.add(q.Totals)
+			rest.Add(q.Totals)
 			continue
 		}
 		fmt.Fprintf(&out, "%3d. %s, %s: %s to %s\n", i+1, human.Seconds(q.Seconds), human.Percent(q.Share),

@@ -3,7 +3,6 @@ package spans
 import (
 	"hash/maphash"
 	"math"
-	"math/bits"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -56,9 +55,24 @@ type shard struct {
 	mu     sync.Mutex
 	events []event
 	slot   slot
+	source source
 	// known is keyed by a hash, so that no raw text is kept.
 	known map[uint64]*group
 	_     [64]byte // keeps neighbours off its cache line
+}
+
+// A source is where the last span came from. The next mostly comes from there too, and needs no hashing.
+type source struct {
+	service, database, system, scope string
+	hash, scopeHash                  uint64
+}
+
+func (last *source) set(seed maphash.Seed, s *Span) {
+	if last.hash == 0 || last.service != s.Service || last.database != s.database || last.system != s.system || last.scope != s.Scope {
+		last.service, last.database, last.system, last.scope = s.Service, s.database, s.system, s.Scope
+		last.hash = maphash.Comparable(seed, [...]string{s.Service, s.database, s.system})
+		last.scopeHash = maphash.String(seed, s.Scope)
+	}
 }
 
 // New returns an empty ranking.
@@ -84,8 +98,7 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 		return
 	}
 	now := slotAt(arrived)
-	key := maphash.String(r.seed, s.text) ^ bits.RotateLeft64(maphash.String(r.seed, s.Service), 16) ^
-		bits.RotateLeft64(maphash.String(r.seed, s.database), 32) ^ bits.RotateLeft64(maphash.String(r.seed, s.system), 48)
+	key := maphash.String(r.seed, s.text)
 
 	sh := r.nearby.Get().(*shard)
 	if !sh.mu.TryLock() {
@@ -98,6 +111,8 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 		r.locked(func() {})
 		sh.mu.Lock()
 	}
+	sh.source.set(r.seed, s)
+	key, scope := key^sh.source.hash, sh.source.scopeHash
 	var g *group
 	if s.text != "" {
 		if g = sh.known[key]; g == nil || g.evicted.Load() {
@@ -108,11 +123,11 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 		}
 	}
 	sh.slot = max(sh.slot, now)
-	sh.events = append(sh.events, event{
-		group: g, scope: maphash.String(r.seed, s.Scope), start: s.Start, duration: s.duration(), weight: s.Weight,
-		trace: s.Trace, id: s.ID, parent: s.Parent, batchSize: int32(min(s.batchSize, math.MaxInt32)),
-		role: role, failed: s.Failed, hasRows: s.hasRows, noRows: s.rows == 0,
-	})
+	sh.events = append(sh.events, event{})
+	e := &sh.events[len(sh.events)-1]
+	e.group, e.scope, e.start, e.duration, e.weight = g, scope, s.Start, s.duration(), s.Weight
+	e.trace, e.id, e.parent, e.batchSize = s.Trace, s.ID, s.Parent, int32(min(s.batchSize, math.MaxInt32))
+	e.role, e.failed, e.hasRows, e.noRows = role, s.Failed, s.hasRows, s.rows == 0
 	sh.mu.Unlock()
 	r.nearby.Put(sh)
 }

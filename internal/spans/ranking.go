@@ -91,7 +91,7 @@ func (r Ranking) ordered() Ranking {
 	})
 	r.Total = r.Other
 	for _, q := range r.Queries {
-		r.Total.add(q.Totals)
+		r.Total.Add(q.Totals)
 	}
 	for i := range r.Queries {
 		if r.Total.Seconds > 0 {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A Span is what we need of one span. Its strings are not kept.
+// A Span is what we need of one span. Its text is not kept.
 type Span struct {
 	Service, Scope, Name string
 	Attributes
@@ -46,8 +46,14 @@ const (
 	keyBatchSize = FirstNumeric + 1
 )
 
+// mayBeKey rules most attributes out by their first letter.
+func mayBeKey(name string) bool { return name != "" && (name[0] == 'd' || name[0] == 'p') }
+
 // KeyOf tells which attribute a name is.
 func KeyOf(name string) Key {
+	if !mayBeKey(name) {
+		return Ignored
+	}
 	switch name {
 	case "db.query.text":
 		return keyText

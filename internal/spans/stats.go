@@ -12,7 +12,8 @@ type Totals struct {
 	WithRows, Empty float64
 }
 
-func (t *Totals) add(other Totals) {
+// Add includes other calls.
+func (t *Totals) Add(other Totals) {
 	t.Calls += other.Calls
 	t.Errors += other.Errors
 	t.Seconds += other.Seconds
@@ -57,7 +58,7 @@ func (s *stats[F]) apply(c *change) {
 	if s.Calls == 0 {
 		s.shortest = c.duration
 	}
-	s.add(c.Totals)
+	s.Add(c.Totals)
 	s.shortest, s.longest = min(s.shortest, c.duration), max(s.longest, c.duration)
 	moved := F(c.weight)
 	if c.Calls == 0 {
@@ -72,7 +73,7 @@ func merge(into *stats[float64], from *stats[float32]) {
 	if into.Calls == 0 {
 		into.shortest = from.shortest
 	}
-	into.add(from.Totals)
+	into.Add(from.Totals)
 	into.shortest, into.longest = min(into.shortest, from.shortest), max(into.longest, from.longest)
 	for i, count := range &from.buckets {
 		into.buckets[i] += float64(count)
@@ -130,9 +131,9 @@ func (r *record) apply(c *change, now slot) {
 
 // absorb takes over another record's totals.
 func (r *record) absorb(other *record, now slot) {
-	r.lifetime.add(other.lifetime.Totals)
+	r.lifetime.Add(other.lifetime.Totals)
 	for m := range other.recent(now) {
-		r.minuteAt(m.slot).add(m.Totals)
+		r.minuteAt(m.slot).Add(m.Totals)
 	}
 }
 
@@ -148,7 +149,7 @@ func (r *record) recent(now slot) func(yield func(*minute) bool) {
 
 func (r *record) recentTotals(now slot) (sum Totals) {
 	for m := range r.recent(now) {
-		sum.add(m.Totals)
+		sum.Add(m.Totals)
 	}
 	return sum
 }

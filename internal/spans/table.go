@@ -116,7 +116,7 @@ func (t *table) evict(g *group, now slot) {
 func (t *table) apply(g *group, c *change, now slot) {
 	if g.body == nil {
 		t.other.apply(c, now)
-		t.counters.other.add(c.Totals)
+		t.counters.other.Add(c.Totals)
 		return
 	}
 	g.record.apply(c, now)

@@ -11,19 +11,34 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors/version"
 
 	"github.com/pgflatline/pgflatline/internal/fleet"
+	"github.com/pgflatline/pgflatline/internal/spans"
 )
 
-// Handler serves every route. The collectors join the process's own metrics at /metrics.
-func Handler(servers *fleet.Fleet, more ...prometheus.Collector) http.Handler {
+// A Site is what there is to show.
+type Site struct {
+	Servers *fleet.Fleet
+	// Spans is nil unless spans are being received.
+	Spans *spans.Ranker
+	// Collectors join the process's own metrics at /metrics.
+	Collectors []prometheus.Collector
+}
+
+// Handler serves every route.
+func (site Site) Handler() http.Handler {
 	own := prometheus.NewRegistry()
 	own.MustRegister(version.NewCollector("pgflatline"), collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	own.MustRegister(more...)
+	own.MustRegister(site.Collectors...)
+	if site.Spans != nil {
+		own.MustRegister(site.Spans)
+	}
 
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) { scrape(w, r, servers.Get(""), own) })
-	mux.HandleFunc("GET /probe", probe(servers))
-	mux.HandleFunc("GET /api/v1/targets", discovery(servers))
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) { scrape(w, r, site.Servers.Get(""), own) })
+	mux.HandleFunc("GET /probe", probe(site.Servers))
+	mux.HandleFunc("GET /api/v1/targets", discovery(site.Servers))
+	mux.HandleFunc("GET /api/v1/findings", site.findings)
+	mux.HandleFunc("GET /api/v1/queries", site.queries)
 	// Neither depends on the database: an exporter that is taken out of service cannot report that it is down.
 	mux.HandleFunc("GET /-/healthy", say("Healthy"))
 	mux.HandleFunc("GET /-/ready", say("Ready"))

@@ -1,0 +1,190 @@
+package e2e
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/XSAM/otelsql"
+	"github.com/exaring/otelpgx"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"google.golang.org/grpc/credentials"
+
+	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+	"github.com/pgflatline/pgflatline/tracing"
+)
+
+const (
+	tracedPolls = 150
+	slowReport  = "SELECT pg_sleep(0.03) AS report"
+)
+
+// runService polls often and reports once, through the given libraries.
+func runService(t *testing.T, dsn string, withPgx, withSQL bool, processor sdktrace.SpanProcessor) {
+	t.Helper()
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(processor), sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", "relay"))))
+	config, err := pgx.ParseConfig(dsn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if withPgx {
+		config.Tracer = otelpgx.NewTracer(otelpgx.WithTracerProvider(provider))
+	}
+	db := sql.OpenDB(stdlib.GetConnector(*config))
+	if withSQL {
+		db.Close()
+		db = otelsql.OpenDB(stdlib.GetConnector(*config), otelsql.WithTracerProvider(provider))
+	}
+	defer db.Close()
+	for _, query := range append(slices.Repeat([]string{outboxPoll}, tracedPolls), slowReport) {
+		ctx, span := provider.Tracer("relay").Start(t.Context(), "job")
+		rows, err := db.QueryContext(ctx, query)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rows.Close()
+		span.End()
+	}
+	if err := provider.Shutdown(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func getJSON(t *testing.T, url string, into any) {
+	t.Helper()
+	if status, body := fetch(t.Context(), http.DefaultClient, url); status != http.StatusOK || json.Unmarshal([]byte(body), into) != nil {
+		t.Fatalf("%s: %d %s", url, status, body)
+	}
+}
+
+func TestRealLibrariesRankThePollFirstWithTheServersCount(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", createOutbox...)
+	admin := pg.Connect(t, "postgres")
+	fingerprint := sqltext.FingerprintOf(outboxPoll).String()
+	serverCalls := func(t *testing.T) (calls float64) {
+		const query = "SELECT coalesce(sum(calls), 0) FROM pg_stat_statements WHERE query LIKE 'SELECT id, payload FROM outbox%'"
+		if err := admin.QueryRow(t.Context(), query).Scan(&calls); err != nil {
+			t.Fatal(err)
+		}
+		return calls
+	}
+	for libraries, with := range map[string][2]bool{"otelpgx": {true, false}, "otelsql": {false, true}, "stacked": {true, true}} {
+		t.Run(libraries+" through the processor", func(t *testing.T) {
+			p, before := tracing.NewProcessor(), serverCalls(t)
+			runService(t, pg.DSN("postgres"), with[0], with[1], p)
+			queries := p.SinceStart().Queries
+			if len(queries) != 2 || queries[0].Fingerprint != fingerprint || float64(queries[0].Calls) != serverCalls(t)-before || queries[0].Mean > queries[1].Mean {
+				t.Errorf("%+v", queries)
+			}
+		})
+		for _, transport := range []string{"http", "grpc"} {
+			t.Run(libraries+" by "+transport, func(t *testing.T) {
+				address := testenv.FreeAddress(t)
+				exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=0s", "--otlp."+transport+"-address", address)
+				testenv.Scrape(t, exporter.URL+"/metrics")
+				before := serverCalls(t)
+				runService(t, pg.DSN("postgres"), with[0], with[1], sdktrace.NewBatchSpanProcessor(sender(t, transport, address, nil), sdktrace.WithMaxExportBatchSize(97)))
+				pg.Exec(t, "postgres", "SELECT count(*) AS untraced FROM outbox a, generate_series(1, 20)")
+
+				if calls, _ := testenv.Scrape(t, exporter.URL+"/metrics").Value("pgflatline_span_calls_total", "fingerprint", fingerprint); calls != serverCalls(t)-before {
+					t.Errorf("%v calls in spans, %v on the server", calls, serverCalls(t)-before)
+				}
+				expectJoined(t, exporter.URL, fingerprint)
+			})
+		}
+	}
+}
+
+func expectJoined(t *testing.T, url, fingerprint string) {
+	t.Helper()
+	var joined struct{ Queries []report.Query }
+	getJSON(t, url+"/api/v1/queries", &joined)
+	poll := joined.Queries[slices.IndexFunc(joined.Queries, func(q report.Query) bool { return q.Fingerprint == fingerprint })]
+	if poll.Spans == nil || poll.Server == nil || poll.Spans.Rank != 1 || *poll.Server.RowsPerCall != 0 || *poll.Server.PagesPerCall < 500 ||
+		*poll.GapSecondsPerCall <= 0 || poll.Untraced || !slices.ContainsFunc(joined.Queries, func(q report.Query) bool { return q.Untraced }) {
+		text, _ := json.Marshal(joined)
+		t.Errorf("%s", text)
+	}
+	var found struct{ Findings []report.Finding }
+	getJSON(t, url+"/api/v1/findings", &found)
+	if len(found.Findings) != 1 || !slices.Equal(found.Findings[0].Services, []string{"relay"}) {
+		t.Errorf("%+v", found)
+	}
+}
+
+// sender is the SDK's own exporter. With a guard it uses TLS, and the guard's password if it has one.
+func sender(t *testing.T, transport, address string, guard *secured) (exporter sdktrace.SpanExporter) {
+	t.Helper()
+	overHTTP := []otlptracehttp.Option{otlptracehttp.WithEndpoint(address), otlptracehttp.WithCompression(otlptracehttp.GzipCompression)}
+	overGRPC := []otlptracegrpc.Option{otlptracegrpc.WithEndpoint(address)}
+	if guard == nil {
+		overHTTP, overGRPC = append(overHTTP, otlptracehttp.WithInsecure()), append(overGRPC, otlptracegrpc.WithInsecure())
+	} else {
+		headers := map[string]string{"authorization": guard.authorization}
+		overHTTP = append(overHTTP, otlptracehttp.WithTLSClientConfig(guard.tls), otlptracehttp.WithHeaders(headers))
+		overGRPC = append(overGRPC, otlptracegrpc.WithTLSCredentials(credentials.NewTLS(guard.tls)), otlptracegrpc.WithHeaders(headers))
+	}
+	var err error
+	if transport == "http" {
+		exporter, err = otlptracehttp.New(t.Context(), overHTTP...)
+	} else {
+		exporter, err = otlptracegrpc.New(t.Context(), overGRPC...)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = exporter.Shutdown(context.Background()) })
+	return exporter
+}
+
+func TestTheReceiverHasTheWebServersTLSAndAuth(t *testing.T) {
+	t.Parallel()
+	guard := secure(t)
+	addresses := map[string]string{"http": testenv.FreeAddress(t), "grpc": testenv.FreeAddress(t)}
+	exporter := testenv.StartExporter(t, "--config.file", writeFile(t, "none.yaml", "targets: []"), "--web.config.file", guard.file,
+		"--otlp.http-address", addresses["http"], "--otlp.grpc-address", addresses["grpc"])
+	spans := tracetest.SpanStubs{{Attributes: []attribute.KeyValue{attribute.String("db.statement", "SELECT 1")}}}.Snapshots()
+	for transport, address := range addresses {
+		if err := sender(t, transport, address, &secured{tls: guard.tls, authorization: "Basic b3BzOm5v"}).ExportSpans(t.Context(), spans); !regexp.MustCompile("401").MatchString(fmt.Sprint(err)) {
+			t.Errorf("%s with a wrong password: %v", transport, err)
+		}
+		if err := sender(t, transport, address, &guard).ExportSpans(t.Context(), spans); err != nil {
+			t.Errorf("%s: %v", transport, err)
+		}
+	}
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: guard.tls}}
+	_, body := fetch(t.Context(), client, "https://"+exporter.Address+"/metrics", "Authorization", guard.authorization)
+	if calls, _ := testenv.ParseMetrics(t, body).Value("pgflatline_span_calls_total", "fingerprint", sqltext.FingerprintOf("SELECT 1").String()); calls != 2 {
+		t.Errorf("%v calls", calls)
+	}
+}
+
+func TestThePollerExampleRuns(t *testing.T) {
+	t.Parallel()
+	example := filepath.Join(t.TempDir(), "poller")
+	if output, err := exec.Command("go", "build", "-o", example, "../examples/poller").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	process := testenv.StartProcess(t, []string{"PGFLATLINE_DSN=" + testenv.StartPostgres(t).DSN("postgres")}, example)
+	if code := process.Wait(); code != 0 || !regexp.MustCompile(`(?s)^ ?\d+%  100 calls.*AS poll.* 1 calls.*slow_report`).MatchString(process.Output()) {
+		t.Errorf("exit %d:\n%s", code, process.Output())
+	}
+}

@@ -1,0 +1,51 @@
+package report
+
+import (
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+)
+
+// Verdict is the answer to "do I have a flat line?".
+type Verdict string
+
+// The verdicts.
+const (
+	HasFindings Verdict = "findings"
+	Blind       Verdict = "blind"
+	Measuring   Verdict = "measuring"
+	Clear       Verdict = "clear"
+)
+
+// Verdicts lists them, worst first.
+var Verdicts = []Verdict{HasFindings, Blind, Measuring, Clear}
+
+// LeastWatch is how long a server must have been watched before finding nothing means anything.
+const LeastWatch = 9 * time.Second
+
+// A Server is one server's verdict.
+type Server struct {
+	Target  string  `json:"target,omitempty"`
+	Verdict Verdict `json:"verdict"`
+	// Blind may be set beside findings too: there may be more of them.
+	Blind       []blind.Condition `json:"blind,omitempty"`
+	CollectedAt time.Time         `json:"collected_at,omitzero"`
+}
+
+// Judge gives the verdict on a view, which is nil before the first collection.
+func Judge(target string, view *monitor.View) Server {
+	if view == nil {
+		return Server{Target: target, Verdict: Measuring}
+	}
+	s := Server{Target: target, Verdict: Clear, Blind: view.Blind, CollectedAt: view.At}
+	switch {
+	case len(view.Findings()) > 0:
+		s.Verdict = HasFindings
+	case len(view.Blind) > 0 || view.Statements == nil:
+		s.Verdict = Blind
+	case view.Statements.Watched < LeastWatch:
+		s.Verdict = Measuring
+	}
+	return s
+}
