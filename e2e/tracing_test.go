@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/XSAM/otelsql"
 	"github.com/exaring/otelpgx"
@@ -102,7 +103,7 @@ func TestRealLibrariesRankThePollFirstWithTheServersCount(t *testing.T) {
 				testenv.Scrape(t, exporter.URL+"/metrics")
 				before := serverCalls(t)
 				runService(t, pg.DSN("postgres"), with[0], with[1], sdktrace.NewBatchSpanProcessor(sender(t, transport, address, nil), sdktrace.WithMaxExportBatchSize(97)))
-				pg.Exec(t, "postgres", "SELECT count(*) AS untraced FROM outbox a, generate_series(1, 20)")
+				pg.Exec(t, "postgres", slices.Repeat([]string{"SELECT id AS untraced FROM outbox"}, 10)...)
 
 				if calls, _ := testenv.Scrape(t, exporter.URL+"/metrics").Value("pgflatline_span_calls_total", "fingerprint", fingerprint); calls != serverCalls(t)-before {
 					t.Errorf("%v calls in spans, %v on the server", calls, serverCalls(t)-before)
@@ -110,6 +111,64 @@ func TestRealLibrariesRankThePollFirstWithTheServersCount(t *testing.T) {
 				expectJoined(t, exporter.URL, fingerprint)
 			})
 		}
+	}
+}
+
+func TestBatchesFailuresAndStreamingThroughRealLibraries(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t)
+	traced := func(mode pgx.QueryExecMode, work func(context.Context, *pgx.ConnConfig, *sdktrace.TracerProvider)) map[string]tracing.Query {
+		p := tracing.NewProcessor()
+		provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(p))
+		config := pg.Connect(t, "postgres").Config()
+		config.Tracer, config.DefaultQueryExecMode = otelpgx.NewTracer(otelpgx.WithTracerProvider(provider)), mode
+		ctx, span := provider.Tracer("test").Start(t.Context(), "job")
+		defer span.End()
+		work(ctx, config, provider)
+		queries := map[string]tracing.Query{}
+		for _, q := range p.SinceStart().Queries {
+			queries[q.Database+": "+q.Text] = q
+		}
+		return queries
+	}
+
+	direct := traced(pgx.QueryExecModeDescribeExec, func(ctx context.Context, config *pgx.ConnConfig, _ *sdktrace.TracerProvider) {
+		conn, err := pgx.ConnectConfig(ctx, config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close(ctx)
+		var large, failing pgx.Batch
+		for range 2000 {
+			large.Queue("SELECT 1 AS a")
+			large.Queue("SELECT 1 AS b")
+		}
+		for _, query := range []string{"SELECT pg_sleep(0.1)", "SELECT 1 / (random() * 0)::int", "SELECT 1 AS never", "SELECT 1 AS never"} {
+			failing.Queue(query)
+		}
+		_, missing := conn.Exec(ctx, "SELECT FROM absent WHERE a = $1", 1)
+		if conn.SendBatch(ctx, &large).Close() != nil || conn.SendBatch(ctx, &failing).Close() == nil || missing == nil {
+			t.Fatal("the statements did not end as planned")
+		}
+	})
+	slept, failed, absent := direct["postgres: SELECT pg_sleep(?)"], direct["postgres: SELECT ? / (random() * ?)::int"], direct["postgres: SELECT FROM absent WHERE a = $1"]
+	if direct["postgres: SELECT ? AS a"].Calls != 2000 || slept.Total+failed.Total < 100*time.Millisecond || failed.Errors != 1 || absent.Calls != 1 || absent.Errors != 1 {
+		t.Errorf("%+v", direct)
+	}
+
+	stacked := traced(pgx.QueryExecModeCacheStatement, func(ctx context.Context, config *pgx.ConnConfig, provider *sdktrace.TracerProvider) {
+		db := otelsql.OpenDB(stdlib.GetConnector(*config), otelsql.WithTracerProvider(provider))
+		defer db.Close()
+		for _, query := range slices.Repeat([]string{"SELECT generate_series(1, 3)", "SELECT 1 / (5 - n) FROM generate_series(1, 9) n"}, 10) {
+			rows, err := db.QueryContext(ctx, query)
+			for err == nil && rows.Next() {
+				_ = rows.Scan(new(int))
+			}
+		}
+	})
+	good, bad := stacked["postgres: SELECT generate_series(?, ?)"], stacked["postgres: SELECT ? / (? - n) FROM generate_series(?, ?) n"]
+	if len(stacked) != 2 || good.Calls != 10 || good.CallsWithRowCount != 10 || bad.Calls != 10 || bad.Errors != 10 {
+		t.Errorf("%+v", stacked)
 	}
 }
 

@@ -22,6 +22,7 @@ func TestScenariosGetTheRightVerdict(t *testing.T) {
 		t.Run(scenario.Name, func(t *testing.T) {
 			scenario.Load(t, pg, "postgres")
 			app := pg.Connect(t, "postgres")
+			repeat(t, app, 1, "SELECT pg_stat_statements_reset()") // the set-up may have the same statement, spelt otherwise
 			repeat(t, app, warmUp, scenario.Poll)
 			// A new monitor's first collection fetches every text, however many scenarios went before.
 			w := watch(t, pg.MonitorDSN(t), limits(0, 0, 0))

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// bytesPerItem is less than any real span takes, whose two IDs alone are 24 bytes.
-// Decoded, even an empty one takes hundreds, so a request full of those is refused.
+// bytesPerItem is less than real spans, events and attributes take. Decoded,
+// even an empty one takes up to hundreds, so a request full of those is refused.
 const bytesPerItem = 16
 
 var errTooDense = errors.New("the request has too many items for the size limit")
@@ -20,8 +20,8 @@ var errTooDense = errors.New("the request has too many items for the size limit"
 // The decoders' own errors are dropped, since they quote the request and so perhaps a literal.
 
 func decodeProtobuf(body []byte, maxBytes int) (ptrace.Traces, error) {
-	// Requests hold resources in field 1, which hold scopes in field 2, which hold spans in field 2.
-	if countMessages(body, 1, 2, 2) > maxBytes/bytesPerItem {
+	// An item takes at least two bytes, so most requests need no counting.
+	if most := maxBytes / bytesPerItem; len(body)/2 > most && countItems(body, "request", 0) > most {
 		return ptrace.Traces{}, errTooDense
 	}
 	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body)
@@ -31,20 +31,33 @@ func decodeProtobuf(body []byte, maxBytes int) (ptrace.Traces, error) {
 	return traces, nil
 }
 
-// countMessages counts the messages at every level of a path of field numbers, up to the first fault.
-func countMessages(message []byte, path ...protowire.Number) (count int) {
-	for len(message) > 0 && len(path) > 0 {
-		number, kind, tagSize := protowire.ConsumeTag(message)
+// nesting gives, for each message of the protocol, the fields that hold other messages.
+var nesting = map[string]map[protowire.Number]string{
+	"request": {1: "resourceSpans"}, "resourceSpans": {1: "resource", 2: "scopeSpans", 1000: "scopeSpans"},
+	"resource": {1: "attribute", 3: "entity"}, "scopeSpans": {1: "scope", 2: "span"}, "scope": {3: "attribute"},
+	"span": {9: "attribute", 11: "event", 13: "link"}, "event": {3: "attribute"}, "link": {4: "attribute"},
+	"attribute": {2: "value"}, "value": {5: "array", 6: "map"}, "array": {1: "value"}, "map": {1: "attribute"},
+}
+
+// maxNesting is beyond what the decoder accepts.
+const maxNesting = 300
+
+// countItems counts the messages within one of the given kind, up to the first fault.
+func countItems(message []byte, kind string, depth int) (count int) {
+	for fields := nesting[kind]; len(message) > 0 && depth < maxNesting; {
+		number, wireType, tagSize := protowire.ConsumeTag(message)
 		if tagSize < 0 {
 			break
 		}
-		size := protowire.ConsumeFieldValue(number, kind, message[tagSize:])
+		size := protowire.ConsumeFieldValue(number, wireType, message[tagSize:])
 		if size < 0 {
 			break
 		}
-		if number == path[0] && kind == protowire.BytesType {
-			inner, _ := protowire.ConsumeBytes(message[tagSize:])
-			count += 1 + countMessages(inner, path[1:]...)
+		if inner := fields[number]; inner != "" && wireType == protowire.BytesType {
+			content, _ := protowire.ConsumeBytes(message[tagSize:])
+			if count += countItems(content, inner, depth+1); kind != "attribute" { // an attribute and its value are one item
+				count++
+			}
 		}
 		message = message[tagSize+size:]
 	}

@@ -58,6 +58,9 @@ func attributesOf(received pcommon.Map) (found spans.Attributes) {
 	return found
 }
 
+// maxWeight keeps one odd span from making a counter so large that no other moves it.
+const maxWeight = 1e6
+
 // weight is the calls that a span stands for, by the rejection threshold that its
 // sampler left in the trace state: "ot=th:c" means that 0xc of 0x10 were dropped.
 func weight(traceState string) float64 {
@@ -71,7 +74,7 @@ func weight(traceState string) float64 {
 			if hex, ok := strings.CutPrefix(value, "th:"); ok && len(hex) <= digits {
 				if threshold, err := strconv.ParseUint(hex, 16, 64); err == nil {
 					const all = 1 << (4 * digits)
-					return all / float64(all-threshold<<(4*(digits-len(hex))))
+					return min(all/float64(all-threshold<<(4*(digits-len(hex)))), maxWeight)
 				}
 			}
 		}

@@ -85,7 +85,7 @@ func (r *Receiver) answer(w http.ResponseWriter, contentType string, err error) 
 	httpStatus, code := http.StatusBadRequest, codes.InvalidArgument
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || errors.Is(err, errTooDense) {
 		httpStatus, code = http.StatusRequestEntityTooLarge, codes.ResourceExhausted
-		err = fmt.Errorf("the request is over the limit of %d bytes, or %d spans: send smaller batches, or raise --otlp.max-request-size",
+		err = fmt.Errorf("the request is over the limit of %d bytes, or %d spans, events and attributes: send smaller batches, or raise --otlp.max-request-size",
 			r.maxBytes, r.maxBytes/bytesPerItem)
 	} else if errors.Is(err, errEncoding) {
 		httpStatus = http.StatusUnsupportedMediaType

@@ -144,7 +144,7 @@ func request(traceState string, attributes ...string) []byte {
 func TestSampledSpansAreWeighted(t *testing.T) {
 	for state, want := range map[string]float64{
 		"": 1, "ot=th:0": 1, "ot=th:8": 2, "a=b, ot=rv:0123456789abcd;th:c": 4, "ot=th:e6666666666666": 10,
-		"ot=th:": 1, "ot=th:xyz": 1, "ot=th:800000000000000": 1, "not=th:8": 1,
+		"ot=th:": 1, "ot=th:xyz": 1, "ot=th:800000000000000": 1, "not=th:8": 1, "ot=th:ffffffffffffff": maxWeight,
 	} {
 		if q := ranked(t, request(state, "db.statement", "SELECT 1"))[0]; math.Abs(q.Calls-want) > 1e-6 || math.Abs(q.Seconds-want/1000) > 1e-9 {
 			t.Errorf("%q: %v calls and %v s, want a weight of %v", state, q.Calls, q.Seconds, want)
@@ -161,6 +161,10 @@ func TestConventionsAndOtherSystems(t *testing.T) {
 		{"0", "redis", ""}:                  {"db.system.name", "redis", "db.namespace", "0", "db.query.text", "AUTH canary"},
 		{"shop", "mysql", ""}:               {"db.system", "mysql", "db.name", "shop", "db.statement", `SELECT \"canary\"`},
 		{"no system named", "unknown", ""}:  {"db.name", "no system named", "db.statement", "SELECT `a` = \\\"canary\\\""},
+		{"Oracle", "unknown", ""}:           {"db.name", "Oracle", "db.statement", "select q'[it's canary]' from dual"},
+		{"MySQL comment", "unknown", ""}:    {"db.name", "MySQL comment", "db.statement", "select a from u # canary"},
+		{"Redis", "unknown", ""}:            {"db.name", "Redis", "db.statement", "SET session:canary canary"},
+		{"HTTP", "unknown", ""}:             {"db.name", "HTTP", "db.statement", "DELETE /users/canary"},
 		{"not SQL, unnamed", "unknown", ""}: {"db.name", "not SQL, unnamed", "db.statement", "AUTH canary"},
 	} {
 		q := ranked(t, request("", attributes...))[0]
@@ -172,9 +176,10 @@ func TestConventionsAndOtherSystems(t *testing.T) {
 
 const testLimit = 64 << 10
 
-func emptySpans(count int) []byte {
-	message := bytes.Repeat([]byte{0x12, 0}, count)
-	for _, field := range []protowire.Number{2, 1} {
+// emptyItems repeats the first of the fields, inside each of the others in turn.
+func emptyItems(count int, fields ...protowire.Number) []byte {
+	message := bytes.Repeat(append(protowire.AppendTag(nil, fields[0], protowire.BytesType), 0), count)
+	for _, field := range fields[1:] {
 		message = protowire.AppendBytes(protowire.AppendTag(nil, field, protowire.BytesType), message)
 	}
 	return message
@@ -199,7 +204,9 @@ func TestABadRequestIsRefusedWhole(t *testing.T) {
 		"cut gzip":           {protobufType, "gzip", zipped(binary)[:40], 400},
 		"too large":          {jsonType, "", padded, 413},
 		"too large inflated": {jsonType, "gzip", zipped(padded), 413},
-		"too dense":          {protobufType, "", emptySpans(testLimit / 4), 413},
+		"too dense":          {protobufType, "", emptyItems(testLimit/4, 2, 2, 1), 413},
+		"too many events":    {protobufType, "", emptyItems(testLimit/4, 11, 2, 2, 1), 413},
+		"too many values":    {protobufType, "", emptyItems(testLimit/4, 1, 5, 2, 9, 2, 2, 1), 413},
 		"another type":       {"text/plain", "", good, 415},
 		"another encoding":   {protobufType, "br", binary, 415},
 	} {

@@ -13,6 +13,9 @@ import (
 // busyShare is the share of the server's time, or of its pages, at which a query with no span is worth tracing.
 const busyShare = 0.01
 
+// leastCalls keeps a one-off statement from being called busy.
+const leastCalls = 10
+
 // A Query joins what clients' spans and the server say about one query in one database.
 type Query struct {
 	Target   string `json:"target,omitempty"`
@@ -137,7 +140,8 @@ func (p *pairing) settle(all activity.Usage, ranking *spans.Ranking) Query {
 		}
 	}
 	if len(p.traced) == 0 {
-		q.Untraced = ranking != nil && (p.rates.ExecSeconds > busyShare*all.ExecSeconds || p.rates.Pages() > busyShare*all.Pages())
+		q.Untraced = ranking != nil && p.total.Calls >= leastCalls &&
+			(p.rates.ExecSeconds > busyShare*all.ExecSeconds || p.rates.Pages() > busyShare*all.Pages())
 		return q
 	}
 

@@ -1,6 +1,9 @@
 package spans
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // An event is a span on its way from a shard to the table.
 type event struct {
@@ -12,7 +15,6 @@ type event struct {
 	weight          float64
 	trace           [16]byte
 	id, parent      [8]byte
-	batchSize       int32
 	role            role
 	failed          bool
 	hasRows, noRows bool
@@ -21,38 +23,24 @@ type event struct {
 // follows reports whether the event completes earlier ones, and so must be applied after them.
 func (e *event) follows() bool { return e.role == roleRows || e.role == roleBatch }
 
-// waiting is how many calls are remembered for the span that completes them.
+// waiting is how many queries, and at least how many batches' statements, are remembered for the span that completes them.
 const waiting = 1024
 
-// A ring keeps the last `waiting` items.
-type ring[T any] struct {
-	items *[waiting]T
-	added int
-}
-
-func (r *ring[T]) push() *T {
-	if r.items == nil {
-		r.items = new([waiting]T)
-	}
-	r.added++
-	return r.back(0)
-}
-
-func (r *ring[T]) len() int { return min(r.added, waiting) }
-
-// back returns the item that was pushed n before the last.
-func (r *ring[T]) back(n int) *T { return &r.items[(r.added-1-n)%waiting] }
-
-// A member is a run of roleUnsure spans of one group under one parent.
-type member struct {
+// A child is the otelpgx spans of one group under one parent that may be a batch.
+type child struct {
 	event
 	count float64
+	// counted is the group under which a failed one has been counted already.
+	counted *group
 }
 
 // A matcher turns events into changes to the table.
 type matcher struct {
-	queries ring[event]
-	members ring[member]
+	queries []event // a ring
+	queried int
+	// children are by parent. Most are prepares that no batch claims, so the older half is dropped now and then.
+	children, olderChildren map[[8]byte][]child
+	childCount              int
 }
 
 func (m *matcher) apply(t *table, e *event, now slot) {
@@ -60,16 +48,18 @@ func (m *matcher) apply(t *table, e *event, now slot) {
 	case roleCall:
 		count(t, e, 1, now)
 	case roleQuery:
-		query := m.queries.push()
-		*query = *e
-		query.group = count(t, e, 1, now)
+		if m.queries == nil {
+			m.queries = make([]event, waiting)
+		}
+		query := &m.queries[m.queried%waiting]
+		*query, m.queried = *e, m.queried+1
+		if count(t, e, 1, now) == nil {
+			query.role = roleRepeat
+		}
 	case roleRows:
 		m.addStreaming(t, e, now)
 	case roleUnsure:
-		if m.members.len() == 0 || m.members.back(0).parent != e.parent || m.members.back(0).group != e.group {
-			*m.members.push() = member{event: *e}
-		}
-		m.members.back(0).count++
+		m.addChild(t, e, now)
 	case roleBatch:
 		m.shareBatch(t, e, now)
 	}
@@ -77,56 +67,103 @@ func (m *matcher) apply(t *table, e *event, now slot) {
 
 // count records so many calls like e. It returns their group, or nil if another library's spans had counted them.
 func count(t *table, e *event, times float64, now slot) *group {
-	g, calls := e.group, e.weight*times
+	g, calls, first := e.group, e.weight*times, true
+	c := change{duration: e.duration}
 	if g.body != nil {
-		if g = g.claim(e.scope, calls, now); g == nil {
-			return nil
-		}
+		g, first = g.claim(e.scope, calls, now)
 		if e.trace != ([16]byte{}) {
 			g.trace = e.trace
 		}
 	}
-	c := change{Totals: Totals{Calls: calls, Seconds: calls * float64(e.duration) / 1e9}, weight: calls, duration: e.duration}
-	if e.failed {
+	if first {
+		c.Calls, c.Seconds, c.weight = calls, calls*float64(e.duration)/1e9, calls
+	}
+	// The library that reports a call first is not always the one that knows how it ended.
+	if e.failed && (g.body == nil || g.failures.leads(e.scope, calls, now)) {
 		c.Errors = calls
-	} else if e.hasRows {
+	} else if e.hasRows && !e.failed && (g.body == nil || g.rowCounts.leads(e.scope, calls, now)) {
 		c.WithRows = calls
 		if e.noRows {
 			c.Empty = calls
 		}
 	}
 	t.apply(g, &c, now)
+	if !first {
+		return nil
+	}
 	return g
+}
+
+// lengthen adds time to a call that has been counted under g.
+func lengthen(t *table, g *group, call *event, to time.Duration, now slot) {
+	if to > call.duration {
+		t.apply(g, &change{Totals: Totals{Seconds: call.weight * (to - call.duration).Seconds()}, weight: call.weight, was: call.duration, duration: to}, now)
+	}
 }
 
 // addStreaming gives the time of otelsql's rows span to its query: its parent, or the sibling that ended as it began.
 func (m *matcher) addStreaming(t *table, rows *event, now slot) {
-	for n := range m.queries.len() {
-		query := m.queries.back(n)
+	for n := 1; n <= min(m.queried, waiting); n++ {
+		query := &m.queries[(m.queried-n)%waiting]
 		overlap := time.Duration(query.start-rows.start) + query.duration
 		sibling := query.parent == rows.parent && overlap >= 0 && overlap <= min(query.duration, time.Millisecond)
-		if query.role != roleQuery || (!sibling && query.id != rows.parent) {
+		if query.role == roleNone || (!sibling && query.id != rows.parent) {
 			continue
 		}
-		query.role = roleNone
-		if more := rows.duration - max(overlap, 0); query.group != nil && more > 0 {
-			t.apply(query.group, &change{
-				Totals: Totals{Seconds: query.weight * more.Seconds()},
-				weight: query.weight, was: query.duration, duration: query.duration + more,
-			}, now)
+		g := query.group.home()
+		if query.role == roleQuery {
+			lengthen(t, g, query, query.duration+rows.duration-max(overlap, 0), now)
 		}
+		if rows.failed && !query.failed && (g.body == nil || g.failures.leads(query.scope, query.weight, now)) {
+			t.apply(g, &change{Totals: Totals{Errors: query.weight}}, now)
+		}
+		query.role = roleNone
 		return
 	}
 }
 
+func (m *matcher) takeChildren(parent [8]byte) []child {
+	children := slices.Concat(m.olderChildren[parent], m.children[parent])
+	delete(m.olderChildren, parent)
+	delete(m.children, parent)
+	return children
+}
+
+// addChild holds a span back until its parent shows whether it was a call. A failure is
+// counted at once, unless it only repeats that of its own prepare.
+func (m *matcher) addChild(t *table, e *event, now slot) {
+	var counted *group
+	if e.failed {
+		for _, prepare := range m.takeChildren(e.id) {
+			if prepare.failed && prepare.group == e.group {
+				return
+			}
+		}
+		counted = count(t, e, 1, now)
+	}
+	siblings := m.children[e.parent]
+	if at := slices.IndexFunc(siblings, func(c child) bool { return c.group == e.group && !c.failed }); at >= 0 && !e.failed {
+		siblings[at].count++
+		return
+	}
+	if m.childCount++; m.children == nil || m.childCount > waiting {
+		m.olderChildren, m.children, m.childCount = m.children, map[[8]byte][]child{}, 0
+	}
+	m.children[e.parent] = append(m.children[e.parent], child{*e, 1, counted})
+}
+
 // shareBatch counts a pgx batch's members. Their spans last microseconds, so each gets an equal share of the batch's time.
 func (m *matcher) shareBatch(t *table, batch *event, now slot) {
-	missing := float64(batch.batchSize)
-	for n := 0; n < m.members.len() && missing > 0; n++ {
-		if member := m.members.back(n); member.parent == batch.id && member.count > 0 {
-			member.duration = batch.duration / time.Duration(batch.batchSize)
+	members, total := m.takeChildren(batch.id), 0.0
+	for _, member := range members {
+		total += member.count
+	}
+	for _, member := range members {
+		if share := time.Duration(float64(batch.duration) / total); !member.failed {
+			member.duration = share
 			count(t, &member.event, member.count, now)
-			missing, member.count = missing-member.count, 0
+		} else if member.counted != nil {
+			lengthen(t, member.counted, &member.event, share, now)
 		}
 	}
 }

@@ -82,7 +82,7 @@ func (p *Processor) serviceName(r *resource.Resource) string {
 	return name.AsString()
 }
 
-// Shutdown makes the Processor ignore later  Its ranking can still be read.
+// Shutdown makes the Processor ignore later spans. Its ranking can still be read.
 func (p *Processor) Shutdown(context.Context) error {
 	p.stopped.Store(true)
 	return nil

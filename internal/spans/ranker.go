@@ -2,7 +2,6 @@ package spans
 
 import (
 	"hash/maphash"
-	"math"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -105,6 +104,9 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 		sh = r.nearby.New().(*shard)
 		sh.mu.Lock()
 	}
+	if now > sh.slot {
+		now = min(now, slotAt(r.options.Now())) // a span may be dated in the future
+	}
 	// Buffered events all belong to one minute.
 	if len(sh.events) >= shardEvents || (len(sh.events) > 0 && now > sh.slot) {
 		sh.mu.Unlock()
@@ -126,7 +128,7 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 	sh.events = append(sh.events, event{})
 	e := &sh.events[len(sh.events)-1]
 	e.group, e.scope, e.start, e.duration, e.weight = g, scope, s.Start, s.duration(), s.Weight
-	e.trace, e.id, e.parent, e.batchSize = s.Trace, s.ID, s.Parent, int32(min(s.batchSize, math.MaxInt32))
+	e.trace, e.id, e.parent = s.Trace, s.ID, s.Parent
 	e.role, e.failed, e.hasRows, e.noRows = role, s.Failed, s.hasRows, s.rows == 0
 	sh.mu.Unlock()
 	r.nearby.Put(sh)

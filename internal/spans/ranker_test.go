@@ -81,12 +81,13 @@ func TestALateQuerySurfacesBehindGiantsAndThroughChurn(t *testing.T) {
 
 func TestRecentForgetsAndSinceStartDoesNot(t *testing.T) {
 	r := newRig(DefaultLimit)
+	r.Add(&Span{Attributes: Attributes{text: "SELECT FROM tomorrow"}, Weight: 1}, r.now.Add(24*time.Hour))
 	for range 20 {
 		r.call("poll", time.Second)
 		r.now = r.now.Add(time.Minute)
 	}
 	r.now = r.now.Add(-30 * time.Second)
-	if recent := r.Recent(); recent.Total.Calls != 6 || recent.Period != 330*time.Second || r.SinceStart().Total.Calls != 20 {
+	if recent := r.Recent(); recent.Total.Calls != 6 || recent.Period != 330*time.Second || r.SinceStart().Total.Calls != 21 {
 		t.Errorf("recent %+v, since start %+v", recent, r.SinceStart().Total)
 	}
 	r.now = r.now.Add(6 * time.Minute)

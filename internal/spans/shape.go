@@ -1,6 +1,7 @@
 package spans
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -29,7 +30,7 @@ func shapeOf(s *Span) shape {
 	case PostgreSQL, "postgres", "pgx":
 	case "", "other_sql":
 		// otelsql names no system, so the text has to look like PostgreSQL's.
-		if sqltext.KindOf(text) == sqltext.Unknown || hasBackticks(text) {
+		if !readsAsPostgreSQL(text) {
 			sh.system = "unknown"
 		}
 	default:
@@ -43,17 +44,28 @@ func shapeOf(s *Span) shape {
 
 func (s *Span) sql() string { return s.text[:min(len(s.text), maxTextBytes)] }
 
-func hasBackticks(text string) bool {
-	if !strings.Contains(text, "`") {
-		return false
-	}
+var transactionWords = strings.Fields("begin start commit end rollback savepoint release")
+
+// readsAsPostgreSQL looks for the marks of other systems, whose literals and comments our lexer would let through.
+func readsAsPostgreSQL(text string) bool {
+	kind := sqltext.KindOf(text)
 	lexer := sqltext.NewLexer(text)
+	var previous sqltext.Token
 	for token, more := lexer.Next(); more; token, more = lexer.Next() {
-		if (token.Type == sqltext.Operator || token.Type == sqltext.Stray) && strings.Contains(token.Text, "`") {
-			return true
+		if token.Type == sqltext.Space || token.Type == sqltext.Comment {
+			continue
 		}
+		switch {
+		case previous.Text == "" && kind == sqltext.Utility && !slices.ContainsFunc(transactionWords, token.Is),
+			previous.Is("delete") && !token.Is("from"),
+			token.Type == sqltext.String && (previous.Is("q") || previous.Is("nq")),
+			token.Type == sqltext.Stray,
+			token.Type == sqltext.Operator && (token.Text == "#" || strings.Contains(token.Text, "`")):
+			return false
+		}
+		previous = token
 	}
-	return false
+	return kind != sqltext.Unknown
 }
 
 func label(name string) string { return sqltext.Printable(name[:min(len(name), maxNameBytes)]) }

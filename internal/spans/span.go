@@ -121,8 +121,10 @@ const (
 	roleCall
 	// roleQuery is a call whose streaming time follows on a roleRows span.
 	roleQuery
+	// roleRepeat is a roleQuery that another library had counted.
+	roleRepeat
 	roleRows
-	// roleUnsure is a call only if a roleBatch span turns out to be its parent.
+	// roleUnsure is a call only if it failed, or a roleBatch span turns out to be its parent.
 	roleUnsure
 	roleBatch
 )
@@ -146,9 +148,7 @@ func (s *Span) role() role {
 		if strings.HasPrefix(s.Name, "prepare ") {
 			return roleNone
 		}
-		if !s.Failed { // its unnamed prepares and its batch members look alike
-			return roleUnsure
-		}
+		return roleUnsure // its unnamed prepares and its batch members look alike
 	}
 	return roleCall
 }

@@ -39,31 +39,44 @@ func (r *race) leads(source uint64, calls float64, now slot) bool {
 // outer of two stacked libraries often does not name the database.
 type family struct {
 	groups int
-	// named is the last group with a database to be called, through namedScope.
-	named        *group
-	namedScope   uint64
-	unnamedScope uint64
-	race         race
+	// named is the last group with a database to be called, and unnamed the one without.
+	named, unnamed           *group
+	namedScope, unnamedScope uint64
+	race                     race
 }
 
-// claim returns the group under which calls of g, seen by scope, count; or nil if they have been counted.
-func (g *group) claim(scope uint64, calls float64, now slot) *group {
-	if !g.libraries.leads(scope, calls, now) {
-		return nil
-	}
+// claim returns the group under which calls of g, seen by scope, count, and whether they are new.
+func (g *group) claim(scope uint64, calls float64, now slot) (home *group, first bool) {
 	f, side := g.family, uint64(1)
 	if g.database == "" {
-		f.unnamedScope, side = scope, 2
+		f.unnamed, f.unnamedScope, side = g, scope, 2
 	} else {
 		f.named, f.namedScope = g, scope
 	}
-	switch first := f.race.leads(side, calls, now); {
-	case f.namedScope == f.unnamedScope:
-		return g // one library with two pools, not two libraries
-	case !first:
-		return nil
-	case f.named != nil && !f.named.evicted.Load():
-		return f.named
+	if !g.libraries.leads(scope, calls, now) {
+		return g.home(), false
+	}
+	first = f.race.leads(side, calls, now)
+	if !f.stacked() {
+		return g, true
+	}
+	// The very first call may have been counted before any span named its database.
+	if early := f.unnamed; g != early && early.body != nil && g.lifetime.Calls == 0 && early.reported.Calls == 0 {
+		g.record, early.record = early.record, record{}
+		g.failures = early.failures
+	}
+	return g.home(), first
+}
+
+// stacked tells two libraries from one library with two pools.
+func (f *family) stacked() bool {
+	return f.named != nil && f.unnamed != nil && f.namedScope != f.unnamedScope
+}
+
+// home is the group that g's calls count under.
+func (g *group) home() *group {
+	if g.body != nil && g.database == "" && g.family.stacked() && g.family.named.body != nil {
+		return g.family.named
 	}
 	return g
 }

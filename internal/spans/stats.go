@@ -46,9 +46,10 @@ type stats[F float32 | float64] struct {
 	buckets           [bucketCount]F
 }
 
-// A change is one call, or more time for a call that has been counted.
+// A change is one call, or more about a call that has been counted.
 type change struct {
 	Totals
+	// weight is zero if no call's time changes.
 	weight float64
 	// The call moves from the bucket of was, if it is not new, to that of duration.
 	was, duration time.Duration
@@ -58,7 +59,9 @@ func (s *stats[F]) apply(c *change) {
 	if s.Calls == 0 {
 		s.shortest = c.duration
 	}
-	s.Add(c.Totals)
+	if s.Add(c.Totals); c.weight == 0 {
+		return
+	}
 	s.shortest, s.longest = min(s.shortest, c.duration), max(s.longest, c.duration)
 	moved := F(c.weight)
 	if c.Calls == 0 {

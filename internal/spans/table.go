@@ -30,9 +30,9 @@ type group struct {
 }
 
 type body struct {
-	query     string
-	family    *family
-	libraries race
+	query                          string
+	family                         *family
+	libraries, failures, rowCounts race
 	record
 	// inherited is the most time that it can have had before it was admitted.
 	inherited float64
@@ -119,5 +119,5 @@ func (t *table) apply(g *group, c *change, now slot) {
 		t.counters.other.Add(c.Totals)
 		return
 	}
-	g.record.apply(c, now)
+	g.apply(c, now)
 }

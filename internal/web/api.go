@@ -79,12 +79,15 @@ func (site Site) queries(w http.ResponseWriter, r *http.Request) {
 	}
 	answer := struct {
 		Queries []report.Query `json:"queries"`
-		// SpanSeconds is the period of the span figures, and absent without a receiver.
-		SpanSeconds float64 `json:"span_period_seconds,omitempty"`
+		// Spans is absent without a receiver.
+		Spans map[string]float64 `json:"spans,omitempty"`
 	}{Queries: []report.Query{}}
 	ranking := site.recentSpans()
 	if ranking != nil {
-		answer.SpanSeconds = ranking.Period.Seconds()
+		answer.Spans = map[string]float64{
+			"period_seconds": ranking.Period.Seconds(), "max_error_seconds": ranking.MaxError,
+			"other_calls": ranking.Other.Calls, "other_seconds": ranking.Other.Seconds,
+		}
 	}
 	if len(sights) <= 1 {
 		only := append(sights, sight{})[0]
