@@ -16,7 +16,7 @@ PACKAGES ?= ./...
 SEED ?= 1
 VERSIONS ?= 13 14 15 16 17 18
 # The packages whose tests depend on the version of PostgreSQL.
-DATABASE_PACKAGES = ./collector ./e2e ./internal/monitor ./internal/postgres
+DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./internal/postgres
 
 .PHONY: help build demo test test-all soak bench lint generate need-go
 

@@ -102,7 +102,7 @@ func TestRealLibrariesRankThePollFirstWithTheServersCount(t *testing.T) {
 				exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=0s", "--otlp."+transport+"-address", address)
 				testenv.Scrape(t, exporter.URL+"/metrics")
 				before := serverCalls(t)
-				runService(t, pg.DSN("postgres"), with[0], with[1], sdktrace.NewBatchSpanProcessor(sender(t, transport, address, nil), sdktrace.WithMaxExportBatchSize(97)))
+				runService(t, pg.DSN("postgres"), with[0], with[1], batchTo(t, transport, address))
 				pg.Exec(t, "postgres", slices.Repeat([]string{"SELECT id AS untraced FROM outbox"}, 10)...)
 
 				if calls, _ := testenv.Scrape(t, exporter.URL+"/metrics").Value("pgflatline_span_calls_total", "fingerprint", fingerprint); calls != serverCalls(t)-before {
@@ -187,6 +187,11 @@ func expectJoined(t *testing.T, url, fingerprint string) {
 	if len(found.Findings) != 1 || !slices.Equal(found.Findings[0].Services, []string{"relay"}) {
 		t.Errorf("%+v", found)
 	}
+}
+
+// batchTo sends in batches of an odd size, which parts some calls' spans.
+func batchTo(t *testing.T, transport, address string) sdktrace.SpanProcessor {
+	return sdktrace.NewBatchSpanProcessor(sender(t, transport, address, nil), sdktrace.WithMaxExportBatchSize(97))
 }
 
 // sender is the SDK's own exporter. With a guard it uses TLS, and the guard's password if it has one.

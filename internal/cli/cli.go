@@ -48,7 +48,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	app := kingpin.New("pgflatline", "Finds the PostgreSQL query that returns nothing while touching many pages.")
 	app.UsageWriter(stdout).ErrorWriter(stderr).Version(versionText())
 	app.HelpFlag.Short('h')
-	commands := slices.Concat([]command{serveCommand(app), demoCommand(app), checkCommand(app)}, generateCommands(app))
+	commands := slices.Concat([]command{serveCommand(app), demoCommand(app), checkCommand(app), diagnoseCommand(app), explainCommand(app)}, generateCommands(app))
 
 	chosen, err := parse(app, args)
 	if err != nil {

@@ -96,3 +96,15 @@ func pick(targets []config.Target, name string) ([]config.Target, error) {
 	}
 	return nil, fmt.Errorf("--target: the config file has no such target; it has %s", strings.Join(names, ", "))
 }
+
+// single returns the one server that a command is to work on.
+func (f *serverFlags) single() (monitor.Options, error) {
+	targets, err := f.targets()
+	if err == nil && len(targets) != 1 {
+		err = fmt.Errorf("there are %d servers to choose from: name one with --target", len(targets))
+	}
+	if err != nil {
+		return monitor.Options{}, err
+	}
+	return targets[0].Options, nil
+}

@@ -90,8 +90,7 @@ func runShop(parent context.Context, shop *shop, n *narrator, options Options) e
 	site := web.Site{Servers: &servers, Spans: ranker}
 
 	s := &story{narrator: n, shop: shop, ranker: ranker, url: "http://" + reachable(options.Listener.Addr())}
-	s.poller.use(wastefulPoll)
-	running.Go(func() { fail(s.poller.run(ctx, shop.relayDSN, provider)) })
+	running.Go(func() { fail(poll(ctx, shop.relayDSN, provider)) })
 	running.Go(func() {
 		fail(web.Serve(ctx, site.Handler(), watching.Logger, func(h *http.Server) error { return h.Serve(options.Listener) }))
 	})

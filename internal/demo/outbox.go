@@ -25,9 +25,8 @@ const (
 		SELECT 'topic-' || n % $1, to_jsonb(repeat('x', 260)), 'published' FROM generate_series(1, $2::int) n`
 
 	wastefulPoll = `SELECT id, topic, payload FROM outbox WHERE status = 'pending' OR (status = 'failed' AND next_attempt_at <= now()) ORDER BY id LIMIT 100`
-	rareReport   = `SELECT count(*) FROM outbox WHERE topic = 'topic-7' AND created_at > now() - interval '1 day'`
-	cure         = `CREATE INDEX CONCURRENTLY outbox_pending ON outbox (topic, next_attempt_at) WHERE status <> 'published'`
-	curedPoll    = `SELECT id, topic, payload FROM outbox WHERE topic = 'topic-1' AND status <> 'published' AND next_attempt_at <= now() ORDER BY next_attempt_at LIMIT 100 FOR UPDATE SKIP LOCKED`
+	// It reads no table, so that it is slow without blurring the outbox's figures.
+	rareReport = `SELECT count(DISTINCT md5(n::text)) AS slow_report FROM generate_series(1, 40000) n`
 )
 
 // A shop is the demo's database, with the DSN of each role that uses it.
@@ -56,7 +55,7 @@ func openShop(ctx context.Context, server *pgserver.Server, progress func(loaded
 		return nil, err
 	}
 	defer conn.Close(ctx)
-	if err := executeOn(ctx, conn, "CREATE EXTENSION pg_stat_statements", createOutbox, "GRANT SELECT, UPDATE ON outbox TO relay"); err != nil {
+	if err := executeOn(ctx, conn, "CREATE EXTENSION pg_stat_statements", createOutbox, "GRANT SELECT ON outbox TO relay, monitor"); err != nil {
 		return nil, err
 	}
 	for batch := 1; batch <= loadBatches; batch++ {

@@ -3,7 +3,6 @@ package demo
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/exaring/otelpgx"
@@ -17,13 +16,8 @@ const (
 	pollsPerReport = 10 * pollsPerSecond
 )
 
-// A poller is the application: it asks the outbox for work, and never finds any. Now and then it runs a slower report.
-type poller struct{ sql atomic.Pointer[string] }
-
-func (p *poller) use(sql string) { p.sql.Store(&sql) }
-
-// run polls until ctx ends.
-func (p *poller) run(ctx context.Context, dsn string, provider trace.TracerProvider) error {
+// poll is the application: until ctx ends it asks the outbox for work, and never finds any. Now and then it runs a slower report.
+func poll(ctx context.Context, dsn string, provider trace.TracerProvider) error {
 	config, err := pgx.ParseConfig(dsn)
 	if err != nil {
 		return err
@@ -37,7 +31,7 @@ func (p *poller) run(ctx context.Context, dsn string, provider trace.TracerProvi
 	ticker := time.NewTicker(time.Second / pollsPerSecond)
 	defer ticker.Stop()
 	for polls := 1; ; polls++ {
-		statements := []string{*p.sql.Load()}
+		statements := []string{wastefulPoll}
 		if polls%pollsPerReport == pollsPerReport/2 {
 			statements = append(statements, rareReport)
 		}

@@ -3,11 +3,17 @@ package demo
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/diagnose"
+	"github.com/pgflatline/pgflatline/internal/document"
 	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/spans"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
@@ -23,67 +29,90 @@ const (
 type story struct {
 	*narrator
 	shop   *shop
-	poller poller
 	ranker *spans.Ranker
 	url    string
+
+	// poll is the finding's labels, and before its work.
+	poll   labels
+	before activity.Usage
 }
 
 func (s *story) tell(ctx context.Context) error {
-	before, err := s.showFinding(ctx)
+	s.step("Polling it %d times a second, and scraping pgflatline for %s", pollsPerSecond, human.Seconds(findingWindow.Seconds()))
+	s.say("%s/metrics", s.url)
+	// Diagnosing watches the same seconds, which keeps the demo short.
+	var diagnosis *diagnose.Report
+	var both errgroup.Group
+	both.Go(func() (err error) { diagnosis, err = s.diagnose(ctx); return err })
+	both.Go(func() error { return s.showFinding(ctx) })
+	if err := both.Wait(); err != nil {
+		return err
+	}
+	if len(diagnosis.Findings) == 0 || diagnosis.Findings[0].Fix == nil {
+		return errors.New("the diagnosis has no fix")
+	}
+	finding := diagnosis.Findings[0]
+	s.step("The diagnosis, from pgflatline diagnose --prove")
+	d := &document.Document{}
+	finding.Upkeep = nil
+	finding.Conclusions(d)
+	fmt.Fprint(s.out, d.Text(false))
+	return s.showCure(ctx, finding.Fix.SQL)
+}
+
+func (s *story) diagnose(ctx context.Context) (*diagnose.Report, error) {
+	options := diagnose.WatchOptions{
+		Server: monitor.DefaultOptions(), Window: findingWindow, Prove: true, Limits: diagnose.DefaultLimits(), Progress: func(string) {},
+	}
+	options.Server.Credentials.DSN = s.shop.monitorDSN
+	if err := wait(ctx, settleTime); err != nil {
+		return nil, err
+	}
+	return diagnose.Watch(ctx, options)
+}
+
+func (s *story) showFinding(ctx context.Context) error {
+	measured, err := s.measure(ctx, findingWindow)
 	if err != nil {
 		return err
 	}
-	s.step("The application's database spans, ranked by total time")
-	s.quote(s.ranker.Recent().Text(2))
-	return s.showCure(ctx, before)
-}
-
-func (s *story) showFinding(ctx context.Context) (activity.Usage, error) {
-	s.step("Polling it %d times a second, and scraping pgflatline for %s", pollsPerSecond, human.Seconds(findingWindow.Seconds()))
-	s.say("%s/metrics", s.url)
-	measured, err := s.measure(ctx, findingWindow)
-	if err != nil {
-		return activity.Usage{}, err
-	}
-	for _, info := range measured.after.series("statement_info") {
-		work := measured.statement(info)
-		class, found := detect.DefaultThresholds().Judge(sqltext.Kind(info["kind"]), work)
+	for _, s.poll = range measured.after.series("statement_info") {
+		s.before = measured.statement(s.poll)
+		class, found := detect.DefaultThresholds().Judge(sqltext.Kind(s.poll["kind"]), s.before)
 		if !found {
 			continue
 		}
-		s.step("Finding (%s): role %s in database %s", class, info["user"], info["datname"])
-		s.fact("query", "%s", info["query"])
-		s.describe(work)
+		s.step("Finding (%s): role %s in database %s", class, s.poll["user"], s.poll["datname"])
+		s.fact("query", "%s", s.poll["query"])
+		s.describe(s.before)
 		if index, reads := measured.busiestIndex(); index != nil {
 			s.fact("index", "%s: %s hits and %s reads a second, %s from cache", index["indexrelname"],
 				human.Number(reads.PerSecond(reads.BlocksHit)), human.Number(reads.PerSecond(reads.BlocksRead)),
 				human.Percent(reads.BlocksHit/reads.Pages()))
 		}
-		return work, nil
+		s.step("The application's database spans, ranked by total time")
+		s.quote(s.ranker.Recent().Text(2))
+		return nil
 	}
-	return activity.Usage{}, errors.New("the exporter's output shows no finding")
+	return errors.New("the exporter's output shows no finding")
 }
 
-func (s *story) showCure(ctx context.Context, before activity.Usage) error {
-	s.step("The cure: a partial index on the pending state, and a poll that matches it")
-	s.say("%s;", cure)
-	if err := execute(ctx, s.shop.ownerDSN, cure); err != nil {
+func (s *story) showCure(ctx context.Context, cure []string) error {
+	s.step("Applying that fix, and scraping again")
+	if err := execute(ctx, s.shop.ownerDSN, cure...); err != nil {
 		return err
 	}
-	s.poller.use(curedPoll)
 	measured, err := s.measure(ctx, curedWindow)
 	if err != nil {
 		return err
 	}
-	for _, info := range measured.after.series("statement_info") {
-		if work := measured.statement(info); info["fingerprint"] == sqltext.FingerprintOf(curedPoll).String() && work.Calls > 0 {
-			s.step("After: %s a call, down from %s", human.Count(work.PerCall(work.Pages()), "page"), human.Number(before.PerCall(before.Pages())))
-			s.fact("query", "%s", info["query"])
-			s.describe(work)
-			return nil
-		}
+	after := measured.statement(s.poll)
+	if after.Calls == 0 {
+		return errors.New("the exporter's output does not show the cured poll")
 	}
-	return errors.New("the exporter's output does not show the cured poll")
+	s.step("After: %s a call, down from %s", human.Count(after.PerCall(after.Pages()), "page"), human.Number(s.before.PerCall(s.before.Pages())))
+	s.describe(after)
+	return nil
 }
 
 func (s *story) describe(work activity.Usage) {
@@ -100,11 +129,18 @@ func (s *story) measure(ctx context.Context, window time.Duration) (measured int
 	return measured, err
 }
 
-func (s *story) scrapeAfter(ctx context.Context, wait time.Duration) (scrape, error) {
+func (s *story) scrapeAfter(ctx context.Context, pause time.Duration) (scrape, error) {
+	if err := wait(ctx, pause); err != nil {
+		return scrape{}, err
+	}
+	return takeScrape(ctx, s.url+"/metrics")
+}
+
+func wait(ctx context.Context, pause time.Duration) error {
 	select {
-	case <-time.After(wait):
-		return takeScrape(ctx, s.url+"/metrics")
+	case <-time.After(pause):
+		return nil
 	case <-ctx.Done():
-		return scrape{}, ctx.Err()
+		return ctx.Err()
 	}
 }

@@ -62,3 +62,10 @@ func PagesPerWork(kind sqltext.Kind, u activity.Usage) float64 {
 	}
 	return u.Pages() / work
 }
+
+// Describe says in words what a class returns.
+func (c Class) Describe() string {
+	return map[Class]string{
+		Empty: "many pages, and mostly no rows", OneRow: "many pages for one row", Sparse: "many pages for each row",
+	}[c]
+}

@@ -71,7 +71,7 @@ type anySheet interface {
 
 var sheets = []anySheet{
 	serverSheet, infoSheet, blindSheet, sourceSheet, databaseSheet, holderSheet,
-	statementTableSheet, statementSheet, statementInfoSheet, indexSheet, tableSheet,
+	statementTableSheet, statementSheet, statementInfoSheet, statementRelationSheet, indexSheet, tableSheet,
 }
 
 // Catalog lists every metric of a server.

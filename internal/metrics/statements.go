@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 )
 
@@ -44,6 +45,43 @@ var statementSheet = sheet[statement]{
 			func(s *statement) float64 { return s.Counters.WriteMillis / 1000 }),
 		counter("statement_wal_records_total", "WAL records written.", func(s *statement) float64 { return float64(s.Counters.WALRecords) }),
 		counter("statement_wal_bytes_total", "WAL written.", func(s *statement) float64 { return float64(s.Counters.WALBytes) }),
+		gauge("statement_explained_ratio", "For a finding or a near miss, its pages over those of the tables and indexes that it names. Near 1, the numbers agree.",
+			func(s *statement) float64 { ratio, _ := detect.ExplainedRatio(s.Window, s.RelationsWork); return ratio }).when(linked),
+		gauge("statement_relations_pages_per_second", "The pages of all those tables and indexes, over the exporter's own window.",
+			func(s *statement) float64 { return s.RelationsWork.PagesPerSecond() }).when(linked),
+	},
+}
+
+func linked(s *statement) bool {
+	_, known := detect.ExplainedRatio(s.Window, s.RelationsWork)
+	return known
+}
+
+// relationsPerStatement bounds the series that tie statements to relations.
+const relationsPerStatement = 3
+
+type statementRelation struct {
+	*statement
+	monitor.RelationLoad
+}
+
+var statementRelationSheet = sheet[statementRelation]{
+	items: func(v *view) (items []statementRelation) {
+		statements := exportedStatements(v)
+		for i := range statements {
+			for _, load := range statements[i].Relations[:min(len(statements[i].Relations), relationsPerStatement)] {
+				items = append(items, statementRelation{&statements[i], load})
+			}
+		}
+		return items
+	},
+	labels: slices.Concat(statementLabels, []string{"schemaname", "relname", "indexrelname"}),
+	labelValues: func(r *statementRelation) []string {
+		return append(statementLabelValues(r.statement), r.Schema, r.Table, r.Index)
+	},
+	columns: []column[statementRelation]{
+		gauge("statement_relation_pages_per_second", "For a finding or a near miss, the pages of each of the three busiest relations that it names, whoever reads them. Without indexrelname it is the heap.",
+			func(r *statementRelation) float64 { return r.Work.PagesPerSecond() }),
 	},
 }
 

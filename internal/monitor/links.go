@@ -37,7 +37,11 @@ func resolveLinks(ctx context.Context, session *postgres.Session, suspects []*st
 		if budget--; budget < 0 {
 			break
 		}
-		names, err := session.Resolve(ctx, text.relations, text.functions)
+		functions, err := session.Functions(ctx, text.functions)
+		if err != nil {
+			return err
+		}
+		names, err := session.Resolve(ctx, text.relations, functions)
 		if err != nil {
 			return err
 		}

@@ -212,7 +212,7 @@ func (w *statementWatch) describe(in *postgres.Instance, relations *relationWatc
 			Window: w.options.Thresholds.Window(c.History, window, max(window, longestWindow.Seconds())),
 		}
 		if c.Value.text != nil {
-			s.Text = c.Value.text.Text
+			s.Text, s.Names = c.Value.text.Text, c.Value.text.relations
 		}
 		suspect := c.Value.suspect
 		if suspect == nil {
@@ -227,6 +227,7 @@ func (w *statementWatch) describe(in *postgres.Instance, relations *relationWatc
 		if !suspect.lastFound.IsZero() {
 			s.LastFound, s.History = suspect.lastFound, c.History.Points()
 		}
+		s.Tables = slices.Clone(suspect.links.tables)
 		s.Relations, s.RelationsWork = relations.loads(s.Database, &suspect.links, s.Window.Seconds)
 	}
 	return statements

@@ -98,6 +98,8 @@ type Statement struct {
 	DatabaseName, RoleName string
 	Counters               postgres.StatementCounters
 	Text                   Text
+	// Names are the relations that its text names.
+	Names []sqltext.Name
 
 	// Window is the work that was judged. Class is empty unless it is a finding.
 	Window activity.Usage
@@ -107,7 +109,9 @@ type Statement struct {
 	History   []activity.Point
 
 	// Relations, busiest first, and RelationsWork, for all of them, cover the same window.
-	Relations     []RelationLoad
+	Relations []RelationLoad
+	// Tables are all that it may read, idle ones included.
+	Tables        []postgres.OID
 	RelationsWork activity.Usage
 }
 

@@ -37,14 +37,15 @@ const tableDetailsSQL = `SELECT c.oid, n.nspname, c.relname, c.relpages * curren
 		greatest(pg_stat_get_last_analyze_time(c.oid), pg_stat_get_last_autoanalyze_time(c.oid))
 	FROM unnest($1::oid[]) wanted (oid) JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace`
 
-// param7 is the index being built. REINDEX CONCURRENTLY of a table has several invalid
-// copies but names one at a time, so any build on the table but CREATE INDEX's counts.
+// buildingSQL tells whether index i is invalid only because its build is under way. param7 is the
+// index being built. REINDEX (param1 above 2) of a table names one at a time, so it covers them all.
+const buildingSQL = `NOT i.indisvalid AND EXISTS (SELECT FROM pg_stat_get_progress_info('CREATE INDEX') p
+	WHERE p.datid = (SELECT oid FROM pg_database WHERE datname = current_database())
+		AND p.relid = i.indrelid AND (p.param1 > 2 OR p.param7 IN (0, i.indexrelid::int8)))`
+
 const indexDetailsSQL = `SELECT c.oid, n.nspname, t.relname, c.relname, c.relpages * current_setting('block_size')::int8,
 		pg_stat_get_numscans(c.oid), pg_stat_get_tuples_returned(c.oid), pg_stat_get_tuples_fetched(c.oid),
-		i.indpred IS NOT NULL,
-		NOT i.indisvalid AND EXISTS (SELECT FROM pg_stat_get_progress_info('CREATE INDEX') p
-			WHERE p.datid = (SELECT oid FROM pg_database WHERE datname = current_database())
-				AND p.relid = i.indrelid AND (p.param1 > 2 OR p.param7 IN (0, c.oid::int8)))
+		i.indpred IS NOT NULL, ` + buildingSQL + `
 	FROM unnest($1::oid[]) wanted (oid) JOIN pg_class c USING (oid) JOIN pg_index i ON i.indexrelid = c.oid
 	JOIN pg_class t ON t.oid = i.indrelid JOIN pg_namespace n ON n.oid = c.relnamespace`
 

@@ -12,6 +12,8 @@ import (
 const (
 	InsufficientPrivilege = "42501"
 	NoSuchDatabase        = "3D000"
+	QueryCanceled         = "57014"
+	ReadOnlyTransaction   = "25006"
 	protocolViolation     = "08P01"
 	featureNotSupported   = "0A000"
 )

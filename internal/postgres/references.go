@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
@@ -17,13 +18,44 @@ type Meaning struct {
 // maxCallDepth is how many functions deep the tables of a statement are looked for.
 const maxCallDepth = 3
 
+// A Function is one in SQL or PL/pgSQL that a statement calls.
+type Function struct {
+	Name string
+	// Signature names it for ALTER FUNCTION.
+	Signature string
+	// Arguments are the names of its input parameters, with "" for one that has none.
+	Arguments []string
+	Body      string
+}
+
 // A BEGIN ATOMIC body has no source, so its dependencies are written out as statements.
-const functionBodiesSQL = `SELECT left(p.prosrc, 100000) || coalesce((
-		SELECT string_agg(DISTINCT E'\n; TABLE ' || d.refobjid::regclass::text, '') FROM pg_depend d
-		WHERE d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.refclassid = 'pg_class'::regclass), '')
+const functionsSQL = `SELECT p.proname, p.oid::regprocedure::text,
+		(SELECT string_agg(name, E'\n' ORDER BY n) FROM unnest(p.proargnames, p.proargmodes) WITH ORDINALITY a (name, mode, n)
+			WHERE coalesce(mode, 'i') IN ('i', 'b', 'v')),
+		left(p.prosrc, 100000) || coalesce((
+			SELECT string_agg(DISTINCT E'\n; TABLE ' || d.refobjid::regclass::text, '') FROM pg_depend d
+			WHERE d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.refclassid = 'pg_class'::regclass), '')
 	FROM unnest($1::name[], $2::name[]) wanted (nspname, proname)
 	JOIN pg_proc p USING (proname) JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
 	WHERE wanted.nspname IN ('', n.nspname) AND p.oid >= 16384 AND l.lanname IN ('sql', 'plpgsql') LIMIT 100`
+
+// Functions reads the named functions and those that they call, callers first.
+func (s *Session) Functions(ctx context.Context, names []sqltext.Name) ([]Function, error) {
+	var functions []Function
+	for depth := 0; depth < maxCallDepth && len(names) > 0; depth++ {
+		var called []sqltext.Name
+		err := s.Read(ctx, Query{SQL: functionsSQL, Args: nameArrays(names), Each: func(r *Row) {
+			function := Function{Name: r.Text(), Signature: r.Text(), Arguments: strings.Split(r.Text(), "\n"), Body: r.Text()}
+			_, calls := sqltext.References(function.Body)
+			functions, called = append(functions, function), appendNew(called, calls)
+		}})
+		if err != nil {
+			return nil, err
+		}
+		names = called
+	}
+	return functions, nil
+}
 
 const meaningsSQL = `WITH RECURSIVE reach (position, root, oid) AS (
 		SELECT wanted.position, c.oid, c.oid
@@ -39,21 +71,14 @@ const meaningsSQL = `WITH RECURSIVE reach (position, root, oid) AS (
 			WHERE v.oid = reach.oid AND v.relkind = 'v') below (oid))
 	SELECT position, root, oid FROM reach ORDER BY 1, 2, 3`
 
-// Resolve finds what a statement's names may stand for, following the functions
-// it calls. Each name that exists gives one list: the statement's search_path is
+// Resolve finds what a statement's names may stand for, and those in the functions
+// that it calls. Each name that exists gives one list: the statement's search_path is
 // not known, so a bare name has a meaning in every schema that has it.
-func (s *Session) Resolve(ctx context.Context, relations, functions []sqltext.Name) ([][]Meaning, error) {
+func (s *Session) Resolve(ctx context.Context, relations []sqltext.Name, functions []Function) ([][]Meaning, error) {
 	relations = slices.Clone(relations)
-	for depth := 0; depth < maxCallDepth && len(functions) > 0; depth++ {
-		var called []sqltext.Name
-		err := s.Read(ctx, Query{SQL: functionBodiesSQL, Args: nameArrays(functions), Each: func(r *Row) {
-			read, calls := sqltext.References(r.Text())
-			relations, called = appendNew(relations, read), appendNew(called, calls)
-		}})
-		if err != nil {
-			return nil, err
-		}
-		functions = called
+	for _, function := range functions {
+		read, _ := sqltext.References(function.Body)
+		relations = appendNew(relations, read)
 	}
 	if len(relations) == 0 {
 		return nil, nil

@@ -36,6 +36,9 @@ func (r *Row) next() []byte {
 // NextIsNull looks at the next column without reading it.
 func (r *Row) NextIsNull() bool { return len(r.values) > 0 && r.values[0] == nil }
 
+// More reports whether a column is left.
+func (r *Row) More() bool { return len(r.values) > 0 }
+
 // Int reads a smallint, integer or bigint.
 func (r *Row) Int() int64 {
 	switch value := r.next(); len(value) {

@@ -28,8 +28,10 @@ func newSession(conn *pgconn.PgConn, held *lease) *Session {
 type Query struct {
 	SQL  string
 	Args []string
-	// Each is called for every row.
+	// Each, if not nil, is called for every row.
 	Each func(*Row)
+	// AsText asks for every column as text, whatever its type.
+	AsText bool
 	// RawText skips conversion to UTF-8. Shared catalogs and other backends' texts
 	// may be in any encoding, and one untranslatable byte would fail the query.
 	RawText bool
@@ -63,17 +65,25 @@ func (s *Session) Read(ctx context.Context, queries ...Query) error {
 	}
 	// The server gives up first, which keeps the connection usable.
 	timeout := max(time.Until(deadline)*9/10, time.Millisecond)
-	var batch pgconn.Batch
-	batch.ExecParams(guardSQL+OwnMark, textParams(milliseconds(timeout), milliseconds(min(timeout, maxLockWait)), s.encodingFor(queries)), nil, nil, nil)
-	for _, query := range queries {
-		batch.ExecParams(query.SQL+OwnMark, textParams(query.Args...), nil, nil, binaryResults)
-	}
+	guard := Query{SQL: guardSQL, Args: []string{milliseconds(timeout), milliseconds(min(timeout, maxLockWait)), s.encodingFor(queries)}}
+	return s.pipeline(ctx, OwnMark, append([]Query{guard}, queries...)...)
+}
 
+// pipeline sends the queries in one round trip, each followed by suffix.
+func (s *Session) pipeline(ctx context.Context, suffix string, queries ...Query) error {
+	var batch pgconn.Batch
+	for _, query := range queries {
+		formats := binaryResults
+		if query.AsText {
+			formats = nil
+		}
+		batch.ExecParams(query.SQL+suffix, textParams(query.Args...), nil, nil, formats)
+	}
 	results := s.conn.ExecBatch(ctx, &batch)
 	var row Row
-	for i := -1; results.NextResult(); i++ {
+	for i := 0; results.NextResult(); i++ {
 		reader := results.ResultReader()
-		for i >= 0 && reader.NextRow() {
+		for queries[i].Each != nil && reader.NextRow() {
 			row.values = reader.Values()
 			queries[i].Each(&row)
 		}

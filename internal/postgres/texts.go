@@ -30,8 +30,9 @@ type ActiveText struct {
 }
 
 // A text is cut at a character boundary, so up to four bytes short of the limit.
-const activeTextsSQL = `SELECT query_id, usesysid, datid, query,
-		octet_length(query) + 4 >= pg_size_bytes(current_setting('track_activity_query_size'))
+const cutSQL = `octet_length(query) + 4 >= pg_size_bytes(current_setting('track_activity_query_size'))`
+
+const activeTextsSQL = `SELECT query_id, usesysid, datid, query, ` + cutSQL + `
 	FROM pg_stat_get_activity(NULL) WHERE query_id = ANY ($1::int8[]) AND query <> ''`
 
 // ActiveTexts looks the query IDs up in pg_stat_activity, which has them from PostgreSQL 14.
@@ -45,4 +46,12 @@ func (s *Session) ActiveTexts(ctx context.Context, queryIDs []int64) ([]ActiveTe
 		texts = append(texts, ActiveText{Key: key, Text: r.Text(), Cut: r.Bool()})
 	}})
 	return texts, err
+}
+
+// SentTexts calls each with what every backend last sent, if it is whole. The texts are not redacted.
+func (s *Session) SentTexts(ctx context.Context, each func(database, role OID, text string)) error {
+	return s.Read(ctx, Query{
+		SQL:     `SELECT DISTINCT datid, usesysid, query FROM pg_stat_get_activity(NULL) WHERE NOT (` + cutSQL + `)`,
+		RawText: true, Each: func(r *Row) { each(r.OID(), r.OID(), r.Text()) },
+	})
 }

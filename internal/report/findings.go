@@ -4,16 +4,22 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
-// maxRelations is how many of a finding's relations are listed. Its ratio covers them all.
-const maxRelations = 10
+const (
+	// MaxRelations is how many of a finding's relations are listed. Its ratio covers them all.
+	MaxRelations = 10
+	// Agreeing is the least explained ratio at which the numbers are said to agree.
+	Agreeing = 0.8
+)
 
 // A Finding is a statement that meets the rule, or one that was asked about.
 type Finding struct {
@@ -43,9 +49,16 @@ type Finding struct {
 
 // A Relation is an index that a statement reads or, with no Index, a table's heap.
 type Relation struct {
-	Schema         string  `json:"schemaname"`
-	Table          string  `json:"relname"`
-	Index          string  `json:"indexrelname,omitempty"`
+	Schema string `json:"schemaname"`
+	Table  string `json:"relname"`
+	Index  string `json:"indexrelname,omitempty"`
+	// Rates is nil, and PagesPerCall is set, for a statement that was run once.
+	*Rates
+	PagesPerCall float64 `json:"pages_per_call,omitempty"`
+}
+
+// Rates are a relation's pages: all of them, those found in cache and those read in.
+type Rates struct {
 	PagesPerSecond float64 `json:"pages_per_second"`
 	HitsPerSecond  float64 `json:"hits_per_second"`
 	ReadsPerSecond float64 `json:"reads_per_second"`
@@ -71,7 +84,7 @@ func Describe(s monitor.Statement, queries []Query) Finding {
 		CallsPerSecond: quotient(w.Calls, w.Seconds), RowsPerCall: quotient(w.Rows, w.Calls), PagesPerCall: quotient(w.Pages(), w.Calls),
 		PagesPerSecond: quotient(w.Pages(), w.Seconds), BusyCores: quotient(w.ExecSeconds, w.Seconds),
 	}
-	for _, load := range s.Relations[:min(len(s.Relations), maxRelations)] {
+	for _, load := range s.Relations[:min(len(s.Relations), MaxRelations)] {
 		f.Relations = append(f.Relations, RelationOf(load))
 	}
 	if ratio, known := detect.ExplainedRatio(w, s.RelationsWork); known {
@@ -88,8 +101,7 @@ func Describe(s monitor.Statement, queries []Query) Finding {
 func RelationOf(load monitor.RelationLoad) Relation {
 	return Relation{
 		Schema: sqltext.Printable(load.Schema), Table: sqltext.Printable(load.Table), Index: sqltext.Printable(load.Index),
-		PagesPerSecond: load.Work.PagesPerSecond(), HitsPerSecond: load.Work.PerSecond(load.Work.BlocksHit),
-		ReadsPerSecond: load.Work.PerSecond(load.Work.BlocksRead),
+		Rates: &Rates{load.Work.PagesPerSecond(), load.Work.PerSecond(load.Work.BlocksHit), load.Work.PerSecond(load.Work.BlocksRead)},
 	}
 }
 
@@ -99,4 +111,28 @@ func quotient(amount, per float64) *float64 {
 		return nil
 	}
 	return new(amount / per)
+}
+
+// Title names the relation for a reader.
+func (r Relation) Title() string {
+	if r.Index != "" {
+		return "index " + r.Index + " on " + r.Schema + "." + r.Table
+	}
+	return "table " + r.Schema + "." + r.Table
+}
+
+// Agreement spells the sum out. It is empty if the ratio is not known.
+func (f Finding) Agreement() string {
+	if f.ExplainedRatio == nil {
+		return ""
+	}
+	verdict := "They agree."
+	if *f.ExplainedRatio < Agreeing {
+		verdict = "Something else reads there too."
+	} else if *f.ExplainedRatio > 1/Agreeing {
+		verdict = "It reads somewhere else too, or the counters are late; a longer window tells."
+	}
+	return fmt.Sprintf("%s a call × %s a second = %s, against %s in its tables' and indexes' counters: a ratio of %.2f. %s",
+		human.Count(*f.PagesPerCall, "page"), human.Count(*f.CallsPerSecond, "call"), human.Count(*f.PagesPerSecond, "page")+" a second",
+		human.Number(*f.RelationPagesPerSecond), *f.ExplainedRatio, verdict)
 }

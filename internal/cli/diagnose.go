@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/pgflatline/pgflatline/internal/diagnose"
+)
+
+func diagnoseCommand(app *kingpin.Application) command {
+	cmd := app.Command("diagnose", "Watch a live server, then give each finding's cost, cause and fix. Exits 0 if clean, 1 on findings, 2 on an error or if it cannot see.")
+	flags := newServerFlags(cmd).withTarget(cmd)
+	options := diagnose.WatchOptions{Window: time.Minute}
+	goDurationFlag(cmd, "window", "How long to watch.", &options.Window)
+	queryID := cmd.Flag("queryid", "Only the statement that an alert named. Write a negative one as --queryid=-42.").PlaceHolder("ID").String()
+	exporter := cmd.Flag("exporter", "An exporter that receives spans, for each finding's span rank and services.").PlaceHolder("URL").String()
+	cmd.Flag("param", "With --queryid, the value of $1; repeat it for $2 and on.").PlaceHolder("VALUE").StringsVar(&options.Params)
+	checkLimits := proofFlags(cmd, &options.Prove, &options.Limits)
+	show := formatFlag(cmd)
+	flags.withFilters(cmd)
+	thresholds := thresholdFlags(cmd)
+
+	return command{cmd, func(ctx context.Context, out streams) (err error) {
+		if *queryID != "" {
+			if options.QueryID, err = strconv.ParseInt(*queryID, 10, 64); err != nil || options.QueryID == 0 {
+				return fmt.Errorf("--queryid: %q is not a query ID", *queryID)
+			}
+		}
+		switch {
+		case options.Window < time.Second:
+			return fmt.Errorf("--window is %s: it must be 1s or more", options.Window)
+		case len(options.Params) > 0 && options.QueryID == 0:
+			return errors.New("--param needs --queryid, to say whose values they are")
+		case *exporter != "":
+			if options.Queries, err = diagnose.ExporterQueries(*exporter, flags.only); err != nil {
+				return fmt.Errorf("--exporter: %w", err)
+			}
+		}
+		flags.options.Thresholds = *thresholds
+		options.Server, err = flags.single()
+		if err = errors.Join(err, checkLimits()); err != nil {
+			return err
+		}
+		options.Progress = func(step string) { fmt.Fprintln(out.stderr, step) }
+		result, err := diagnose.Watch(ctx, options)
+		return finish(ctx, result, err, out.stdout, show)
+	}}
+}
+
+func explainCommand(app *kingpin.Application) command {
+	cmd := app.Command("explain", "Run one statement, read-only, and give its cause and fix. Exits 0 within --max-pages, 1 above it, 2 on an error.")
+	file := cmd.Arg("file", "A file with the statement, or - for standard input.").Required().String()
+	flags := newServerFlags(cmd).withTarget(cmd)
+	options := diagnose.ExplainOptions{}
+	maxPages := diagnose.DefaultMaxPages
+	intFlag(cmd, "max-pages", "The most pages that the statement may touch.", &maxPages)
+	cmd.Flag("param", "The value of $1; repeat it for $2 and on. NULL is null.").PlaceHolder("VALUE").StringsVar(&options.Params)
+	checkLimits := proofFlags(cmd, &options.Prove, &options.Limits)
+	show := formatFlag(cmd)
+
+	return command{cmd, func(ctx context.Context, out streams) error {
+		if options.MaxPages = float64(maxPages); maxPages < 0 {
+			return fmt.Errorf("--max-pages is %d: it must be 0 or more", maxPages)
+		}
+		server, err := flags.single()
+		if err = errors.Join(err, checkLimits()); err != nil {
+			return err
+		}
+		if options.SQL, err = readStatement(*file, out.stdin); err != nil {
+			return err
+		}
+		options.Credentials = server.Credentials
+		result, err := diagnose.Explain(ctx, options)
+		return finish(ctx, result, err, out.stdout, show)
+	}}
+}
+
+// proofFlags returns a function that checks the limits once they are parsed.
+func proofFlags(cmd *kingpin.CmdClause, prove *bool, limits *diagnose.Limits) func() error {
+	*limits = diagnose.DefaultLimits()
+	cmd.Flag("prove", "Measure each fix on a temporary copy. It needs SELECT and TEMP, and runs the statement there.").BoolVar(prove)
+	intFlag(cmd, "prove.max-rows", "The most rows to copy; a larger table is sampled.", &limits.MaxRows)
+	goDurationFlag(cmd, "timeout", "The most time for running a statement, with its copy and its trials.", &limits.Timeout)
+	return func() error {
+		if limits.MaxRows < 1 || limits.Timeout <= 0 {
+			return errors.New("--prove.max-rows and --timeout must be more than 0")
+		}
+		return nil
+	}
+}
+
+func readStatement(path string, stdin io.Reader) (string, error) {
+	name := "standard input"
+	// kingpin hands a lone dash over as an empty argument.
+	if path != "-" && path != "" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		name, stdin = path, file
+	}
+	sql, err := diagnose.ReadStatement(stdin)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	return sql, nil
+}
+
+func finish(ctx context.Context, result *diagnose.Report, err error, stdout io.Writer, show func(io.Writer, report) error) error {
+	if ctx.Err() != nil {
+		return errors.New("interrupted; nothing was changed")
+	}
+	if err == nil {
+		err = show(stdout, result)
+	}
+	switch {
+	case err != nil:
+		return err
+	case result.NeedsAttention():
+		return errAttention
+	case len(result.Blind) > 0:
+		return errReported
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package diagnose
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgflatline/pgflatline/internal/diagnose/cause"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+// flush makes a connection's counters show at once, or as soon as the version allows.
+func flush(t *testing.T, pg *testenv.Postgres, conn *pgx.Conn, marker string) {
+	t.Helper()
+	read := func() (scans int64) {
+		if err := conn.QueryRow(t.Context(), "SELECT pg_stat_get_numscans($1::regclass)", marker).Scan(&scans); err != nil {
+			t.Fatal(err)
+		}
+		return scans
+	}
+	before := read()
+	execute(t, conn, "SELECT FROM "+marker)
+	testenv.Eventually(t, "the counters to arrive", func() error {
+		if pg.Major >= 15 {
+			execute(t, conn, "SELECT pg_stat_force_next_flush()")
+		}
+		if read() == before {
+			return fmt.Errorf("still %d", before)
+		}
+		return nil
+	})
+}
+
+func execute(t *testing.T, conn *pgx.Conn, statements ...string) {
+	t.Helper()
+	for _, sql := range statements {
+		if _, err := conn.Exec(t.Context(), sql); err != nil {
+			t.Fatalf("%s: %v", sql, err)
+		}
+	}
+}
+
+// A bench is a server with a role that has only pg_monitor, and one that may also read every table.
+type bench struct {
+	*testenv.Postgres
+	t                     *testing.T
+	monitorDSN, readerDSN string
+}
+
+func newBench(t *testing.T, settings ...string) bench {
+	pg := testenv.StartPostgres(t, append(settings, "autovacuum_naptime=1h", "max_parallel_workers_per_gather=0")...)
+	b := bench{Postgres: pg, t: t, monitorDSN: pg.MonitorDSN(t), readerDSN: pg.DSNAs("reader", "reader", "postgres")}
+	pg.Exec(t, "postgres", "CREATE ROLE reader LOGIN PASSWORD 'reader' IN ROLE pg_monitor", "CREATE TABLE marker ()",
+		"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader", "ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO reader")
+	return b
+}
+
+// watch diagnoses a window in which work is done exactly once, and its counters have arrived.
+// Only the window's end waits, so that the figures are exact however slow the machine is.
+func (b bench) watch(dsn string, app *pgx.Conn, work func(), change ...func(*WatchOptions)) *Report {
+	b.t.Helper()
+	flush(b.t, b.Postgres, app, "public.marker")
+	options := WatchOptions{Server: monitor.DefaultOptions(), Window: 300 * time.Millisecond, Limits: DefaultLimits()}
+	options.Server.Credentials.DSN, options.Server.Thresholds.PagesPerSecond = dsn, 50
+	once := sync.OnceFunc(work)
+	options.Progress = func(string) { once() }
+	for _, apply := range change {
+		apply(&options)
+	}
+	result, err := Watch(b.t.Context(), options)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return result
+}
+
+// polling leaves the poll as the connection's last statement, where pg_stat_activity shows it.
+func (b bench) polling(app *pgx.Conn, calls int, sql string, args ...any) func() {
+	return func() {
+		for n := range calls {
+			if n == calls-1 {
+				flush(b.t, b.Postgres, app, "public.marker")
+			}
+			if _, err := app.Exec(context.Background(), sql, args...); err != nil {
+				b.t.Fatalf("%s: %v", sql, err)
+			}
+		}
+	}
+}
+
+func proving(o *WatchOptions) { o.Prove = true }
+
+func (b bench) explain(sql string, change ...func(*ExplainOptions)) (*Report, error) {
+	options := ExplainOptions{Credentials: postgres.Credentials{DSN: b.readerDSN}, SQL: sql, MaxPages: DefaultMaxPages, Limits: DefaultLimits(), Prove: true}
+	for _, apply := range change {
+		apply(&options)
+	}
+	return Explain(b.t.Context(), options)
+}
+
+// pagesOf runs a statement often enough to settle its plan, and returns the pages of one more run.
+func pagesOf(t *testing.T, conn *pgx.Conn, sql string) float64 {
+	t.Helper()
+	var plan string
+	for range 8 {
+		if err := conn.QueryRow(t.Context(), "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) "+sql, pgx.QueryExecModeSimpleProtocol).Scan(&plan); err != nil {
+			t.Fatal(err)
+		}
+	}
+	m, err := readPlan(plan)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m.pages
+}
+
+func only(t *testing.T, r *Report, err error, want ...cause.Code) Finding {
+	t.Helper()
+	if err != nil || len(r.Findings) != 1 || len(r.Unexplained) > 0 {
+		t.Fatalf("want one finding, got %v: %s", err, dump(r))
+	}
+	var got []cause.Code
+	for _, c := range r.Findings[0].Causes {
+		got = append(got, c.Code)
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("causes %v, want %v: %s", got, want, dump(r))
+	}
+	return r.Findings[0]
+}
+
+func proved(f Finding) bool { return f.Fix != nil && f.Fix.Proved != nil && *f.Fix.Proved }
+
+func dump(value any) string {
+	text, _ := json.Marshal(value)
+	return string(text)
+}

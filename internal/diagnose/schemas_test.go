@@ -1,0 +1,198 @@
+package diagnose
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/diagnose/cause"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+// jobs has about 400 pages, and nothing that waits.
+var jobs = []string{
+	`CREATE SCHEMA "Büro"`, `CREATE TYPE "Büro".phase AS ENUM ('new', 'over')`,
+	`CREATE TABLE "Büro"."Aufträge" ("Nr" bigserial PRIMARY KEY, "Größe" int, "état" varchar(20), "order" int, sent boolean, "doneAt" timestamptz,
+		due timestamptz, tenant_id int, email text, meta jsonb, step "Büro".phase, tries int, pad text)`,
+	`INSERT INTO "Büro"."Aufträge" SELECT n, n % 7, 'fini', n, true, now(), now() - n * interval '1 min', n % 50, 'User' || n, '{"stage": "done"}', 'over', 5, repeat('x', 150)
+		FROM generate_series(1, 12000) n`,
+	`SELECT setval('"Büro"."Aufträge_Nr_seq"', 12000)`,
+	`CREATE TABLE tenants (id int PRIMARY KEY, active boolean)`, `INSERT INTO tenants SELECT n, true FROM generate_series(0, 49) n`,
+	`VACUUM ANALYZE "Büro"."Aufträge", tenants`,
+}
+
+const auftraege = `"Büro"."Aufträge"`
+
+// Each fix is proved on the copy, and then really made.
+func TestOtherSchemasAndShapes(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", jobs...)
+	for name, c := range map[string]struct {
+		setUp  []string
+		sql    string
+		params []string
+		causes []cause.Code
+		fix    string
+	}{
+		"quoted and non-ASCII": {sql: `SELECT * FROM T WHERE "état" = 'l''attente' ORDER BY "order" DESC NULLS LAST LIMIT 5`,
+			fix: `("order" DESC NULLS LAST) WHERE "état" = 'l''attente'`},
+		"three-part names": {sql: `SELECT T."Nr" FROM T WHERE T."doneAt" IS NULL AND T.due < current_timestamp`, fix: `(due) WHERE "doneAt" IS NULL`},
+		"a join": {sql: `SELECT a."Nr" FROM tenants t JOIN T AS a ON a.tenant_id = t.id AND NOT a.sent WHERE t.active ORDER BY a.due LIMIT 9 FOR UPDATE OF a`,
+			fix: `(due) WHERE NOT sent`},
+		"a key and a state": {sql: `DELETE FROM T j WHERE j.tenant_id = 7 AND j.sent IS FALSE AND j.due BETWEEN '2020-01-01' AND now() RETURNING 1`,
+			fix: `(tenant_id, due) WHERE sent IS FALSE`},
+		"an expression":    {sql: `SELECT count(*) FROM T WHERE meta ->> 'stage' = 'new'`, fix: `WHERE meta ->> 'stage' = 'new'`},
+		"an enum and min":  {sql: `SELECT min(due) FROM T WHERE step <> 'over'`, fix: `(due) WHERE step <> 'over'`},
+		"a limit on tries": {sql: `UPDATE T SET tries = tries + 1 WHERE "Nr" IN (SELECT "Nr" FROM T WHERE tries < 5 ORDER BY due LIMIT 1)`, fix: `(due) WHERE tries < 5`},
+		"only a time":      {sql: `SELECT "Nr" FROM T WHERE due > now() + interval '1 day'`, fix: `(due);`},
+		"an insert":        {sql: `INSERT INTO T (pad) SELECT 'tick' WHERE NOT EXISTS (SELECT FROM T WHERE sent = false)`, fix: `WHERE sent = false`},
+		"a function on the column": {setUp: []string{`CREATE INDEX ON T (email)`}, sql: `SELECT pad FROM T WHERE lower(email) = 'nobody'`,
+			causes: []cause.Code{cause.WrappedColumn}, fix: `((lower(email)));`},
+		"a partial index not implied": {setUp: []string{`CREATE INDEX ON T (due) WHERE "état" = 'neu'`}, sql: `SELECT 1 FROM T WHERE "état" IN ('neu', 'encore') ORDER BY due`,
+			causes: []cause.Code{cause.NoIndex, cause.PartialNotImplied}, fix: `(due) WHERE "état" IN ('neu', 'encore')`},
+		"a parameter": {setUp: []string{`CREATE INDEX ON T (due) WHERE "état" <> 'fini'`, "ALTER ROLE reader SET plan_cache_mode = force_generic_plan"},
+			sql: `SELECT 1 FROM T WHERE "état" = $1 ORDER BY due LIMIT $2`, params: []string{"neu", "5"}, causes: []cause.Code{cause.GenericPlan}, fix: `"état" = 'neu'`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := b
+			b.t = t
+			named := strings.NewReplacer(" T ", " "+auftraege+" ", " T.", " "+auftraege+".").Replace
+			admin := b.Connect(t, "postgres")
+			for _, sql := range c.setUp {
+				execute(t, admin, named(sql))
+			}
+			defer execute(t, admin, "ALTER ROLE reader RESET ALL", `DO $$ DECLARE i regclass; BEGIN
+				FOR i IN SELECT indexrelid FROM pg_index WHERE indrelid = '`+auftraege+`'::regclass AND NOT indisprimary LOOP EXECUTE 'DROP INDEX ' || i; END LOOP; END $$`)
+			if c.causes == nil {
+				c.causes = []cause.Code{cause.NoIndex}
+			}
+			result, err := b.explain(named(c.sql), func(o *ExplainOptions) { o.Params = c.params })
+			f := only(t, result, err, c.causes...)
+			if !proved(f) || !*f.Fix.SameResults || f.Table != auftraege || !strings.Contains(dumpFix(f.Fix), c.fix) {
+				t.Fatalf("want %s in %s", c.fix, dump(f))
+			}
+			execute(t, admin, f.Fix.SQL...)
+			if len(f.Fix.SQL) > 0 {
+				execute(t, admin, "BEGIN")
+				after := pagesOf(t, admin, named(c.sql))
+				if execute(t, admin, "ROLLBACK"); after*20 > *f.PagesPerCall {
+					t.Errorf("%v pages after %s", after, dump(f))
+				}
+			}
+		})
+	}
+}
+
+func dumpFix(fix *Fix) string {
+	text := strings.Join(fix.SQL, " ")
+	for _, change := range fix.Changes {
+		text += change.To
+	}
+	return text
+}
+
+func TestNoIndexIsAdvisedWhereItIsNotTheCure(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", jobs...)
+	for _, sql := range []string{
+		"SELECT count(pad) FROM T", "SELECT * FROM T WHERE sent", `SELECT sum("Größe") FROM T WHERE "Größe" <> 3`, "SELECT count(*) FROM T WHERE sent",
+		"SELECT 1 FROM T WHERE pad LIKE '%y%'", "SELECT 1 FROM T WHERE random() < 0 OR NOT sent",
+	} {
+		result, err := b.explain(strings.Replace(sql, " T", " "+auftraege, 1))
+		if err != nil || len(result.Findings) != 1 || (result.Findings[0].Fix != nil && (len(result.Findings[0].Fix.SQL) > 0 || proved(result.Findings[0]))) {
+			t.Errorf("%s: %v, %s", sql, err, dump(result))
+		}
+	}
+}
+
+func TestValuesAreAskedForAndOtherReadersAreNamed(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", jobs...)
+	app := b.Connect(t, "postgres")
+	const poll = `SELECT "Nr" FROM ` + auftraege + ` WHERE step = $1 ORDER BY due`
+	work := func() {
+		b.polling(app, 10, `SELECT * FROM `+auftraege)()
+		b.polling(app, 5, poll, "new")()
+	}
+	f := only(t, b.watch(b.monitorDSN, app, work), nil, cause.NoIndex)
+	if f.Fix != nil || !strings.Contains(dump(f.Notes), "--queryid="+f.QueryID) || *f.ExplainedRatio > 0.5 ||
+		len(f.OtherReaders) != 1 || !strings.HasPrefix(f.OtherReaders[0].Query, "SELECT * FROM") {
+		t.Fatalf("%s", dump(f))
+	}
+	given := b.watch(b.readerDSN, app, work, proving, func(o *WatchOptions) { o.QueryID, o.Params = mustInt(t, f.QueryID), []string{"new"} })
+	if f = only(t, given, nil, cause.NoIndex); !proved(f) || !strings.Contains(dumpFix(f.Fix), "WHERE step = 'new'") || len(f.Fix.Changes) != 1 {
+		t.Errorf("%s", dump(f))
+	}
+}
+
+func TestDynamicSQLIsFollowedUnderTrackAll(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "pg_stat_statements.track=all")
+	if b.Major < 14 {
+		t.Skip("PostgreSQL 13 cannot tell nested statements from top-level ones")
+	}
+	b.Exec(t, "postgres", append(slices.Clone(jobs),
+		`CREATE FUNCTION take() RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'SELECT 1 FROM `+auftraege+` WHERE NOT sent ORDER BY due'; END $$`)...)
+	app := b.Connect(t, "postgres")
+	execute(t, app, "SELECT take()")
+	f := only(t, b.watch(b.monitorDSN, app, b.polling(app, 10, "SELECT take()")), nil, cause.NoIndex)
+	if !strings.Contains(f.InnerQuery, "WHERE NOT sent") || !strings.Contains(dumpFix(f.Fix), "(due) WHERE NOT sent") {
+		t.Errorf("%s", dump(f))
+	}
+}
+
+func TestReadsThatNoStatementExplains(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", jobs...)
+	app := b.Connect(t, "postgres")
+	expect := func(result *Report, blind int) {
+		t.Helper()
+		if len(result.Findings) > 0 || len(result.Unexplained) != 1 || result.Unexplained[0].Relations[0].Table != "Aufträge" || len(result.Blind) != blind {
+			t.Errorf("%s", dump(result))
+		}
+	}
+	expect(b.watch(b.monitorDSN, app, func() {
+		for range 10 { // it fails on the last row, as one that times out would
+			_, _ = app.Exec(t.Context(), `SELECT 1 FROM `+auftraege+` WHERE 1 / (12000 - "order") = 7`)
+		}
+		flush(t, b.Postgres, app, "marker")
+	}), 0)
+	execute(t, app, "DROP EXTENSION pg_stat_statements")
+	expect(b.watch(b.monitorDSN, app, b.polling(app, 10, `SELECT 1 FROM `+auftraege+` WHERE NOT sent`)), 1)
+}
+
+func TestEndingTheHolderIsTheCure(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", append(slices.Clone(jobs), `UPDATE `+auftraege+` SET sent = false`, `CREATE INDEX ON `+auftraege+` (due) WHERE NOT sent`, "VACUUM")...)
+	holder, app := b.Connect(t, "postgres"), b.Connect(t, "postgres")
+	execute(t, holder, "BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
+	execute(t, app, `UPDATE `+auftraege+` SET sent = true`, "VACUUM ANALYZE")
+	const poll = `SELECT pad FROM ` + auftraege + ` WHERE NOT sent ORDER BY due LIMIT 10`
+	f := only(t, b.watch(b.readerDSN, app, b.polling(app, 10, poll), proving), nil, cause.OldSnapshot)
+	_, terminate, _ := strings.Cut(f.Fix.Advice[0], "last resort, ")
+	if !strings.Contains(dump(f.Notes), "A fresh copy costs") || proved(f) {
+		t.Errorf("%s", dump(f))
+	}
+	execute(t, app, terminate)
+	testenv.Eventually(t, "the poll to be cheap", func() error {
+		if execute(t, app, f.Fix.SQL...); pagesOf(t, app, poll) > 10 {
+			return errors.New("still dear")
+		}
+		return nil
+	})
+}
+
+func mustInt(t *testing.T, text string) int64 {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return n
+}

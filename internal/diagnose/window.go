@@ -1,0 +1,113 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+const maxReaders = 3
+
+func tableAccess(t monitor.Table) postgres.Access {
+	blocks := t.Heap.Plus(t.Toast)
+	return postgres.Access{Scans: float64(t.SeqScans), Pages: float64(blocks.Hit + blocks.Read), Tuples: float64(t.SeqRowsRead)}
+}
+
+func indexAccess(i monitor.Index) postgres.Access {
+	return postgres.Access{Scans: float64(i.Scans), Pages: float64(i.Blocks.Hit + i.Blocks.Read), Tuples: float64(i.TuplesRead), Fetched: float64(i.TuplesFetched)}
+}
+
+func accessesIn(view *monitor.View, database postgres.OID) map[postgres.OID]postgres.Access {
+	accesses := map[postgres.OID]postgres.Access{}
+	for _, t := range view.Tables {
+		if t.Database == database {
+			accesses[t.OID] = tableAccess(t)
+		}
+	}
+	for _, i := range view.Indexes {
+		if i.Database == database {
+			accesses[i.OID] = indexAccess(i)
+		}
+	}
+	return accesses
+}
+
+// accesses is how each of a database's relations was read during the window, divided among calls.
+func (w window) accesses(database postgres.OID, calls float64) map[postgres.OID]postgres.Access {
+	before, accesses := accessesIn(w.first, database), accessesIn(w.last, database)
+	for oid, access := range accesses {
+		if earlier, existed := before[oid]; existed {
+			accesses[oid] = access.Less(earlier).Over(calls)
+		} else {
+			delete(accesses, oid)
+		}
+	}
+	return accesses
+}
+
+// holders are those that have kept one snapshot through the window, where it matters to the database.
+func (w window) holders(database postgres.OID) []postgres.Holder {
+	return slices.DeleteFunc(slices.Clone(w.last.Holders), func(h postgres.Holder) bool {
+		lasted := slices.ContainsFunc(w.first.Holders, func(earlier postgres.Holder) bool {
+			return earlier.Kind == h.Kind && earlier.Name == h.Name && earlier.Transactions <= h.Transactions
+		})
+		return !lasted || cmp.Or(h.Database, database) != database || (h.Seconds > 0 && h.Seconds < w.seconds())
+	})
+}
+
+func (w window) statements() []monitor.Statement {
+	if w.last.Statements == nil {
+		return nil
+	}
+	return w.last.Statements.Exported
+}
+
+// readers are the top-level statements that name a table or are linked to it, busiest first.
+func (w window) readers(table monitor.Table) []monitor.Statement {
+	var readers []monitor.Statement
+	for _, s := range w.statements() {
+		named := slices.ContainsFunc(s.Names, func(name sqltext.Name) bool {
+			return name.Name == table.Name && cmp.Or(name.Schema, table.Schema) == table.Schema
+		})
+		if s.TopLevel && s.Database == table.Database && s.Window.Pages() > 0 && (named || slices.Contains(s.Tables, table.OID)) {
+			readers = append(readers, s)
+		}
+	}
+	slices.SortStableFunc(readers, func(a, b monitor.Statement) int { return cmp.Compare(b.Window.Pages(), a.Window.Pages()) })
+	return readers
+}
+
+// otherReaders names what else reads a statement's busiest table, if the numbers do not agree.
+func (w window) otherReaders(s monitor.Statement) []Reader {
+	if ratio, known := detect.ExplainedRatio(s.Window, s.RelationsWork); !known || ratio >= report.Agreeing || len(s.Relations) == 0 {
+		return nil
+	}
+	load := s.Relations[0]
+	var others []Reader
+	for _, other := range w.readers(monitor.Table{OID: load.TableOID, Database: s.Database, Table: postgres.Table{Schema: load.Schema, Name: load.Table}}) {
+		if other.StatementKey != s.StatementKey && len(others) < maxReaders {
+			others = append(others, Reader{strconv.FormatInt(other.QueryID, 10), other.Text.Redacted, other.Window.PagesPerSecond()})
+		}
+	}
+	return others
+}
+
+// nestedIn returns the statement that runs inside s and has most of its pages, which track = all shows; or nil.
+func (w window) nestedIn(s monitor.Statement) *monitor.Statement {
+	var best *monitor.Statement
+	for _, inner := range w.statements() {
+		share := inner.Window.Pages() / s.Window.Pages()
+		sharesTables := len(s.Tables) == 0 || slices.ContainsFunc(inner.Tables, func(oid postgres.OID) bool { return slices.Contains(s.Tables, oid) })
+		if !inner.TopLevel && inner.Database == s.Database && len(inner.Relations) > 0 && sharesTables && share > report.Agreeing && share < 1.1 &&
+			(best == nil || inner.Window.Pages() > best.Window.Pages()) {
+			best = &inner
+		}
+	}
+	return best
+}
