@@ -18,7 +18,7 @@ VERSIONS ?= 13 14 15 16 17 18
 # The packages whose tests depend on the version of PostgreSQL.
 DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./internal/postgres
 
-.PHONY: help build demo test test-all soak bench lint generate need-go
+.PHONY: help build demo test test-all test-dashboards soak bench lint generate need-go
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -33,7 +33,7 @@ demo: build ## Find and cure a bad poll on a throwaway PostgreSQL; ARGS=--once e
 
 # -count=1, because Go's test cache cannot see the servers change.
 test: need-go ## Install the servers that are lacking, then run the tests; PACKAGES and ARGS narrow them
-	scripts/tools.sh postgresql prometheus alertmanager pgbouncer
+	scripts/tools.sh postgresql prometheus alertmanager pgbouncer chromium
 	@$(GO_BUILD) -race -o bin/race/pgflatline .
 	RAPID_SEED=$(SEED) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/race/pgflatline" go test -race -count=1 -timeout=20m $(PACKAGES) $(ARGS)
 
@@ -43,6 +43,13 @@ test-all: need-go ## Run the database tests on conda-forge's PostgreSQL 13 to 18
 	  bin=$$(scripts/tools.sh postgresql-$$version); \
 	  PGFLATLINE_PG_BIN=$$bin $(MAKE) --no-print-directory test PACKAGES="$(DATABASE_PACKAGES)"; \
 	done
+
+test-dashboards: need-go ## Run the dashboards' transformations and units through @grafana/data, on live results
+	scripts/tools.sh postgresql prometheus node
+	cd dashboards/check && npm ci --no-audit --no-fund --loglevel=error
+	@mkdir -p bin
+	PGFLATLINE_TEST_PANELS="$(CURDIR)/bin/panels.json" go test -count=1 -run TestThePackOnALivePrometheus ./e2e
+	node dashboards/check/check.js bin/panels.json
 
 soak: build ## Make 2,000 scrapes under churn and restarts, and require flat memory
 	scripts/tools.sh postgresql

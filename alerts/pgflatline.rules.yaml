@@ -84,19 +84,22 @@ groups:
         labels:
           severity: critical
         annotations:
+          dashboard_url: /d/pgflatline-query?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
           description: |-
             {{- $selector := "" -}}
             {{- range $name, $text := $labels -}}
               {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
               {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
             {{- end -}}
-            Database {{ $labels.datname }}{{ with $labels.instance }} on {{ . }}{{ end }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
             Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Next: run "pgflatline diagnose" against this database for the cause and a fix. The usual cure is a partial index on the rows that the query waits for.
+            {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual cure is a partial index on the rows that the query waits for.
+          runbook_url: docs/runbooks.md#pgflatlineemptypoll
           summary: A repeated query touches many pages and mostly returns nothing.
       - alert: PgflatlineEmptyPoll
         expr: |-
@@ -123,19 +126,22 @@ groups:
         labels:
           severity: warning
         annotations:
+          dashboard_url: /d/pgflatline-query?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
           description: |-
             {{- $selector := "" -}}
             {{- range $name, $text := $labels -}}
               {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
               {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
             {{- end -}}
-            Database {{ $labels.datname }}{{ with $labels.instance }} on {{ . }}{{ end }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
             Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Next: run "pgflatline diagnose" against this database for the cause and a fix. The usual cure is a partial index on the rows that the query waits for.
+            {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual cure is a partial index on the rows that the query waits for.
+          runbook_url: docs/runbooks.md#pgflatlineemptypoll
           summary: A repeated query touches many pages and mostly returns nothing.
       - alert: PgflatlineOneRowPoll
         expr: |-
@@ -161,19 +167,22 @@ groups:
         labels:
           severity: warning
         annotations:
+          dashboard_url: /d/pgflatline-query?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
           description: |-
             {{- $selector := "" -}}
             {{- range $name, $text := $labels -}}
               {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
               {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
             {{- end -}}
-            Database {{ $labels.datname }}{{ with $labels.instance }} on {{ . }}{{ end }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
             Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Next: run "pgflatline diagnose" against this database for the cause and a fix. If it counts or looks for waiting work, give it a partial index or run it less often.
+            {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. If it counts or looks for waiting work, give it a partial index or run it less often.
+          runbook_url: docs/runbooks.md#pgflatlineonerowpoll
           summary: A repeated query touches many pages to return one row.
       - alert: PgflatlineOneRowPoll
         expr: |-
@@ -200,19 +209,22 @@ groups:
         labels:
           severity: info
         annotations:
+          dashboard_url: /d/pgflatline-query?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
           description: |-
             {{- $selector := "" -}}
             {{- range $name, $text := $labels -}}
               {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
               {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
             {{- end -}}
-            Database {{ $labels.datname }}{{ with $labels.instance }} on {{ . }}{{ end }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
             Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Next: run "pgflatline diagnose" against this database for the cause and a fix. If it counts or looks for waiting work, give it a partial index or run it less often.
+            {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. If it counts or looks for waiting work, give it a partial index or run it less often.
+          runbook_url: docs/runbooks.md#pgflatlineonerowpoll
           summary: A repeated query touches many pages to return one row.
       - alert: PgflatlineSparsePoll
         expr: |-
@@ -238,19 +250,22 @@ groups:
         labels:
           severity: warning
         annotations:
+          dashboard_url: /d/pgflatline-query?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
           description: |-
             {{- $selector := "" -}}
             {{- range $name, $text := $labels -}}
               {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
               {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
             {{- end -}}
-            Database {{ $labels.datname }}{{ with $labels.instance }} on {{ . }}{{ end }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
             Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Next: run "pgflatline diagnose" against this database for the cause and a fix. The usual cure is an index that matches the query's WHERE and ORDER BY.
+            {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual cure is an index that matches the query's WHERE and ORDER BY.
+          runbook_url: docs/runbooks.md#pgflatlinesparsepoll
           summary: A repeated query touches many pages for each row it returns.
       - alert: PgflatlineSparsePoll
         expr: |-
@@ -277,17 +292,313 @@ groups:
         labels:
           severity: info
         annotations:
+          dashboard_url: /d/pgflatline-query?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
           description: |-
             {{- $selector := "" -}}
             {{- range $name, $text := $labels -}}
               {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
               {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
             {{- end -}}
-            Database {{ $labels.datname }}{{ with $labels.instance }} on {{ . }}{{ end }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
             Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Next: run "pgflatline diagnose" against this database for the cause and a fix. The usual cure is an index that matches the query's WHERE and ORDER BY.
+            {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual cure is an index that matches the query's WHERE and ORDER BY.
+          runbook_url: docs/runbooks.md#pgflatlinesparsepoll
           summary: A repeated query touches many pages for each row it returns.
+      - record: statement:pgflatline_poll_pages_per_call:ratio_rate5m
+        expr: |-
+          statement:pgflatline_pages_per_call:ratio_rate5m
+          and statement:pgflatline_pages:rate5m >= 10 * statement:pgflatline_work:rate5m
+          and statement:pgflatline_calls:rate5m * 60 >= 1
+          unless ignoring (kind, fingerprint, query) last_over_time(pgflatline_statement_info{toplevel="true", kind=~"insert|utility"}[5m])
+      - record: statement:pgflatline_poll_growth:percent_rate5m
+        expr: 100 * (avg_over_time(statement:pgflatline_poll_pages_per_call:ratio_rate5m[1h]) / avg_over_time(statement:pgflatline_poll_pages_per_call:ratio_rate5m[1h] offset 1d) - 1)
+      - alert: PgflatlinePollGrowing
+        expr: |-
+          statement:pgflatline_poll_growth:percent_rate5m >= 5
+          and avg_over_time(statement:pgflatline_poll_pages_per_call:ratio_rate5m[1h] offset 1d) >= 1.05 * avg_over_time(statement:pgflatline_poll_pages_per_call:ratio_rate5m[1h] offset 2d)
+          and avg_over_time(statement:pgflatline_poll_pages_per_call:ratio_rate5m[1h]) >= 25
+          and last_over_time(statement:pgflatline_poll_pages_per_call:ratio_rate5m[2m30s])
+        for: 2h
+        keep_firing_for: 2h
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-query?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
+            Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
+            Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
+            Growth in pages a call over the last 1d: {{ printf "%.0f" $value }}%
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1" against this server, and cure it while that is cheap.
+          runbook_url: docs/runbooks.md#pgflatlinepollgrowing
+          summary: A repeated query touches more pages every day.
+  - name: pgflatline.relations
+    rules:
+      - record: index:pgflatline_blocks_hit:rate5m
+        expr: rate(pgflatline_index_blocks_hit_total[5m])
+      - record: index:pgflatline_blocks_read:rate5m
+        expr: rate(pgflatline_index_blocks_read_total[5m])
+      - record: index:pgflatline_pages:rate5m
+        expr: index:pgflatline_blocks_hit:rate5m + index:pgflatline_blocks_read:rate5m
+      - record: index:pgflatline_blocks_hit:ratio_rate5m
+        expr: index:pgflatline_blocks_hit:rate5m / (index:pgflatline_pages:rate5m > 0)
+      - record: index:pgflatline_scans:rate5m
+        expr: rate(pgflatline_index_scans_total[5m])
+      - record: index:pgflatline_pages_per_scan:ratio_rate5m
+        expr: index:pgflatline_pages:rate5m / (index:pgflatline_scans:rate5m > 0)
+      - record: index:pgflatline_tuples_read:rate5m
+        expr: rate(pgflatline_index_tuples_read_total[5m])
+      - record: table:pgflatline_rows_written:rate5m
+        expr: rate(pgflatline_table_rows_inserted_total[5m]) + rate(pgflatline_table_rows_updated_total[5m])
+      - record: index:pgflatline_end_to_end_pages:rate5m
+        expr: |-
+          index:pgflatline_pages:rate5m >= 10 * index:pgflatline_tuples_read:rate5m
+          and max_over_time(index:pgflatline_pages:rate5m[1m40s]) >= 500
+          and max_over_time(index:pgflatline_scans:rate5m[1m40s]) * 60 >= 1
+          and index:pgflatline_pages_per_scan:ratio_rate5m >= 100
+          and index:pgflatline_pages_per_scan:ratio_rate5m >= 0.4 * last_over_time(pgflatline_index_size_bytes[2m30s]) / 8192
+          and index:pgflatline_blocks_hit:ratio_rate5m >= 0.9
+          unless index:pgflatline_pages:rate5m < ignoring (indexrelname) group_left () 20 * table:pgflatline_rows_written:rate5m
+      - record: table:pgflatline_polled:group5m
+        expr: |-
+          group without (user, queryid, toplevel, indexrelname) (
+            last_over_time(pgflatline_statement_relation_pages_per_second[2m30s])
+            or index:pgflatline_end_to_end_pages:rate5m
+            or (
+              max_over_time(index:pgflatline_scans:rate5m[1m40s]) * 60 >= 1
+              and rate(pgflatline_index_tuples_fetched_total[5m]) < 0.5 * index:pgflatline_scans:rate5m
+              and last_over_time(pgflatline_index_partial[2m30s]) == 1
+            )
+          )
+      - alert: PgflatlineIndexReadEndToEnd
+        expr: index:pgflatline_end_to_end_pages:rate5m
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
+            Query: {{ with printf "last_over_time(pgflatline_statement_info{query!=''}[2m30s]) and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}
+            Hits a second: {{ range printf "index:pgflatline_blocks_hit:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Pages a scan: {{ range printf "index:pgflatline_pages_per_scan:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Entries returned a second: {{ range printf "index:pgflatline_tuples_read:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Next: run "pgflatline diagnose" against this server. A query probably skips the index's leading column.
+          runbook_url: docs/runbooks.md#pgflatlineindexreadendtoend
+          summary: An index is read end to end, again and again, for next to nothing.
+      - alert: PgflatlineInvalidIndex
+        expr: |-
+          last_over_time(pgflatline_index_valid[2m30s]) == 0
+          unless last_over_time(pgflatline_index_building[2m30s]) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
+            Query: {{ with printf "last_over_time(pgflatline_statement_info{query!=''}[2m30s]) and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}
+            Next: run "pgflatline diagnose" against this server. Then rebuild the index with REINDEX INDEX CONCURRENTLY, or drop it.
+          runbook_url: docs/runbooks.md#pgflatlineinvalidindex
+          summary: 'An index is invalid: it slows writes and serves no query.'
+      - alert: PgflatlineVacuumBehind
+        expr: |-
+          last_over_time(pgflatline_table_dead_rows[2m30s]) >= 10000
+          and last_over_time(pgflatline_table_dead_rows[2m30s]) >= 0.25 * last_over_time(pgflatline_table_live_rows[2m30s])
+          and last_over_time(table:pgflatline_polled:group5m[1h])
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
+            Query: {{ with printf "last_over_time(pgflatline_statement_info{query!=''}[2m30s]) and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}
+            Dead rows: {{ printf "%.0f" $value }}
+            Next: run "pgflatline diagnose" against this server. VACUUM the table, and have autovacuum come to it sooner.
+          runbook_url: docs/runbooks.md#pgflatlinevacuumbehind
+          summary: A polled table is full of dead rows, which every poll has to pass.
+      - alert: PgflatlineOldSnapshot
+        expr: |-
+          last_over_time(pgflatline_table_dead_rows[2m30s]) >= 10000
+          and last_over_time(table:pgflatline_polled:group5m[1h])
+          and ignoring (datname, schemaname, relname, holder) (
+            last_over_time(pgflatline_oldest_snapshot_age_transactions[2m30s]) >= 1000 and resets(pgflatline_oldest_snapshot_age_transactions[5m]) == 0
+            or last_over_time(pgflatline_oldest_snapshot_age_seconds[2m30s]) >= 300
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
+            Query: {{ with printf "last_over_time(pgflatline_statement_info{query!=''}[2m30s]) and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}
+            Dead rows: {{ printf "%.0f" $value }}
+            Held by:{{ range printf "( last_over_time(pgflatline_oldest_snapshot_age_transactions[2m30s]) >= 1000 and resets(pgflatline_oldest_snapshot_age_transactions[5m]) == 0 or last_over_time(pgflatline_oldest_snapshot_age_seconds[2m30s]) >= 300 ) and ignoring (datname, schemaname, relname, holder) last_over_time(pgflatline_table_dead_rows{%s}[2m30s])" $selector | query | sortByLabel "holder" }} {{ .Labels.holder }}{{ end }}
+            Next: run "pgflatline diagnose" against this server. It names the holder. End that, then VACUUM.
+          runbook_url: docs/runbooks.md#pgflatlineoldsnapshot
+          summary: An old snapshot keeps vacuum from clearing a polled table.
+      - alert: PgflatlineTableOnlyGrows
+        expr: |-
+          last_over_time(pgflatline_table_live_rows[2m30s]) - last_over_time(pgflatline_table_live_rows[5m] offset 1w) >= 10000
+          and last_over_time(pgflatline_table_rows_deleted_total[2m30s]) == last_over_time(pgflatline_table_rows_deleted_total[5m] offset 1w)
+          and last_over_time(table:pgflatline_polled:group5m[1h])
+        for: 2h
+        keep_firing_for: 2h
+        labels:
+          severity: info
+        annotations:
+          dashboard_url: /d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
+            Query: {{ with printf "last_over_time(pgflatline_statement_info{query!=''}[2m30s]) and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}
+            Rows added in the last 1w: {{ printf "%.0f" $value }}
+            Next: run "pgflatline diagnose" against this server. Purge its finished rows.
+          runbook_url: docs/runbooks.md#pgflatlinetableonlygrows
+          summary: 'A polled table only grows: nothing is ever deleted from it.'
+  - name: pgflatline.watcher
+    rules:
+      - alert: PgflatlineServerDown
+        expr: last_over_time(pgflatline_up[2m30s]) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-flat-line?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            Nothing on {{ or $labels.instance "the server" }} is being watched.
+            Next: run "pgflatline check" against this server. The exporter's log has the reason too.
+          runbook_url: docs/runbooks.md#pgflatlineserverdown
+          summary: pgflatline cannot reach a server.
+      - alert: PgflatlineExporterDown
+        expr: |-
+          up == 0 and last_over_time(pgflatline_up[1d])
+          or up{job=~".*pgflatline.*"} == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-flat-line?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            Nothing on {{ or $labels.instance "the server" }} is being watched.
+            Next: look at the target's last error in Prometheus, and at whether the exporter is running.
+          runbook_url: docs/runbooks.md#pgflatlineexporterdown
+          summary: Prometheus cannot scrape pgflatline.
+      - alert: PgflatlineAbsent
+        expr: absent_over_time(pgflatline_up[5m])
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-flat-line?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            No server is being watched, so no other alert of this pack can fire.
+            Next: check the scrape configuration, and the selector that the rules were generated with.
+          runbook_url: docs/runbooks.md#pgflatlineabsent
+          summary: Prometheus has no pgflatline metrics at all.
+      - alert: PgflatlineBlind
+        expr: last_over_time(pgflatline_blind{reason!="unreachable"}[2m30s]) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-flat-line?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            On {{ or $labels.instance "the server" }}, the reason is {{ $labels.reason }}.
+            Next: run "pgflatline check" against this server. It prints the statement that mends this.
+          runbook_url: docs/runbooks.md#pgflatlineblind
+          summary: pgflatline could be missing findings.
+      - alert: PgflatlineSourceFailing
+        expr: avg_over_time(pgflatline_source_success{source!="server"}[5m]) <= 0.5
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-flat-line?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            On {{ or $labels.instance "the server" }}, the source {{ $labels.source }} fails in at least half of the scrapes, so its series are missing.
+            Next: run "pgflatline check" against this server. The exporter's log has the reason too.
+          runbook_url: docs/runbooks.md#pgflatlinesourcefailing
+          summary: A part of pgflatline's collection keeps failing.
+      - alert: PgflatlineStatementsEvicted
+        expr: increase(pgflatline_statements_evictions_total[5m]) > 0
+        for: 10m
+        labels:
+          severity: info
+        annotations:
+          dashboard_url: /d/pgflatline-flat-line?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            On {{ or $labels.instance "the server" }}, it made room {{ printf "%.0f" $value }} times in 5m.
+            Next: run "pgflatline check" against this server. Raise pg_stat_statements.max, or find what makes so many different statements.
+          runbook_url: docs/runbooks.md#pgflatlinestatementsevicted
+          summary: pg_stat_statements keeps evicting entries, so a slow poll could be missed.

@@ -164,6 +164,9 @@ func promtool(t *testing.T, options rules.Options, testFile []byte, args ...stri
 
 func evaluate(t *testing.T, options rules.Options, every time.Duration, test unitTest) {
 	t.Helper()
+	if !slices.ContainsFunc(test.Series, func(s series) bool { return strings.HasPrefix(s.Name, "pgflatline_up") }) {
+		test.Series = append(slices.Clip(test.Series), series{"pgflatline_up" + server.String(), "1x600"})
+	}
 	file, err := yaml.Marshal(map[string]any{
 		"rule_files": []string{"rules.yaml"}, "evaluation_interval": model.Duration(every), "tests": []unitTest{test},
 	})

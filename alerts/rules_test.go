@@ -41,7 +41,7 @@ func TestTheCommittedRulesAreCurrent(t *testing.T) {
 }
 
 func TestPromtoolAcceptsTheRules(t *testing.T) {
-	unusual := rules.Options{Window: 90500 * time.Millisecond, Interval: time.Second, Selector: "a='\"%s\uFFFD\\n',b!~`\\d{{`"}
+	unusual := rules.Options{Window: 90500 * time.Millisecond, GrowthPeriod: 100 * time.Second, Labels: []string{"cluster"}, Interval: time.Second, Selector: "a='\"%s\uFFFD\\n',b!~`\\d{{`"}
 	unusual.Thresholds.PagesPerSecond, unusual.Thresholds.BusyCores = 1e30, 1e-9
 	for _, options := range []rules.Options{rules.DefaultOptions(), unusual} {
 		promtool(t, options, nil, "check", "rules", "--lint-fatal", "rules.yaml")
@@ -68,14 +68,15 @@ var (
 // firing is the alert for a statement that is polling(rowsPerCall, busyCores).
 func (w wording) firing(l labels, severity, query string, rowsPerCall, busyCores float64) firingAlert {
 	return firingAlert{l.with("severity", severity), map[string]string{
-		"summary": w.summary,
+		"summary": w.summary, "runbook_url": runbook(w.alert), "dashboard_url": dashboard("query", l),
 		"description": fmt.Sprintf(`Database %s on %s, role %s, queryid -42.
 Query: %s
 Calls a second: 5.00
 Rows a call: %.2f
 Pages a call: 800
 Busy cores: %.2f
-Next: run "pgflatline diagnose" against this database for the cause and a fix. %s`,
+Reads: not known
+Next: run "pgflatline diagnose --queryid=-42" against this server for the cause and a fix. %s`,
 			l["datname"], l["instance"], l["user"], query, rowsPerCall, busyCores, w.advice),
 	}}
 }

@@ -53,7 +53,7 @@ unpack_prometheus() {
 
 # Neither Homebrew nor conda-forge packages it.
 provide_alertmanager() {
-  find_program prometheus-alertmanager alertmanager && return
+  find_program amtool >/dev/null && find_program prometheus-alertmanager alertmanager && return
   apt_install prometheus-alertmanager || unpack_alertmanager || return
   find_program prometheus-alertmanager
 }
@@ -63,7 +63,7 @@ unpack_alertmanager() {
   # Debian's build reads its templates from a fixed path. Our copy gets a relative one of the same length.
   local program=$unpacked/usr/bin/prometheus-alertmanager
   LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|usr//share/prometheus/alertmanager|g' "$program" &&
-    start_in=$unpacked expose "$tools/bin" "$program"
+    start_in=$unpacked expose "$tools/bin" "$program" && expose "$tools/bin" "$unpacked/usr/bin/amtool"
 }
 
 provide_pgbouncer() {
@@ -74,6 +74,23 @@ provide_pgbouncer() {
 
 unpack_pgbouncer() {
   debian_unpack pgbouncer && expose "$tools/bin" "$unpacked/usr/sbin/pgbouncer"
+}
+
+provide_node() {
+  find_program npm >/dev/null && find_program node && return
+  apt_install nodejs npm || brew_install node || return
+  find_program node
+}
+
+provide_chromium() {
+  local programs=(chromium chromium-browser google-chrome)
+  find_program "${programs[@]}" && return
+  apt_install chromium || unpack_chromium || return
+  find_program "${programs[@]}"
+}
+
+unpack_chromium() {
+  debian_unpack chromium && expose "$tools/bin" "$unpacked/usr/lib/chromium/chromium"
 }
 
 # Only the pinned version counts, since another reports other findings.

@@ -27,6 +27,8 @@ func TestGenerateRulesPrintsTheCommittedFile(t *testing.T) {
 func TestGenerateRulesPassesOnEveryFlag(t *testing.T) {
 	want, err := rules.Generate(rules.Options{
 		Window: 6 * time.Second, For: 24 * time.Hour, Interval: time.Second, Selector: `job="pg"`,
+		GrowthPeriod: time.Hour, Labels: []string{"cluster"}, RunbookURL: "/books", GrafanaURL: "/grafana",
+		Resource:   &rules.Resource{Name: "pgflatline", Namespace: "ops", Labels: map[string]string{"release": "kps"}},
 		Thresholds: detect.Thresholds{PagesPerWork: 11, PagesPerSecond: 12, CallsPerMinute: 13, MinCalls: 14, BusyCores: 1.5},
 	})
 	if err != nil {
@@ -35,6 +37,8 @@ func TestGenerateRulesPassesOnEveryFlag(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "rules.yaml")
 	stdout, stderr, code := execute(t, "generate", "rules", "--output", file,
 		"--window=6s", "--for=1d", "--interval=1s", `--selector=job="pg"`,
+		"--growth-period=1h", "--label=cluster", "--runbook-url=/books", "--grafana-url=/grafana",
+		"--form=prometheusrule", "--resource.namespace=ops", "--resource.label=release=kps",
 		"--pages-per-work=11", "--pages-per-second=12", "--calls-per-minute=13", "--min-calls=14", "--busy-cores=1.5")
 	got, err := os.ReadFile(file)
 	if err != nil || code != exitClean || stdout != "" {
@@ -55,6 +59,8 @@ func TestGenerateRulesRefusesABadFlagInOneLine(t *testing.T) {
 		`--selector=job=~"("`:     "not a regular expression",
 		"--pages-per-work=lots":   `--pages-per-work: "lots" is not a number`,
 		"--busy-cores=NaN":        "busy-cores is NaN",
+		"--label=a-b":             `label "a-b"`,
+		"--grafana-url={{x}}":     "without braces",
 		"--min-calls=-1":          "min-calls is -1",
 		"--output=" + t.TempDir(): "write the rules",
 	} {

@@ -28,11 +28,12 @@ type scratch struct {
 	tables  []sqltext.Name
 	realOID map[postgres.OID]postgres.OID
 	rows    int64
-	sampled bool
+	// share is the least part of any table that was copied.
+	share float64
 }
 
 func newScratch(ctx context.Context, box *postgres.Sandbox, s *subject, maxRows int) (*scratch, error) {
-	c := &scratch{box: box, names: map[postgres.OID]string{}, realOID: map[postgres.OID]postgres.OID{}}
+	c := &scratch{box: box, share: 1, names: map[postgres.OID]string{}, realOID: map[postgres.OID]postgres.OID{}}
 	roots := s.roots()
 	if len(roots) == 0 {
 		return nil, errors.New("it names no table that can be copied")
@@ -78,7 +79,8 @@ func (c *scratch) copyTable(ctx context.Context, family []*postgres.Relation, ma
 	if root.PartitionKey == "" {
 		family = family[:1] // children by inheritance are copied into their parent
 	}
-	if err := c.box.Exec(ctx, c.definitions(family)...); err != nil {
+	// A policy would make the copy partial, and would run its functions while we can still write. This makes it an error.
+	if err := c.box.Exec(ctx, append(c.definitions(family), "SET LOCAL row_security = off")...); err != nil {
 		return err
 	}
 
@@ -89,9 +91,13 @@ func (c *scratch) copyTable(ctx context.Context, family []*postgres.Relation, ma
 	fill := fmt.Sprintf("WITH copied AS (INSERT INTO %s SELECT * FROM %s LIMIT %d RETURNING 1) SELECT pg_catalog.count(*) FROM copied", c.names[root.OID], from, maxRows+1)
 	err := c.box.Run(ctx, postgres.Query{SQL: fill, Each: func(r *postgres.Row) {
 		copied := r.Int()
-		c.rows, c.sampled = c.rows+copied, c.sampled || share < 1 || copied > int64(maxRows)
+		if c.rows, c.share = c.rows+copied, min(c.share, share); copied > int64(maxRows) {
+			c.share = min(c.share, 0.5) // the estimate was too low, by we know not how much
+		}
 	}})
-	if err != nil {
+	if postgres.SQLState(err) == postgres.InsufficientPrivilege {
+		return fmt.Errorf("%w; it takes a role that sees every row", err)
+	} else if err != nil {
 		return err
 	}
 
@@ -106,7 +112,7 @@ func (c *scratch) copyTable(ctx context.Context, family []*postgres.Relation, ma
 			}
 		}
 	}
-	return c.box.Exec(ctx, append(statements, "ANALYZE "+c.names[root.OID])...)
+	return c.box.Exec(ctx, append(statements, "ANALYZE "+c.names[root.OID], "RESET row_security")...)
 }
 
 func (c *scratch) definitions(family []*postgres.Relation) []string {
@@ -144,7 +150,7 @@ func (c *scratch) measure(ctx context.Context, s *subject, source shape.Source) 
 	source.SQL = shape.Unqualified(source.SQL, c.tables)
 	m, err := r.measure(ctx, source)
 	if postgres.SQLState(err) == postgres.ReadOnlyTransaction {
-		return m, fmt.Errorf("it would change something real, such as a sequence or a table that a function names with its schema: %w", err)
+		return m, fmt.Errorf("it would change something real, such as a sequence, or a table behind a view or named with its schema in a function: %w", err)
 	}
 	onCopy := m.accesses
 	m.accesses = map[postgres.OID]postgres.Access{}

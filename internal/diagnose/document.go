@@ -165,7 +165,14 @@ func (fix *Fix) describe(d *document.Document) {
 		where = "a sample of " + human.Count(float64(*fix.CopiedRows), "row")
 	}
 	text := fmt.Sprintf("On %s: %s before, %s after. ", where, human.Count(*fix.PagesBefore, "page"), human.Number(*fix.PagesAfter))
-	text += map[bool]string{true: "The results are the same.", false: "The results differ, as they may under a LIMIT without a full ORDER BY."}[*fix.SameResults]
+	switch {
+	case fix.noRows:
+		text += "The results are the same: no rows."
+	case *fix.SameResults:
+		text += "The results are the same."
+	default:
+		text += "The results differ, as they may under a LIMIT without a full ORDER BY."
+	}
 	if fix.IndexBytes > 0 {
 		text += " The index takes " + human.Bytes(float64(fix.IndexBytes)) + " there."
 	}

@@ -18,6 +18,7 @@ import (
 const (
 	// DefaultMaxPages is the rule's own threshold for a call that returns nothing.
 	DefaultMaxPages = 100
+	lookUpPages     = 10
 	// oldHolder is the age at which a snapshot counts as held, when there is no window to watch it over.
 	oldHolder = 10 * time.Second
 )
@@ -101,7 +102,7 @@ func (e *explanation) readCatalogs(ctx context.Context) (err error) {
 		return box.Run(ctx, postgres.Query{SQL: sizeSQL, Args: []string{postgres.IntArray(tables)}, Each: func(r *postgres.Row) { e.tablePages = float64(r.Int()) }})
 	})
 	if err == nil {
-		e.relations, err = e.session.Relations(ctx, tables)
+		err = e.readRelations(ctx, e.session, tables)
 	}
 	return err
 }
@@ -119,7 +120,11 @@ func (e *explanation) run(ctx context.Context) error {
 			return err
 		}
 		e.report.warn("It writes or locks rows, so it ran on a fresh copy, which has no dead rows and no stale statistics.")
-		if c.sampled {
+		// A look-up costs the same on the whole table, but anything more may grow with it.
+		if c.share < 1 && m.pages <= e.MaxPages && m.pages > lookUpPages && m.pages/c.share > e.MaxPages {
+			return fmt.Errorf("it touches %s of a %s sample, which cannot tell about the whole: raise --prove.max-rows", human.Count(m.pages, "page"), human.Percent(c.share))
+		}
+		if c.share < 1 {
 			e.report.warn("The copy is a sample of %s, so the real table may cost more. Raise --prove.max-rows for more.", human.Count(float64(c.rows), "row"))
 		}
 		if f, d := e.conclude(m, true); f != nil && e.Prove {
@@ -167,7 +172,7 @@ func (e *explanation) conclude(m measurement, onCopy bool) (*Finding, cause.Diag
 	}
 	in := e.instance
 	d := cause.Diagnose(cause.Facts{
-		Sources: e.sources(), Relations: e.relations, Accesses: m.accesses, Pages: m.pages, Rows: m.rows, OnCopy: onCopy, Now: time.Now(), Roles: in.Roles,
+		Sources: e.sources(), Relations: e.relations, TakenNames: e.takenNames, Accesses: m.accesses, Pages: m.pages, Rows: m.rows, OnCopy: onCopy, Now: time.Now(), Roles: in.Roles,
 		Holders: slices.DeleteFunc(e.holders, func(h postgres.Holder) bool {
 			return cmp.Or(h.Database, in.Database) != in.Database || (h.Seconds > 0 && h.Seconds < oldHolder.Seconds())
 		}),

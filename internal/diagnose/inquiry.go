@@ -98,16 +98,16 @@ func (q *inquiry) diagnose(ctx context.Context, s monitor.Statement, queries []r
 		f.Causes = []cause.Cause{{Code: cause.Unknown, Evidence: "The server has no text for it. If you know the query, put it in a file and run pgflatline explain on that."}}
 		return f
 	}
-	err := q.visit(ctx, s.DatabaseName, func(catalogs context.Context, session *postgres.Session) (err error) {
+	err := q.visit(ctx, s.DatabaseName, func(catalogs context.Context, session *postgres.Session) error {
 		if err := subject.readFunctions(catalogs, session); err != nil {
 			return err
 		}
-		if subject.relations, err = session.Relations(catalogs, s.Tables); err != nil {
+		if err := subject.readRelations(catalogs, session, s.Tables); err != nil {
 			return err
 		}
 		in := q.last.Instance
 		d := cause.Diagnose(cause.Facts{
-			Sources: subject.sources(), Relations: subject.relations, Accesses: q.accesses(s.Database, s.Window.Calls),
+			Sources: subject.sources(), Relations: subject.relations, TakenNames: subject.takenNames, Accesses: q.accesses(s.Database, s.Window.Calls),
 			Pages: *f.PagesPerCall, Rows: *f.RowsPerCall, Holders: q.holders(s.Database), Roles: in.Roles, Now: q.last.At,
 		})
 		f.take(d)

@@ -17,6 +17,9 @@ import (
 // customPlans is how many times the server plans for the values before it considers one plan for all.
 const customPlans = 5
 
+// planningPages is more than the planner reads to find the ends of an index.
+const planningPages = 50
+
 // A measurement is one run under EXPLAIN (ANALYZE, BUFFERS).
 type measurement struct {
 	pages, rows, seconds float64
@@ -41,6 +44,7 @@ type runner struct {
 func (r runner) measure(ctx context.Context, source shape.Source) (m measurement, err error) {
 	sql, release := r.prepare(ctx, source)
 	defer release()
+	defer func() { err = postgres.WithoutValues(err) }()
 	explain := func(each func(*postgres.Row)) error {
 		return r.box.ReadOnly(ctx, func() error {
 			return r.box.Run(ctx, postgres.Query{SQL: "EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) " + sql, AsText: true, Each: each})
@@ -65,8 +69,14 @@ func (r runner) measure(ctx context.Context, source shape.Source) (m measurement
 	if m.accesses, err = r.box.Accesses(ctx, r.watched); err != nil {
 		return m, err
 	}
+	var counted float64
 	for oid, access := range m.accesses {
 		m.accesses[oid] = access.Less(before[oid])
+		counted += m.accesses[oid].Pages
+	}
+	// A writing CTE that nothing reads runs afterwards, outside the plan's count. Planning is in the counters' alone.
+	if counted > m.pages+planningPages {
+		m.pages = counted
 	}
 	if r.compare {
 		err = r.box.ReadOnly(ctx, func() error { return r.box.Run(ctx, postgres.Query{SQL: sql, AsText: true, Each: m.result.add}) })
@@ -127,16 +137,13 @@ func readPlan(text string) (m measurement, err error) {
 		return m, errors.Join(errors.New("the server's plan could not be read"), err)
 	}
 	for _, p := range plans { // a rule can turn one statement into several
-		pages := p.Plan.pages()
+		m.pages += p.Plan.pages()
 		m.rows, m.seconds = max(m.rows, p.Plan.Rows), m.seconds+p.Millis/1000
 		for _, child := range p.Plan.Children {
-			// A writing CTE that nothing reads runs afterwards, outside the top node's count.
-			pages = max(pages, child.pages())
 			if p.Plan.Type == "ModifyTable" && child.Relationship != "InitPlan" && child.Relationship != "SubPlan" {
 				m.rows = max(m.rows, child.Rows)
 			}
 		}
-		m.pages += pages
 	}
 	return m, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/diagnose/cause"
@@ -98,7 +99,7 @@ func (f *Finding) tryFixes(ctx context.Context, c *scratch, s *subject, d cause.
 		return errors.New("it reads the real table through a view, or a function that names its schema, so the copy cannot take its place")
 	}
 	f.Notes = slices.DeleteFunc(f.Notes, func(note string) bool { return note == onlyATrial })
-	alreadyCheap := !c.sampled && before.pages*cheapCopy < *f.PagesPerCall
+	alreadyCheap := c.share == 1 && before.pages*cheapCopy < *f.PagesPerCall
 	if alreadyCheap {
 		f.note(fmt.Sprintf("A fresh copy costs %s as it stands. So the definitions are sound, and dead rows, stale statistics or a cached plan are to blame.",
 			human.Count(before.pages, "page")))
@@ -111,10 +112,14 @@ func (f *Finding) tryFixes(ctx context.Context, c *scratch, s *subject, d cause.
 		}
 		after, indexBytes, err := c.try(ctx, s, candidate.Trial)
 		if err != nil {
+			if strings.HasPrefix(postgres.SQLState(err), "42") && f.Fix != nil && slices.Equal(f.Fix.SQL, candidate.SQL) {
+				f.Fix, f.Upkeep = nil, nil // the server rejects it
+			}
 			return err
 		}
 		fix := fixOf(candidate)
-		fix.PagesBefore, fix.PagesAfter, fix.IndexBytes, fix.CopiedRows, fix.Sampled = &before.pages, &after.pages, indexBytes, &c.rows, c.sampled
+		fix.noRows = before.result.rows+after.result.rows == 0
+		fix.PagesBefore, fix.PagesAfter, fix.IndexBytes, fix.CopiedRows, fix.Sampled = &before.pages, &after.pages, indexBytes, &c.rows, c.share < 1
 		fix.SameResults = new(after.result == before.result)
 		// An index changes no meaning, but it may change which rows a LIMIT happens to take.
 		sound := *fix.SameResults || (len(candidate.Trial.Edits) == 0 && after.result.rows == before.result.rows)

@@ -68,6 +68,7 @@ type Fix struct {
 	IndexBytes  int64    `json:"index_bytes,omitempty"`
 	CopiedRows  *int64   `json:"copied_rows,omitempty"`
 	Sampled     bool     `json:"sampled,omitempty"`
+	noRows      bool
 }
 
 // Unexplained is the reading of one table.

@@ -15,8 +15,8 @@ import (
 var jobs = []string{
 	`CREATE SCHEMA "Büro"`, `CREATE TYPE "Büro".phase AS ENUM ('new', 'over')`,
 	`CREATE TABLE "Büro"."Aufträge" ("Nr" bigserial PRIMARY KEY, "Größe" int, "état" varchar(20), "order" int, sent boolean, "doneAt" timestamptz,
-		due timestamptz, tenant_id int, email text, meta jsonb, step "Büro".phase, tries int, pad text)`,
-	`INSERT INTO "Büro"."Aufträge" SELECT n, n % 7, 'fini', n, true, now(), now() - n * interval '1 min', n % 50, 'User' || n, '{"stage": "done"}', 'over', 5, repeat('x', 150)
+		due timestamptz, tenant_id int, email text, meta jsonb, step "Büro".phase, tries int, lage text, pad text)`,
+	`INSERT INTO "Büro"."Aufträge" SELECT n, n % 7, 'fini', n, true, now(), now() - n * interval '1 min', n % 50, 'User' || n, '{"stage": "done"}', 'over', 5, 'zu', repeat('x', 150)
 		FROM generate_series(1, 12000) n`,
 	`SELECT setval('"Büro"."Aufträge_Nr_seq"', 12000)`,
 	`CREATE TABLE tenants (id int PRIMARY KEY, active boolean)`, `INSERT INTO tenants SELECT n, true FROM generate_series(0, 49) n`,
@@ -44,11 +44,17 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 			fix: `(due) WHERE NOT sent`},
 		"a key and a state": {sql: `DELETE FROM T j WHERE j.tenant_id = 7 AND j.sent IS FALSE AND j.due BETWEEN '2020-01-01' AND now() RETURNING 1`,
 			fix: `(tenant_id, due) WHERE sent IS FALSE`},
-		"an expression":    {sql: `SELECT count(*) FROM T WHERE meta ->> 'stage' = 'new'`, fix: `WHERE meta ->> 'stage' = 'new'`},
-		"an enum and min":  {sql: `SELECT min(due) FROM T WHERE step <> 'over'`, fix: `(due) WHERE step <> 'over'`},
-		"a limit on tries": {sql: `UPDATE T SET tries = tries + 1 WHERE "Nr" IN (SELECT "Nr" FROM T WHERE tries < 5 ORDER BY due LIMIT 1)`, fix: `(due) WHERE tries < 5`},
-		"only a time":      {sql: `SELECT "Nr" FROM T WHERE due > now() + interval '1 day'`, fix: `(due);`},
-		"an insert":        {sql: `INSERT INTO T (pad) SELECT 'tick' WHERE NOT EXISTS (SELECT FROM T WHERE sent = false)`, fix: `WHERE sent = false`},
+		"an expression":                   {sql: `SELECT count(*) FROM T WHERE meta ->> 'stage' = 'new'`, fix: `WHERE meta ->> 'stage' = 'new'`},
+		"an enum and min":                 {sql: `SELECT min(due) FROM T WHERE step <> 'over'`, fix: `(due) WHERE step <> 'over'`},
+		"a limit on tries":                {sql: `UPDATE T SET tries = tries + 1 WHERE "Nr" IN (SELECT "Nr" FROM T WHERE tries < 5 ORDER BY due LIMIT 1)`, fix: `(due) WHERE tries < 5`},
+		"only a time":                     {sql: `SELECT "Nr" FROM T WHERE due > now() + interval '1 day'`, fix: `(due);`},
+		"an insert":                       {sql: `INSERT INTO T (pad) SELECT 'tick' WHERE NOT EXISTS (SELECT FROM T WHERE sent = false)`, fix: `WHERE sent = false`},
+		"a secret is a key":               {sql: `SELECT pad FROM T WHERE email = 'canary'`, fix: `(email);`},
+		"a state known by its statistics": {sql: `SELECT 1 FROM T WHERE "Größe" = 1 AND tries = 0 AND lage = 'offen'`, fix: `("Größe") WHERE tries = 0 AND lage = 'offen'`},
+		"a name that is taken":            {setUp: []string{`CREATE INDEX "Aufträge_pending" ON T (pad)`}, sql: `SELECT 1 FROM T WHERE NOT sent`, fix: `"Aufträge_pending2"`},
+		"an advisory lock":                {sql: `SELECT 1 FROM T WHERE NOT sent AND pg_try_advisory_xact_lock("Nr") AND "Nr" % 4 = 1`, fix: `WHERE NOT sent`},
+		"an ORM's cast value":             {sql: `SELECT 1 FROM T j WHERE j.step = CAST('new'::text AS "Büro".phase) ORDER BY due`, fix: `(due) WHERE step = 'new';j.step = 'new'`},
+		"a cast with no index":            {sql: `SELECT 1 FROM T j WHERE j.step::text = 'new' ORDER BY due`, causes: []cause.Code{cause.WrappedColumn}, fix: `(due) WHERE step = 'new';j.step = 'new'`},
 		"a function on the column": {setUp: []string{`CREATE INDEX ON T (email)`}, sql: `SELECT pad FROM T WHERE lower(email) = 'nobody'`,
 			causes: []cause.Code{cause.WrappedColumn}, fix: `((lower(email)));`},
 		"a partial index not implied": {setUp: []string{`CREATE INDEX ON T (due) WHERE "état" = 'neu'`}, sql: `SELECT 1 FROM T WHERE "état" IN ('neu', 'encore') ORDER BY due`,
@@ -75,9 +81,12 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 				t.Fatalf("want %s in %s", c.fix, dump(f))
 			}
 			execute(t, admin, f.Fix.SQL...)
-			if len(f.Fix.SQL) > 0 {
+			if sql := named(c.sql); len(f.Fix.SQL) > 0 {
+				for _, change := range f.Fix.Changes {
+					sql = strings.Replace(sql, change.From, change.To, 1)
+				}
 				execute(t, admin, "BEGIN")
-				after := pagesOf(t, admin, named(c.sql))
+				after := pagesOf(t, admin, sql)
 				if execute(t, admin, "ROLLBACK"); after*20 > *f.PagesPerCall {
 					t.Errorf("%v pages after %s", after, dump(f))
 				}
@@ -100,12 +109,33 @@ func TestNoIndexIsAdvisedWhereItIsNotTheCure(t *testing.T) {
 	b.Exec(t, "postgres", jobs...)
 	for _, sql := range []string{
 		"SELECT count(pad) FROM T", "SELECT * FROM T WHERE sent", `SELECT sum("Größe") FROM T WHERE "Größe" <> 3`, "SELECT count(*) FROM T WHERE sent",
-		"SELECT 1 FROM T WHERE pad LIKE '%y%'", "SELECT 1 FROM T WHERE random() < 0 OR NOT sent",
+		`SELECT 1 FROM T a LEFT JOIN tenants t ON t.id = a.tenant_id WHERE t.id IS NULL ORDER BY a."Nr"`, "SELECT 1 FROM T WHERE pad LIKE '%y%'", "SELECT 1 FROM T WHERE random() < 0 OR NOT sent",
 	} {
 		result, err := b.explain(strings.Replace(sql, " T", " "+auftraege, 1))
 		if err != nil || len(result.Findings) != 1 || (result.Findings[0].Fix != nil && (len(result.Findings[0].Fix.SQL) > 0 || proved(result.Findings[0]))) {
 			t.Errorf("%s: %v, %s", sql, err, dump(result))
 		}
+	}
+}
+
+func TestWhatACopyCannotShowIsNotPassed(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", jobs...)
+	const locking = `SELECT 1 FROM ` + auftraege + ` WHERE NOT sent FOR UPDATE`
+	if _, err := b.explain(locking, func(o *ExplainOptions) { o.Limits.MaxRows = 1200 }); err == nil || !strings.Contains(err.Error(), "cannot tell") {
+		t.Errorf("on a small sample: %v", err)
+	}
+	writes := `WITH a AS (UPDATE ` + auftraege + ` SET tries = 0 WHERE NOT sent), b AS (DELETE FROM ` + auftraege + ` WHERE pad = '') SELECT 1`
+	if result, err := b.explain(writes); err != nil || result.Explained.Pages < 800 {
+		t.Errorf("two scans in unread CTEs: %v, %s", err, dump(result))
+	}
+	if _, err := b.explain(`SELECT 'canary'::int`); err == nil || strings.Contains(err.Error(), "canary") {
+		t.Errorf("a bad value: %v", err)
+	}
+	b.Exec(t, "postgres", "ALTER TABLE "+auftraege+" ENABLE ROW LEVEL SECURITY")
+	if _, err := b.explain(locking); err == nil || !strings.Contains(err.Error(), "sees every row") {
+		t.Errorf("under row security: %v", err)
 	}
 }
 
@@ -158,8 +188,8 @@ func TestReadsThatNoStatementExplains(t *testing.T) {
 		}
 	}
 	expect(b.watch(b.monitorDSN, app, func() {
-		for range 10 { // it fails on the last row, as one that times out would
-			_, _ = app.Exec(t.Context(), `SELECT 1 FROM `+auftraege+` WHERE 1 / (12000 - "order") = 7`)
+		for range 10 { // it fails at the end, as one that times out would
+			_, _ = app.Exec(t.Context(), `SELECT 1 / count(*) FROM `+auftraege+` WHERE NOT sent`)
 		}
 		flush(t, b.Postgres, app, "marker")
 	}), 0)

@@ -20,6 +20,8 @@ type subject struct {
 	// nested are the texts of statements that pg_stat_statements saw run inside it.
 	nested    []string
 	relations []*postgres.Relation
+	// takenNames are those that a new index cannot have.
+	takenNames []string
 }
 
 // sourceOf pairs a text with values for $1, $2 and so on. The word NULL stands for itself.
@@ -42,6 +44,13 @@ func (s *subject) missingValues() int {
 func (s *subject) readFunctions(ctx context.Context, session *postgres.Session) (err error) {
 	_, called := sqltext.References(s.source.SQL)
 	s.functions, err = session.Functions(ctx, called)
+	return err
+}
+
+func (s *subject) readRelations(ctx context.Context, session *postgres.Session, oids []postgres.OID) (err error) {
+	if s.relations, err = session.Relations(ctx, oids); err == nil {
+		s.takenNames, err = session.NamesLike(ctx, oids, cause.IndexNames)
+	}
 	return err
 }
 

@@ -28,11 +28,13 @@ type Relation struct {
 	Indexes []*IndexDefinition
 }
 
-// A Column has the category of its type from pg_type.
+// A Column has the category of its type from pg_type, or "uuid".
 type Column struct {
 	Name, Category string
 	// Serial is set if its default comes from a sequence.
 	Serial bool
+	// MostlyOne is set if it has few values, and one is nine rows in ten. Only a role that may read it can know.
+	MostlyOne bool
 }
 
 // An IndexDefinition is one index, valid or not.
@@ -60,8 +62,11 @@ const (
 		has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY ($1::oid[]) ORDER BY n.nspname, c.relname`
 
-	columnsSQL = `SELECT a.attrelid, a.attname, t.typcategory,
-		t.typcategory = 'N' AND (a.attidentity <> '' OR pg_get_expr(d.adbin, d.adrelid) LIKE 'nextval(%')
+	columnsSQL = `SELECT a.attrelid, a.attname, CASE t.typname WHEN 'uuid' THEN 'uuid' ELSE t.typcategory::text END,
+		t.typcategory = 'N' AND (a.attidentity <> '' OR pg_get_expr(d.adbin, d.adrelid) LIKE 'nextval(%'),
+		EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+			JOIN pg_stats s ON s.schemaname = n.nspname AND s.tablename = c.relname AND s.attname = a.attname
+			WHERE c.oid = a.attrelid AND s.n_distinct BETWEEN 1 AND 10 AND s.most_common_freqs[1] >= 0.9)
 	FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
 	WHERE a.attrelid = ANY ($1::oid[]) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum`
 
@@ -91,7 +96,7 @@ func (s *Session) Relations(ctx context.Context, oids []OID) ([]*Relation, error
 		}},
 		Query{SQL: columnsSQL, Args: args, Each: func(r *Row) {
 			if relation := byOID[r.OID()]; relation != nil {
-				relation.Columns = append(relation.Columns, Column{Name: r.Text(), Category: r.Text(), Serial: r.Bool()})
+				relation.Columns = append(relation.Columns, Column{Name: r.Text(), Category: r.Text(), Serial: r.Bool(), MostlyOne: r.Bool()})
 			}
 		}},
 		Query{SQL: indexDefinitionsSQL, Args: args, Each: func(r *Row) {
@@ -109,6 +114,14 @@ func (s *Session) Relations(ctx context.Context, oids []OID) ([]*Relation, error
 		}},
 	)
 	return relations, err
+}
+
+const namesLikeSQL = `SELECT relname FROM pg_class WHERE relname ~ $2 AND relnamespace IN (SELECT relnamespace FROM pg_class WHERE oid = ANY ($1::oid[]))`
+
+// NamesLike returns the names that match a pattern, in the schemas of the given relations.
+func (s *Session) NamesLike(ctx context.Context, oids []OID, pattern string) (names []string, err error) {
+	err = s.Read(ctx, Query{SQL: namesLikeSQL, Args: []string{IntArray(oids), pattern}, Each: func(r *Row) { names = append(names, r.Text()) }})
+	return names, err
 }
 
 // SQLName is the relation's qualified name, ready to paste.

@@ -80,6 +80,8 @@ func (b *Sandbox) Undone(ctx context.Context, use func() error) error {
 
 // ReadOnly is Undone, with the server refusing any write but to a temporary table or sequence.
 func (b *Sandbox) ReadOnly(ctx context.Context, use func() error) error {
+	// A session's advisory locks outlive a rollback, and would keep real workers from their jobs.
+	defer func() { _ = b.control(ctx, "SELECT pg_catalog.pg_advisory_unlock_all()") }()
 	return b.Undone(ctx, func() error {
 		if err := b.control(ctx, "SET LOCAL transaction_read_only = on"); err != nil {
 			return err

@@ -2,13 +2,17 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
 )
 
 // pollClass is the pair of alerts for one detect.Class.
 type pollClass struct {
 	name    string
-	finding record
+	finding Record
 	// busy replaces usual at Thresholds.BusyCores.
 	usual, busy severity
 	summary     string
@@ -39,14 +43,15 @@ const sameStatement = "ignoring (alertname, alertstate, severity)"
 // pollAlerts gives a finding one firing alert. Class and severity are part of an
 // alert's identity, so a poll that wavers between them would restart "for" each
 // time. Instead an alert stands, while the finding lasts, until its successor fires.
-func (p pack) pollAlerts() []rule {
-	busy := fmt.Sprintf("%s >= %v", p.lately(busyCores), p.Thresholds.BusyCores)
+func (p Pack) pollAlerts() []rule {
+	busy := fmt.Sprintf("%s >= %v", p.lately(BusyCores), p.Thresholds.BusyCores)
 	var alerts []rule
 	for _, class := range pollClasses {
-		found := p.recorded(finding)
+		found := p.Recorded(Finding)
 		pollAlert := func(level severity, wanted, held, successor string) rule {
 			return p.alert(alert{
-				name: class.name, severity: level, summary: class.summary, description: p.describePoll(class),
+				name: class.name, severity: level, summary: class.summary, dashboard: QueryDashboard,
+				description: p.describePoll(diagnoseStatement + class.advice),
 				expr: lines(
 					found,
 					"and "+sameStatement+" "+p.inClass(class),
@@ -66,7 +71,7 @@ func (p pack) pollAlerts() []rule {
 }
 
 // inClass selects findings that are in the class, or were and have no alert of another.
-func (p pack) inClass(class pollClass) string {
+func (p Pack) inClass(class pollClass) string {
 	var others []string
 	for _, other := range pollClasses {
 		if other.name != class.name {
@@ -75,9 +80,9 @@ func (p pack) inClass(class pollClass) string {
 	}
 	// Under "for", so that a class passed through at the start never fires;
 	// over two thirds of it, so that one of three classes taken in turn does.
-	seen := over("last_over_time", p.recorded(class.finding), p.For/4*3)
+	seen := over("last_over_time", p.Recorded(class.finding), p.For/4*3)
 	return nested(
-		p.recorded(class.finding),
+		p.Recorded(class.finding),
 		"or "+until(
 			nested(firing(fmt.Sprintf("alertname=%q", class.name)), "or "+seen),
 			firing(fmt.Sprintf("alertname=~%q", strings.Join(others, "|"))),
@@ -94,15 +99,60 @@ func active(matchers ...string) string { return "ALERTS{" + strings.Join(matcher
 
 func firing(matchers ...string) string { return active(append(matchers, `alertstate="firing"`)...) }
 
-func (p pack) describePoll(class pollClass) string {
-	return lines(
-		bindSelector,
-		`Database {{ $labels.datname }}{{ with $labels.instance }} on {{ . }}{{ end }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.`,
-		"Query: "+p.queryText(),
-		"Calls a second: "+p.figure(callsPerSecond, "%.2f"),
-		"Rows a call: "+p.figure(rowsPerCall, "%.2f"),
-		"Pages a call: "+p.figure(pagesPerCall, "%.0f"),
-		"Busy cores: "+p.figure(busyCores, "%.2f"),
-		`Next: run "pgflatline diagnose" against this database for the cause and a fix. `+class.advice,
-	)
+func (p Pack) describePoll(advice string, more ...string) []string {
+	return slices.Concat([]string{
+		`Database {{ $labels.datname }} on ` + p.server() + `, role {{ $labels.user }}, queryid {{ $labels.queryid }}.`,
+		"Query: " + p.queryText(),
+		"Calls a second: " + p.figure(CallsPerSecond, "%.2f"),
+		"Rows a call: " + p.figure(RowsPerCall, "%.2f"),
+		"Pages a call: " + p.figure(PagesPerCall, "%.0f"),
+		"Busy cores: " + p.figure(BusyCores, "%.2f"),
+		p.relations(),
+	}, more, []string{"Next: " + advice})
+}
+
+const diagnoseStatement = `run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. `
+
+// The early warning starts at a quarter of the rule's pages. Its history starts lower still, to have something to compare with.
+const (
+	pollPages   Record = "statement:pgflatline_poll_pages_per_call:ratio_rate"
+	pollGrowth  Record = "statement:pgflatline_poll_growth:percent_rate"
+	dailyGrowth        = 1.05
+)
+
+// growthRules compare the same hour of three days, so that neither the daily cycle nor a single step passes for growth.
+func (p Pack) growthRules() []rule {
+	atLeast := func(share float64) string {
+		return fmt.Sprintf("%s >= %v * %s", p.Recorded(PagesPerSecond), p.Thresholds.PagesPerWork*share, p.Recorded(workPerSecond))
+	}
+	periodsAgo := func(n time.Duration) string {
+		hour := fmt.Sprintf("%s[%s]", p.Recorded(pollPages), duration(max(p.GrowthPeriod/24, p.Window)))
+		if n > 0 {
+			hour += " offset " + duration(n*p.GrowthPeriod)
+		}
+		return "avg_over_time(" + hour + ")"
+	}
+	return []rule{
+		p.record(pollPages, lines(
+			p.Recorded(PagesPerCall),
+			"and "+atLeast(0.1),
+			fmt.Sprintf("and %s * 60 >= %v", p.Recorded(CallsPerSecond), p.Thresholds.CallsPerMinute),
+			"unless "+p.ofKind(detect.ExemptKinds...),
+		)),
+		p.record(pollGrowth, fmt.Sprintf("100 * (%s / %s - 1)", periodsAgo(0), periodsAgo(1))),
+		p.alert(alert{
+			name: "PgflatlinePollGrowing", severity: warning, dashboard: QueryDashboard, hold: p.GrowthPeriod / 12,
+			summary: "A repeated query touches more pages every day.",
+			expr: lines(
+				fmt.Sprintf("%s >= %.0f", p.Recorded(pollGrowth), 100*(dailyGrowth-1)),
+				fmt.Sprintf("and %s >= %v * %s", periodsAgo(1), dailyGrowth, periodsAgo(2)),
+				fmt.Sprintf("and %s >= %v", periodsAgo(0), p.Thresholds.PagesPerWork/4),
+				// Without this, the hour's average would keep it firing after a cure.
+				"and "+p.steady(p.Recorded(pollPages)),
+			),
+			description: p.describePoll(
+				`run "pgflatline diagnose --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1" against this server, and cure it while that is cheap.`,
+				`Growth in pages a call over the last `+duration(p.GrowthPeriod)+`: {{ printf "%.0f" $value }}%`),
+		}),
+	}
 }

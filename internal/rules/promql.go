@@ -9,25 +9,50 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// record is a recording rule's name, level:metric:operation, less the window that ends it.
-type record string
+// A Record is a recording rule's name, level:metric:operation, less the window that ends it.
+type Record string
 
-func (p pack) name(r record) string { return string(r) + duration(p.Window) }
+func (p Pack) name(r Record) string { return string(r) + duration(p.Window) }
 
-func (p pack) record(r record, expr string) rule { return rule{Record: p.name(r), Expr: expr} }
+func (p Pack) record(r Record, expr string) rule { return rule{Record: p.name(r), Expr: expr} }
 
-// recorded selects a recording rule's result. The selector applies here too, so
+// Recorded selects a recording rule's result. The selector applies here too, so
 // that files generated for different servers can share one Prometheus.
-func (p pack) recorded(r record) string { return p.series(p.name(r)) }
+func (p Pack) Recorded(r Record, matchers ...string) string { return p.Series(p.name(r), matchers...) }
 
-// series selects a metric under the user's selector and any further matchers.
-func (p pack) series(metric string, matchers ...string) string {
-	all := slices.Concat(matchers, p.matchers)
+// Series selects a metric under the user's selector and any further matchers.
+func (p Pack) Series(metric string, matchers ...string) string {
+	all := slices.Clone(matchers)
+	for _, matcher := range p.matchers {
+		if label := matcher[:strings.IndexAny(matcher, "=!")]; !slices.Contains(ownLabels, label) || slices.Contains(labelsOf(metric), label) {
+			all = append(all, matcher)
+		}
+	}
 	if len(all) == 0 {
 		return metric
 	}
 	return metric + "{" + strings.Join(all, ", ") + "}"
 }
+
+var ownLabels = []string{"user", "queryid", "toplevel", "datname", "schemaname", "relname", "indexrelname"}
+
+// labelsOf returns which of ownLabels a metric has, so that a selector on a role does not hide every index.
+func labelsOf(metric string) []string {
+	switch level, _, _ := strings.Cut(strings.NewReplacer("pgflatline_", "", ":", "_").Replace(metric), "_"); level {
+	case "statement":
+		return ownLabels[:4]
+	case "index":
+		return ownLabels[3:]
+	case "table":
+		return ownLabels[3:6]
+	case "span":
+		return ownLabels[3:4]
+	}
+	return nil
+}
+
+// steady is a gauge's last value, which outlasts a failed scrape and a restart of the exporter.
+func (p Pack) steady(series string) string { return over("last_over_time", series, p.Window/2) }
 
 // over applies a range function. PromQL has no empty range.
 func over(function, series string, span time.Duration) string {

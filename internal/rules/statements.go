@@ -11,30 +11,31 @@ import (
 // Each of these keeps exactly the labels of the statement's counters. Nothing is
 // aggregated and no join lists its labels, so a target may carry labels of its own.
 const (
-	callsPerSecond record = "statement:pgflatline_calls:rate"
-	callsInWindow  record = "statement:pgflatline_calls:increase"
-	rowsPerSecond  record = "statement:pgflatline_rows:rate"
-	pagesPerSecond record = "statement:pgflatline_pages:rate"
-	busyCores      record = "statement:pgflatline_exec_seconds:rate"
-	rowsPerCall    record = "statement:pgflatline_rows_per_call:ratio_rate"
-	pagesPerCall   record = "statement:pgflatline_pages_per_call:ratio_rate"
-	workPerSecond  record = "statement:pgflatline_work:rate"
+	CallsPerSecond Record = "statement:pgflatline_calls:rate"
+	callsInWindow  Record = "statement:pgflatline_calls:increase"
+	rowsPerSecond  Record = "statement:pgflatline_rows:rate"
+	PagesPerSecond Record = "statement:pgflatline_pages:rate"
+	BusyCores      Record = "statement:pgflatline_exec_seconds:rate"
+	RowsPerCall    Record = "statement:pgflatline_rows_per_call:ratio_rate"
+	PagesPerCall   Record = "statement:pgflatline_pages_per_call:ratio_rate"
+	workPerSecond  Record = "statement:pgflatline_work:rate"
 
-	// These are pagesPerSecond again, present only for a finding, and for one of that class.
-	finding       record = "statement:pgflatline_finding_pages:rate"
-	emptyFinding  record = "statement:pgflatline_empty_finding_pages:rate"
-	oneRowFinding record = "statement:pgflatline_one_row_finding_pages:rate"
-	sparseFinding record = "statement:pgflatline_sparse_finding_pages:rate"
+	// These are PagesPerSecond again, present only for a finding, and for one of that class.
+	Finding       Record = "statement:pgflatline_finding_pages:rate"
+	emptyFinding  Record = "statement:pgflatline_empty_finding_pages:rate"
+	oneRowFinding Record = "statement:pgflatline_one_row_finding_pages:rate"
+	sparseFinding Record = "statement:pgflatline_sparse_finding_pages:rate"
 )
 
 const (
-	statementInfo = "pgflatline_statement_info"
-	topLevel      = `toplevel="true"`
+	statementInfo     = "pgflatline_statement_info"
+	statementRelation = "pgflatline_statement_relation_pages_per_second"
+	topLevel          = `toplevel="true"`
 )
 
 // statementRecords turns the counters into the figures of activity.Usage.
-func (p pack) statementRecords() []rule {
-	calls, rows := p.recorded(callsPerSecond), p.recorded(rowsPerSecond)
+func (p Pack) statementRecords() []rule {
+	calls, rows := p.Recorded(CallsPerSecond), p.Recorded(rowsPerSecond)
 
 	// increase() extrapolates, and can make three calls of two. The counter's spread
 	// is exact unless it was reset, when increase() is the smaller and the better.
@@ -46,60 +47,60 @@ func (p pack) statementRecords() []rule {
 	work := lines(
 		p.counter("rate", "wal_records")+" > "+nested(callsOrRows),
 		"and "+nested(
-			fmt.Sprintf("%s >= %v", p.recorded(rowsPerCall), 1-detect.OneRowTolerance),
+			fmt.Sprintf("%s >= %v", p.Recorded(RowsPerCall), 1-detect.OneRowTolerance),
 			"or "+nested(calls, "and "+p.ofKind(sqltext.Call)),
 		),
 		"or "+callsOrRows,
 	)
 
 	return []rule{
-		p.record(callsPerSecond, p.counter("rate", "calls")),
+		p.record(CallsPerSecond, p.counter("rate", "calls")),
 		p.record(callsInWindow, counted),
 		p.record(rowsPerSecond, p.counter("rate", "rows")),
-		p.record(pagesPerSecond, lines(p.counter("rate", "shared_blocks_hit"), "+ "+p.counter("rate", "shared_blocks_read"))),
-		p.record(busyCores, p.counter("rate", "exec_seconds")),
-		p.record(rowsPerCall, fmt.Sprintf("%s / (%s > 0)", rows, calls)),
-		p.record(pagesPerCall, fmt.Sprintf("%s / (%s > 0)", p.recorded(pagesPerSecond), calls)),
+		p.record(PagesPerSecond, lines(p.counter("rate", "shared_blocks_hit"), "+ "+p.counter("rate", "shared_blocks_read"))),
+		p.record(BusyCores, p.counter("rate", "exec_seconds")),
+		p.record(RowsPerCall, fmt.Sprintf("%s / (%s > 0)", rows, calls)),
+		p.record(PagesPerCall, fmt.Sprintf("%s / (%s > 0)", p.Recorded(PagesPerSecond), calls)),
 		p.record(workPerSecond, work),
 	}
 }
 
 // findingRecords is detect.Thresholds.Judge in PromQL.
-func (p pack) findingRecords() []rule {
-	found, rows := p.recorded(finding), p.recorded(rowsPerCall)
+func (p Pack) findingRecords() []rule {
+	found, rows := p.Recorded(Finding), p.Recorded(RowsPerCall)
 	return []rule{
-		p.record(finding, lines(
-			fmt.Sprintf("%s >= %v * %s", p.recorded(pagesPerSecond), p.Thresholds.PagesPerWork, p.recorded(workPerSecond)),
-			fmt.Sprintf("and %s > 0", p.recorded(callsPerSecond)),
-			fmt.Sprintf("and %s >= %v", p.lately(pagesPerSecond), p.Thresholds.PagesPerSecond),
-			fmt.Sprintf("and %s * 60 >= %v", p.lately(callsPerSecond), p.Thresholds.CallsPerMinute),
+		p.record(Finding, lines(
+			fmt.Sprintf("%s >= %v * %s", p.Recorded(PagesPerSecond), p.Thresholds.PagesPerWork, p.Recorded(workPerSecond)),
+			fmt.Sprintf("and %s > 0", p.Recorded(CallsPerSecond)),
+			fmt.Sprintf("and %s >= %v", p.lately(PagesPerSecond), p.Thresholds.PagesPerSecond),
+			fmt.Sprintf("and %s * 60 >= %v", p.lately(CallsPerSecond), p.Thresholds.CallsPerMinute),
 			fmt.Sprintf("and %s >= %v", p.lately(callsInWindow), p.Thresholds.MinCalls),
 			"unless "+p.ofKind(detect.ExemptKinds...),
 		)),
 		p.record(emptyFinding, lines(found, fmt.Sprintf("and %s <= %v", rows, detect.EmptyRowsPerCall))),
 		p.record(oneRowFinding, lines(found, fmt.Sprintf("and abs(%s - 1) <= %v", rows, detect.OneRowTolerance))),
-		p.record(sparseFinding, lines(found, "unless "+p.recorded(emptyFinding), "unless "+p.recorded(oneRowFinding))),
+		p.record(sparseFinding, lines(found, "unless "+p.Recorded(emptyFinding), "unless "+p.Recorded(oneRowFinding))),
 	}
 }
 
 // counter applies a range function to a statement counter over the window.
-func (p pack) counter(function, name string) string {
-	return over(function, p.series("pgflatline_statement_"+name+"_total", topLevel), p.Window)
+func (p Pack) counter(function, name string) string {
+	return over(function, p.Series("pgflatline_statement_"+name+"_total", topLevel), p.Window)
 }
 
 // lately is a figure's recent peak. A failed scrape makes rates dip for up to one
 // scrape interval, at each end of the window. Ratios do not dip, so a cure still shows at once.
-func (p pack) lately(r record) string {
-	return over("max_over_time", p.recorded(r), p.Window/3)
+func (p Pack) lately(r Record) string {
+	return over("max_over_time", p.Recorded(r), p.Window/3)
 }
 
 // ofKind is the right side of an "and" or "unless". Those operators, unlike a join,
 // accept any number of info series, and the range outlasts a gap in them.
-func (p pack) ofKind(kinds ...sqltext.Kind) string {
+func (p Pack) ofKind(kinds ...sqltext.Kind) string {
 	names := make([]string, len(kinds))
 	for i, kind := range kinds {
 		names[i] = string(kind)
 	}
-	info := p.series(statementInfo, topLevel, fmt.Sprintf("kind=~%q", strings.Join(names, "|")))
+	info := p.Series(statementInfo, topLevel, fmt.Sprintf("kind=~%q", strings.Join(names, "|")))
 	return "ignoring (kind, fingerprint, query) " + over("last_over_time", info, p.Window)
 }

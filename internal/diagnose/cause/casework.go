@@ -111,10 +111,10 @@ func (c *casework) familyPages(root *postgres.Relation) (pages float64) {
 }
 
 func columnsOf(table *postgres.Relation) shape.Table {
-	types := map[string]shape.Type{"S": shape.Text, "B": shape.Boolean, "E": shape.Enum, "N": shape.Number, "D": shape.Time}
-	columns := shape.Table{Name: table.Name, Columns: map[string]shape.Type{}}
+	types := map[string]shape.Type{"S": shape.Text, "B": shape.Boolean, "E": shape.Enum, "N": shape.Number, "D": shape.Time, "uuid": shape.UUID}
+	columns := shape.Table{Name: table.Name, Columns: map[string]shape.Type{}, MostlyOne: map[string]bool{}}
 	for _, column := range table.Columns {
-		columns.Columns[column.Name] = types[column.Category]
+		columns.Columns[column.Name], columns.MostlyOne[column.Name] = types[column.Category], column.MostlyOne
 	}
 	return columns
 }
@@ -173,13 +173,15 @@ func (c *casework) findScan() {
 }
 
 func (c *casework) describeAccess() string {
-	heap := c.Accesses[c.hot.OID]
+	// Others may read the table too; a call cannot have more than its own pages.
+	readers := max(c.familyPages(c.Table)/c.Pages, 1)
+	heap := c.Accesses[c.hot.OID].Over(readers)
 	switch {
 	case c.driver != nil:
-		access := c.Accesses[c.driver.OID]
+		access := c.Accesses[c.driver.OID].Over(readers)
 		return fmt.Sprintf("A call reads %s of %s, passing %s, and %s of the table.",
 			count(access.Pages, "page"), quote(c.driver.Name), count(access.Tuples, "row"), count(heap.Pages, "page"))
-	case heap.Scans >= leastScans:
+	case c.sequential():
 		return fmt.Sprintf("A call reads %s in %s of %s sequentially.", count(heap.Tuples, "row"), count(heap.Pages, "page"), quote(c.hot.Name.Name))
 	}
 	return fmt.Sprintf("A call reads %s of %s, but no scan of it is counted.", count(c.tablePages(c.hot), "page"), quote(c.hot.Name.Name))

@@ -44,6 +44,8 @@ type Facts struct {
 	// Sources are the statement, and then the functions and views under it.
 	Sources   []Source
 	Relations []*postgres.Relation
+	// TakenNames are the names that match IndexNames in their schemas.
+	TakenNames []string
 	// Accesses, Pages and Rows are those of one call.
 	Accesses    map[postgres.OID]postgres.Access
 	Pages, Rows float64

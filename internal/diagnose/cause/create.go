@@ -13,6 +13,9 @@ import (
 // maxNameBytes is where the server cuts a name.
 const maxNameBytes = 63
 
+// IndexNames matches every name that an advised index can have.
+const IndexNames = `_(pending|poll)[0-9]*$`
+
 // A build is one index across a table and its partitions.
 type build struct {
 	*casework
@@ -31,11 +34,8 @@ func (c *casework) createIndex(keys []shape.SortKey) Fix {
 	if !c.wants.state.IsTrue() {
 		b.definition += " WHERE " + c.wants.state.SQL()
 	}
-	for _, r := range c.Relations {
-		b.taken[r.Name.Name] = true
-		for _, i := range r.Indexes {
-			b.taken[i.Name] = true
-		}
+	for _, name := range c.TakenNames {
+		b.taken[name] = true
 	}
 	b.fix.Trial.Indexes = map[postgres.OID]string{}
 	b.on(c.Table)

@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/diagnose/shape"
@@ -46,26 +47,31 @@ func (c *casework) invalidIndex() bool {
 	return true
 }
 
-// castColumn blames a cast or function that hides a column from its index. It settles the case only if taking a cast away is the cure.
+// castColumn blames a cast or function that hides a column from its index. It settles the case unless an index on the expression is the cure.
 func (c *casework) castColumn() bool {
 	var fix Fix
+	indexed := false
 	for _, t := range c.scan.Where.Tests() {
-		if !t.Cast && !t.Computed {
+		// Beside a state that needs an index of its own, another wrapped column is only a filter.
+		if (!t.Cast && !t.Computed) || t.Operator == shape.Other || (!c.wants.state.IsTrue() && !slices.Contains(c.wants.stateTests, t)) {
 			continue
 		}
 		column := quote(t.Columns[0])
 		hidden := c.firstIndex(func(i *index) bool {
 			return c.idle(i) && (i.keys[0] == column || slices.ContainsFunc(i.predicate.Tests(), func(p *shape.Test) bool { return p.Subject == column }))
 		})
-		if hidden == nil {
+		if hidden == nil && (t.Plain == "" || t.Indexable) {
 			continue
 		}
 		if len(c.Causes) == 0 {
-			c.blame(WrappedColumn, "It compares %s, not the column %s itself, so %s cannot be used. %s", redact(t.Subject), column, quote(hidden.Name), c.describeAccess())
+			unusable := "no index on it can"
+			if hidden != nil {
+				unusable = quote(hidden.Name) + " cannot"
+			}
+			c.blame(WrappedColumn, "It compares %s, not the column %s itself, so %s be used. %s", redact(t.Subject), column, unusable, c.describeAccess())
 		}
-		// Only a comparison for equality means the same without the cast, and not for a time cut to its day.
-		if t.Uncast != "" && (t.Operator == shape.In || t.Operator == shape.NotIn) && c.columns.Columns[t.Columns[0]] != shape.Time {
-			c.change(&fix, t, t.Uncast)
+		if indexed = indexed || hidden != nil; t.Plain != "" {
+			c.change(&fix, t, t.Plain)
 		} else if !t.Indexable {
 			fix.Advice = []string{"Compare the column itself, moving the cast or function to the other side: a day, for one, becomes a range of times."}
 		}
@@ -73,8 +79,21 @@ func (c *casework) castColumn() bool {
 	if len(fix.Changes)+len(fix.Advice) == 0 {
 		return false
 	}
+	if !indexed && c.ownText() {
+		c.addIndexFor(&fix)
+	}
 	c.Fixes = []Fix{fix}
 	return true
+}
+
+// addIndexFor adds the index that the statement wants once the fix's changes are made.
+func (c *casework) addIndexFor(fix *Fix) {
+	c.Sources = []Source{c.source}
+	c.Sources[0].SQL = shape.Apply(c.source.SQL, fix.Trial.Edits)
+	c.findScan()
+	if indexes := c.indexFixes(nil); len(indexes) > 0 {
+		fix.SQL, fix.Trial.Indexes = indexes[0].SQL, indexes[0].Trial.Indexes
+	}
 }
 
 func (c *casework) change(fix *Fix, t *shape.Test, to string) {
@@ -121,9 +140,9 @@ func (c *casework) revealState(fix *Fix) {
 	default:
 		for _, t := range c.wants.stateTests {
 			if t.Parameter {
-				c.change(fix, t, shape.Source{SQL: c.source.SQL[t.Start:t.End], Parameters: c.source.Parameters}.Inlined())
+				c.change(fix, t, cmp.Or(t.Plain, shape.Source{SQL: c.source.SQL[t.Start:t.End], Parameters: c.source.Parameters}.Inlined()))
 			}
 		}
-		fix.Advice = append(fix.Advice, "A plan made for all values cannot use a partial index, so the state has to be a literal.")
+		fix.Advice = append(fix.Advice, "The planner can use a partial index only if it sees the state's value, so that has to be a plain literal.")
 	}
 }

@@ -3,7 +3,6 @@ package cause
 import (
 	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/pgflatline/pgflatline/internal/diagnose/shape"
 )
@@ -21,35 +20,25 @@ type wants struct {
 }
 
 // Without a privilege on the table we cannot count a column's values, so its name and type have to tell.
+// In doubt it is a key: that index is larger, but it serves every value and shows none.
 var (
-	stateName = regexp.MustCompile(`(?i)status|state|phase|stage|step|done|sent|processed|published|attempts|tries|retries`)
+	stateName = regexp.MustCompile(`(?i)status|state|estado|état|etat|zustand|phase|stage|step|done|sent|processed|published|attempts|tries|retries`)
 	keyName   = regexp.MustCompile(`(?i)(^|_)(id|uuid|key|name|type|kind|topic|queue|channel|tenant|shard|partition|email|code|worker|owner)$|[a-z](?-i:Id|ID)$`)
 )
 
-// largestState is the largest number that is taken for a state's code, or a limit on attempts.
-const largestState = 100
-
 func wantsOf(scan shape.Scan, table shape.Table) wants {
 	w := wants{where: scan.Where, order: scan.Order}
-	var maybe []*shape.Test
-	for _, test := range scan.Where.Tests() {
-		switch stateLikelihood(test, table) {
-		case surely:
-			w.stateTests = append(w.stateTests, test)
-		case perhaps:
-			maybe = append(maybe, test)
-		}
-	}
-	// A value that might be a state is one if nothing else is, and if only one column could be.
-	sure := scan.Where.Weakened(func(t *shape.Test) bool { return slices.Contains(w.stateTests, t) })
-	if sure.IsTrue() && !slices.ContainsFunc(maybe, func(t *shape.Test) bool { return t.Subject != maybe[0].Subject }) {
-		w.stateTests = append(w.stateTests, maybe...)
-	}
+	w.stateTests = slices.DeleteFunc(scan.Where.Tests(), func(t *shape.Test) bool { return !isState(t, table) })
 	w.state = scan.Where.Weakened(func(t *shape.Test) bool { return t.Fixed && slices.Contains(w.stateTests, t) })
 
 	for _, part := range scan.Where.Conjuncts() {
 		switch t := part.Test; {
-		case t == nil || !t.Indexable || slices.Contains(w.stateTests, t):
+		case t == nil:
+			// Every branch of an OR may test one key.
+			if first := part.Tests()[0]; first.Indexable && first.Operator == shape.In && narrows(part, first.Subject) && !slices.Contains(w.stateTests, first) {
+				w.equal = append(w.equal, first.Subject)
+			}
+		case !t.Indexable || slices.Contains(w.stateTests, t):
 		case t.Joins && !w.state.IsTrue(): // the few waiting rows drive the join, and its key would spoil their order
 		case t.Operator == shape.In:
 			w.equal = append(w.equal, t.Subject)
@@ -60,52 +49,25 @@ func wantsOf(scan shape.Scan, table shape.Table) wants {
 	return w
 }
 
-type likelihood int
-
-const (
-	not likelihood = iota
-	perhaps
-	surely
-)
-
-func stateLikelihood(t *shape.Test, table shape.Table) likelihood {
+func isState(t *shape.Test, table shape.Table) bool {
 	if len(t.Columns) == 0 || (!t.Fixed && !t.Unknown) {
-		return not
+		return false
 	}
 	name, columnType := t.Columns[0], table.Columns[t.Columns[0]]
-	named := stateName.MatchString(t.Subject) && !keyName.MatchString(name)
+	keyLike := keyName.MatchString(name)
+	named := stateName.MatchString(t.Subject) && !keyLike
 	switch t.Operator {
 	case shape.Null, shape.NotNull:
-		return surely
+		return true
 	case shape.NotIn:
-		if columnType != shape.Time {
-			return surely
-		}
-	case shape.Other:
-		if t.Fixed && (len(t.Columns) > 1 || columnType == shape.Boolean || named) {
-			return surely
-		}
+		return columnType != shape.Time
 	case shape.Range:
-		if named && columnType == shape.Number {
-			return surely
-		}
+		return named && columnType == shape.Number
 	case shape.In:
-		switch {
-		case columnType == shape.Boolean || (named && columnType != shape.Time) || (columnType == shape.Enum && !keyName.MatchString(name)):
-			return surely
-		case keyName.MatchString(name):
-		case columnType == shape.Text || t.Computed || (columnType == shape.Number && smallNumbers(t.Values)):
-			return perhaps
-		}
+		fewValues := columnType == shape.Enum || (table.MostlyOne[name] && !t.Computed)
+		return columnType == shape.Boolean || (columnType != shape.Time && (named || (fewValues && !keyLike)))
 	}
-	return not
-}
-
-func smallNumbers(values []string) bool {
-	return len(values) > 0 && !slices.ContainsFunc(values, func(value string) bool {
-		n, err := strconv.Atoi(value)
-		return err != nil || n > largestState
-	})
+	return t.Fixed && (len(t.Columns) > 1 || columnType == shape.Boolean || named)
 }
 
 func hasKey(keys []string, key string) bool {

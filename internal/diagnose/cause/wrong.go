@@ -23,9 +23,10 @@ func (c *casework) wrongIndex() {
 			return
 		}
 	}
-	if !slices.ContainsFunc(c.scan.Where.Tests(), func(t *shape.Test) bool { return len(t.Columns) > 0 }) && len(c.scan.Order) == 0 {
+	ordered := len(c.scan.Order) == 0 || c.firstIndex(func(i *index) bool { return i.Valid && c.amountsTo(i, c.scan.Order[:1]) }) != nil
+	if ordered && !slices.ContainsFunc(c.scan.Where.Tests(), func(t *shape.Test) bool { return len(t.Columns) > 0 }) {
 		c.blame(NeedsItsRows, "It has no condition on this table. %s", c.describeAccess())
-		c.Fixes = append(c.Fixes, Fix{Advice: []string{"No index cures this. Run it less often, cache its result, or keep a running total."}})
+		c.Fixes = append(c.Fixes, Fix{Advice: []string{"No index cures this. Run it less often, cache its result, keep a running total, or mark finished rows in this table itself."}})
 		return
 	}
 

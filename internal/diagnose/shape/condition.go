@@ -48,9 +48,10 @@ type Test struct {
 	Fixed bool
 	// SQL has no table names, and known values in place of parameters.
 	SQL string
-	// Start and End are its place in the source. Uncast is its text there without Subject's cast.
+	// Start and End are its place in the source.
 	Start, End int
-	Uncast     string
+	// Plain, if not empty, means the same there without a cast on either side.
+	Plain string
 }
 
 func allOf(conditions []Condition) Condition {
@@ -97,7 +98,7 @@ func (r reader) test(tokens run) *Test {
 	subjectTokens, operator, valueTokens, implied := splitComparison(tokens)
 	subject, value := r.operand(subjectTokens), r.operand(valueTokens)
 	if len(subject.columns) == 0 {
-		subject, value, subjectTokens = value, subject, valueTokens
+		subject, value, subjectTokens, valueTokens = value, subject, valueTokens, subjectTokens
 	}
 	if len(subject.columns) == 0 {
 		return t
@@ -117,16 +118,33 @@ func (r reader) test(tokens run) *Test {
 	}
 	// A time that is written out was worked out by the client, and will be another tomorrow.
 	t.Fixed = t.Fixed && (columnType != Time || operator == Null || operator == NotNull)
-	if subject.cast && !subject.computed {
-		start, end := subjectTokens.span()
+	// Only these print one way for each value, so that comparing their text is comparing them.
+	exact := columnType == Enum || columnType == UUID
+	if exact && len(t.Values) > 0 && !subject.computed && (!subject.cast || subjectTokens.has("text", "varchar")) && (subject.cast || valueTokens.has("text")) {
 		inner := subjectTokens.unwrapped()
 		if inner.at(0).Is("cast") {
 			inner = inner[min(2, len(inner)):]
 		}
 		from, to := inner.until("as", "::").span()
-		t.Uncast = r.source.SQL[t.Start:start] + r.source.SQL[from:to] + r.source.SQL[end:t.End]
+		t.Plain = r.source.SQL[from:to] + t.comparison()
+		if !subject.cast {
+			// A cast from text is made at run time, so it hides the value from the planner as a parameter does.
+			t.SQL, t.Parameter = t.Subject+t.comparison(), true
+		}
 	}
 	return t
+}
+
+// comparison writes the right side of an In or NotIn.
+func (t *Test) comparison() string {
+	literals := make([]string, len(t.Values))
+	for i, value := range t.Values {
+		literals[i] = sqltext.QuoteLiteral(value)
+	}
+	if len(literals) == 1 {
+		return map[Operator]string{In: " = ", NotIn: " <> "}[t.Operator] + literals[0]
+	}
+	return map[Operator]string{In: " IN (", NotIn: " NOT IN ("}[t.Operator] + strings.Join(literals, ", ") + ")"
 }
 
 // splitComparison returns a test's two sides. implied is the value of a test that needs no right side to say it.

@@ -27,12 +27,15 @@ const (
 	Enum
 	Number
 	Time
+	UUID
 )
 
 // A Table is the table whose reading is asked about.
 type Table struct {
 	Name    sqltext.Name
 	Columns map[string]Type
+	// MostlyOne has the columns that are known to hold one value in nearly every row.
+	MostlyOne map[string]bool
 }
 
 // A Source is a statement, or the body of a function.

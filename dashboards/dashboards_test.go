@@ -1,0 +1,67 @@
+package dashboards_test
+
+import (
+	"encoding/json"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
+
+	"github.com/pgflatline/pgflatline/internal/dashboards"
+	"github.com/pgflatline/pgflatline/internal/metrics"
+	"github.com/pgflatline/pgflatline/internal/rules"
+)
+
+func generate(t *testing.T) []dashboards.File {
+	t.Helper()
+	files, err := dashboards.Generate(rules.DefaultOptions())
+	if err != nil || len(files) != 4 {
+		t.Fatal(len(files), err)
+	}
+	return files
+}
+
+func TestTheCommittedDashboardsAreCurrentAndComplete(t *testing.T) {
+	for _, file := range generate(t) {
+		if committed, err := os.ReadFile(file.Name); err != nil || string(committed) != string(file.Content) {
+			t.Errorf("%s is out of date: run make generate (%v)", file.Name, err)
+		}
+		var d dashboard.Dashboard //nolint:staticcheck // See the builder.
+		if err := json.Unmarshal(file.Content, &d); err != nil || d.Validate() != nil || *d.Uid+".json" != file.Name || strings.Contains(string(file.Content), "__inputs") {
+			t.Fatalf("%s: %v, %v", file.Name, err, d.Validate())
+		}
+		for _, item := range d.Panels {
+			p := item.Panel
+			if !strings.Contains(*p.Description, "Bad: ") || p.FieldConfig.Defaults.Unit == nil || *p.Datasource.Uid != "${datasource}" || p.GridPos.X+p.GridPos.W > 24 {
+				t.Errorf("%s: %q lacks a unit, the data source or what bad looks like, or does not fit", file.Name, *p.Title)
+			}
+		}
+	}
+}
+
+func TestRulesAndPanelsNameOnlyMetricsThatExist(t *testing.T) {
+	ruleFile, _ := rules.Generate(rules.DefaultOptions())
+	texts := []string{string(ruleFile)}
+	for _, file := range generate(t) {
+		texts = append(texts, string(file.Content))
+	}
+	known := []string{"pgflatline_build_info"}
+	for _, family := range metrics.Everything() {
+		known = append(known, family.Name)
+	}
+	for _, match := range regexp.MustCompile(`- record: (\S+)`).FindAllStringSubmatch(string(ruleFile), -1) {
+		known = append(known, match[1])
+	}
+	names := regexp.MustCompile(`(\w+:)?pgflatline_[\w:]+`).FindAllString(strings.Join(texts, "\n"), -1)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if !slices.Contains(known, name) {
+			t.Errorf("%s is neither exported nor recorded", name)
+		}
+	}
+	if len(names) < 100 {
+		t.Errorf("only %d names were found", len(names))
+	}
+}

@@ -1,0 +1,96 @@
+// Package dashboards defines the Grafana dashboards. They read the recording
+// rules, so they are generated from the same options.
+package dashboards
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
+
+	"github.com/pgflatline/pgflatline/internal/rules"
+)
+
+// A File is one dashboard's JSON.
+type File struct {
+	Name    string
+	Content []byte
+}
+
+type board struct {
+	uid, title, description, from string
+	variables                     []*dashboard.QueryVariableBuilder
+	panels                        []panel
+}
+
+// Generate returns the four dashboards, or names the option that is unusable.
+func Generate(options rules.Options) ([]File, error) {
+	pack, err := rules.NewPack(options)
+	if err != nil {
+		return nil, err
+	}
+	q := queries{Pack: pack, server: append(slices.Clone(options.Labels), "instance")}
+	var files []File
+	for _, b := range []board{q.flatLine(), q.query(), q.relations(), q.traces()} {
+		content, err := q.render(b)
+		if err != nil {
+			return nil, fmt.Errorf("dashboard %s: %w", b.uid, err)
+		}
+		files = append(files, File{Name: b.uid + ".json", Content: append(content, '\n')})
+	}
+	return files, nil
+}
+
+func (q queries) render(b board) ([]byte, error) {
+	tags := []string{"pgflatline"}
+	//nolint:staticcheck // Its successor needs Grafana 12, and cannot be provisioned from a file on earlier ones.
+	builder := dashboard.NewDashboardBuilder("pgflatline / "+b.title).Uid(b.uid).Description(b.description).Tags(tags).
+		Time(b.from, "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
+		Link(dashboard.NewDashboardLinkBuilder("pgflatline").Type(dashboard.DashboardLinkTypeDashboards).Tags(tags).IncludeVars(true).KeepTime(true)).
+		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
+	for n, label := range q.server {
+		builder.WithVariable(choice(label, label, q.Series("pgflatline_up", chosen(q.server[:n]...)...)))
+	}
+	builder.WithVariable(choice("datname", "database", q.Series("pgflatline_table_size_bytes", chosen(q.server...)...)))
+	for _, variable := range b.variables {
+		builder.WithVariable(variable)
+	}
+	for _, p := range b.panels {
+		builder.WithPanel(p)
+	}
+	built, err := builder.Build()
+	if err != nil {
+		return nil, err
+	}
+	for n := range built.Panels {
+		built.Panels[n].Panel.Id = new(uint32(n + 1))
+	}
+	return json.MarshalIndent(built, "", "  ")
+}
+
+func variable(name, title, query string) *dashboard.QueryVariableBuilder {
+	return dashboard.NewQueryVariableBuilder(name).Label(title).Datasource(datasource).
+		Query(dashboard.StringOrMap{String: &query}).Definition(query).Refresh(dashboard.VariableRefreshOnTimeRangeChanged)
+}
+
+// choice is a variable for any number of a label's values, all at first.
+func choice(label, title, series string) *dashboard.QueryVariableBuilder {
+	return variable(label, title, fmt.Sprintf("label_values(%s, %s)", series, label)).
+		Multi(true).IncludeAll(true).AllValue(".*").Sort(dashboard.VariableSortAlphabeticalAsc).
+		Current(dashboard.VariableOption{
+			Text: dashboard.StringOrArrayOfString{String: new("All")}, Value: dashboard.StringOrArrayOfString{String: new("$__all")},
+		})
+}
+
+// chosen matches labels against the variables of the same names.
+func chosen(labels ...string) []string {
+	matchers := make([]string, len(labels))
+	for i, label := range labels {
+		matchers[i] = fmt.Sprintf(`%s=~"$%[1]s"`, label)
+	}
+	return matchers
+}
+
+func list(labels ...[]string) string { return strings.Join(slices.Concat(labels...), ", ") }

@@ -1,0 +1,31 @@
+package rules
+
+// watcherAlerts keep silence from passing for health.
+func (p Pack) watcherAlerts() []rule {
+	const check = `Next: run "pgflatline check" against this server. `
+	watcher := func(name string, level severity, expr, summary string, description ...string) rule {
+		return p.alert(alert{name: name, severity: level, expr: expr, summary: summary, description: description, dashboard: FlatLineDashboard})
+	}
+	up := p.Series("pgflatline_up")
+	return []rule{
+		watcher("PgflatlineServerDown", warning, p.steady(up)+" == 0",
+			"pgflatline cannot reach a server.",
+			"Nothing on "+p.server()+" is being watched.", check+"The exporter's log has the reason too."),
+		watcher("PgflatlineExporterDown", warning,
+			lines(p.Series("up")+" == 0 and "+over("last_over_time", up, p.GrowthPeriod), "or "+p.Series("up", `job=~".*pgflatline.*"`)+" == 0"),
+			"Prometheus cannot scrape pgflatline.",
+			"Nothing on "+p.server()+" is being watched.", "Next: look at the target's last error in Prometheus, and at whether the exporter is running."),
+		watcher("PgflatlineAbsent", warning, over("absent_over_time", up, p.Window),
+			"Prometheus has no pgflatline metrics at all.",
+			"No server is being watched, so no other alert of this pack can fire.", "Next: check the scrape configuration, and the selector that the rules were generated with."),
+		watcher("PgflatlineBlind", warning, p.gauge("blind", `reason!="unreachable"`)+" == 1",
+			"pgflatline could be missing findings.",
+			"On "+p.server()+", the reason is {{ $labels.reason }}.", check+"It prints the statement that mends this."),
+		watcher("PgflatlineSourceFailing", warning, over("avg_over_time", p.Series("pgflatline_source_success", `source!="server"`), p.Window)+" <= 0.5",
+			"A part of pgflatline's collection keeps failing.",
+			"On "+p.server()+", the source {{ $labels.source }} fails in at least half of the scrapes, so its series are missing.", check+"The exporter's log has the reason too."),
+		watcher("PgflatlineStatementsEvicted", info, over("increase", p.Series("pgflatline_statements_evictions_total"), p.Window)+" > 0",
+			"pg_stat_statements keeps evicting entries, so a slow poll could be missed.",
+			"On "+p.server()+`, it made room {{ printf "%.0f" $value }} times in `+duration(p.Window)+".", check+"Raise pg_stat_statements.max, or find what makes so many different statements."),
+	}
+}
