@@ -2,7 +2,7 @@ version: "2"
 
 run:
   allow-parallel-runners: true
-  build-tags: [soak]
+  build-tags: [bench, soak]
 
 linters:
   default: standard

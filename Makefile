@@ -14,11 +14,13 @@ GO_BUILD = go build -buildvcs=false -ldflags '$(LDFLAGS)'
 PACKAGES ?= ./...
 # The seed of the property tests. 0 picks a new one.
 SEED ?= 1
+RACE ?= -race
+BENCH ?= .
 VERSIONS ?= 13 14 15 16 17 18
 # The packages whose tests depend on the version of PostgreSQL.
 DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./internal/postgres
 
-.PHONY: help build demo test test-all test-dashboards soak bench lint generate need-go
+.PHONY: help build demo test test-all test-dashboards screenshot soak bench lint generate need-go
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -34,8 +36,8 @@ demo: build ## Find and cure a bad poll on a throwaway PostgreSQL; ARGS=--once e
 # -count=1, because Go's test cache cannot see the servers change.
 test: need-go ## Install the servers that are lacking, then run the tests; PACKAGES and ARGS narrow them
 	scripts/tools.sh postgresql prometheus alertmanager pgbouncer chromium
-	@$(GO_BUILD) -race -o bin/race/pgflatline .
-	RAPID_SEED=$(SEED) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/race/pgflatline" go test -race -count=1 -timeout=20m $(PACKAGES) $(ARGS)
+	@$(GO_BUILD) $(RACE) -o bin/test/pgflatline .
+	RAPID_SEED=$(SEED) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/test/pgflatline" go test $(RACE) -count=1 -timeout=20m $(PACKAGES) $(ARGS)
 
 test-all: need-go ## Run the database tests on conda-forge's PostgreSQL 13 to 18 (needs micromamba); VERSIONS narrows them
 	@set -e; for version in $(VERSIONS); do \
@@ -55,11 +57,19 @@ soak: build ## Make 2,000 scrapes under churn and restarts, and require flat mem
 	scripts/tools.sh postgresql
 	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags soak -count=1 -timeout=20m -v -run TestSoak ./e2e
 
-bench: need-go ## Measure what pgflatline costs
-	go test -run '^$$' -bench . -benchtime 3s ./tracing ./internal/otlp
+bench: build ## Measure what pgflatline costs (Linux); BENCH narrows the server benchmarks
+	scripts/tools.sh postgresql prometheus postgres-exporter
+	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./e2e
+	go test -p 1 -cpu 1,2 -run '^$$' -bench 'Overhead|OnEnd|Protobuf' -benchtime 3s ./tracing ./internal/otlp
+	go test -run '^$$' -bench Memory -benchtime 1x ./tracing
+
+screenshot: need-go ## Take the README's picture of the status page, from the demo
+	scripts/tools.sh postgresql chromium
+	PGFLATLINE_TEST_SCREENSHOTS="$(CURDIR)/bin" go test -count=1 -run TestTheDemoOnATerminal ./e2e
+	cp bin/demo-finding.png docs/status-page.png
 
 lint: need-go ## Run go vet and golangci-lint
-	go vet -tags soak $(PACKAGES)
+	go vet -tags bench,soak $(PACKAGES)
 	linter=$$(scripts/tools.sh golangci-lint) && "$$linter" run $(PACKAGES)
 
 generate: need-go ## Refresh the generated files

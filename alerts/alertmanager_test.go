@@ -33,7 +33,7 @@ func TestTheExampleRoutesBySeverityAndRendersText(t *testing.T) {
 	if err := os.WriteFile(data, []byte(alert), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"title": "[FIRING] Slow.", "text": "a <> b\nRunbook: /r", "slack": "```a &lt;&gt; b```\n</r|Runbook>"} {
+	for name, want := range map[string]string{"title": "[FIRING] Slow.", "text": "a <> b\nRunbook: /r", "slack": "```a &lt;&gt; b```\nRunbook: /r"} {
 		got := amtool(t, "template", "render", "--template.glob", example+"*.tmpl", "--template.data", data, "--template.text", `{{ template "pgflatline.`+name+`" . }}`)
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", name, got, want)
@@ -50,15 +50,15 @@ func TestOneCauseMakesOnePage(t *testing.T) {
 	const outbox = " datname=app schemaname=public relname=outbox"
 	for _, alert := range []string{
 		"PgflatlineEmptyPoll instance=a datname=app queryid=1 severity=critical", "PgflatlineEmptyPoll instance=a datname=app queryid=1 severity=warning",
-		"PgflatlinePollGrowing instance=a datname=app queryid=1", "PgflatlineIndexReadEndToEnd instance=a" + outbox,
-		"PgflatlineServerDown instance=b", "PgflatlineInvalidIndex instance=b" + outbox,
+		"PgflatlinePollGrowing instance=a datname=app queryid=1",
+		"PgflatlineExporterDown instance=b", "PgflatlineAbsent", "PgflatlineInvalidIndex instance=b" + outbox,
 		"PgflatlineOldSnapshot instance=c" + outbox, "PgflatlineVacuumBehind instance=c" + outbox,
 		"PgflatlineBlind instance=d", "PgflatlineSourceFailing instance=d source=statements",
 		"PgflatlinePollGrowing instance=e datname=app queryid=1",
 	} {
 		amtool(t, append([]string{url, "alert", "add"}, strings.Fields(alert)...)...)
 	}
-	want := []string{"PgflatlineBlind", "PgflatlineEmptyPoll", "PgflatlineOldSnapshot", "PgflatlinePollGrowing", "PgflatlineServerDown"}
+	want := []string{"PgflatlineBlind", "PgflatlineEmptyPoll", "PgflatlineExporterDown", "PgflatlineOldSnapshot", "PgflatlinePollGrowing"}
 	testenv.Eventually(t, "one alert for each server", func() error {
 		got := slices.DeleteFunc(strings.Fields(amtool(t, url, "alert", "query")), func(word string) bool { return !strings.HasPrefix(word, "Pgflatline") })
 		if slices.Sort(got); !slices.Equal(got, want) {

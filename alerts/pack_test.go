@@ -156,7 +156,7 @@ func (o outcome) test(name string, quiet, firing, cleared model.Duration) unitTe
 func TestEveryOtherAlertIsQuietThenFiresThenClears(t *testing.T) {
 	for name, o := range phasedOutcomes {
 		t.Run(name, func(t *testing.T) {
-			evaluate(t, rules.DefaultOptions(), time.Minute, o.test(name, 18*minute, 34*minute, 50*minute))
+			evaluate(t, shortDays(), time.Minute, o.test(name, 18*minute, 34*minute, 50*minute))
 		})
 	}
 }
@@ -168,12 +168,30 @@ func TestWhatMerelyLooksAlikeIsQuiet(t *testing.T) {
 		"an index that is read from disk":     indexRead(170_000, 170_000, 100_000, 0, 0),
 		"an index that writes explain":        slices.Concat(indexRead(270_000, 270_000, 0, 0, 0), writes),
 		"an index being built":                {phased("pgflatline_index_valid", index, 0, 0), phased("pgflatline_index_building", index, 1, 1)},
-		"dead rows that nobody polls":         slices.Concat(bloated, indexRead(1800, 1800, 0, 600, 1)),
+		"a snapshot that holds nothing back": slices.Concat(curedPoll, []series{
+			phased("pgflatline_table_dead_rows", table, 12_000, 12_000), phased("pgflatline_table_live_rows", table, 1e8, 1e8),
+			phased("pgflatline_oldest_snapshot_age_transactions", server.with("holder", "backend"), 5000, 5000),
+		}),
+		"dead rows that nobody polls": slices.Concat(bloated, indexRead(1800, 1800, 0, 600, 1)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			evaluate(t, rules.DefaultOptions(), time.Minute, unitTest{Scrape: minute, Series: input, Exprs: []exprTest{firingAt(34*time.Minute, server)}})
 		})
 	}
+}
+
+func TestAServerThatAnswersOnlyNowAndThenIsDown(t *testing.T) {
+	evaluate(t, rules.DefaultOptions(), time.Minute, unitTest{
+		Scrape: minute, Series: []series{{"pgflatline_up" + server.String(), strings.Repeat("1 0x4 ", 6)}},
+		Exprs: []exprTest{firingAt(30*time.Minute, server, "PgflatlineServerDown/warning")},
+	})
+}
+
+func TestAnIndexThatAFindingNamesHasNoAlertOfItsOwn(t *testing.T) {
+	evaluate(t, rules.DefaultOptions(), time.Minute, unitTest{
+		Scrape: minute, Series: slices.Concat(phasedOutcomes["PgflatlineIndexReadEndToEnd"].series, counters(statement, steps(40, polling(0, 0)))),
+		Exprs: []exprTest{firingAt(34*time.Minute, server, "PgflatlineEmptyPoll/warning")},
+	})
 }
 
 // A "day" is an hour here, to keep the series short.

@@ -385,7 +385,12 @@ groups:
             )
           )
       - alert: PgflatlineIndexReadEndToEnd
-        expr: index:pgflatline_end_to_end_pages:rate5m
+        expr: |-
+          index:pgflatline_end_to_end_pages:rate5m
+          unless ignoring (user, queryid, toplevel) (
+            last_over_time(pgflatline_statement_relation_pages_per_second[2m30s])
+            and ignoring (schemaname, relname, indexrelname) statement:pgflatline_finding_pages:rate5m
+          )
         for: 10m
         labels:
           severity: warning
@@ -450,10 +455,10 @@ groups:
       - alert: PgflatlineOldSnapshot
         expr: |-
           last_over_time(pgflatline_table_dead_rows[2m30s]) >= 10000
+          and (last_over_time(pgflatline_table_dead_rows[2m30s]) >= 0.25 * last_over_time(pgflatline_table_live_rows[2m30s]) or delta(pgflatline_table_dead_rows[5m]) > 0)
           and last_over_time(table:pgflatline_polled:group5m[1h])
           and ignoring (datname, schemaname, relname, holder) (
             last_over_time(pgflatline_oldest_snapshot_age_transactions[2m30s]) >= 1000 and resets(pgflatline_oldest_snapshot_age_transactions[5m]) == 0
-            or last_over_time(pgflatline_oldest_snapshot_age_seconds[2m30s]) >= 300
           )
         for: 10m
         labels:
@@ -469,7 +474,7 @@ groups:
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{query!=''}[2m30s]) and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}
             Dead rows: {{ printf "%.0f" $value }}
-            Held by:{{ range printf "( last_over_time(pgflatline_oldest_snapshot_age_transactions[2m30s]) >= 1000 and resets(pgflatline_oldest_snapshot_age_transactions[5m]) == 0 or last_over_time(pgflatline_oldest_snapshot_age_seconds[2m30s]) >= 300 ) and ignoring (datname, schemaname, relname, holder) last_over_time(pgflatline_table_dead_rows{%s}[2m30s])" $selector | query | sortByLabel "holder" }} {{ .Labels.holder }}{{ end }}
+            Held by:{{ range printf "( last_over_time(pgflatline_oldest_snapshot_age_transactions[2m30s]) >= 1000 and resets(pgflatline_oldest_snapshot_age_transactions[5m]) == 0 ) and ignoring (datname, schemaname, relname, holder) last_over_time(pgflatline_table_dead_rows{%s}[2m30s])" $selector | query | sortByLabel "holder" }} {{ .Labels.holder }}{{ end }}
             Next: run "pgflatline diagnose" against this server. It names the holder. End that, then VACUUM.
           runbook_url: docs/runbooks.md#pgflatlineoldsnapshot
           summary: An old snapshot keeps vacuum from clearing a polled table.
@@ -499,7 +504,7 @@ groups:
   - name: pgflatline.watcher
     rules:
       - alert: PgflatlineServerDown
-        expr: last_over_time(pgflatline_up[2m30s]) == 0
+        expr: avg_over_time(pgflatline_up[5m]) <= 0.5
         for: 10m
         labels:
           severity: warning
@@ -516,9 +521,7 @@ groups:
           runbook_url: docs/runbooks.md#pgflatlineserverdown
           summary: pgflatline cannot reach a server.
       - alert: PgflatlineExporterDown
-        expr: |-
-          up == 0 and last_over_time(pgflatline_up[1d])
-          or up{job=~".*pgflatline.*"} == 0
+        expr: avg_over_time(up[5m]) <= 0.5 and (last_over_time(pgflatline_up[1d]) or up{job=~".*pgflatline.*"})
         for: 10m
         labels:
           severity: warning
@@ -586,7 +589,7 @@ groups:
           runbook_url: docs/runbooks.md#pgflatlinesourcefailing
           summary: A part of pgflatline's collection keeps failing.
       - alert: PgflatlineStatementsEvicted
-        expr: increase(pgflatline_statements_evictions_total[5m]) > 0
+        expr: increase(pgflatline_statements_evictions_total[1h]) >= 3
         for: 10m
         labels:
           severity: info
@@ -598,7 +601,7 @@ groups:
               {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
               {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
             {{- end -}}
-            On {{ or $labels.instance "the server" }}, it made room {{ printf "%.0f" $value }} times in 5m.
+            On {{ or $labels.instance "the server" }}, it made room {{ printf "%.0f" $value }} times in 1h.
             Next: run "pgflatline check" against this server. Raise pg_stat_statements.max, or find what makes so many different statements.
           runbook_url: docs/runbooks.md#pgflatlinestatementsevicted
           summary: pg_stat_statements keeps evicting entries, so a slow poll could be missed.

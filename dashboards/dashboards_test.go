@@ -33,6 +33,9 @@ func TestTheCommittedDashboardsAreCurrentAndComplete(t *testing.T) {
 		if err := json.Unmarshal(file.Content, &d); err != nil || d.Validate() != nil || *d.Uid+".json" != file.Name || strings.Contains(string(file.Content), "__inputs") {
 			t.Fatalf("%s: %v, %v", file.Name, err, d.Validate())
 		}
+		if d.Links[0].Placement != nil {
+			t.Errorf("%s hides its links", file.Name)
+		}
 		for _, item := range d.Panels {
 			p := item.Panel
 			if !strings.Contains(*p.Description, "Bad: ") || p.FieldConfig.Defaults.Unit == nil || *p.Datasource.Uid != "${datasource}" || p.GridPos.X+p.GridPos.W > 24 {

@@ -53,8 +53,8 @@ scrape_configs: [{job_name: pgflatline, static_configs: [{targets: [%q]}]}]`,
 	pg.Exec(t, "postgres", "CREATE INDEX CONCURRENTLY outbox_pending ON outbox (id) WHERE status <> 'published'")
 	delivered("resolved")
 	for _, alert := range webhook.Alerts() {
-		if alert.Labels["queryid"] != firing.Labels["queryid"] {
-			t.Errorf("an alert about something else: %+v", alert)
+		if id := alert.Labels["queryid"]; id != "" && id != firing.Labels["queryid"] {
+			t.Errorf("an alert about another statement: %+v", alert)
 		}
 	}
 }

@@ -55,7 +55,7 @@ func run(t *testing.T, env []string, args ...string) (output string, exitCode in
 	return process.Output(), exitCode
 }
 
-func writeFile(t *testing.T, name, content string) string {
+func writeFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {

@@ -35,6 +35,7 @@ func runScenarios(t *testing.T, pg *testenv.Postgres, otlpAddress string) (flagg
 			flagged = append(flagged, sqltext.FingerprintOf(scenario.Poll).String())
 		}
 	}
+	pg.Exec(t, "postgres", "DO $$ BEGIN FOR n IN 1..1000 LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$") // ages the held snapshot
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(sender(t, "http", otlpAddress, nil), sdktrace.WithBatchTimeout(time.Second)),
 		sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", "relay"))))
 	config := pg.Connect(t, "postgres").Config()
@@ -189,7 +190,7 @@ func expectDashboardsToFill(t *testing.T, prometheus *testenv.Prometheus, dir st
 			filled = append(filled, filledPanel{raw, results})
 		}
 	}
-	if len(files) != 4 || len(filled) < 25 || !strings.Contains(string(filled[0].Results["A"]), `"3"]`) {
+	if len(files) != 4 || len(filled) < 25 || !strings.Contains(string(filled[0].Results["A"]), `"4"]`) {
 		t.Fatalf("%d dashboards, %d panels; the verdict is %s", len(files), len(filled), filled[0].Results)
 	}
 	if path := os.Getenv("PGFLATLINE_TEST_PANELS"); path != "" {

@@ -20,7 +20,7 @@ import (
 )
 
 // routes has one URL of every route, for an exporter with a target named main.
-var routes = []string{"/", "/metrics", "/probe?target=main", "/api/v1/targets", "/api/v1/findings", "/api/v1/queries", "/-/healthy", "/-/ready"}
+var routes = []string{"/", "/metrics", "/probe?target=main", "/api/v1/targets", "/api/v1/findings", "/api/v1/queries", "/api/v1/indexes", "/-/healthy", "/-/ready"}
 
 // secured is a --web.config.file with HTTPS and basic auth, and what a client needs for it.
 type secured struct {
@@ -101,12 +101,15 @@ func TestSIGTERMInTheMiddleOfAScrape(t *testing.T) {
 	t.Parallel()
 	mute := startMuteServer(t)
 	exporter := testenv.StartExporter(t, "--dsn", mute.dsn)
-	answer := make(chan int)
+	answer, sent := make(chan int), make(chan struct{})
 	go func() {
-		status, _ := fetch(t.Context(), http.DefaultClient, exporter.URL+"/metrics", "X-Prometheus-Scrape-Timeout-Seconds", "100")
+		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { close(sent) }})
+		status, _ := fetch(ctx, http.DefaultClient, exporter.URL+"/metrics", "X-Prometheus-Scrape-Timeout-Seconds", "100")
 		answer <- status
 	}()
+	<-sent
 	<-mute.accepted
+	fetch(t.Context(), http.DefaultClient, exporter.URL+"/-/ready") // by now the scrape has been read too
 	exporter.Signal(syscall.SIGTERM)
 	if status, code := <-answer, exporter.Wait(); status != http.StatusServiceUnavailable || code != 0 {
 		t.Errorf("the scrape got %d and the process exited %d", status, code)

@@ -67,7 +67,7 @@ func runService(t *testing.T, dsn string, withPgx, withSQL bool, processor sdktr
 	}
 }
 
-func getJSON(t *testing.T, url string, into any) {
+func getJSON(t testing.TB, url string, into any) {
 	t.Helper()
 	if status, body := fetch(t.Context(), http.DefaultClient, url); status != http.StatusOK || json.Unmarshal([]byte(body), into) != nil {
 		t.Fatalf("%s: %d %s", url, status, body)

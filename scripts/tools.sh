@@ -76,6 +76,12 @@ unpack_pgbouncer() {
   debian_unpack pgbouncer && expose "$tools/bin" "$unpacked/usr/sbin/pgbouncer"
 }
 
+# Only the cost benchmarks compare with it.
+provide_postgres_exporter() {
+  find_program prometheus-postgres-exporter postgres_exporter && return
+  apt_install prometheus-postgres-exporter && find_program prometheus-postgres-exporter
+}
+
 provide_node() {
   find_program npm >/dev/null && find_program node && return
   apt_install nodejs npm || brew_install node || return

@@ -28,10 +28,8 @@ inhibit_rules:
   - source_matchers: [alertname =~ "Pgflatline.+Poll", severity != info]
     target_matchers: [alertname = PgflatlinePollGrowing]
     equal: [instance, datname, user, queryid]
-  # A poll's alert has no table label, so it stands for its database's index alerts until it is cured.
-  - source_matchers: [alertname =~ "Pgflatline.+Poll", severity != info]
-    target_matchers: [alertname = PgflatlineIndexReadEndToEnd]
-    equal: [instance, datname]
+  - source_matchers: [alertname = PgflatlineExporterDown]
+    target_matchers: [alertname = PgflatlineAbsent]
   - source_matchers: [alertname = PgflatlineOldSnapshot]
     target_matchers: [alertname =~ "Pgflatline(VacuumBehind|IndexReadEndToEnd)"]
     equal: [instance, datname, schemaname, relname]

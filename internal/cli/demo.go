@@ -27,7 +27,11 @@ func demoCommand(app *kingpin.Application) command {
 			return err
 		}
 		defer listener.Close()
-		err = demo.Run(ctx, demo.Options{Out: out.stdout, Listener: listener, Interactive: !*once && isTerminal(out.stdout)})
+		options := demo.Options{Out: out.stdout, Listener: listener}
+		if !*once && isTerminal(out.stdout) {
+			options.Keyboard = out.stdin
+		}
+		err = demo.Run(ctx, options)
 		if errors.Is(err, demo.ErrInterrupted) {
 			fmt.Fprintln(out.stderr, "\nStopped, and cleaned up.")
 			return nil

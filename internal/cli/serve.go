@@ -15,7 +15,7 @@ import (
 const defaultPort = "10187"
 
 func serveCommand(app *kingpin.Application) command {
-	cmd := app.Command("serve", "Export metrics for Prometheus. This is the default command.").Default()
+	cmd := app.Command("serve", "Export metrics for Prometheus, and show the status page. This is the default command.").Default()
 	flags := newServerFlags(cmd)
 	addresses := cmd.Flag("web.listen-address", "Where to listen. Repeatable.").Default(":" + defaultPort).Strings()
 	webConfig := cmd.Flag("web.config.file", "An exporter-toolkit file that turns on HTTPS and basic auth, for OTLP too.").PlaceHolder("FILE").String()
@@ -39,7 +39,7 @@ func serveCommand(app *kingpin.Application) command {
 		if err != nil {
 			return err
 		}
-		var servers fleet.Fleet
+		servers := fleet.Fleet{Sampled: true}
 		defer servers.Close()
 		reloader := newReloader(flags, &servers, logger)
 		if err := reloader.load(); err != nil {

@@ -53,7 +53,7 @@ func (q queries) render(b board) ([]byte, error) {
 	for n, label := range q.server {
 		builder.WithVariable(choice(label, label, q.Series("pgflatline_up", chosen(q.server[:n]...)...)))
 	}
-	builder.WithVariable(choice("datname", "database", q.Series("pgflatline_table_size_bytes", chosen(q.server...)...)))
+	builder.WithVariable(choice("datname", "database", q.Series("", append(chosen(q.server...), `__name__=~"pgflatline_statement_calls_total|pgflatline_table_size_bytes"`)...)))
 	for _, variable := range b.variables {
 		builder.WithVariable(variable)
 	}
@@ -64,6 +64,7 @@ func (q queries) render(b board) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	built.Links[0].Placement = nil // the builder's default tucks the links away in a menu
 	for n := range built.Panels {
 		built.Panels[n].Panel.Id = new(uint32(n + 1))
 	}

@@ -13,6 +13,7 @@ import (
 // The values of the verdict, in the order of their weight.
 const (
 	verdictClear = iota
+	verdictOtherAlert
 	verdictUnmeasured
 	verdictBlind
 	verdictFindings
@@ -20,13 +21,16 @@ const (
 
 func (q queries) flatLine() board {
 	findings, key := q.statement(rules.Finding), q.statementKey()
-	blind := fmt.Sprintf("(%s == 1 or %s == 0)", q.ofServer("blind"), q.Series("up", append(chosen(q.server...), `job=~".*pgflatline.*"`)...))
+	servers := chosen(q.server...)
+	blind := fmt.Sprintf("(%s == 1 or %s == 0 or %s == 0 and %s)", q.ofServer("blind"), q.ofServer("source_success"), q.Series("up", servers...), q.Exporters(servers...))
+	alerts := q.Series("ALERTS", append(servers, `alertname=~"Pgflatline.+"`, `alertstate="firing"`, `severity!="info"`)...)
 	// "All clear" needs evidence: recorded figures for every server that is up.
 	unmeasured := fmt.Sprintf("(%s unless on (%s) %s)", q.ofServer("up"), list(q.server), q.Recorded(rules.CallsPerSecond))
-	verdict := fmt.Sprintf("%d * group(%s) or %d * group(%s) or %d * group(%s) or %d * group(%s) or vector(%[5]d)",
-		verdictFindings, findings, verdictBlind, blind, verdictUnmeasured, unmeasured, verdictClear, q.recorded(rules.CallsPerSecond))
+	verdict := fmt.Sprintf("%d * group(%s) or %d * group(%s) or %d * group(%s) or %d * group(%s) or %d * group(%s) or vector(%[5]d)",
+		verdictFindings, findings+" or "+q.recorded(rules.EndToEnd), verdictBlind, blind, verdictUnmeasured, unmeasured, verdictOtherAlert, alerts,
+		verdictClear, q.recorded(rules.CallsPerSecond))
 	words := map[string]dashboard.ValueMappingResult{}
-	for value, text := range []string{"All clear", "No figures: are the rules loaded?", "Cannot see", "Flat line found"} {
+	for value, text := range []string{"All clear", "An alert is firing", "No figures: are the rules loaded?", "Cannot see", "Flat line found"} {
 		words[fmt.Sprint(value)] = dashboard.ValueMappingResult{Text: &text}
 	}
 
@@ -43,7 +47,7 @@ func (q queries) flatLine() board {
 		description: "Is any query working hard to return nothing, and what is the baseline made of?",
 		panels: []panel{
 			figure(frame{"Is anything wrong?", "Bad: anything but All clear. For Cannot see, run pgflatline check.", 9, 4},
-				units.NoUnit, verdict, "green", step{verdictUnmeasured, "orange"}, step{verdictFindings, "red"}).
+				units.NoUnit, verdict, "green", step{verdictOtherAlert, "orange"}, step{verdictFindings, "red"}).
 				ColorMode(common.BigValueColorModeBackground).
 				Mappings([]dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: words}}}),
 			figure(frame{"Findings", "Statements that meet the rule now. Bad: one or more.", 5, 4},
@@ -52,7 +56,7 @@ func (q queries) flatLine() board {
 				units.Short, fmt.Sprintf("sum(%s and %s) or 0 * group(%[1]s)", busy, findings), "text", step{q.Thresholds.BusyCores, "red"}).Decimals(2),
 			figure(frame{"Their share of pages", "The findings' part of all exported statements' pages. Bad: more than a tenth.", 5, 4},
 				units.PercentUnit, fmt.Sprintf("(sum(%s) or vector(0)) / (sum(%s) > 0)", findings, q.statement(rules.PagesPerSecond)), "text", step{0.1, "red"}),
-			grid(frame{"Findings, costliest first", "Bad: any row. Click a query for its history, or run pgflatline diagnose --queryid=ID.", 24, 7}, "No findings",
+			grid(frame{"Findings, costliest first", "Bad: any row. Click a query for its history, or run pgflatline diagnose --queryid=ID.", 24, 7}, "None seen",
 				q.statementColumns(valueColumn("busy cores", units.Short, busy+" and "+findings),
 					valueColumn("pages a call", units.Short, q.statement(rules.PagesPerCall)),
 					valueColumn("rows a call", units.Short, q.statement(rules.RowsPerCall)),

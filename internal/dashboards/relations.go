@@ -54,7 +54,7 @@ func (q queries) relations() board {
 				line{"{{relname}}", leading(table(q.inDatabase("table_dead_rows")), tableKey, q.inDatabase("table_dead_rows"))}),
 			chart(frame{"Age of the oldest snapshot", "In transactions, by kind of holder. Bad: a climb that never falls back; vacuum can then remove nothing.", 12, 8}, units.Short,
 				line{"{{holder}} on {{instance}}", by("max", list(q.server, []string{"holder"}), q.ofServer("oldest_snapshot_age_transactions"))}),
-			grid(frame{"Invalid indexes", "Those being built are left out. Bad: any row; rebuild it with REINDEX INDEX CONCURRENTLY, or drop it.", 24, 5}, "No invalid index",
+			grid(frame{"Invalid indexes", "Those being built are left out. Bad: any row; rebuild it with REINDEX INDEX CONCURRENTLY, or drop it.", 24, 5}, "None seen",
 				listing(indexNames(), valueColumn("size", units.BytesIEC, index(fmt.Sprintf("(%s or 0 * %s) and %[2]s == 0 unless %s == 1",
 					q.inDatabase("index_size_bytes"), q.inDatabase("index_valid"), q.inDatabase("index_building")))))...),
 		},

@@ -55,7 +55,7 @@ func (q queries) traces() board {
 			chart(frame{"Span time by service", "Seconds a second. Bad: a service that is idle by its own account, but not here.", 12, 9}, units.Short,
 				line{"{{service}}", by("sum", "service", duration)},
 				line{"queries without a series", `sum(rate(pgflatline_span_duration_seconds_total{fingerprint="other"}[$__rate_interval]))`}),
-			grid(frame{"Busy on the server, with no span", "Bad: a costly query here. It is often a background poller, which needs a span around each poll.", 24, 9}, "Every busy query is traced",
+			grid(frame{"Busy on the server, with no span", "Bad: a costly query here. It is often a background poller, which needs a span around each poll.", 24, 9}, "None seen",
 				q.statementColumns(valueColumn("server time", units.Short, untraced),
 					valueColumn("calls", units.OpsPerSecond, by("max", key, overRange(q.statementMetric("calls_total")))))...),
 		},

@@ -28,8 +28,8 @@ import (
 type Options struct {
 	Out      io.Writer
 	Listener net.Listener
-	// Interactive keeps the exporter serving after the story, until ctx ends.
-	Interactive bool
+	// Keyboard, if not nil, holds the cure back until a line is typed, and keeps the exporter serving until ctx ends.
+	Keyboard io.Reader
 }
 
 // ErrInterrupted means that ctx ended before the story did.
@@ -73,7 +73,7 @@ func run(ctx context.Context, options Options) (err error) {
 func runShop(parent context.Context, shop *shop, n *narrator, options Options) error {
 	watching := monitor.DefaultOptions()
 	watching.Credentials.DSN, watching.MinInterval = shop.monitorDSN, 0
-	var servers fleet.Fleet
+	servers := fleet.Fleet{Sampled: true}
 	if err := servers.Replace([]config.Target{{Options: watching}}); err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func runShop(parent context.Context, shop *shop, n *narrator, options Options) e
 		sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", "outbox-relay"))))
 	site := web.Site{Servers: &servers, Spans: ranker}
 
-	s := &story{narrator: n, shop: shop, ranker: ranker, url: "http://" + reachable(options.Listener.Addr())}
+	s := &story{narrator: n, keyboard: options.Keyboard, shop: shop, ranker: ranker, url: "http://" + reachable(options.Listener.Addr())}
 	running.Go(func() { fail(poll(ctx, shop.relayDSN, provider)) })
 	running.Go(func() {
 		fail(web.Serve(ctx, site.Handler(), watching.Logger, func(h *http.Server) error { return h.Serve(options.Listener) }))
@@ -101,8 +101,8 @@ func runShop(parent context.Context, shop *shop, n *narrator, options Options) e
 		}
 		return err
 	}
-	if options.Interactive {
-		fmt.Fprintf(options.Out, "\nStill serving %s/metrics. Ctrl-C stops it and cleans up.\n", s.url)
+	if options.Keyboard != nil {
+		fmt.Fprintf(options.Out, "\nThe page at %s/ shows the drop. Ctrl-C stops it and cleans up.\n", s.url)
 		if <-ctx.Done(); parent.Err() == nil {
 			return context.Cause(ctx)
 		}

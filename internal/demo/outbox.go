@@ -26,7 +26,7 @@ const (
 
 	wastefulPoll = `SELECT id, topic, payload FROM outbox WHERE status = 'pending' OR (status = 'failed' AND next_attempt_at <= now()) ORDER BY id LIMIT 100`
 	// It reads no table, so that it is slow without blurring the outbox's figures.
-	rareReport = `SELECT count(DISTINCT md5(n::text)) AS slow_report FROM generate_series(1, 40000) n`
+	rareReport = `SELECT count(DISTINCT md5(n::text)) AS slow_report FROM generate_series(1, 20000) n`
 )
 
 // A shop is the demo's database, with the DSN of each role that uses it.

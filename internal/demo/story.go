@@ -1,9 +1,11 @@
 package demo
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,9 +30,10 @@ const (
 
 type story struct {
 	*narrator
-	shop   *shop
-	ranker *spans.Ranker
-	url    string
+	keyboard io.Reader
+	shop     *shop
+	ranker   *spans.Ranker
+	url      string
 
 	// poll is the finding's labels, and before its work.
 	poll   labels
@@ -39,7 +42,7 @@ type story struct {
 
 func (s *story) tell(ctx context.Context) error {
 	s.step("Polling it %d times a second, and scraping pgflatline for %s", pollsPerSecond, human.Seconds(findingWindow.Seconds()))
-	s.say("%s/metrics", s.url)
+	s.say("The status page is at %s/", s.url)
 	// Diagnosing watches the same seconds, which keeps the demo short.
 	var diagnosis *diagnose.Report
 	var both errgroup.Group
@@ -57,7 +60,28 @@ func (s *story) tell(ctx context.Context) error {
 	finding.Upkeep = nil
 	finding.Conclusions(d)
 	fmt.Fprint(s.out, d.Text(false))
+	if err := s.awaitEnter(ctx); err != nil {
+		return err
+	}
 	return s.showCure(ctx, finding.Fix.SQL)
+}
+
+func (s *story) awaitEnter(ctx context.Context) error {
+	if s.keyboard == nil {
+		return nil
+	}
+	fmt.Fprintf(s.out, "\nThe problem is live: look at %s/\nPress Enter to apply the cure.\n", s.url)
+	typed := make(chan struct{})
+	go func() { // a read from a terminal cannot be interrupted, so this may last until the process ends
+		_, _ = bufio.NewReader(s.keyboard).ReadString('\n')
+		close(typed)
+	}()
+	select {
+	case <-typed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (s *story) diagnose(ctx context.Context) (*diagnose.Report, error) {

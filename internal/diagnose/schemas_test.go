@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/diagnose/cause"
 	"github.com/pgflatline/pgflatline/internal/testenv"
@@ -149,7 +150,7 @@ func TestValuesAreAskedForAndOtherReadersAreNamed(t *testing.T) {
 		b.polling(app, 10, `SELECT * FROM `+auftraege)()
 		b.polling(app, 5, poll, "new")()
 	}
-	f := only(t, b.watch(b.monitorDSN, app, work), nil, cause.NoIndex)
+	f := only(t, b.watch(b.monitorDSN, app, work, func(o *WatchOptions) { o.Window = 2 * time.Second }), nil, cause.NoIndex)
 	if f.Fix != nil || !strings.Contains(dump(f.Notes), "--queryid="+f.QueryID) || *f.ExplainedRatio > 0.5 ||
 		len(f.OtherReaders) != 1 || !strings.HasPrefix(f.OtherReaders[0].Query, "SELECT * FROM") {
 		t.Fatalf("%s", dump(f))

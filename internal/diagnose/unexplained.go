@@ -31,7 +31,7 @@ func (w window) unexplainedIn(database postgres.OID, t detect.Thresholds) []Unex
 	}
 	for _, s := range w.statements() {
 		if s.TopLevel && s.Database == database {
-			shortfall -= s.Window.PagesPerSecond()
+			shortfall -= s.Window.Pages() / w.seconds()
 		}
 	}
 	indexes, written := map[postgres.OID][]monitor.Index{}, map[postgres.OID]float64{}
@@ -65,7 +65,7 @@ func (w window) unexplainedIn(database postgres.OID, t detect.Thresholds) []Unex
 		}
 		rest := all
 		for _, s := range w.readers(table) {
-			rest -= s.Window.PagesPerSecond()
+			rest -= s.Window.Pages() / w.seconds()
 		}
 		if rest >= max(t.PagesPerSecond, all/2) && shortfall >= rest/2 {
 			u := Unexplained{Database: sqltext.Printable(table.DatabaseName), PagesPerSecond: rest, PagesPerScan: total.Pages / total.Scans}

@@ -98,8 +98,11 @@ func observe(ctx context.Context, options WatchOptions) (w window, err error) {
 		}
 		return view, ctx.Err()
 	}
-	if w.first, err = read(); err != nil {
-		return w, err
+	// The very first reading pauses for the texts, which would start the tables' window later than the statements'.
+	for range 2 {
+		if w.first, err = read(); err != nil {
+			return w, err
+		}
 	}
 	for end := w.first.At.Add(options.Window); time.Now().Before(end); {
 		left := time.Until(end)
@@ -113,7 +116,7 @@ func observe(ctx context.Context, options WatchOptions) (w window, err error) {
 	if w.last, err = read(); err != nil {
 		return w, err
 	}
-	if !w.last.Instance.StartedAt.Equal(w.first.Instance.StartedAt) || (w.last.Statements != nil && w.last.Statements.Watched == 0) {
+	if !w.last.Instance.StartedAt.Equal(w.first.Instance.StartedAt) || (w.last.Statements != nil && w.last.Statements.Watched < options.Window/2) {
 		return w, errors.New("the server restarted, or its statistics became readable, during the window: run it again")
 	}
 	return w, nil

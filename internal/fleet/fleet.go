@@ -19,6 +19,9 @@ type Member struct {
 
 // A Fleet is safe for concurrent use. The zero Fleet is empty.
 type Fleet struct {
+	// Sampled has each monitor collect by itself while nothing scrapes it.
+	Sampled bool
+
 	changing sync.Mutex
 	members  atomic.Pointer[[]Member]
 }
@@ -68,10 +71,13 @@ func (f *Fleet) Replace(targets []config.Target) error {
 			return err
 		}
 	}
-	// A successor waits for its predecessor, which keeps the server's connections within the limit.
 	for _, member := range members {
+		// A successor waits for its predecessor, which keeps the server's connections within the limit.
 		if old, replaced := retiring[member.Name]; replaced {
 			member.Monitor.Succeed(old.Monitor)
+		}
+		if f.Sampled && f.Get(member.Name) != member.Monitor {
+			go member.Monitor.Sample()
 		}
 	}
 	f.members.Store(&members)

@@ -2,16 +2,77 @@ package monitor
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
-// freshEnough is the age up to which a view is shown to a person as it is.
-const freshEnough = 5 * time.Second
+const (
+	// freshEnough is the age up to which a view is shown to a person as it is.
+	freshEnough = 5 * time.Second
+	// lookPatience is how long a person waits for a fresher one.
+	lookPatience = time.Second
+	// During startUp we collect often, for a first verdict. After it, an unscraped server is sampled every sampleEvery.
+	startUp     = 15 * time.Second
+	sampleEvery = 15 * time.Second
+	// assumedInterval is Prometheus's default, used until its own shows.
+	assumedInterval = time.Minute
+)
 
-// Look returns a view for a person to see.
-func (m *Monitor) Look(ctx context.Context) *View {
-	if view := m.Latest(); view != nil && time.Since(view.At) < freshEnough {
-		return view
+// scrapeTimes are the last few times that Prometheus scraped, oldest first. Several allow for a pair of servers.
+type scrapeTimes [5]time.Time
+
+// expected reports whether another scrape can be counted on.
+func (s scrapeTimes) expected(now time.Time) bool {
+	var interval time.Duration
+	for i := range s[1:] {
+		if s[i].IsZero() {
+			interval = assumedInterval
+		} else {
+			interval = max(interval, s[i+1].Sub(s[i]))
+		}
 	}
-	return m.Collect(ctx)
+	last := s[len(s)-1]
+	return !last.IsZero() && now.Sub(last) < min(interval*5/2, longestWindow)
+}
+
+// NoteScrape says that Prometheus is scraping, so that neither Look nor Sample need collect.
+func (m *Monitor) NoteScrape() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.scrapes = scrapeTimes(append(slices.Clone(m.scrapes[1:]), time.Now()))
+}
+
+// due reports whether the latest view is older than age, with no scrape to come.
+func (m *Monitor) due(age time.Duration, evenIfScraped bool) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return (m.latest == nil || time.Since(m.latest.At) >= age) && (evenIfScraped || !m.scrapes.expected(time.Now()))
+}
+
+// Look returns a view for a person to see, or nil if there is none yet. A dead server does not keep it waiting.
+func (m *Monitor) Look(ctx context.Context) *View {
+	if m.due(freshEnough, false) {
+		select {
+		case <-m.join(time.Now().Add(DefaultTimeout)).done:
+		case <-time.After(lookPatience):
+		case <-ctx.Done():
+		}
+	}
+	return m.Latest()
+}
+
+// Sample collects whenever nothing else has for a while, until the monitor is closed.
+func (m *Monitor) Sample() {
+	started, ticker := time.Now(), time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-m.alive.Done():
+			return
+		case <-ticker.C:
+		}
+		if m.due(sampleEvery, false) || (time.Since(started) < startUp && m.due(freshEnough-time.Second/2, true)) {
+			m.Collect(m.alive)
+		}
+	}
 }

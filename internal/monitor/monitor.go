@@ -37,9 +37,10 @@ type Monitor struct {
 	// watcher belongs to the collection in flight.
 	watcher *watcher
 
-	mu     sync.Mutex
-	flight *flight
-	latest *View
+	mu      sync.Mutex
+	flight  *flight
+	latest  *View
+	scrapes scrapeTimes
 }
 
 // A flight is a collection under way. Its view may be read once done is closed.

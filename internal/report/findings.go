@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/human"
@@ -45,6 +46,10 @@ type Finding struct {
 	Services []string `json:"services,omitempty"`
 	// SpanRank is its place among the queries by total span time, from 1.
 	SpanRank int `json:"span_rank,omitempty"`
+
+	// LastFound and History, oldest first, come only from a running exporter.
+	LastFound time.Time `json:"last_found,omitzero"`
+	History   []Moment  `json:"history,omitempty"`
 }
 
 // A Relation is an index that a statement reads or, with no Index, a table's heap.
@@ -62,17 +67,6 @@ type Rates struct {
 	PagesPerSecond float64 `json:"pages_per_second"`
 	HitsPerSecond  float64 `json:"hits_per_second"`
 	ReadsPerSecond float64 `json:"reads_per_second"`
-}
-
-// Findings describes a view's findings, costliest first.
-func Findings(target string, view *monitor.View, queries []Query) []Finding {
-	findings := []Finding{}
-	for _, statement := range view.Findings() {
-		finding := Describe(statement, queries)
-		finding.Target = target
-		findings = append(findings, finding)
-	}
-	return findings
 }
 
 // Describe gives a statement's cost, its relations, and the services that queries say send it.

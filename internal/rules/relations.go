@@ -17,8 +17,8 @@ const (
 	IndexScans        Record = "index:pgflatline_scans:rate"
 	IndexPagesPerScan Record = "index:pgflatline_pages_per_scan:ratio_rate"
 	indexTuples       Record = "index:pgflatline_tuples_read:rate"
-	// endToEnd is IndexPages again, present only for an index that is read whole for nothing.
-	endToEnd Record = "index:pgflatline_end_to_end_pages:rate"
+	// EndToEnd is IndexPages again, present only for an index that is read whole for nothing.
+	EndToEnd Record = "index:pgflatline_end_to_end_pages:rate"
 
 	tableWrites Record = "table:pgflatline_rows_written:rate"
 	// polled is 1 for a table that a poll reads, cured or not.
@@ -61,7 +61,7 @@ func (p Pack) relationRecords() []rule {
 		p.record(IndexPagesPerScan, fmt.Sprintf("%s / (%s > 0)", pages, scans)),
 		p.record(indexTuples, p.rate("index_tuples_read")),
 		p.record(tableWrites, p.rate("table_rows_inserted")+" + "+p.rate("table_rows_updated")),
-		p.record(endToEnd, lines(
+		p.record(EndToEnd, lines(
 			fmt.Sprintf("%s >= %d * %s", pages, pagesPerTuple, p.Recorded(indexTuples)),
 			fmt.Sprintf("and %s >= %v", p.lately(IndexPages), p.Thresholds.PagesPerSecond),
 			fmt.Sprintf("and %s * 60 >= %v", p.lately(IndexScans), p.Thresholds.CallsPerMinute),
@@ -72,7 +72,7 @@ func (p Pack) relationRecords() []rule {
 		)),
 		p.record(polled, "group without (user, queryid, toplevel, indexrelname) "+nested(
 			p.gauge("statement_relation_pages_per_second"),
-			"or "+p.Recorded(endToEnd),
+			"or "+p.Recorded(EndToEnd),
 			// A cured poll: a partial index that is scanned all the time, and mostly in vain.
 			"or "+nested(
 				fmt.Sprintf("%s * 60 >= %v", p.lately(IndexScans), p.Thresholds.CallsPerMinute),
@@ -94,7 +94,10 @@ func (p Pack) describeRelation(next string, facts ...string) []string {
 func (p Pack) indexAlerts() []rule {
 	return []rule{
 		p.alert(alert{
-			name: "PgflatlineIndexReadEndToEnd", severity: warning, dashboard: RelationsDashboard, expr: p.Recorded(endToEnd),
+			name: "PgflatlineIndexReadEndToEnd", severity: warning, dashboard: RelationsDashboard,
+			// A finding that names this index has an alert of its own, which says more.
+			expr: lines(p.Recorded(EndToEnd), "unless ignoring (user, queryid, toplevel) "+nested(
+				p.steady(statementRelation), "and ignoring (schemaname, relname, indexrelname) "+p.name(Finding))),
 			summary: "An index is read end to end, again and again, for next to nothing.",
 			description: p.describeRelation("A query probably skips the index's leading column.",
 				"Hits a second: "+p.figure(IndexHits, "%.0f"), "Pages a scan: "+p.figure(IndexPagesPerScan, "%.0f"),
@@ -113,14 +116,14 @@ func (p Pack) tableAlerts() []rule {
 	// A poll that is busy by day is still a poll.
 	isPolled := "and " + over("last_over_time", p.Recorded(polled), max(p.GrowthPeriod/24, p.Window))
 	dead := fmt.Sprintf("%s >= %d", p.gauge("table_dead_rows"), manyRows)
+	crowded := fmt.Sprintf("%s >= %v * %s", p.gauge("table_dead_rows"), deadShare, p.gauge("table_live_rows"))
 	const deadRows = `Dead rows: {{ printf "%.0f" $value }}`
 
 	// An age that never falls is one snapshot; a busy standby's rises and falls.
 	age := p.Series("pgflatline_oldest_snapshot_age_transactions")
-	old := nested(
-		fmt.Sprintf("%s >= %d and %s == 0", p.steady(age), oldTransactions, over("resets", age, p.Window)),
-		fmt.Sprintf("or %s >= %v", p.gauge("oldest_snapshot_age_seconds"), p.Window.Seconds()),
-	)
+	old := nested(fmt.Sprintf("%s >= %d and %s == 0", p.steady(age), oldTransactions, over("resets", age, p.Window)))
+	// Dead rows that lie still, and are few for their table, would be there without the snapshot too.
+	piling := fmt.Sprintf("and (%s or %s > 0)", crowded, over("delta", p.Series("pgflatline_table_dead_rows"), p.Window))
 	holders := strconv.Quote(strings.ReplaceAll(strings.Join(strings.Fields(old), " "), "%", "%%") +
 		" and ignoring (datname, schemaname, relname, holder) " + p.steady("pgflatline_table_dead_rows{%s}"))
 
@@ -131,13 +134,13 @@ func (p Pack) tableAlerts() []rule {
 	return []rule{
 		p.alert(alert{
 			name: "PgflatlineVacuumBehind", severity: warning, dashboard: RelationsDashboard,
-			expr:        lines(dead, fmt.Sprintf("and %s >= %v * %s", p.gauge("table_dead_rows"), deadShare, p.gauge("table_live_rows")), isPolled),
+			expr:        lines(dead, "and "+crowded, isPolled),
 			summary:     "A polled table is full of dead rows, which every poll has to pass.",
 			description: p.describeRelation("VACUUM the table, and have autovacuum come to it sooner.", deadRows),
 		}),
 		p.alert(alert{
 			name: "PgflatlineOldSnapshot", severity: warning, dashboard: RelationsDashboard,
-			expr:    lines(dead, isPolled, "and ignoring (datname, schemaname, relname, holder) "+old),
+			expr:    lines(dead, piling, isPolled, "and ignoring (datname, schemaname, relname, holder) "+old),
 			summary: "An old snapshot keeps vacuum from clearing a polled table.",
 			description: p.describeRelation("It names the holder. End that, then VACUUM.", deadRows,
 				`Held by:{{ range printf `+holders+` $selector | query | sortByLabel "holder" }} {{ .Labels.holder }}{{ end }}`),

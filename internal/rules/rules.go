@@ -64,13 +64,16 @@ func (o Options) validate() error {
 	case o.Interval < 0 || o.Interval >= lookback:
 		return fmt.Errorf("interval is %v: it must be from 0s to under %s, after which Prometheus forgets an alert's state",
 			o.Interval, duration(lookback))
+	case o.Interval > o.Window/4:
+		return fmt.Errorf("interval is %v: the window of %v must hold at least four evaluations", o.Interval, o.Window)
 	case o.GrowthPeriod < o.Window:
 		return fmt.Errorf("growth-period is %v: it must be at least the window", o.GrowthPeriod)
 	case strings.ContainsAny(o.RunbookURL+o.GrafanaURL, "{} \t\n"):
 		return errors.New("runbook-url and grafana-url must be URLs, without braces or spaces")
 	}
 	for i, label := range o.Labels {
-		taken := slices.Concat(ownLabels, o.Labels[:i], []string{"instance", "datasource", "kind", "fingerprint", "query", "service"})
+		taken := slices.Concat(ownLabels, o.Labels[:i], []string{"instance", "datasource", "kind", "fingerprint", "query", "service",
+			"severity", "alertname", "alertstate", "reason", "source", "holder"})
 		if !model.LegacyValidation.IsValidLabelName(label) || slices.Contains(taken, label) {
 			return fmt.Errorf("label %q: it must be the name of one of your targets' labels, other than instance, given once", label)
 		}

@@ -1,18 +1,29 @@
 package rules
 
+// Exporters selects the targets that are pgflatline's, even while they do not answer.
+func (p Pack) Exporters(matchers ...string) string {
+	named := p.Series("up", append([]string{`job=~".*pgflatline.*"`}, matchers...)...)
+	return "(" + over("last_over_time", p.Series("pgflatline_up", matchers...), p.GrowthPeriod) + " or " + named + ")"
+}
+
+// mostlyZero is not "== 0", which one success now and then would keep from ever firing.
+func (p Pack) mostlyZero(series string) string {
+	return over("avg_over_time", series, p.Window) + " <= 0.5"
+}
+
 // watcherAlerts keep silence from passing for health.
 func (p Pack) watcherAlerts() []rule {
 	const check = `Next: run "pgflatline check" against this server. `
 	watcher := func(name string, level severity, expr, summary string, description ...string) rule {
 		return p.alert(alert{name: name, severity: level, expr: expr, summary: summary, description: description, dashboard: FlatLineDashboard})
 	}
-	up := p.Series("pgflatline_up")
+	up, hour := p.Series("pgflatline_up"), max(p.GrowthPeriod/24, p.Window)
 	return []rule{
-		watcher("PgflatlineServerDown", warning, p.steady(up)+" == 0",
+		watcher("PgflatlineServerDown", warning, p.mostlyZero(up),
 			"pgflatline cannot reach a server.",
 			"Nothing on "+p.server()+" is being watched.", check+"The exporter's log has the reason too."),
 		watcher("PgflatlineExporterDown", warning,
-			lines(p.Series("up")+" == 0 and "+over("last_over_time", up, p.GrowthPeriod), "or "+p.Series("up", `job=~".*pgflatline.*"`)+" == 0"),
+			p.mostlyZero(p.Series("up"))+" and "+p.Exporters(),
 			"Prometheus cannot scrape pgflatline.",
 			"Nothing on "+p.server()+" is being watched.", "Next: look at the target's last error in Prometheus, and at whether the exporter is running."),
 		watcher("PgflatlineAbsent", warning, over("absent_over_time", up, p.Window),
@@ -21,11 +32,11 @@ func (p Pack) watcherAlerts() []rule {
 		watcher("PgflatlineBlind", warning, p.gauge("blind", `reason!="unreachable"`)+" == 1",
 			"pgflatline could be missing findings.",
 			"On "+p.server()+", the reason is {{ $labels.reason }}.", check+"It prints the statement that mends this."),
-		watcher("PgflatlineSourceFailing", warning, over("avg_over_time", p.Series("pgflatline_source_success", `source!="server"`), p.Window)+" <= 0.5",
+		watcher("PgflatlineSourceFailing", warning, p.mostlyZero(p.Series("pgflatline_source_success", `source!="server"`)),
 			"A part of pgflatline's collection keeps failing.",
 			"On "+p.server()+", the source {{ $labels.source }} fails in at least half of the scrapes, so its series are missing.", check+"The exporter's log has the reason too."),
-		watcher("PgflatlineStatementsEvicted", info, over("increase", p.Series("pgflatline_statements_evictions_total"), p.Window)+" > 0",
+		watcher("PgflatlineStatementsEvicted", info, over("increase", p.Series("pgflatline_statements_evictions_total"), hour)+" >= 3",
 			"pg_stat_statements keeps evicting entries, so a slow poll could be missed.",
-			"On "+p.server()+`, it made room {{ printf "%.0f" $value }} times in `+duration(p.Window)+".", check+"Raise pg_stat_statements.max, or find what makes so many different statements."),
+			"On "+p.server()+`, it made room {{ printf "%.0f" $value }} times in `+duration(hour)+".", check+"Raise pg_stat_statements.max, or find what makes so many different statements."),
 	}
 }

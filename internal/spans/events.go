@@ -21,7 +21,11 @@ type event struct {
 }
 
 // follows reports whether the event completes earlier ones, and so must be applied after them.
-func (e *event) follows() bool { return e.role == roleRows || e.role == roleBatch }
+func (e *event) follows() bool {
+	return e.role == roleRows || e.role == roleBatch || (e.role == roleUnsure && e.failed)
+}
+
+func (e *event) end() int64 { return e.start + int64(e.duration) }
 
 // waiting is how many queries, and at least how many batches' statements, are remembered for the span that completes them.
 const waiting = 1024

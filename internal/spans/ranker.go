@@ -1,8 +1,10 @@
 package spans
 
 import (
+	"cmp"
 	"hash/maphash"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -193,6 +195,7 @@ func (r *Ranker) drain() {
 			}
 		}
 	}
+	slices.SortStableFunc(r.followers, func(a, b event) int { return cmp.Compare(a.end(), b.end()) })
 	for n := range r.followers {
 		r.matcher.apply(&r.table, &r.followers[n], latest)
 	}

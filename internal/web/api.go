@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"sync"
@@ -10,6 +11,9 @@ import (
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/spans"
 )
+
+// unnamedTarget picks the --dsn server out from among named ones. No name starts with a dash.
+const unnamedTarget = "-"
 
 // A sight is one server as a request finds it.
 type sight struct {
@@ -22,7 +26,7 @@ func (site Site) look(w http.ResponseWriter, r *http.Request) ([]sight, bool) {
 	var sights []sight
 	name := r.URL.Query().Get("target")
 	for _, member := range site.Servers.Members() {
-		if name == "" || member.Name == name {
+		if name == "" || cmp.Or(member.Name, unnamedTarget) == name {
 			sights = append(sights, sight{Member: member})
 		}
 	}
@@ -54,15 +58,14 @@ func (site Site) findings(w http.ResponseWriter, r *http.Request) {
 	answer := struct {
 		Verdict  report.Verdict   `json:"verdict,omitempty"`
 		Findings []report.Finding `json:"findings"`
+		Cleared  []report.Finding `json:"cleared,omitempty"`
 		Servers  []report.Server  `json:"servers"`
 	}{Findings: []report.Finding{}, Servers: []report.Server{}}
 	ranking := site.recentSpans()
 	for _, s := range sights {
-		server := report.Judge(s.Name, s.view)
-		answer.Servers = append(answer.Servers, server)
-		if server.Verdict == report.HasFindings {
-			answer.Findings = append(answer.Findings, report.Findings(s.Name, s.view, report.Queries(s.Name, s.view, ranking))...)
-		}
+		server := s.describe(ranking)
+		answer.Servers = append(answer.Servers, server.Server)
+		answer.Findings, answer.Cleared = append(answer.Findings, server.Findings...), append(answer.Cleared, server.Cleared...)
 	}
 	for _, verdict := range slices.Backward(report.Verdicts) {
 		if slices.ContainsFunc(answer.Servers, func(s report.Server) bool { return s.Verdict == verdict }) {
@@ -70,6 +73,16 @@ func (site Site) findings(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	writeJSON(w, answer)
+}
+
+func (site Site) indexes(w http.ResponseWriter, r *http.Request) {
+	if sights, ok := site.look(w, r); ok {
+		indexes := []report.Index{}
+		for _, s := range sights {
+			indexes = append(indexes, report.Indexes(s.Name, s.view)...)
+		}
+		writeJSON(w, map[string]any{"indexes": indexes})
+	}
 }
 
 func (site Site) queries(w http.ResponseWriter, r *http.Request) {

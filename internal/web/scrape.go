@@ -36,6 +36,9 @@ func collectionTime(r *http.Request) time.Duration {
 func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own prometheus.Gatherer) {
 	var families []*dto.MetricFamily
 	if server != nil {
+		if r.Header.Get(timeoutHeader) != "" {
+			server.NoteScrape()
+		}
 		ctx, cancel := context.WithTimeout(r.Context(), collectionTime(r))
 		defer cancel()
 		view := server.Collect(ctx)

@@ -39,10 +39,11 @@ func (site Site) Handler() http.Handler {
 	mux.HandleFunc("GET /api/v1/targets", discovery(site.Servers))
 	mux.HandleFunc("GET /api/v1/findings", site.findings)
 	mux.HandleFunc("GET /api/v1/queries", site.queries)
+	mux.HandleFunc("GET /api/v1/indexes", site.indexes)
 	// Neither depends on the database: an exporter that is taken out of service cannot report that it is down.
 	mux.HandleFunc("GET /-/healthy", say("Healthy"))
 	mux.HandleFunc("GET /-/ready", say("Ready"))
-	mux.HandleFunc("GET /{$}", say("pgflatline: the metrics are at /metrics"))
+	mux.HandleFunc("GET /{$}", site.status)
 	return mux
 }
 

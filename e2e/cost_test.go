@@ -1,0 +1,165 @@
+//go:build bench
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+// A contender is something that reads the counters. pid is 0 for the floor, which has no process of its own.
+type contender struct {
+	name   string
+	pid    int
+	scrape func() (series int)
+
+	series          int
+	server, process []float64
+}
+
+func floor(b *testing.B, pg *testenv.Postgres) *contender {
+	conn := pg.Connect(b, "postgres").PgConn()
+	_ = conn.Exec(b.Context(), "SET work_mem = '64MB'; SET jit = off; SET max_parallel_workers_per_gather = 0").Close()
+	return &contender{name: "floor", scrape: func() int {
+		for _, q := range counterSQL {
+			key := map[bool]string{true: "dbid, userid, queryid, toplevel", false: "oid"}[q.name == "statement"]
+			if _, err := conn.ExecParams(b.Context(), "SELECT "+key+", "+q.columns+" FROM "+q.from, nil, nil, nil, []int16{1}).Close(); err != nil {
+				b.Fatal(err)
+			}
+		}
+		return 0
+	}}
+}
+
+func ours(b *testing.B, name string, pg *testenv.Postgres, args ...string) *contender {
+	exporter := testenv.StartExporter(b, append(args, "--dsn", pg.MonitorDSN(b), "--collect.min-interval=0s")...)
+	return &contender{name: name, pid: exporter.PID(), scrape: func() int { return download(b, exporter.URL+"/metrics") }}
+}
+
+// race has the contenders take turns, so that they share the machine's moods, and reports each against the first.
+func race(b *testing.B, pg *testenv.Postgres, rounds int, between func(round int), contenders ...*contender) {
+	const warmUp = 5
+	for _, c := range contenders {
+		c.server, c.process = nil, nil
+	}
+	for round := range warmUp + rounds {
+		between(round)
+		for _, c := range contenders {
+			before := cpuMillis(pg.PID())
+			c.series = c.scrape()
+			if round >= warmUp {
+				c.server = append(c.server, cpuMillis(pg.PID())-before)
+			}
+			// Read at the same point of each round, so that a collection of garbage after a scrape is counted too.
+			if round == warmUp-1 || round == warmUp+rounds-1 {
+				c.process = append(c.process, cpuMillis(c.pid))
+			}
+		}
+	}
+	base := mean(contenders[0].server)
+	for _, c := range contenders {
+		server, process := mean(c.server), (c.process[1]-c.process[0])/float64(rounds)
+		fmt.Printf("  %-22s server %7.1f ms (%5.2fx)   in all %7.1f ms (%5.2fx)   peak %4.0f MB   %7d series\n",
+			c.name, server, server/base, server+process, (server+process)/base, peakMB(c.pid), c.series)
+	}
+}
+
+// changing runs a different tenth of the statements before each round, and twenty new ones.
+func changing(b *testing.B, pg *testenv.Postgres, times int) func(int) {
+	conn := pg.Connect(b, "postgres")
+	if _, err := conn.Exec(b.Context(), "SET ROLE scale_app; SET enable_seqscan = off"); err != nil {
+		b.Fatal(err)
+	}
+	return func(round int) {
+		var batch strings.Builder
+		for n, tables := round%10, 2000*times; n < 5000*times; n += 10 {
+			fmt.Fprintf(&batch, "SELECT c0%s FROM scale.t%d WHERE c%d = 1;", strings.Repeat(", c1", n/tables), n%tables, n/tables%5)
+		}
+		for n := range 20 {
+			fmt.Fprintf(&batch, "SELECT c4 FROM scale.t%d WHERE c3 = 1;", round*20+n)
+		}
+		if _, err := conn.Exec(b.Context(), batch.String(), pgx.QueryExecModeSimpleProtocol); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func tempFiles(b *testing.B, pg *testenv.Postgres) (files int) {
+	const sql = "SELECT coalesce(sum(temp_blks_written), 0) FROM pg_stat_statements(false) WHERE userid = 'monitor'::regrole"
+	if err := pg.Connect(b, "postgres").QueryRow(b.Context(), sql).Scan(&files); err != nil {
+		b.Fatal(err)
+	}
+	return files
+}
+
+func BenchmarkScrape(b *testing.B) {
+	pg := startAtScale(b, 1)
+	bare, defaults := floor(b, pg), ours(b, "pgflatline", pg)
+	fmt.Println("Idle server:")
+	race(b, pg, 60, func(int) {}, bare, defaults)
+	fmt.Println("Changing statements:")
+	race(b, pg, 60, changing(b, pg, 1), bare, defaults)
+	fmt.Println("  Temporary blocks that it wrote:", tempFiles(b, pg))
+
+	fmt.Println("Limits off:")
+	peer, url := startPeer(b, pg.MonitorDSN(b))
+	race(b, pg, 8, func(int) {}, bare, ours(b, "pgflatline", pg, "--statements.limit=0", "--indexes.limit=0", "--tables.limit=0"),
+		&contender{name: "postgres_exporter", pid: peer.PID(), scrape: func() int { return download(b, url) }})
+}
+
+func BenchmarkTenTimesTheSize(b *testing.B) {
+	small, large := startAtScale(b, 1), startAtScale(b, 10)
+	fmt.Println("Changing statements, at the usual size and at ten times it:")
+	race(b, small, 20, changing(b, small, 1), floor(b, small), ours(b, "pgflatline", small))
+	race(b, large, 20, changing(b, large, 10), floor(b, large), ours(b, "pgflatline, 10 times", large))
+	fmt.Println("  Temporary blocks that it wrote:", tempFiles(b, large))
+}
+
+// BenchmarkFleet has a real Prometheus scrape one server under 100 names, with the default rules.
+func BenchmarkFleet(b *testing.B) {
+	const targets, interval, rounds = 100, 15 * time.Second, 5
+	pg := startAtScale(b, 1)
+	pg.Exec(b, "postgres", "ALTER SYSTEM SET max_connections = 200")
+	pg.Restart(b)
+	var named []string
+	for n := range targets {
+		named = append(named, fmt.Sprint("server", n), pg.MonitorDSN(b))
+	}
+	exporter := testenv.StartExporter(b, "--config.file", writeFile(b, "targets.yaml", targetsFile(named...)))
+	prometheus := testenv.StartPrometheus(b, fmt.Sprintf(`
+global: {scrape_interval: %s, evaluation_interval: %[1]s}
+rule_files: [%q]
+scrape_configs: [{job_name: pgflatline, http_sd_configs: [{url: %q}]}]`, interval, testenv.RepoRoot(b)+"/alerts/pgflatline.rules.yaml", exporter.URL+"/api/v1/targets"))
+
+	var evaluations []float64
+	work, ticks := changing(b, pg, 1), time.Tick(interval)
+	for round := range rounds + 1 {
+		work(round)
+		<-ticks
+		var rules struct {
+			Data struct {
+				Groups []struct{ EvaluationTime float64 }
+			}
+		}
+		getJSON(b, prometheus.URL+"/api/v1/rules", &rules)
+		evaluations = append(evaluations, 0)
+		for _, group := range rules.Data.Groups {
+			evaluations[round] += group.EvaluationTime
+		}
+	}
+	value := func(query string) float64 { return float64(prometheus.Query(b, query)[0].Value) }
+	_, own := fetch(b.Context(), http.DefaultClient, exporter.URL+"/metrics")
+	resident, _ := testenv.ParseMetrics(b, own).Value("process_resident_memory_bytes")
+	fmt.Printf("%d targets every %s: peak %.0f MB, now %.0f MB; %.0f scrapes, %.0f failed, slowest %.2f s; %.0f series; rules take at most %.2f s\n",
+		targets, interval, peakMB(exporter.PID()), resident/(1<<20), value("sum(count_over_time(up[5m]))"),
+		value("sum(count_over_time(up[5m])) - sum(sum_over_time(pgflatline_up[5m]))"), value("max(max_over_time(scrape_duration_seconds[5m]))"),
+		value("sum(scrape_samples_scraped)"), slices.Max(evaluations))
+}

@@ -1,0 +1,135 @@
+// Package page renders the status page: one document, with nothing else to fetch.
+package page
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/report"
+)
+
+var (
+	//go:embed page.html
+	markup string
+	//go:embed page.css
+	style string
+	//go:embed page.js
+	script string
+)
+
+// maxRows bounds each table. The API has the rest.
+const maxRows = 200
+
+// A Server is all that is shown of one server.
+type Server struct {
+	report.Server
+	// Link is the value of ?target= that shows it alone.
+	Link, Version     string
+	Findings, Cleared []report.Finding
+	Queries           []report.Query
+	Indexes           []report.Index
+	// Statements is how many were examined.
+	Statements int
+	// Unread names the databases whose tables and indexes could not be read.
+	Unread []string
+}
+
+// A Page shows Detail if that is not nil, and else an overview of Servers.
+type Page struct {
+	Servers []Server
+	Detail  *Server
+	// HasOverview is set if there are other servers to go back to.
+	HasOverview bool
+	HasSpans    bool
+}
+
+// The style and script are inline so that the page works under any path prefix; the policy allows just those two.
+var policy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+	hashOf(style), hashOf(script))
+
+func hashOf(source string) string {
+	sum := sha256.Sum256([]byte(source))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+var layout = template.Must(template.New("page").Funcs(template.FuncMap{
+	"style": func() template.CSS { return template.CSS(style) }, "script": func() template.JS { return template.JS(script) },
+	"number": human.Number, "seconds": human.Seconds, "percent": human.Percent, "count": human.Count,
+	"bytes": func(n int64) string { return human.Bytes(float64(n)) }, "float": func(n int) float64 { return float64(n) },
+	"ago": func(t time.Time) string {
+		return human.Seconds(max(time.Since(t).Round(time.Second).Seconds(), 1)) + " ago"
+	},
+	"sql": layOutSQL, "chart": chartOf, "command": diagnoseCommand,
+}).Parse(markup))
+
+// Write answers with the page.
+func (p Page) Write(w http.ResponseWriter) {
+	slices.SortStableFunc(p.Servers, func(a, b Server) int {
+		return cmp.Or(slices.Index(report.Verdicts, a.Verdict)-slices.Index(report.Verdicts, b.Verdict), cmp.Compare(b.BusyCores(), a.BusyCores()))
+	})
+	if d := p.Detail; d != nil {
+		d.Queries, d.Indexes = d.Queries[:min(len(d.Queries), maxRows)], d.Indexes[:min(len(d.Indexes), maxRows)]
+	}
+	var out bytes.Buffer
+	if err := layout.Execute(&out, p); err != nil {
+		http.Error(w, "The page could not be made: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	for name, value := range map[string]string{
+		"Content-Type": "text/html; charset=utf-8", "Content-Security-Policy": policy,
+		"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer",
+	} {
+		w.Header().Set(name, value)
+	}
+	_, _ = out.WriteTo(w)
+}
+
+// BusyCores is what the findings cost together.
+func (s Server) BusyCores() (cores float64) {
+	for _, f := range s.Findings {
+		cores += *f.BusyCores
+	}
+	return cores
+}
+
+// Headline is the verdict in a few words.
+func (s Server) Headline() string {
+	if s.Verdict == report.HasFindings {
+		return human.Count(float64(len(s.Findings)), "flat line") + " found"
+	}
+	return map[report.Verdict]string{report.Blind: "Cannot see", report.Measuring: "Still measuring", report.Clear: "All clear", "": "No server to watch"}[s.Verdict]
+}
+
+// Worst is the server whose verdict heads the page.
+func (p Page) Worst() Server {
+	if p.Detail != nil {
+		return *p.Detail
+	}
+	return p.Servers[0]
+}
+
+// Like counts the servers that have a verdict.
+func (p Page) Like(verdict report.Verdict) (n int) {
+	for _, s := range p.Servers {
+		if s.Verdict == verdict {
+			n++
+		}
+	}
+	return n
+}
+
+func diagnoseCommand(f report.Finding) string {
+	if f.Target != "" {
+		return "pgflatline diagnose --config.file=FILE --target=" + f.Target + " --queryid=" + f.QueryID
+	}
+	return "pgflatline diagnose --queryid=" + f.QueryID
+}

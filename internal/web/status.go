@@ -1,0 +1,51 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/pgflatline/pgflatline/internal/page"
+	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/spans"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+func (site Site) status(w http.ResponseWriter, r *http.Request) {
+	sights, ok := site.look(w, r)
+	if !ok {
+		return
+	}
+	p := page.Page{HasSpans: site.Spans != nil}
+	switch len(sights) {
+	case 0:
+		p.Detail = &page.Server{Queries: report.Queries("", nil, site.recentSpans())}
+	case 1:
+		p.Detail, p.HasOverview = new(sights[0].describe(site.recentSpans())), len(site.Servers.Members()) > 1
+	default:
+		for _, s := range sights {
+			p.Servers = append(p.Servers, s.describe(nil))
+		}
+	}
+	p.Write(w)
+}
+
+func (s sight) describe(ranking *spans.Ranking) page.Server {
+	server := page.Server{
+		Server: report.Judge(s.Name, s.view), Link: cmp.Or(s.Name, unnamedTarget),
+		Queries: report.Queries(s.Name, s.view, ranking), Indexes: report.Indexes(s.Name, s.view),
+	}
+	server.Findings, server.Cleared = report.Findings(s.Name, s.view, server.Queries)
+	if s.view == nil || !s.view.Up() {
+		return server
+	}
+	server.Version = s.view.Instance.Version()
+	if statements := s.view.Statements; statements != nil {
+		server.Statements = len(statements.Exported) + statements.Omitted.Count
+	}
+	for _, db := range s.view.Databases {
+		if db.Err != nil {
+			server.Unread = append(server.Unread, sqltext.Printable(db.Name))
+		}
+	}
+	return server
+}
