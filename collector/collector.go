@@ -64,7 +64,7 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), c.timeout)
 	defer cancel()
-	for _, family := range metrics.Render(c.monitor.Collect(ctx)) {
+	for family := range metrics.Render(c.monitor.Collect(ctx)) {
 		desc, names := c.descs[family.GetName()], c.labels[family.GetName()]
 		for _, series := range family.Metric {
 			kind, value := prometheus.GaugeValue, series.Gauge.GetValue()

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/version"
@@ -12,7 +14,10 @@ import (
 	"github.com/pgflatline/pgflatline/internal/web"
 )
 
-const defaultPort = "10187"
+const (
+	defaultPort = "10187"
+	gcPercent   = 50
+)
 
 func serveCommand(app *kingpin.Application) command {
 	cmd := app.Command("serve", "Export metrics for Prometheus, and show the status page. This is the default command.").Default()
@@ -30,6 +35,10 @@ func serveCommand(app *kingpin.Application) command {
 	newLogger := logFlags(cmd)
 
 	return command{cmd, func(ctx context.Context, out streams) error {
+		// The heap is mostly counters that live on, and little garbage is made, so collecting sooner is cheap.
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
+		}
 		logger := newLogger(out.stderr)
 		options.Thresholds, options.Logger = *thresholds, logger
 		if err := toolkit.Validate(*webConfig); err != nil {

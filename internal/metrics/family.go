@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	dto "github.com/prometheus/client_model/go"
@@ -66,7 +67,7 @@ type sheet[T any] struct {
 
 type anySheet interface {
 	describe() []Family
-	render(*monitor.View) []*dto.MetricFamily
+	render(*monitor.View, func(*dto.MetricFamily) bool) bool
 }
 
 var sheets = []anySheet{
@@ -92,13 +93,16 @@ func Everything() []Family {
 	return families
 }
 
-// Render returns a view's series. They share their label pairs, and must not be changed.
-func Render(view *monitor.View) []*dto.MetricFamily {
-	var families []*dto.MetricFamily
-	for _, s := range sheets {
-		families = append(families, s.render(view)...)
+// Render yields a view's series, a metric at a time. Each is good only until the
+// next, whose memory it becomes: with the limits off there are hundreds of thousands.
+func Render(view *monitor.View) iter.Seq[*dto.MetricFamily] {
+	return func(yield func(*dto.MetricFamily) bool) {
+		for _, s := range sheets {
+			if !s.render(view, yield) {
+				return
+			}
+		}
 	}
-	return families
 }
 
 func (s sheet[T]) describe() []Family {
@@ -109,15 +113,36 @@ func (s sheet[T]) describe() []Family {
 	return families
 }
 
-func (s sheet[T]) render(view *monitor.View) []*dto.MetricFamily {
+// A cell is the memory of one row's series.
+type cell struct {
+	metric  dto.Metric
+	counter dto.Counter
+	gauge   dto.Gauge
+	value   float64
+}
+
+func (s sheet[T]) render(view *monitor.View, yield func(*dto.MetricFamily) bool) bool {
 	rows := s.rows(s.items(view))
-	var families []*dto.MetricFamily
+	cells, series := make([]cell, len(rows)), make([]*dto.Metric, 0, len(rows))
 	for i := range s.columns {
-		if family := s.columns[i].render(rows); len(family.Metric) > 0 {
-			families = append(families, family)
+		c := &s.columns[i]
+		series = series[:0]
+		for n, r := range rows {
+			cell, known := &cells[n], false
+			if cell.value, known = c.value(r.item); !known {
+				continue
+			}
+			cell.metric.Label, cell.counter.Value, cell.gauge.Value = r.pairs, &cell.value, &cell.value
+			if cell.metric.Counter, cell.metric.Gauge = nil, &cell.gauge; c.kind == dto.MetricType_COUNTER {
+				cell.metric.Counter, cell.metric.Gauge = &cell.counter, nil
+			}
+			series = append(series, &cell.metric)
+		}
+		if len(series) > 0 && !yield(&dto.MetricFamily{Name: &c.name, Help: &c.help, Type: &c.kind, Metric: series}) {
+			return false
 		}
 	}
-	return families
+	return true
 }
 
 type row[T any] struct {
@@ -147,26 +172,8 @@ func (s sheet[T]) rows(items []T) []row[T] {
 		}
 		slices.SortFunc(r.pairs, func(a, b *dto.LabelPair) int { return cmp.Compare(*a.Name, *b.Name) })
 	}
-	slices.SortStableFunc(rows, func(a, b row[T]) int { return slices.Compare(a.values, b.values) })
+	slices.SortFunc(rows, func(a, b row[T]) int { return slices.Compare(a.values, b.values) })
 	return slices.CompactFunc(rows, func(a, b row[T]) bool { return slices.Equal(a.values, b.values) })
-}
-
-func (c *column[T]) render(rows []row[T]) *dto.MetricFamily {
-	family := &dto.MetricFamily{Name: &c.name, Help: &c.help, Type: &c.kind, Metric: make([]*dto.Metric, 0, len(rows))}
-	for _, r := range rows {
-		value, known := c.value(r.item)
-		if !known {
-			continue
-		}
-		metric := &dto.Metric{Label: r.pairs}
-		if c.kind == dto.MetricType_COUNTER {
-			metric.Counter = &dto.Counter{Value: &value}
-		} else {
-			metric.Gauge = &dto.Gauge{Value: &value}
-		}
-		family.Metric = append(family.Metric, metric)
-	}
-	return family
 }
 
 func oneIf(set bool) float64 {

@@ -141,7 +141,7 @@ func TestInvalidBytesInTextsAndNames(t *testing.T) {
 		t.Fatalf("sources %+v, databases %+v, tables %+v", view.Sources, view.Databases, view.Tables)
 	}
 	values := map[string]bool{}
-	for _, family := range metrics.Render(view) {
+	for family := range metrics.Render(view) {
 		seen := map[string]bool{}
 		for _, series := range family.Metric {
 			key := ""

@@ -154,7 +154,7 @@ func TestDefaultsStayUnderFiveThousandSeries(t *testing.T) {
 	w := watch(t, pg.MonitorDSN(t))
 	w.healthy()
 	view, series := w.healthy(), 0
-	for _, family := range metrics.Render(view) {
+	for family := range metrics.Render(view) {
 		series += len(family.Metric)
 	}
 	defaults := monitor.DefaultOptions().Limits

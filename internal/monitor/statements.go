@@ -95,7 +95,7 @@ func (w *statementWatch) read(ctx context.Context, session *postgres.Session, ex
 	}
 	w.keep(fit)
 	return &Statements{
-		Omitted: Omitted{Count: len(w.ranked) - fit, Work: w.omitted},
+		Busy: w.busy(in), Omitted: Omitted{Count: len(w.ranked) - fit, Work: w.omitted},
 		Entries: len(w.table.Entries) + w.table.Hidden, Evictions: w.table.Evictions, Watched: w.watched,
 	}, nil
 }
@@ -234,7 +234,7 @@ func (w *statementWatch) describe(in *postgres.Instance, relations *relationWatc
 }
 
 func (w *statementWatch) busy(in *postgres.Instance) []QueryLoad {
-	var loads []QueryLoad
+	loads := make([]QueryLoad, 0, min(len(w.ranked), textBatch))
 	for _, c := range w.ranked {
 		if len(loads) == textBatch {
 			break

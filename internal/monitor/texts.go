@@ -143,7 +143,7 @@ func (f *textFetcher) digest(raw string) *cachedText {
 	text := &cachedText{Text: Text{Kind: sqltext.KindOf(raw), Fingerprint: sqltext.FingerprintOf(raw)}}
 	text.own = strings.HasSuffix(raw, postgres.OwnMark)
 	if f.keepRedacted {
-		text.Redacted = sqltext.Redact(raw, MaxTextBytes)
+		text.Redacted = strings.Clone(sqltext.Redact(raw, MaxTextBytes)) // without its spare capacity
 	}
 	if !slices.Contains(detect.ExemptKinds, text.Kind) {
 		text.relations, text.functions = sqltext.References(raw)

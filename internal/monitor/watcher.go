@@ -94,7 +94,7 @@ func (c *collection) conclude(statementsTime time.Duration, unfinished ...Source
 	statements := Source{Name: SourceStatements, Err: c.statementsErr, Duration: statementsTime}
 	if view.Statements != nil {
 		view.Statements = new(*view.Statements)
-		view.Statements.Exported, view.Statements.Busy = c.statements.describe(view.Instance, c.relations), c.statements.busy(view.Instance)
+		view.Statements.Exported = c.statements.describe(view.Instance, c.relations)
 		evidence.Unwitnessed = !c.statements.witnessed(view.Instance)
 		evidence.Unexported, evidence.Silent = c.statements.unexported, c.statements.silent
 		texts := c.statements.texts.outcome

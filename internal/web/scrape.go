@@ -1,14 +1,20 @@
 package web
 
 import (
+	"compress/gzip"
 	"context"
+	"io"
+	"iter"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/monitor"
@@ -32,9 +38,16 @@ func collectionTime(r *http.Request) time.Duration {
 	return timeout - min(answerTime, timeout/4)
 }
 
+// A scrape is thrown away at once, so CPU matters more than size.
+var compressors = sync.Pool{New: func() any {
+	compressor, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
+	return compressor
+}}
+
 // scrape answers with a server's series, if there is a server, and then with own's, if that is not nil.
+// promhttp would need every series in memory at once, so they are encoded here as they are made.
 func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own prometheus.Gatherer) {
-	var families []*dto.MetricFamily
+	var sources []iter.Seq[*dto.MetricFamily]
 	if server != nil {
 		if r.Header.Get(timeoutHeader) != "" {
 			server.NoteScrape()
@@ -47,16 +60,30 @@ func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own
 			http.Error(w, "The exporter is stopping.", http.StatusServiceUnavailable)
 			return
 		}
-		families = metrics.Render(view)
+		sources = append(sources, metrics.Render(view))
 	}
-	gather := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
-		if own == nil {
-			return families, nil
-		}
-		more, err := own.Gather()
-		return append(families, more...), err
-	})
+	if own != nil {
+		families, _ := own.Gather() // what could be gathered is still worth sending
+		sources = append(sources, slices.Values(families))
+	}
+
 	// A client that stops reading must not hold its answer in memory for ever.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(longestScrape))
-	promhttp.HandlerFor(gather, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	var body io.Writer = w
+	if accepted := r.Header.Get("Accept-Encoding"); strings.Contains(accepted, "gzip") && !strings.Contains(accepted, "gzip;q=0") {
+		w.Header().Set("Content-Encoding", "gzip")
+		compressor := compressors.Get().(*gzip.Writer)
+		defer compressors.Put(compressor)
+		compressor.Reset(w)
+		defer compressor.Close()
+		body = compressor
+	}
+	for _, families := range sources {
+		for family := range families {
+			if _, err := expfmt.MetricFamilyToText(body, family); err != nil {
+				return // the client has gone
+			}
+		}
+	}
 }
