@@ -60,7 +60,7 @@ func TestThePageSeesAFindingAppearAndClearWithNoPrometheus(t *testing.T) {
 	const place = `[scrollY, document.activeElement.id, document.querySelector("[aria-sort]").textContent, document.querySelectorAll("#queries tbody tr:not([hidden])").length]`
 	b.expect(place, "150,queries-sort-0,Query,1")
 	pg.Exec(t, "postgres", "CREATE INDEX ON "+table+" (id) WHERE status <> 'published'")
-	b.sees("All clear", "Cleared: last a finding")
+	b.sees("All clear", "Cleared ")
 	b.expect(place, "150,queries-sort-0,Query,1")
 	b.inspect("cleared")
 

@@ -188,7 +188,7 @@ func reading(e Evidence) []Condition {
 	if e.Unexported > 0 {
 		conditions = append(conditions, Condition{
 			Reason:  StatementLimit,
-			Problem: fmt.Sprintf("%d more statements meet the rule than can be exported.", e.Unexported),
+			Problem: fmt.Sprintf("More statements meet the rule than can be exported: %d left out.", e.Unexported),
 			Advice:  "Raise --statements.limit, or fix the costliest findings first.",
 		})
 	}

@@ -16,7 +16,7 @@ import (
 
 const (
 	defaultPort = "10187"
-	gcPercent   = 50
+	gcPercent   = 40
 )
 
 func serveCommand(app *kingpin.Application) command {

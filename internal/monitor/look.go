@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -16,6 +17,8 @@ const (
 	sampleEvery = 15 * time.Second
 	// assumedInterval is Prometheus's default, used until its own shows.
 	assumedInterval = time.Minute
+	// longestPatience is the oldest that a verdict gets while we wait for a scrape.
+	longestPatience = 3 * time.Minute
 )
 
 // scrapeTimes are the last few times that Prometheus scraped, oldest first. Several allow for a pair of servers.
@@ -25,14 +28,12 @@ type scrapeTimes [5]time.Time
 func (s scrapeTimes) expected(now time.Time) bool {
 	var interval time.Duration
 	for i := range s[1:] {
-		if s[i].IsZero() {
-			interval = assumedInterval
-		} else {
+		if !s[i].IsZero() {
 			interval = max(interval, s[i+1].Sub(s[i]))
 		}
 	}
 	last := s[len(s)-1]
-	return !last.IsZero() && now.Sub(last) < min(interval*5/2, longestWindow)
+	return !last.IsZero() && now.Sub(last) < min(cmp.Or(interval, assumedInterval)*3/2, longestPatience)
 }
 
 // NoteScrape says that Prometheus is scraping, so that neither Look nor Sample need collect.

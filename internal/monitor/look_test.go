@@ -10,7 +10,7 @@ func TestAnotherScrapeIsExpected(t *testing.T) {
 		secondsAgo []int
 		want       bool
 	}{
-		{nil, false}, {[]int{100}, true}, {[]int{200}, false},
+		{nil, false}, {[]int{80}, true}, {[]int{100}, false}, {[]int{45, 30}, false},
 		{[]int{80, 65, 50, 35, 20}, true}, {[]int{120, 105, 90, 75, 60}, false},
 		{[]int{171, 170, 111, 110, 51}, true}, // a pair of servers, a second apart
 	} {

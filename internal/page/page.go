@@ -39,8 +39,6 @@ type Server struct {
 	Indexes           []report.Index
 	// Statements is how many were examined.
 	Statements int
-	// Unread names the databases whose tables and indexes could not be read.
-	Unread []string
 }
 
 // A Page shows Detail if that is not nil, and else an overview of Servers.
@@ -50,6 +48,8 @@ type Page struct {
 	// HasOverview is set if there are other servers to go back to.
 	HasOverview bool
 	HasSpans    bool
+	// Cut is set if a table has more rows than are shown.
+	Cut bool
 }
 
 // The style and script are inline so that the page works under any path prefix; the policy allows just those two.
@@ -68,7 +68,8 @@ var layout = template.Must(template.New("page").Funcs(template.FuncMap{
 	"ago": func(t time.Time) string {
 		return human.Seconds(max(time.Since(t).Round(time.Second).Seconds(), 1)) + " ago"
 	},
-	"sql": layOutSQL, "chart": chartOf, "command": diagnoseCommand,
+	"positive": func(n *float64) bool { return n != nil && *n > 0 },
+	"sql":      layOutSQL, "chart": chartOf, "command": diagnoseCommand,
 }).Parse(markup))
 
 // Write answers with the page.
@@ -77,6 +78,7 @@ func (p Page) Write(w http.ResponseWriter) {
 		return cmp.Or(slices.Index(report.Verdicts, a.Verdict)-slices.Index(report.Verdicts, b.Verdict), cmp.Compare(b.BusyCores(), a.BusyCores()))
 	})
 	if d := p.Detail; d != nil {
+		p.Cut = max(len(d.Queries), len(d.Indexes)) > maxRows
 		d.Queries, d.Indexes = d.Queries[:min(len(d.Queries), maxRows)], d.Indexes[:min(len(d.Indexes), maxRows)]
 	}
 	var out bytes.Buffer
@@ -129,7 +131,7 @@ func (p Page) Like(verdict report.Verdict) (n int) {
 
 func diagnoseCommand(f report.Finding) string {
 	if f.Target != "" {
-		return "pgflatline diagnose --config.file=FILE --target=" + f.Target + " --queryid=" + f.QueryID
+		return "pgflatline diagnose --target=" + f.Target + " --queryid=" + f.QueryID
 	}
 	return "pgflatline diagnose --queryid=" + f.QueryID
 }

@@ -165,18 +165,25 @@ func (p *pairing) settle(all activity.Usage, ranking *spans.Ranking) Query {
 	return q
 }
 
-// ordered numbers the traced queries by span time, then sorts all by whichever time is more.
-func ordered(queries []Query) []Query {
-	spanTime := func(q Query) float64 {
-		if q.Spans == nil {
-			return -1
-		}
-		return q.Spans.SecondsPerSecond
+func spanTime(q Query) float64 {
+	if q.Spans == nil {
+		return -1
 	}
+	return q.Spans.SecondsPerSecond
+}
+
+// ordered numbers the traced queries by span time, and then sorts them all.
+func ordered(queries []Query) []Query {
 	slices.SortStableFunc(queries, func(a, b Query) int { return cmp.Compare(spanTime(b), spanTime(a)) })
 	for i := 0; i < len(queries) && queries[i].Spans != nil; i++ {
 		queries[i].Spans.Rank = i + 1
 	}
+	SortQueries(queries)
+	return queries
+}
+
+// SortQueries puts the most time first, be it the spans' or the server's.
+func SortQueries(queries []Query) {
 	time := func(q Query) float64 {
 		if q.Server == nil {
 			return spanTime(q)
@@ -184,5 +191,4 @@ func ordered(queries []Query) []Query {
 		return max(spanTime(q), q.Server.BusyCores)
 	}
 	slices.SortStableFunc(queries, func(a, b Query) int { return cmp.Compare(time(b), time(a)) })
-	return queries
 }

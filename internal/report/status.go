@@ -64,6 +64,11 @@ func Indexes(target string, view *monitor.View) []Index {
 			})
 		}
 	}
-	slices.SortStableFunc(indexes, func(a, b Index) int { return cmp.Compare(b.HitsPerSecond, a.HitsPerSecond) })
+	SortIndexes(indexes)
 	return indexes
+}
+
+// SortIndexes puts the most hits first.
+func SortIndexes(indexes []Index) {
+	slices.SortStableFunc(indexes, func(a, b Index) int { return cmp.Compare(b.HitsPerSecond, a.HitsPerSecond) })
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/blind"
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 // Verdict is the answer to "do I have a flat line?".
@@ -29,8 +30,10 @@ type Server struct {
 	Target  string  `json:"target,omitempty"`
 	Verdict Verdict `json:"verdict"`
 	// Blind may be set beside findings too: there may be more of them.
-	Blind       []blind.Condition `json:"blind,omitempty"`
-	CollectedAt time.Time         `json:"collected_at,omitzero"`
+	Blind []blind.Condition `json:"blind,omitempty"`
+	// Unread names the databases whose tables and indexes could not be read. Their statements are still judged.
+	Unread      []string  `json:"unread_databases,omitempty"`
+	CollectedAt time.Time `json:"collected_at,omitzero"`
 }
 
 // Judge gives the verdict on a view, which is nil before the first collection.
@@ -39,6 +42,11 @@ func Judge(target string, view *monitor.View) Server {
 		return Server{Target: target, Verdict: Measuring}
 	}
 	s := Server{Target: target, Verdict: Clear, Blind: view.Blind, CollectedAt: view.At}
+	for _, db := range view.Databases {
+		if db.Err != nil {
+			s.Unread = append(s.Unread, sqltext.Printable(db.Name))
+		}
+	}
 	switch {
 	case len(view.Findings()) > 0:
 		s.Verdict = HasFindings

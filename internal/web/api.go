@@ -81,6 +81,7 @@ func (site Site) indexes(w http.ResponseWriter, r *http.Request) {
 		for _, s := range sights {
 			indexes = append(indexes, report.Indexes(s.Name, s.view)...)
 		}
+		report.SortIndexes(indexes)
 		writeJSON(w, map[string]any{"indexes": indexes})
 	}
 }
@@ -123,7 +124,9 @@ func acrossServers(sights []sight, ranking *spans.Ranking) []report.Query {
 			}
 		}
 	}
-	return append(queries, slices.DeleteFunc(report.Queries("", nil, ranking), func(q report.Query) bool {
+	queries = append(queries, slices.DeleteFunc(report.Queries("", nil, ranking), func(q report.Query) bool {
 		return joined[key{q.Database, q.Fingerprint}]
 	})...)
+	report.SortQueries(queries)
+	return queries
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/pgflatline/pgflatline/internal/page"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/spans"
-	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 func (site Site) status(w http.ResponseWriter, r *http.Request) {
@@ -41,11 +40,6 @@ func (s sight) describe(ranking *spans.Ranking) page.Server {
 	server.Version = s.view.Instance.Version()
 	if statements := s.view.Statements; statements != nil {
 		server.Statements = len(statements.Exported) + statements.Omitted.Count
-	}
-	for _, db := range s.view.Databases {
-		if db.Err != nil {
-			server.Unread = append(server.Unread, sqltext.Printable(db.Name))
-		}
 	}
 	return server
 }
