@@ -18,17 +18,19 @@ import (
 // A contender is something that reads the counters. pid is 0 for the floor, which has no process of its own.
 type contender struct {
 	name   string
+	pg     *testenv.Postgres
 	pid    int
 	scrape func() (series int)
 
 	series          int
 	server, process []float64
+	total           float64
 }
 
 func floor(b *testing.B, pg *testenv.Postgres) *contender {
 	conn := pg.Connect(b, "postgres").PgConn()
 	_ = conn.Exec(b.Context(), "SET work_mem = '64MB'; SET jit = off; SET max_parallel_workers_per_gather = 0").Close()
-	return &contender{name: "floor", scrape: func() int {
+	return &contender{name: "floor", pg: pg, scrape: func() int {
 		for _, q := range counterSQL {
 			key := map[bool]string{true: "dbid, userid, queryid, toplevel", false: "oid"}[q.name == "statement"]
 			if _, err := conn.ExecParams(b.Context(), "SELECT "+key+", "+q.columns+" FROM "+q.from, nil, nil, nil, []int16{1}).Close(); err != nil {
@@ -41,11 +43,11 @@ func floor(b *testing.B, pg *testenv.Postgres) *contender {
 
 func ours(b *testing.B, name string, pg *testenv.Postgres, args ...string) *contender {
 	exporter := testenv.StartExporter(b, append(args, "--dsn", pg.MonitorDSN(b), "--collect.min-interval=0s")...)
-	return &contender{name: name, pid: exporter.PID(), scrape: func() int { return download(b, exporter.URL+"/metrics") }}
+	return &contender{name: name, pg: pg, pid: exporter.PID(), scrape: func() int { return download(b, exporter.URL+"/metrics") }}
 }
 
 // race has the contenders take turns, so that they share the machine's moods, and reports each against the first.
-func race(b *testing.B, pg *testenv.Postgres, rounds int, between func(round int), contenders ...*contender) {
+func race(rounds int, between func(round int), contenders ...*contender) {
 	const warmUp = 5
 	for _, c := range contenders {
 		c.server, c.process = nil, nil
@@ -53,10 +55,10 @@ func race(b *testing.B, pg *testenv.Postgres, rounds int, between func(round int
 	for round := range warmUp + rounds {
 		between(round)
 		for _, c := range contenders {
-			before := cpuMillis(pg.PID())
+			before := cpuMillis(c.pg.PID())
 			c.series = c.scrape()
 			if round >= warmUp {
-				c.server = append(c.server, cpuMillis(pg.PID())-before)
+				c.server = append(c.server, cpuMillis(c.pg.PID())-before)
 			}
 			// Read at the same point of each round, so that a collection of garbage after a scrape is counted too.
 			if round == warmUp-1 || round == warmUp+rounds-1 {
@@ -67,19 +69,22 @@ func race(b *testing.B, pg *testenv.Postgres, rounds int, between func(round int
 	base := mean(contenders[0].server)
 	for _, c := range contenders {
 		server, process := mean(c.server), (c.process[1]-c.process[0])/float64(rounds)
+		c.total = server + process
 		fmt.Printf("  %-22s server %7.1f ms (%5.2fx)   in all %7.1f ms (%5.2fx)   peak %4.0f MB   %7d series\n",
 			c.name, server, server/base, server+process, (server+process)/base, peakMB(c.pid), c.series)
 	}
 }
 
-// changing runs a different tenth of the statements before each round, and twenty new ones.
+// changing runs a different tenth of the statements before each round, twenty new ones, and a bad poll.
 func changing(b *testing.B, pg *testenv.Postgres, times int) func(int) {
+	pg.Exec(b, "postgres", append(createOutbox, "GRANT SELECT ON outbox TO scale_app")...)
 	conn := pg.Connect(b, "postgres")
 	if _, err := conn.Exec(b.Context(), "SET ROLE scale_app; SET enable_seqscan = off"); err != nil {
 		b.Fatal(err)
 	}
 	return func(round int) {
 		var batch strings.Builder
+		batch.WriteString(strings.Repeat(outboxPoll+";", 10))
 		for n, tables := round%10, 2000*times; n < 5000*times; n += 10 {
 			fmt.Fprintf(&batch, "SELECT c0%s FROM scale.t%d WHERE c%d = 1;", strings.Repeat(", c1", n/tables), n%tables, n/tables%5)
 		}
@@ -102,25 +107,30 @@ func tempFiles(b *testing.B, pg *testenv.Postgres) (files int) {
 
 func BenchmarkScrape(b *testing.B) {
 	pg := startAtScale(b, 1)
-	bare, defaults := floor(b, pg), ours(b, "pgflatline", pg)
-	fmt.Println("Idle server:")
-	race(b, pg, 60, func(int) {}, bare, defaults)
-	fmt.Println("Changing statements:")
-	race(b, pg, 60, changing(b, pg, 1), bare, defaults)
-	fmt.Println("  Temporary blocks that it wrote:", tempFiles(b, pg))
-
-	fmt.Println("Limits off:")
-	peer, url := startPeer(b, pg.MonitorDSN(b))
-	race(b, pg, 8, func(int) {}, bare, ours(b, "pgflatline", pg, "--statements.limit=0", "--indexes.limit=0", "--tables.limit=0"),
-		&contender{name: "postgres_exporter", pid: peer.PID(), scrape: func() int { return download(b, url) }})
+	bare, work := floor(b, pg), changing(b, pg, 1)
+	both := func(rounds int, contenders ...*contender) {
+		fmt.Println("Idle server:")
+		race(rounds, func(int) {}, contenders...)
+		fmt.Println("Changing statements, and a bad poll:")
+		race(rounds, work, contenders...)
+	}
+	b.Run("defaults", func(b *testing.B) {
+		both(60, bare, ours(b, "pgflatline", pg))
+		fmt.Println("  Temporary blocks that it wrote:", tempFiles(b, pg))
+	})
+	b.Run("limits off", func(b *testing.B) {
+		peer, url := startPeer(b, pg.MonitorDSN(b))
+		both(5, bare, ours(b, "pgflatline", pg, "--statements.limit=0", "--indexes.limit=0", "--tables.limit=0"),
+			&contender{name: "postgres_exporter", pg: pg, pid: peer.PID(), scrape: func() int { return download(b, url) }})
+	})
 }
 
 func BenchmarkTenTimesTheSize(b *testing.B) {
 	small, large := startAtScale(b, 1), startAtScale(b, 10)
-	fmt.Println("Changing statements, at the usual size and at ten times it:")
-	race(b, small, 20, changing(b, small, 1), floor(b, small), ours(b, "pgflatline", small))
-	race(b, large, 20, changing(b, large, 10), floor(b, large), ours(b, "pgflatline, 10 times", large))
-	fmt.Println("  Temporary blocks that it wrote:", tempFiles(b, large))
+	usual, tenfold := ours(b, "pgflatline", small), ours(b, "pgflatline, 10 times", large)
+	smallWork, largeWork := changing(b, small, 1), changing(b, large, 10)
+	race(20, func(round int) { smallWork(round); largeWork(round) }, floor(b, small), usual, tenfold)
+	fmt.Printf("  Ten times the size takes %.1f times the CPU. Temporary blocks that it wrote: %d\n", tenfold.total/usual.total, tempFiles(b, large))
 }
 
 // BenchmarkFleet has a real Prometheus scrape one server under 100 names, with the default rules.
