@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := help
 
-VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+VERSION  ?= $(patsubst v%,%,$(shell git describe --tags --match "v*" 2>/dev/null || echo 0.0.0-g$$(git rev-parse --short HEAD 2>/dev/null)))
 REVISION ?= $(shell git rev-parse HEAD 2>/dev/null || echo unknown)
 BRANCH   ?= $(shell git rev-parse --abbrev-ref HEAD 2>/dev/null || echo unknown)
 # The commit's date, not today's, so that one commit always builds the same binary.
@@ -20,10 +20,10 @@ VERSIONS ?= 13 14 15 16 17 18
 # The packages whose tests depend on the version of PostgreSQL.
 DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./internal/postgres
 
-.PHONY: help build demo test test-all test-dashboards screenshot soak bench lint generate need-go
+.PHONY: help build demo test test-all test-dashboards test-deploy dist test-dist screenshot soak bench lint generate need-go
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: need-go ## Build bin/pgflatline
 	@echo "Building bin/pgflatline"
@@ -53,6 +53,16 @@ test-dashboards: need-go ## Run the dashboards' transformations and units throug
 	PGFLATLINE_TEST_PANELS="$(CURDIR)/bin/panels.json" go test -count=1 -run TestThePackOnALivePrometheus ./e2e
 	node dashboards/check/check.js bin/panels.json
 
+test-deploy: build ## Check the chart, the Compose file and the unit against their own types and tools (Linux; needs micromamba)
+	helm=$$(scripts/tools.sh helm) && compose=$$(scripts/tools.sh docker-compose) && scripts/tools.sh systemd-analyze && cd deploy/check && \
+	  HELM=$$helm DOCKER_COMPOSE=$$compose PGFLATLINE="$(CURDIR)/bin/pgflatline" go test -count=1 .
+
+dist: need-go ## Build archives, Debian packages and checksums into dist/; PLATFORMS narrows them
+	@VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' scripts/dist.sh
+
+test-dist: dist ## Run the demo from the archive, the package and go install, and import the public packages
+	VERSION='$(VERSION)' scripts/test-dist.sh
+
 soak: build ## Make 2,000 scrapes under churn and restarts, and require flat memory
 	scripts/tools.sh postgresql
 	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags soak -count=1 -timeout=20m -v -run TestSoak ./e2e
@@ -70,7 +80,7 @@ screenshot: need-go ## Take the README's picture of the status page, from the de
 
 lint: need-go ## Run go vet and golangci-lint
 	go vet -tags bench,soak $(PACKAGES)
-	linter=$$(scripts/tools.sh golangci-lint) && "$$linter" run $(PACKAGES)
+	linter=$$(scripts/tools.sh golangci-lint) && "$$linter" run $(PACKAGES) && cd deploy/check && go vet . && "$$linter" run .
 
 generate: need-go ## Refresh the generated files
 	go generate ./...

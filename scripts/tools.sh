@@ -82,6 +82,18 @@ provide_postgres_exporter() {
   apt_install prometheus-postgres-exporter && find_program prometheus-postgres-exporter
 }
 
+provide_helm() {
+  find_program helm || { { conda_install helm kubernetes-helm || brew_install helm; } >&2 && find_program helm; }
+}
+
+provide_docker_compose() {
+  find_program docker-compose || { conda_install docker-compose docker-compose >&2 && find_program docker-compose; }
+}
+
+provide_systemd_analyze() {
+  find_program systemd-analyze || { apt_install systemd && find_program systemd-analyze; }
+}
+
 provide_node() {
   find_program npm >/dev/null && find_program node && return
   apt_install nodejs npm || brew_install node || return

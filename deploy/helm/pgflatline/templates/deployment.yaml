@@ -1,0 +1,78 @@
+{{- if not (or .Values.dsnSecret.name .Values.targets) }}
+{{- fail "Set dsnSecret.name for one server, or targets for many." }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "pgflatline.name" . }}
+  labels: {{- include "pgflatline.selector" . | nindent 4 }}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {{- include "pgflatline.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "pgflatline.labels" (list . .Values.podLabels) | nindent 8 }}
+      annotations:
+        checksum/targets: {{ toYaml .Values.targets | sha256sum | quote }}
+    spec:
+      automountServiceAccountToken: false
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65534
+        runAsGroup: 65534
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: pgflatline
+          image: {{ .Values.image | quote }}
+          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          args:
+            - serve
+            {{- if .Values.targets }}
+            - --config.file=/etc/pgflatline/targets.yaml
+            {{- end }}
+            {{- if .Values.otlp.enabled }}
+            - --otlp.grpc-address=:4317
+            - --otlp.http-address=:4318
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.dsnSecret }}{{ if .name }}
+          env:
+            - name: PGFLATLINE_DSN
+              valueFrom:
+                secretKeyRef: {name: {{ quote .name }}, key: {{ quote .key }}}
+          {{- end }}{{ end }}
+          ports:
+            - {name: http, containerPort: 10187}
+            {{- if .Values.otlp.enabled }}
+            - {name: otlp-grpc, containerPort: 4317}
+            - {name: otlp-http, containerPort: 4318}
+            {{- end }}
+          livenessProbe:
+            httpGet: {path: /-/healthy, port: http}
+          readinessProbe:
+            httpGet: {path: /-/ready, port: http}
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          {{- if .Values.targets }}
+          volumeMounts:
+            - {name: targets, mountPath: /etc/pgflatline/targets.yaml, subPath: targets.yaml, readOnly: true}
+            {{- if .Values.passwordsSecret }}
+            - {name: passwords, mountPath: /etc/pgflatline/passwords, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: targets
+          configMap: {name: {{ include "pgflatline.name" . }}}
+        {{- with .Values.passwordsSecret }}
+        - name: passwords
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+          {{- end }}
