@@ -6,6 +6,8 @@ section: database
 maintainer: The pgflatline authors
 license: Apache-2.0
 description: Finds the PostgreSQL query that returns nothing while touching many pages
+depends: [libnss-systemd] # peer authentication must be able to name the unit's dynamic user
+scripts: {postinstall: deploy/debian/postinst, preremove: deploy/debian/prerm}
 contents:
   - {src: "${BINARY}", dst: /usr/bin/pgflatline, expand: true}
   - {src: deploy/systemd/pgflatline.service, dst: /lib/systemd/system/pgflatline.service}

@@ -17,7 +17,7 @@ for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64};
   mkdir -p "$stage/$name"/{alerts,dashboards}
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -buildvcs=false -trimpath -ldflags "-s -w $LDFLAGS" -o "$stage/$name/pgflatline" .
   cp -R README.md LICENSE docs deploy "$stage/$name"
-  rm -r "$stage/$name"/deploy/{check,*.go,nfpm.yaml}
+  rm -r "$stage/$name"/deploy/{check,debian,*.go,nfpm.yaml}
   cp alerts/*.yaml "$stage/$name/alerts"
   cp dashboards/*.json "$stage/$name/dashboards"
   tar -czf "dist/$name.tar.gz" -C "$stage" "$name"

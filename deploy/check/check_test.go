@@ -76,6 +76,16 @@ func TestTheChart(t *testing.T) {
 	}
 }
 
+func TestTheChartMountsFilesForOneServer(t *testing.T) {
+	objects := decode(t, run(t, "helm", "template", "a", "../helm/pgflatline", "--set", "dsnSecret.name=db,passwordsSecret=passwords,tcpProbes=true",
+		"--set-json", `extraVolumes=[{"name": "ca", "secret": {"secretName": "ca"}}],extraVolumeMounts=[{"name": "ca", "mountPath": "/ca"}]`))
+	spec := objects["Deployment"][0].(*apps.Deployment).Spec
+	if pod := spec.Template.Spec; len(pod.Volumes) != 2 || len(pod.Containers[0].VolumeMounts) != 2 ||
+		pod.Containers[0].ReadinessProbe.TCPSocket == nil || spec.Strategy.Type != apps.RecreateDeploymentStrategyType {
+		t.Errorf("%+v", spec)
+	}
+}
+
 func expectTargetsToLoad(t *testing.T, content string) {
 	file := filepath.Join(t.TempDir(), "targets.yaml")
 	if err := os.WriteFile(file, []byte(content), 0o600); err != nil {

@@ -23,9 +23,11 @@ spec:
                 secretKeyRef: {name: postgres, key: postgres}
           volumeMounts:
             - {name: data, mountPath: /var/lib/postgresql/data}
-        # It has no readiness probe on purpose: a sidecar must never take the database out of service.
+        # A pod is ready only while all its containers run: if this one cannot start, the database leaves its Service.
+        # It has no probes for that reason. The chart, in a pod of its own, does not carry the risk.
         - name: pgflatline
           image: pgflatline:latest # your own build of the Dockerfile
+          imagePullPolicy: IfNotPresent
           args: ["--dsn=host=127.0.0.1 user=pgflatline dbname=postgres", --password-file=/etc/pgflatline/password]
           ports:
             - {name: pgflatline, containerPort: 10187}

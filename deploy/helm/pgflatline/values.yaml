@@ -20,6 +20,11 @@ otlp:
   enabled: false
 
 extraArgs: []
+# For a private CA, a client certificate or --web.config.file.
+extraVolumes: []
+extraVolumeMounts: []
+# Set it when --web.config.file turns on HTTPS or passwords, and scrape with a ServiceMonitor of your own.
+tcpProbes: false
 resources:
   requests: {cpu: 20m, memory: 64Mi}
 podLabels: {}

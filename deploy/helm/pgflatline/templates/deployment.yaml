@@ -8,6 +8,7 @@ metadata:
   labels: {{- include "pgflatline.selector" . | nindent 4 }}
 spec:
   replicas: 1
+  strategy: {type: Recreate} # two pods at once would give Prometheus the same series twice
   selector:
     matchLabels: {{- include "pgflatline.selector" . | nindent 6 }}
   template:
@@ -53,26 +54,37 @@ spec:
             - {name: otlp-grpc, containerPort: 4317}
             - {name: otlp-http, containerPort: 4318}
             {{- end }}
-          livenessProbe:
-            httpGet: {path: /-/healthy, port: http}
-          readinessProbe:
-            httpGet: {path: /-/ready, port: http}
+          {{- if .Values.tcpProbes }}
+          livenessProbe: {tcpSocket: {port: http}}
+          readinessProbe: {tcpSocket: {port: http}}
+          {{- else }}
+          livenessProbe: {httpGet: {path: /-/healthy, port: http}}
+          readinessProbe: {httpGet: {path: /-/ready, port: http}}
+          {{- end }}
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          {{- if .Values.targets }}
           volumeMounts:
+            {{- if .Values.targets }}
             - {name: targets, mountPath: /etc/pgflatline/targets.yaml, subPath: targets.yaml, readOnly: true}
+            {{- end }}
             {{- if .Values.passwordsSecret }}
             - {name: passwords, mountPath: /etc/pgflatline/passwords, readOnly: true}
             {{- end }}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
+        {{- if .Values.targets }}
         - name: targets
           configMap: {name: {{ include "pgflatline.name" . }}}
+        {{- end }}
         {{- with .Values.passwordsSecret }}
         - name: passwords
           secret: {secretName: {{ quote . }}}
         {{- end }}
-          {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
