@@ -93,6 +93,21 @@ func TestTotalsAreWholeUnderSampling(t *testing.T) {
 	}
 }
 
+func TestTheTraceIsOfTheCallThatEndedLast(t *testing.T) {
+	p, now := tracing.NewProcessor(), time.Now()
+	tracer := tracerWith(p)
+	endedAt := func(end time.Time) string {
+		_, span := tracer.Start(t.Context(), "SELECT", attributesOf(poll, 0), trace.WithTimestamp(end.Add(-time.Millisecond)))
+		span.End(trace.WithTimestamp(end))
+		return span.SpanContext().TraceID().String()
+	}
+	want := endedAt(now)
+	endedAt(now.Add(-time.Second))
+	if got := p.SinceStart().Queries[0].TraceID; got != want {
+		t.Errorf("trace %s, want %s", got, want)
+	}
+}
+
 func TestSpansAfterShutdownAreIgnored(t *testing.T) {
 	p := tracing.NewProcessor()
 	tracer := tracerWith(p)

@@ -75,8 +75,9 @@ func count(t *table, e *event, times float64, now slot) *group {
 	c := change{duration: e.duration}
 	if g.body != nil {
 		g, first = g.claim(e.scope, calls, now)
-		if e.trace != ([16]byte{}) {
-			g.trace = e.trace
+		// Shards drain in no order of time. A new minute always wins, so that a span dated in the future cannot stay.
+		if e.trace != ([16]byte{}) && (e.end() >= g.traceEnd || now > g.traceSlot) {
+			g.trace, g.traceEnd, g.traceSlot = e.trace, e.end(), max(now, g.traceSlot)
 		}
 	}
 	if first {

@@ -37,6 +37,8 @@ type body struct {
 	// inherited is the most time that it can have had before it was admitted.
 	inherited float64
 	trace     [16]byte
+	traceEnd  int64
+	traceSlot slot
 
 	seat activity.Entry[*group]
 	// reported is how much of lifetime has reached some counter, and shown how much its own.
