@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net/url"
 
 	"github.com/jackc/pgx/v5"
 
@@ -35,17 +34,8 @@ type shop struct{ ownerDSN, relayDSN, monitorDSN string }
 // openShop creates the database and its roles, and loads the outbox, telling progress how many rows are in.
 func openShop(ctx context.Context, server *pgserver.Server, progress func(loaded int)) (*shop, error) {
 	password := rand.Text()
-	s := &shop{ownerDSN: server.DSN(database)}
-	as, err := url.Parse(s.ownerDSN)
-	if err != nil {
-		return nil, err
-	}
-	as.User = url.UserPassword("relay", password)
-	s.relayDSN = as.String()
-	as.User = url.UserPassword("monitor", password)
-	s.monitorDSN = as.String()
-
-	err = execute(ctx, server.DSN("postgres"), "CREATE DATABASE "+database,
+	s := &shop{ownerDSN: server.DSN(database), relayDSN: server.DSNAs("relay", password, database), monitorDSN: server.DSNAs("monitor", password, database)}
+	err := execute(ctx, server.DSN("postgres"), "CREATE DATABASE "+database,
 		"CREATE ROLE relay LOGIN PASSWORD '"+password+"'", "CREATE ROLE monitor LOGIN PASSWORD '"+password+"' IN ROLE pg_monitor")
 	if err != nil {
 		return nil, err

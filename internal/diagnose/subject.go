@@ -78,8 +78,7 @@ func (s *subject) sources() []cause.Source {
 	if sqltext.KindOf(s.source.SQL) == sqltext.Call {
 		for _, token := range sqltext.Tokens(s.source.SQL) {
 			if token.Type == sqltext.String && strings.HasPrefix(token.Text, "$") { // the body of a DO
-				tag := token.Text[:strings.IndexByte(token.Text[1:], '$')+2]
-				sources = append(sources, cause.Source{Source: shape.Source{SQL: strings.TrimSuffix(token.Text[len(tag):], tag)}})
+				sources = append(sources, cause.Source{Source: shape.Source{SQL: sqltext.UnquoteBody(token.Text)}})
 			}
 		}
 	}

@@ -114,7 +114,7 @@ func (w *relationWatch) loads(databaseOID postgres.OID, l *links, seconds float6
 		}
 		for _, i := range t.Value.indexes {
 			if work, d := i.History.Last(seconds), i.Value.details; work.Pages() > 0 && d != nil {
-				loads = append(loads, RelationLoad{TableOID: oid, IndexOID: i.Value.OID, Schema: d.Schema, Table: d.Table, Index: d.Name, Work: work})
+				loads = append(loads, RelationLoad{TableOID: oid, Schema: d.Schema, Table: d.Table, Index: d.Name, Work: work})
 			}
 		}
 	}

@@ -132,7 +132,7 @@ type Text struct {
 
 // RelationLoad is the work on an index, or with no Index, on a table's heap and TOAST.
 type RelationLoad struct {
-	TableOID, IndexOID   postgres.OID
+	TableOID             postgres.OID
 	Schema, Table, Index string
 	Work                 activity.Usage
 }

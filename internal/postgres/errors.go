@@ -39,8 +39,6 @@ func WithoutValues(err error) error {
 // connectError puts pgx's report, a line for each address and TLS mode tried, on one line.
 type connectError struct{ cause error }
 
-func tidyConnectError(err error) error { return connectError{err} }
-
 func (e connectError) Unwrap() error { return e.cause }
 
 func (e connectError) Error() string {

@@ -48,16 +48,14 @@ type Override struct {
 const (
 	SettingTrack          = "pg_stat_statements.track"
 	SettingMaxStatements  = "pg_stat_statements.max"
-	SettingTrackPlanning  = "pg_stat_statements.track_planning"
 	SettingComputeQueryID = "compute_query_id"
 	SettingTrackCounts    = "track_counts"
-	SettingTrackIOTiming  = "track_io_timing"
 	SettingPreload        = "shared_preload_libraries"
 )
 
 var trackingSettings = TextArray([]string{
-	SettingTrack, SettingMaxStatements, SettingTrackPlanning, SettingComputeQueryID,
-	SettingTrackCounts, SettingTrackIOTiming, SettingPreload,
+	SettingTrack, SettingMaxStatements, SettingComputeQueryID,
+	SettingTrackCounts, SettingPreload,
 })
 
 const instanceSQL = `SELECT current_setting('server_version_num')::int, pg_is_in_recovery(), pg_postmaster_start_time(),

@@ -150,7 +150,7 @@ func (s *Server) dial(ctx context.Context, database string, limitLockWait bool) 
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		s.retire(held, nil, database)
-		return nil, fmt.Errorf("%w: %w", ErrUnreachable, tidyConnectError(err))
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, connectError{err})
 	}
 	s.mu.Lock()
 	s.silentLinger = 0

@@ -126,7 +126,7 @@ func (p Pack) growthRules() []rule {
 		return fmt.Sprintf("%s >= %v * %s", p.Recorded(PagesPerSecond), p.Thresholds.PagesPerWork*share, p.Recorded(workPerSecond))
 	}
 	periodsAgo := func(n time.Duration) string {
-		hour := fmt.Sprintf("%s[%s]", p.Recorded(pollPages), duration(max(p.GrowthPeriod/24, p.Window)))
+		hour := fmt.Sprintf("%s[%s]", p.Recorded(pollPages), duration(p.hour()))
 		if n > 0 {
 			hour += " offset " + duration(n*p.GrowthPeriod)
 		}

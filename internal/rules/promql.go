@@ -54,6 +54,9 @@ func labelsOf(metric string) []string {
 // steady is a gauge's last value, which outlasts a failed scrape and a restart of the exporter.
 func (p Pack) steady(series string) string { return over("last_over_time", series, p.Window/2) }
 
+// hour is an hour at the default GrowthPeriod, and never less than the window.
+func (p Pack) hour() time.Duration { return max(p.GrowthPeriod/24, p.Window) }
+
 // over applies a range function. PromQL has no empty range.
 func over(function, series string, span time.Duration) string {
 	return fmt.Sprintf("%s(%s[%s])", function, series, duration(max(span, time.Millisecond)))

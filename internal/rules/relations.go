@@ -114,7 +114,7 @@ func (p Pack) indexAlerts() []rule {
 
 func (p Pack) tableAlerts() []rule {
 	// A poll that is busy by day is still a poll.
-	isPolled := "and " + over("last_over_time", p.Recorded(polled), max(p.GrowthPeriod/24, p.Window))
+	isPolled := "and " + over("last_over_time", p.Recorded(polled), p.hour())
 	dead := fmt.Sprintf("%s >= %d", p.gauge("table_dead_rows"), manyRows)
 	crowded := fmt.Sprintf("%s >= %v * %s", p.gauge("table_dead_rows"), deadShare, p.gauge("table_live_rows"))
 	const deadRows = `Dead rows: {{ printf "%.0f" $value }}`

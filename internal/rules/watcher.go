@@ -17,7 +17,7 @@ func (p Pack) watcherAlerts() []rule {
 	watcher := func(name string, level severity, expr, summary string, description ...string) rule {
 		return p.alert(alert{name: name, severity: level, expr: expr, summary: summary, description: description, dashboard: FlatLineDashboard})
 	}
-	up, hour := p.Series("pgflatline_up"), max(p.GrowthPeriod/24, p.Window)
+	up, hour := p.Series("pgflatline_up"), p.hour()
 	return []rule{
 		watcher("PgflatlineServerDown", warning, p.mostlyZero(up),
 			"pgflatline cannot reach a server.",

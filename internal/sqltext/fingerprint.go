@@ -134,7 +134,7 @@ func (h *hasher) isValue() bool {
 
 // lostOperator finds total?, which a sanitiser makes of total+1 by taking + for a sign.
 func (h *hasher) lostOperator() bool {
-	return h.token.Type == Placeholder && h.token.Text == "?" && h.previous.end() == h.token.Start && h.afterOperand()
+	return h.token.Type == Placeholder && h.token.Text == "?" && h.previous.End() == h.token.Start && h.afterOperand()
 }
 
 func (h *hasher) value() uint64 {
@@ -162,7 +162,7 @@ func ordinalOf(t Token) (n int) {
 
 // skipCasts drops a value's casts: drivers add them, and PostgreSQL 18 drops them from lists.
 func (h *hasher) skipCasts() {
-	for h.token.Is("::") && h.next.isName() {
+	for h.token.Is("::") && h.next.IsName() {
 		h.advance()
 		h.skipType()
 	}
@@ -171,7 +171,7 @@ func (h *hasher) skipCasts() {
 func (h *hasher) skipType() {
 	for h.advance(); ; h.advance() {
 		switch t := h.token; {
-		case t.Is(".") && h.next.isName():
+		case t.Is(".") && h.next.IsName():
 			h.advance()
 		case t.opens():
 			for !h.done() && !h.token.closes() {
@@ -191,7 +191,7 @@ func (h *hasher) cast(depth int) uint64 {
 		h.advance()
 	}
 	if h.isValue() {
-		if operand = h.value(); h.token.Is("as") && h.next.isName() {
+		if operand = h.value(); h.token.Is("as") && h.next.IsName() {
 			h.advance()
 			h.skipType()
 		}

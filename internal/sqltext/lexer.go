@@ -136,7 +136,7 @@ func (l *Lexer) scanColon(s string) (TokenType, int) {
 
 // touchesOperand tells the slice a[1:n] and the remainder a%s from placeholders.
 func (l *Lexer) touchesOperand() bool {
-	return l.previous.end() == l.position && l.previous.endsOperand()
+	return l.previous.End() == l.position && l.previous.endsOperand()
 }
 
 // at returns s[i], or 0 past the end.

@@ -133,7 +133,7 @@ func (m *masker) secretRole() role {
 		}
 		return hidden
 	}
-	m.inSetting = m.inSetting && (m.token.isName() || m.token.Is(".") || m.token.Is("="))
+	m.inSetting = m.inSetting && (m.token.IsName() || m.token.Is(".") || m.token.Is("="))
 	return syntax
 }
 

@@ -20,7 +20,7 @@ func Redact(sql string, maxBytes int) string {
 	)
 	line.Grow(max(0, min(len(sql), maxBytes)))
 	for m.start(sql); !m.done() && line.Len() <= maxBytes; m.advance() {
-		gap = gap || m.previous.end() < m.token.Start
+		gap = gap || m.previous.End() < m.token.Start
 		if m.role == sign && m.next.Type == Number {
 			continue
 		}

@@ -100,10 +100,10 @@ func (r *referenceReader) read(sql string) (bodies []string) {
 		case t.Is(","):
 			s.expect = s.list
 		case t.Type == String && verb.Is("do") && !r.at(i-1).Is("language"):
-			bodies = append(bodies, unquoteBody(t.Text))
+			bodies = append(bodies, UnquoteBody(t.Text))
 		case t.Is("only"), t.Is("lateral"):
 			s.expect = expect
-		case t.isName() && !r.keyword(i, expect):
+		case t.IsName() && !r.keyword(i, expect):
 			i = r.name(i, expect)
 		}
 	}
@@ -144,7 +144,7 @@ func (r *referenceReader) commonTable(i int) (last int) {
 	}
 	name := r.at(j).Name()
 	if j++; r.at(j).Is("(") {
-		for j++; r.at(j).isName() || r.at(j).Is(","); {
+		for j++; r.at(j).IsName() || r.at(j).Is(","); {
 			j++
 		}
 		j++
@@ -203,9 +203,9 @@ func (r *referenceReader) keyword(i int, expect expectation) bool {
 		s.takesFrom = true
 	case t.Is("delete") && next.Is("from"):
 		s.takesFrom, s.takesUsing, s.inWith = true, true, false
-	case t.Is("update") && next.isName() && !next.Is("set") && !notBeforeUpdate.has(previous) && !previous.Is(","):
+	case t.Is("update") && next.IsName() && !next.Is("set") && !notBeforeUpdate.has(previous) && !previous.Is(","):
 		s.expect, s.takesFrom, s.inWith = target, true, false
-	case (t.Is("truncate") || t.Is("copy")) && !s.takesFrom && next.isName():
+	case (t.Is("truncate") || t.Is("copy")) && !s.takesFrom && next.IsName():
 		s.expect, s.list = target, target
 	case clauseStarters.has(t):
 		s.list = noRelation
@@ -219,7 +219,7 @@ func (r *referenceReader) keyword(i int, expect expectation) bool {
 func (r *referenceReader) name(i int, expect expectation) (last int) {
 	previous, first := r.at(i-1), r.at(i)
 	var schema Token
-	for r.at(i+1).Is(".") && r.at(i+2).isName() {
+	for r.at(i+1).Is(".") && r.at(i+2).IsName() {
 		schema, i = r.at(i), i+2
 	}
 	called, bare := r.at(i+1).Is("("), schema.Text == ""
@@ -252,8 +252,8 @@ func appendReference(names []Name, name Name) []Name {
 
 var bodyEscapes = strings.NewReplacer(`''`, `'`, `\'`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\t`, "\t")
 
-// unquoteBody returns the code inside a String token.
-func unquoteBody(text string) string {
+// UnquoteBody returns the code inside a String token.
+func UnquoteBody(text string) string {
 	if tag := dollarTag(text); tag != "" {
 		return strings.TrimSuffix(text[len(tag):], tag)
 	}

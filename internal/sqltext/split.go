@@ -10,7 +10,7 @@ func Split(sql string) []string {
 			if start < 0 {
 				start = token.Start
 			}
-			end = token.Start + len(token.Text)
+			end = token.End()
 		case start >= 0:
 			statements, start = append(statements, sql[start:end]), -1
 		}

@@ -85,9 +85,11 @@ func (t Token) Name() string {
 	}
 }
 
-func (t Token) end() int { return t.Start + len(t.Text) }
+// End is the offset just after t.
+func (t Token) End() int { return t.Start + len(t.Text) }
 
-func (t Token) isName() bool { return t.Type == Word || t.Type == QuotedName }
+// IsName reports whether t is a word or a quoted name.
+func (t Token) IsName() bool { return t.Type == Word || t.Type == QuotedName }
 
 func (t Token) isSign() bool { return t.Text == "-" || t.Text == "+" }
 

@@ -20,6 +20,7 @@ func (site Site) status(w http.ResponseWriter, r *http.Request) {
 		p.Detail = &page.Server{Queries: report.Queries("", nil, site.recentSpans())}
 	case 1:
 		p.Detail, p.HasOverview = new(sights[0].describe(site.recentSpans())), len(site.Servers.Members()) > 1
+		p.Detail.Indexes = report.Indexes(sights[0].Name, sights[0].view)
 	default:
 		for _, s := range sights {
 			p.Servers = append(p.Servers, s.describe(nil))
@@ -31,7 +32,7 @@ func (site Site) status(w http.ResponseWriter, r *http.Request) {
 func (s sight) describe(ranking *spans.Ranking) page.Server {
 	server := page.Server{
 		Server: report.Judge(s.Name, s.view), Link: cmp.Or(s.Name, unnamedTarget),
-		Queries: report.Queries(s.Name, s.view, ranking), Indexes: report.Indexes(s.Name, s.view),
+		Queries: report.Queries(s.Name, s.view, ranking),
 	}
 	server.Findings, server.Cleared = report.Findings(s.Name, s.view, server.Queries)
 	if s.view == nil || !s.view.Up() {

@@ -297,7 +297,7 @@ func bare(sql string) string {
 		switch t := tokens[i]; {
 		case t.Is("::") && (tokens.at(i-1).Type == sqltext.String || tokens.at(i+1).Is("text")):
 			i += len(typeName(tokens[i+1:]))
-		case isName(t):
+		case t.IsName():
 			words = append(words, t.Name())
 		case !t.Is("(") && !t.Is(")"):
 			words = append(words, t.Text)

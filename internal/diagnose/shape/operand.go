@@ -45,7 +45,7 @@ func (r reader) operand(tokens run) operand {
 	var o operand
 	var sql strings.Builder
 	for i := 0; i < len(tokens); {
-		if i > 0 && tokens[i].Start > tokens[i-1].Start+len(tokens[i-1].Text) {
+		if i > 0 && tokens[i].Start > tokens[i-1].End() {
 			sql.WriteByte(' ')
 		}
 		text, used := r.term(&o, tokens, i)
@@ -68,7 +68,7 @@ func (r reader) operand(tokens run) operand {
 func (r reader) term(o *operand, tokens run, i int) (text string, used int) {
 	t := tokens[i]
 	switch {
-	case t.Type == sqltext.String || t.Type == sqltext.Number || isAny(t, "true", "false"):
+	case isLiteral(t):
 		o.constants = append(o.constants, unquoted(t))
 	case t.Type == sqltext.Placeholder:
 		return r.parameter(o, t.Text, t.Text), 1
@@ -84,7 +84,7 @@ func (r reader) term(o *operand, tokens run, i int) (text string, used int) {
 		o.computed = true
 	case t.Is("cast") || isAny(t, syntaxWords...):
 		o.computed = o.computed || t.Is("case")
-	case isName(t):
+	case t.IsName():
 		return r.name(o, tokens[i:])
 	}
 	return t.Text, 1
@@ -93,7 +93,7 @@ func (r reader) term(o *operand, tokens run, i int) (text string, used int) {
 // name reads a column, variable or function, with its qualifiers.
 func (r reader) name(o *operand, tokens run) (text string, used int) {
 	used = 1
-	for tokens.at(used).Is(".") && isName(tokens.at(used+1)) {
+	for tokens.at(used).Is(".") && tokens.at(used+1).IsName() {
 		used += 2
 	}
 	name := tokens[used-1].Name()
@@ -125,7 +125,7 @@ func (r reader) parameter(o *operand, name, text string) string {
 		return text
 	}
 	for _, token := range sqltext.Tokens(value) {
-		if token.Type == sqltext.String || token.Type == sqltext.Number || isAny(token, "true", "false") {
+		if isLiteral(token) {
 			o.constants = append(o.constants, unquoted(token))
 		}
 	}
@@ -148,6 +148,10 @@ func typeName(tokens run) run {
 		}
 	}
 	return tokens[:min(n, len(tokens))]
+}
+
+func isLiteral(t sqltext.Token) bool {
+	return t.Type == sqltext.String || t.Type == sqltext.Number || isAny(t, "true", "false")
 }
 
 func unquoted(t sqltext.Token) string {

@@ -86,7 +86,7 @@ func Scans(source Source, table Table) []Scan {
 
 // namesTable reports whether the token at i ends the table's name, and where that name starts.
 func namesTable(tokens run, i int, name sqltext.Name) (first int, named bool) {
-	if !isName(tokens[i]) || tokens[i].Name() != name.Name || isAny(tokens.at(i+1), ".", "(") {
+	if !tokens[i].IsName() || tokens[i].Name() != name.Name || isAny(tokens.at(i+1), ".", "(") {
 		return 0, false
 	}
 	if first = i; tokens.at(i - 1).Is(".") {
@@ -125,7 +125,7 @@ func readScan(source Source, table Table, block run, nameStart, nameEnd int) Sca
 	if rest.at(0).Is("as") {
 		rest = rest[1:]
 	}
-	if next := rest.at(0); isName(next) && !isAny(next, clauseEnds...) && !isAny(next, joinWords...) && !isAny(next, "on", "using", "set", "tablesample") {
+	if next := rest.at(0); next.IsName() && !isAny(next, clauseEnds...) && !isAny(next, joinWords...) && !isAny(next, "on", "using", "set", "tablesample") {
 		r.alias = next.Name()
 	}
 	start, end := block.span()

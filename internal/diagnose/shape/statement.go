@@ -51,7 +51,7 @@ func (s Source) Inlined() string {
 	var edits []Edit
 	for _, t := range sqltext.Tokens(s.SQL) {
 		if value := s.Parameters[t.Text]; parameterNumber(t) > 0 && value != "" {
-			edits = append(edits, Edit{t.Start, t.Start + len(t.Text), value})
+			edits = append(edits, Edit{t.Start, t.End(), value})
 		}
 	}
 	return Apply(s.SQL, edits)
@@ -62,7 +62,7 @@ func WritesOrLocks(sql string) bool {
 	tokens := run(sqltext.Tokens(sql))
 	for i, t := range tokens {
 		if (t.Is("for") && isAny(tokens.at(i+1), "update", "share", "no", "key")) ||
-			(isAny(t, "insert", "update", "delete", "merge") && (i == 0 || isAny(tokens[i-1], "(", ")")) && isName(tokens.at(i+1))) {
+			(isAny(t, "insert", "update", "delete", "merge") && (i == 0 || isAny(tokens[i-1], "(", ")")) && tokens.at(i+1).IsName()) {
 			return true
 		}
 	}

@@ -14,8 +14,6 @@ func closes(t sqltext.Token) bool { return t.Is(")") || t.Is("]") || t.Is("end")
 
 func isAny(t sqltext.Token, words ...string) bool { return slices.ContainsFunc(words, t.Is) }
 
-func isName(t sqltext.Token) bool { return t.Type == sqltext.Word || t.Type == sqltext.QuotedName }
-
 // at returns the zero Token beyond either end.
 func (r run) at(i int) sqltext.Token {
 	if i < 0 || i >= len(r) {
@@ -106,5 +104,5 @@ func (r run) span() (start, end int) {
 	if len(r) == 0 {
 		return 0, 0
 	}
-	return r[0].Start, r[len(r)-1].Start + len(r[len(r)-1].Text)
+	return r[0].Start, r[len(r)-1].End()
 }
