@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/rules"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 var kinds = []sqltext.Kind{
@@ -20,7 +20,7 @@ var kinds = []sqltext.Kind{
 
 // randomUsage is four minutes' work, with each figure often a hair to one side of its threshold.
 // It is never on one, where rounding would decide, except for the count of calls and half a row a call.
-func randomUsage(random *rand.Rand, t detect.Thresholds) activity.Usage {
+func randomUsage(random *rand.Rand, t detect.Thresholds) stats.Usage {
 	const seconds = 240
 	pick := func(values ...float64) float64 { return values[random.IntN(len(values))] }
 	near := func(value float64) float64 { return value * pick(0.998, 1.002) }
@@ -37,7 +37,7 @@ func randomUsage(random *rand.Rand, t detect.Thresholds) activity.Usage {
 		2*max(t.PagesPerSecond*seconds, t.PagesPerWork*max(calls, rows)),
 	)
 	read := math.Floor(pages * pick(0, 0.3, 1))
-	return activity.Usage{
+	return stats.Usage{
 		Seconds: seconds, Calls: calls, Rows: rows, WALRecords: wal, BlocksHit: pages - read, BlocksRead: read,
 		ExecSeconds: seconds * pick(0, near(t.BusyCores), 4*t.BusyCores),
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/rules"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 func runbook(alert string) string { return "docs/runbooks.md#" + strings.ToLower(alert) }
@@ -202,9 +202,9 @@ func shortDays() rules.Options {
 }
 
 func TestAGrowingPollIsWarnedOfBeforeItIsAFinding(t *testing.T) {
-	days := func(pagesPerCall ...float64) (history []activity.Usage) {
+	days := func(pagesPerCall ...float64) (history []stats.Usage) {
 		for _, pages := range pagesPerCall {
-			history = append(history, steps(60, activity.Usage{Calls: 60, BlocksHit: 60 * pages})...)
+			history = append(history, steps(60, stats.Usage{Calls: 60, BlocksHit: 60 * pages})...)
 		}
 		history[155] = failedScrape
 		return history

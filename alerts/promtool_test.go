@@ -15,8 +15,8 @@ import (
 	"github.com/prometheus/common/model"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/rules"
+	"github.com/pgflatline/pgflatline/internal/stats"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -79,26 +79,26 @@ var statement = labels{
 }
 
 // steps is the work done between one scrape and the next, for the given number of scrapes.
-func steps(count int, step activity.Usage) []activity.Usage {
-	return slices.Repeat([]activity.Usage{step}, count)
+func steps(count int, step stats.Usage) []stats.Usage {
+	return slices.Repeat([]stats.Usage{step}, count)
 }
 
 // Steps that stand for an event. The counters do not move during a reset; they do during a failed scrape.
 var (
-	failedScrape = activity.Usage{Seconds: -1}
-	reset        = activity.Usage{Seconds: -2}
+	failedScrape = stats.Usage{Seconds: -1}
+	reset        = stats.Usage{Seconds: -2}
 )
 
 // counters are a statement's series, sampled at the start and after each step.
-func counters(l labels, history []activity.Usage) []series {
+func counters(l labels, history []stats.Usage) []series {
 	var all []series
-	for name, amount := range map[string]func(activity.Usage) float64{
-		"calls":              func(u activity.Usage) float64 { return u.Calls },
-		"rows":               func(u activity.Usage) float64 { return u.Rows },
-		"exec_seconds":       func(u activity.Usage) float64 { return u.ExecSeconds },
-		"shared_blocks_hit":  func(u activity.Usage) float64 { return u.BlocksHit },
-		"shared_blocks_read": func(u activity.Usage) float64 { return u.BlocksRead },
-		"wal_records":        func(u activity.Usage) float64 { return u.WALRecords },
+	for name, amount := range map[string]func(stats.Usage) float64{
+		"calls":              func(u stats.Usage) float64 { return u.Calls },
+		"rows":               func(u stats.Usage) float64 { return u.Rows },
+		"exec_seconds":       func(u stats.Usage) float64 { return u.ExecSeconds },
+		"shared_blocks_hit":  func(u stats.Usage) float64 { return u.BlocksHit },
+		"shared_blocks_read": func(u stats.Usage) float64 { return u.BlocksRead },
+		"wal_records":        func(u stats.Usage) float64 { return u.WALRecords },
 	} {
 		// The statement has a past: rate() extrapolates less for a counter that is near zero.
 		total, last := 1000+100*amount(history[0]), 0.0

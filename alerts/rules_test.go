@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/common/model"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/rules"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -20,11 +20,11 @@ const (
 )
 
 // polling is a minute of five calls a second at 800 pages each.
-func polling(rowsPerCall, busyCores float64) activity.Usage {
-	return activity.Usage{Calls: 300, Rows: 300 * rowsPerCall, BlocksHit: 239700, BlocksRead: 300, ExecSeconds: 60 * busyCores}
+func polling(rowsPerCall, busyCores float64) stats.Usage {
+	return stats.Usage{Calls: 300, Rows: 300 * rowsPerCall, BlocksHit: 239700, BlocksRead: 300, ExecSeconds: 60 * busyCores}
 }
 
-var cured = activity.Usage{Calls: 300, BlocksHit: 600}
+var cured = stats.Usage{Calls: 300, BlocksHit: 600}
 
 func TestTheCommittedRulesAreCurrent(t *testing.T) {
 	committed, err := os.ReadFile("pgflatline.rules.yaml")
@@ -92,7 +92,7 @@ func TestEachAlertIsQuietThenFiresThenClears(t *testing.T) {
 		{sparse, "info", 3, 0.01}, {sparse, "warning", 0.75, 0.75},
 	} {
 		t.Run(c.alert+"/"+c.severity, func(t *testing.T) {
-			history := slices.Concat(steps(8, activity.Usage{}), steps(22, polling(c.rowsPerCall, c.busyCores)), steps(6, cured))
+			history := slices.Concat(steps(8, stats.Usage{}), steps(22, polling(c.rowsPerCall, c.busyCores)), steps(6, cured))
 			evaluate(t, rules.DefaultOptions(), time.Minute, unitTest{
 				Scrape: minute,
 				Series: append(counters(statement, history), info(statement, "select", poll, "1x36")),

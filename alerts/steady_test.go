@@ -8,8 +8,8 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/rules"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // stretch expects one alert, or none, at every minute from first to last.
@@ -24,9 +24,9 @@ func TestAlertsHoldSteady(t *testing.T) {
 		emptyCritical = "PgflatlineEmptyPoll/critical"
 		sparseInfo    = "PgflatlineSparsePoll/info"
 	)
-	type history = []activity.Usage
+	type history = []stats.Usage
 	calm, busy := polling(0, 0.01), polling(0, 0.9)
-	inTurn := func(minutes int, kinds ...activity.Usage) (all history) {
+	inTurn := func(minutes int, kinds ...stats.Usage) (all history) {
 		for i := range 48 / minutes {
 			all = append(all, steps(minutes, kinds[i%len(kinds)])...)
 		}
@@ -84,7 +84,7 @@ func TestAlertsHoldSteady(t *testing.T) {
 			want:    []stretch{{14, 32, emptyCritical}, {35, 40, emptyWarning}},
 		},
 		"a poll that stops": {
-			history: slices.Concat(steps(15, calm), steps(10, activity.Usage{})),
+			history: slices.Concat(steps(15, calm), steps(10, stats.Usage{})),
 			want:    []stretch{{11, 15, emptyWarning}, {20, 25, ""}},
 		},
 		"one burst": {
@@ -106,7 +106,7 @@ func TestAlertsHoldSteady(t *testing.T) {
 
 // Evaluating between scrapes matters: only there does a missing sample make a rate dip.
 func TestAFailedScrapeRestartsNothingJustOverAThreshold(t *testing.T) {
-	barely, failed := activity.Usage{Calls: 60, BlocksHit: 510 * 60}, steps(1, failedScrape)
+	barely, failed := stats.Usage{Calls: 60, BlocksHit: 510 * 60}, steps(1, failedScrape)
 	test := unitTest{
 		Scrape: minute,
 		Series: counters(statement, slices.Concat(steps(7, barely), failed, steps(12, barely), failed, steps(9, barely))),
@@ -123,7 +123,7 @@ func TestAPollThatKeepsChangingClassAlwaysHasAnAlert(t *testing.T) {
 	options.Window = 90 * time.Second
 	for severity, cores := range map[string]float64{"usual": 0, "busy": 2} {
 		for _, minutes := range []int{1, 3, 4, 9} {
-			var history []activity.Usage
+			var history []stats.Usage
 			for i := range 36 / minutes {
 				history = append(history, steps(minutes, polling([]float64{0, 1, 3}[i%3], cores))...)
 			}
@@ -152,14 +152,14 @@ func TestAMissingWALCounterHidesNothing(t *testing.T) {
 func TestExtrapolationDoesNotMakeThreeCallsOfTwo(t *testing.T) {
 	options := rules.DefaultOptions()
 	options.For, options.Thresholds.CallsPerMinute = 0, 0
-	report := func(calls float64) activity.Usage { return activity.Usage{Calls: calls, BlocksHit: 1e6} }
+	report := func(calls float64) stats.Usage { return stats.Usage{Calls: calls, BlocksHit: 1e6} }
 	three, afterReset := statement.with("queryid", "3"), statement.with("queryid", "reset")
 	evaluate(t, options, time.Minute, unitTest{
 		Scrape: 2 * minute,
 		Series: slices.Concat(
-			counters(statement, []activity.Usage{report(2), {}}),
-			counters(three, []activity.Usage{report(3), {}}),
-			counters(afterReset, []activity.Usage{reset, report(1)}),
+			counters(statement, []stats.Usage{report(2), {}}),
+			counters(three, []stats.Usage{report(3), {}}),
+			counters(afterReset, []stats.Usage{reset, report(1)}),
 		),
 		Exprs: []exprTest{
 			firingAt(3*time.Minute, statement),

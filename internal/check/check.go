@@ -5,18 +5,19 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/document"
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 // These keep a server from being ready, although no statement is hidden by them.
 const (
-	databaseUnreadable blind.Reason = "database_unreadable"
-	sourceFailed       blind.Reason = "source_failed"
+	databaseUnreadable detect.BlindReason = "database_unreadable"
+	sourceFailed       detect.BlindReason = "source_failed"
 )
 
 // nearlyFull is the share of pg_stat_statements.max that earns a note.
@@ -29,12 +30,12 @@ type Report struct {
 
 // A Server is one server's checklist.
 type Server struct {
-	Target    string            `json:"target,omitempty"`
-	Reachable bool              `json:"reachable"`
-	Ready     bool              `json:"ready"`
-	Passed    []string          `json:"passed,omitempty"`
-	Problems  []blind.Condition `json:"problems,omitempty"`
-	Notes     []string          `json:"notes,omitempty"`
+	Target    string                  `json:"target,omitempty"`
+	Reachable bool                    `json:"reachable"`
+	Ready     bool                    `json:"ready"`
+	Passed    []string                `json:"passed,omitempty"`
+	Problems  []detect.BlindCondition `json:"problems,omitempty"`
+	Notes     []string                `json:"notes,omitempty"`
 }
 
 // All reports whether every server has a property.
@@ -43,7 +44,7 @@ func (r Report) All(has func(Server) bool) bool {
 }
 
 // Assess makes the checklist of the server that view is of.
-func Assess(target string, view *monitor.View) Server {
+func Assess(target string, view *monitor.Snapshot) Server {
 	s := Server{Target: target, Reachable: view.Up(), Problems: slices.Clone(view.Blind)}
 	if !view.Up() {
 		return s
@@ -58,14 +59,14 @@ func Assess(target string, view *monitor.View) Server {
 		s.assessStatements(view)
 	}
 	s.assessDatabases(view, role)
-	if source, _ := view.Source(monitor.SourceSnapshots); source.Err != nil {
-		s.Problems = append(s.Problems, blind.Condition{Reason: sourceFailed, Problem: "Snapshot holders cannot be read: " + sqltext.Printable(source.Err.Error())})
+	if source, _ := view.Source(monitor.SourceXminHolders); source.Err != nil {
+		s.Problems = append(s.Problems, detect.BlindCondition{Reason: sourceFailed, Problem: "Snapshot holders cannot be read: " + sqltext.Printable(source.Err.Error())})
 	}
 	s.Ready = len(s.Problems) == 0
 	return s
 }
 
-func (s *Server) assessStatements(view *monitor.View) {
+func (s *Server) assessStatements(view *monitor.Snapshot) {
 	entries, limit := float64(view.Statements.Entries), float64(view.Instance.MaxStatements())
 	s.Passed = append(s.Passed, fmt.Sprintf("pg_stat_statements %s is in database %s, with %s of %s entries used.",
 		sqltext.Printable(view.Extension.Version), sqltext.QuoteName(view.ExtensionDatabase), human.Number(entries), human.Number(limit)))
@@ -73,7 +74,7 @@ func (s *Server) assessStatements(view *monitor.View) {
 		s.Notes = append(s.Notes, "pg_stat_statements is nearly full, so a slow poll may be evicted between scrapes. "+
 			"Raise pg_stat_statements.max; that needs a restart.")
 	}
-	if !view.Extension.TellsLevels() && view.Instance.Major() >= 14 {
+	if !view.Extension.HasTopLevel() && view.Instance.Major() >= 14 {
 		s.Notes = append(s.Notes, "This version of the extension cannot tell nested statements from top-level ones. "+
 			"Run: ALTER EXTENSION pg_stat_statements UPDATE;")
 	}
@@ -83,7 +84,7 @@ func (s *Server) assessStatements(view *monitor.View) {
 	}
 }
 
-func (s *Server) assessDatabases(view *monitor.View, role string) {
+func (s *Server) assessDatabases(view *monitor.Snapshot, role string) {
 	read := 0.0
 	for _, db := range view.Databases {
 		if db.Err == nil {
@@ -91,7 +92,7 @@ func (s *Server) assessDatabases(view *monitor.View, role string) {
 			continue
 		}
 		name := sqltext.QuoteName(db.Name)
-		condition := blind.Condition{
+		condition := detect.BlindCondition{
 			Reason:  databaseUnreadable,
 			Problem: "The tables and indexes of database " + name + " cannot be read: " + sqltext.Printable(db.Err.Error()),
 			Advice:  "If it need not be watched, leave it out with --databases.exclude.",
@@ -125,7 +126,7 @@ func (r Report) Document() *document.Document {
 		for _, passed := range s.Passed {
 			d.Status(document.Good, "ok", "%s", passed)
 		}
-		blind.Describe(d, s.Problems)
+		report.DescribeBlindness(d, s.Problems)
 		for _, note := range s.Notes {
 			d.Status(document.Caution, "note", "%s", note)
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // A scrape is one reading of /metrics. The demo knows only what Prometheus would.
@@ -79,8 +79,8 @@ func (i interval) increase(name string, of labels) float64 {
 
 func (i interval) seconds() float64 { return i.after.at.Sub(i.before.at).Seconds() }
 
-func (i interval) statement(of labels) activity.Usage {
-	return activity.Usage{
+func (i interval) statement(of labels) stats.Usage {
+	return stats.Usage{
 		Seconds: i.seconds(), Calls: i.increase("statement_calls_total", of), Rows: i.increase("statement_rows_total", of),
 		BlocksHit: i.increase("statement_shared_blocks_hit_total", of), BlocksRead: i.increase("statement_shared_blocks_read_total", of),
 		WALRecords: i.increase("statement_wal_records_total", of), ExecSeconds: i.increase("statement_exec_seconds_total", of),
@@ -88,9 +88,9 @@ func (i interval) statement(of labels) activity.Usage {
 }
 
 // busiestIndex returns the index with the most pages touched.
-func (i interval) busiestIndex() (index labels, work activity.Usage) {
+func (i interval) busiestIndex() (index labels, work stats.Usage) {
 	for _, of := range i.after.series("index_blocks_hit_total") {
-		u := activity.Usage{Seconds: i.seconds(), BlocksHit: i.increase("index_blocks_hit_total", of), BlocksRead: i.increase("index_blocks_read_total", of)}
+		u := stats.Usage{Seconds: i.seconds(), BlocksHit: i.increase("index_blocks_hit_total", of), BlocksRead: i.increase("index_blocks_read_total", of)}
 		if u.Pages() > work.Pages() {
 			index, work = of, u
 		}

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/diagnose"
 	"github.com/pgflatline/pgflatline/internal/document"
@@ -18,6 +17,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/spans"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -37,7 +37,7 @@ type story struct {
 
 	// poll is the finding's labels, and before its work.
 	poll   labels
-	before activity.Usage
+	before stats.Usage
 }
 
 func (s *story) tell(ctx context.Context) error {
@@ -139,7 +139,7 @@ func (s *story) showCure(ctx context.Context, cure []string) error {
 	return nil
 }
 
-func (s *story) describe(work activity.Usage) {
+func (s *story) describe(work stats.Usage) {
 	s.fact("a call", "%s, %s, %s", human.Count(work.PerCall(work.Rows), "row"),
 		human.Count(work.PerCall(work.Pages()), "page"), human.Seconds(work.PerCall(work.ExecSeconds)))
 	s.fact("load", "%s and %s a second", human.Count(work.PerSecond(work.Calls), "call"), human.Count(work.PagesPerSecond(), "page"))

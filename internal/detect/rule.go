@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // Class says how little a finding returns.
@@ -30,7 +30,7 @@ const (
 var ExemptKinds = []sqltext.Kind{sqltext.Insert, sqltext.Utility}
 
 // Judge applies the rule to a top-level statement's work over a window.
-func (t Thresholds) Judge(kind sqltext.Kind, u activity.Usage) (class Class, found bool) {
+func (t Thresholds) Judge(kind sqltext.Kind, u stats.Usage) (class Class, found bool) {
 	found = !slices.Contains(ExemptKinds, kind) &&
 		u.Calls > 0 && u.Calls >= t.MinCalls &&
 		u.Calls*60 >= t.CallsPerMinute*u.Seconds &&
@@ -52,7 +52,7 @@ func (t Thresholds) Judge(kind sqltext.Kind, u activity.Usage) (class Class, fou
 // PagesPerWork is the pages touched for each call, row or WAL record, whichever are most.
 // WAL counts only where the row count can hide writes: an empty poll also
 // writes WAL, when it prunes pages or sets hint bits.
-func PagesPerWork(kind sqltext.Kind, u activity.Usage) float64 {
+func PagesPerWork(kind sqltext.Kind, u stats.Usage) float64 {
 	work := max(u.Calls, u.Rows)
 	if kind == sqltext.Call || u.PerCall(u.Rows) >= 1-OneRowTolerance {
 		work = max(work, u.WALRecords)

@@ -5,12 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-func minute(calls, rows, pages, wal float64) activity.Usage {
-	return activity.Usage{Seconds: 60, Calls: calls, Rows: rows, BlocksHit: pages * 0.75, BlocksRead: pages * 0.25, WALRecords: wal}
+func minute(calls, rows, pages, wal float64) stats.Usage {
+	return stats.Usage{Seconds: 60, Calls: calls, Rows: rows, BlocksHit: pages * 0.75, BlocksRead: pages * 0.25, WALRecords: wal}
 }
 
 func TestJudge(t *testing.T) {
@@ -18,7 +18,7 @@ func TestJudge(t *testing.T) {
 	rare.Seconds = 300
 	for name, c := range map[string]struct {
 		kind sqltext.Kind
-		work activity.Usage
+		work stats.Usage
 		want Class
 	}{
 		"exactly at every threshold":     {sqltext.Select, minute(300, 0, 30_000, 0), Empty},
@@ -36,7 +36,7 @@ func TestJudge(t *testing.T) {
 		"insert":                         {sqltext.Insert, minute(100, 0, 1e6, 0), ""},
 		"utility":                        {sqltext.Utility, minute(100, 0, 1e6, 0), ""},
 		"no text":                        {sqltext.Unknown, minute(100, 0, 1e6, 0), Empty},
-		"nothing measured":               {sqltext.Select, activity.Usage{}, ""},
+		"nothing measured":               {sqltext.Select, stats.Usage{}, ""},
 	} {
 		if class, found := DefaultThresholds().Judge(c.kind, c.work); class != c.want || found != (c.want != "") {
 			t.Errorf("%s: got %q, %v; want %q", name, class, found, c.want)
@@ -44,29 +44,29 @@ func TestJudge(t *testing.T) {
 	}
 }
 
-func TestConcern(t *testing.T) {
-	poll, half, idle := minute(300, 0, 60_000, 0), minute(300, 0, 20_000, 0), activity.Usage{Seconds: 60}
+func TestExportPriority(t *testing.T) {
+	poll, half, idle := minute(300, 0, 60_000, 0), minute(300, 0, 20_000, 0), stats.Usage{Seconds: 60}
 	for name, c := range map[string]struct {
-		latest, recent activity.Usage
+		latest, recent stats.Usage
 		totalCalls     float64
-		want           Concern
+		want           ExportPriority
 	}{
-		"began just now, behind a cheap past": {poll, minute(1e6, 0, 1e6, 0), 1e6, Now},
-		"between two slow polls":              {idle, poll, 300, Recently},
-		"close":                               {half, half, 300, Near},
-		"a one-off report":                    {minute(1, 1, 1e6, 0), minute(1, 1, 1e6, 0), 1, Unremarkable},
+		"began just now, behind a cheap past": {poll, minute(1e6, 0, 1e6, 0), 1e6, PriorityCurrent},
+		"between two slow polls":              {idle, poll, 300, PriorityRecent},
+		"close":                               {half, half, 300, PriorityNear},
+		"a one-off report":                    {minute(1, 1, 1e6, 0), minute(1, 1, 1e6, 0), 1, PriorityNormal},
 	} {
-		if got := DefaultThresholds().Concern(sqltext.Select, c.latest, c.recent, c.totalCalls); got != c.want {
+		if got := DefaultThresholds().ExportPriority(sqltext.Select, c.latest, c.recent, c.totalCalls); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
 }
 
 func TestWindowStretchesOnlyForASlowPoll(t *testing.T) {
-	window := func(callsAt func(scrape int) float64) activity.Usage {
-		history := activity.NewHistory(15 * time.Minute)
+	window := func(callsAt func(scrape int) float64) stats.Usage {
+		history := stats.NewHistory(15 * time.Minute)
 		for scrape := range 40 {
-			history.Add(time.Unix(int64(15*scrape), 0), activity.Usage{Seconds: 15, Calls: callsAt(scrape)})
+			history.Add(time.Unix(int64(15*scrape), 0), stats.Usage{Seconds: 15, Calls: callsAt(scrape)})
 		}
 		return DefaultThresholds().Window(history, 30, 300)
 	}
@@ -82,10 +82,10 @@ func TestWindowStretchesOnlyForASlowPoll(t *testing.T) {
 }
 
 func TestAgreement(t *testing.T) {
-	if ratio, known := ExplainedRatio(minute(1, 0, 600, 0), activity.Usage{Seconds: 30, BlocksHit: 400}); !known || math.Abs(ratio-0.75) > 1e-9 {
+	if ratio, known := ExplainedRatio(minute(1, 0, 600, 0), stats.Usage{Seconds: 30, BlocksHit: 400}); !known || math.Abs(ratio-0.75) > 1e-9 {
 		t.Errorf("ratio = %v, %v; want 0.75", ratio, known)
 	}
-	if _, known := ExplainedRatio(minute(1, 0, 600, 0), activity.Usage{Seconds: 60}); known {
+	if _, known := ExplainedRatio(minute(1, 0, 600, 0), stats.Usage{Seconds: 60}); known {
 		t.Error("a ratio to no reads is known")
 	}
 	if got := Closest(1000, []float64{0, 50, 1100, 9000}); got != 2 {

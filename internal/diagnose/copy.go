@@ -11,6 +11,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/diagnose/shape"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -24,16 +25,16 @@ const (
 type scratch struct {
 	box *postgres.Sandbox
 	// names has each copied table's and index's temporary name, by the real one's OID.
-	names   map[postgres.OID]string
+	names   map[stats.OID]string
 	tables  []sqltext.Name
-	realOID map[postgres.OID]postgres.OID
+	realOID map[stats.OID]stats.OID
 	rows    int64
 	// share is the least part of any table that was copied.
 	share float64
 }
 
 func newScratch(ctx context.Context, box *postgres.Sandbox, s *subject, maxRows int) (*scratch, error) {
-	c := &scratch{box: box, share: 1, names: map[postgres.OID]string{}, realOID: map[postgres.OID]postgres.OID{}}
+	c := &scratch{box: box, share: 1, names: map[stats.OID]string{}, realOID: map[stats.OID]stats.OID{}}
 	roots := s.roots()
 	if len(roots) == 0 {
 		return nil, errors.New("it names no table that can be copied")
@@ -153,7 +154,7 @@ func (c *scratch) measure(ctx context.Context, s *subject, source shape.Source) 
 		return m, fmt.Errorf("it would change something real, such as a sequence, or a table behind a view or named with its schema in a function: %w", err)
 	}
 	onCopy := m.accesses
-	m.accesses = map[postgres.OID]postgres.Access{}
+	m.accesses = map[stats.OID]stats.Access{}
 	for oid, access := range onCopy {
 		m.accesses[c.realOID[oid]] = access
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pgflatline/pgflatline/internal/blind"
 	"github.com/pgflatline/pgflatline/internal/diagnose/cause"
 	"github.com/pgflatline/pgflatline/internal/document"
 	"github.com/pgflatline/pgflatline/internal/human"
@@ -37,7 +36,7 @@ const shownRelations = 4
 func (r *Report) Document() *document.Document {
 	d := &document.Document{}
 	r.headline(d)
-	blind.Describe(d, r.Blind)
+	report.DescribeBlindness(d, r.Blind)
 	for _, warning := range r.Warnings {
 		d.Status(document.Caution, "note", "%s", warning)
 	}

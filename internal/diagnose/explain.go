@@ -13,6 +13,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -47,7 +48,7 @@ func Explain(ctx context.Context, options ExplainOptions) (*Report, error) {
 	e := &explanation{ExplainOptions: options, subject: subject{source: sourceOf(options.SQL, options.Params, false)}}
 	connect, cancel := context.WithTimeout(ctx, catalogTime)
 	defer cancel()
-	err = server.Home(connect, func(session *postgres.Session) error {
+	err = server.WithConn(connect, func(session *postgres.Session) error {
 		e.session = session
 		if err := e.readCatalogs(connect); err != nil {
 			return err
@@ -61,8 +62,8 @@ type explanation struct {
 	ExplainOptions
 	subject
 	session  *postgres.Session
-	instance *postgres.Instance
-	holders  []postgres.Holder
+	instance *stats.Instance
+	holders  []stats.XminHolder
 	// tablePages is the present size of all its tables.
 	tablePages float64
 	report     Report
@@ -72,7 +73,7 @@ func (e *explanation) readCatalogs(ctx context.Context) (err error) {
 	if e.instance, err = e.session.Instance(ctx); err != nil {
 		return err
 	}
-	if e.holders, err = e.session.Holders(ctx); err != nil {
+	if e.holders, err = e.session.XminHolders(ctx); err != nil {
 		return err
 	}
 	if err := e.readFunctions(ctx, e.session); err != nil {
@@ -83,7 +84,7 @@ func (e *explanation) readCatalogs(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	var tables []postgres.OID
+	var tables []stats.OID
 	err = e.session.Sandbox(ctx, false, func(box *postgres.Sandbox) error {
 		for _, meanings := range names {
 			for _, meaning := range meanings {
@@ -173,7 +174,7 @@ func (e *explanation) conclude(m measurement, onCopy bool) (*Finding, cause.Diag
 	in := e.instance
 	d := cause.Diagnose(cause.Facts{
 		Sources: e.sources(), Relations: e.relations, TakenNames: e.takenNames, Accesses: m.accesses, Pages: m.pages, Rows: m.rows, OnCopy: onCopy, Now: time.Now(), Roles: in.Roles,
-		Holders: slices.DeleteFunc(e.holders, func(h postgres.Holder) bool {
+		Holders: slices.DeleteFunc(e.holders, func(h stats.XminHolder) bool {
 			return cmp.Or(h.Database, in.Database) != in.Database || (h.Seconds > 0 && h.Seconds < oldHolder.Seconds())
 		}),
 	})
@@ -189,7 +190,7 @@ func (e *explanation) conclude(m measurement, onCopy bool) (*Finding, cause.Diag
 
 func (e *explanation) relationsRead(m measurement) []report.Relation {
 	var read []report.Relation
-	add := func(table *postgres.Relation, oid postgres.OID, index string) {
+	add := func(table *postgres.Relation, oid stats.OID, index string) {
 		if pages := m.accesses[oid].Pages; pages > 0 {
 			read = append(read, report.Relation{
 				Schema: sqltext.Printable(table.Name.Schema), Table: sqltext.Printable(table.Name.Name), Index: sqltext.Printable(index), PagesPerCall: pages,

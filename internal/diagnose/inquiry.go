@@ -12,6 +12,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // A poller inside a transaction shows its query in pg_stat_activity only while it runs, so we look several times.
@@ -26,18 +27,18 @@ type inquiry struct {
 	window
 	server *postgres.Server
 	// stored has pg_stat_statements' whole texts, and sent has clients' own, literals included.
-	stored, sent map[postgres.StatementKey]string
+	stored, sent map[stats.StatementKey]string
 }
 
 func (q *inquiry) visit(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error {
 	ctx, cancel := context.WithTimeout(ctx, catalogTime)
 	defer cancel()
-	return q.server.Visit(ctx, database, func(session *postgres.Session) error { return use(ctx, session) })
+	return q.server.WithDatabase(ctx, database, func(session *postgres.Session) error { return use(ctx, session) })
 }
 
 // readTexts gets what it can. A statement without a text is reported as such.
 func (q *inquiry) readTexts(ctx context.Context, statements []monitor.Statement) {
-	q.stored, q.sent = map[postgres.StatementKey]string{}, map[postgres.StatementKey]string{}
+	q.stored, q.sent = map[stats.StatementKey]string{}, map[stats.StatementKey]string{}
 	var ids []int64
 	for _, s := range statements {
 		if ids = append(ids, s.QueryID); q.nestedIn(s) != nil {
@@ -46,7 +47,7 @@ func (q *inquiry) readTexts(ctx context.Context, statements []monitor.Statement)
 	}
 	q.Progress("Reading the statements and their tables")
 	_ = q.visit(ctx, q.last.ExtensionDatabase, func(ctx context.Context, session *postgres.Session) error {
-		_ = session.StatementTexts(ctx, q.last.Extension, ids, func(key postgres.StatementKey, text string) { q.stored[key] = text })
+		_ = session.StatementTexts(ctx, q.last.Extension, ids, func(key stats.StatementKey, text string) { q.stored[key] = text })
 		for range glimpses {
 			missing := slices.DeleteFunc(slices.Clone(statements), func(s monitor.Statement) bool {
 				stored := q.stored[s.StatementKey]
@@ -65,7 +66,7 @@ func (q *inquiry) readTexts(ctx context.Context, statements []monitor.Statement)
 }
 
 func (q *inquiry) glimpse(ctx context.Context, session *postgres.Session, statements []monitor.Statement) error {
-	return session.SentTexts(ctx, func(database, role postgres.OID, text string) {
+	return session.SentTexts(ctx, func(database, role stats.OID, text string) {
 		for _, sql := range sqltext.Split(text) {
 			fingerprint := sqltext.FingerprintOf(sql)
 			for _, s := range statements {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/diagnose/shape"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // customPlans is how many times the server plans for the values before it considers one plan for all.
@@ -23,7 +24,7 @@ const planningPages = 50
 // A measurement is one run under EXPLAIN (ANALYZE, BUFFERS).
 type measurement struct {
 	pages, rows, seconds float64
-	accesses             map[postgres.OID]postgres.Access
+	accesses             map[stats.OID]stats.Access
 	result               digest
 }
 
@@ -34,7 +35,7 @@ type digest struct{ rows, sum uint64 }
 type runner struct {
 	box *postgres.Sandbox
 	// watched are the relations whose accesses are counted.
-	watched []postgres.OID
+	watched []stats.OID
 	// warmUp is set for a statement that calls functions, which compile and choose their plans as they are used.
 	warmUp bool
 	// compare also runs the statement for its result.
@@ -71,7 +72,7 @@ func (r runner) measure(ctx context.Context, source shape.Source) (m measurement
 	}
 	var counted float64
 	for oid, access := range m.accesses {
-		m.accesses[oid] = access.Less(before[oid])
+		m.accesses[oid] = access.Sub(before[oid])
 		counted += m.accesses[oid].Pages
 	}
 	// A writing CTE that nothing reads runs afterwards, outside the plan's count. Planning is in the counters' alone.

@@ -12,6 +12,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // Limits bound the running of one statement, with its copy and its trials.
@@ -33,7 +34,7 @@ const (
 var errStandby = errors.New("a standby cannot create the temporary copy: run it on the primary, or on a restored backup")
 
 // onCopy runs use with copies of the subject's tables, and removes them.
-func onCopy(ctx context.Context, session *postgres.Session, in *postgres.Instance, s *subject, limits Limits, use func(context.Context, *scratch) error) error {
+func onCopy(ctx context.Context, session *postgres.Session, in *stats.Instance, s *subject, limits Limits, use func(context.Context, *scratch) error) error {
 	role := in.Roles[in.Role]
 	switch grants := s.grants(role); {
 	case in.Standby:
@@ -74,7 +75,7 @@ func explainTimeout(err error, limits Limits, or string) error {
 }
 
 // prove tries a diagnosis's fixes on a copy, and puts the outcome in the finding. Failing to is a note, not an error.
-func (f *Finding) prove(ctx context.Context, session *postgres.Session, in *postgres.Instance, s *subject, d cause.Diagnosis, limits Limits) {
+func (f *Finding) prove(ctx context.Context, session *postgres.Session, in *stats.Instance, s *subject, d cause.Diagnosis, limits Limits) {
 	if len(d.Fixes) == 0 {
 		return
 	}

@@ -5,7 +5,7 @@ package diagnose
 import (
 	"slices"
 
-	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/diagnose/cause"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -15,9 +15,9 @@ import (
 type Report struct {
 	Findings []Finding `json:"findings"`
 	// Unexplained is heavy reading that no statement accounts for.
-	Unexplained []Unexplained     `json:"unexplained_reads,omitempty"`
-	Blind       []blind.Condition `json:"blind,omitempty"`
-	Warnings    []string          `json:"warnings,omitempty"`
+	Unexplained []Unexplained           `json:"unexplained_reads,omitempty"`
+	Blind       []detect.BlindCondition `json:"blind,omitempty"`
+	Warnings    []string                `json:"warnings,omitempty"`
 	// WindowSeconds is set by Watch, and Explained by Explain.
 	WindowSeconds float64    `json:"window_seconds,omitempty"`
 	Explained     *Explained `json:"explained,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/diagnose/shape"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // A subject is a statement, with its literals, and what it reads. Nothing of it is shown without being redacted, but for what a fix needs.
@@ -47,7 +48,7 @@ func (s *subject) readFunctions(ctx context.Context, session *postgres.Session) 
 	return err
 }
 
-func (s *subject) readRelations(ctx context.Context, session *postgres.Session, oids []postgres.OID) (err error) {
+func (s *subject) readRelations(ctx context.Context, session *postgres.Session, oids []stats.OID) (err error) {
 	if s.relations, err = session.Relations(ctx, oids); err == nil {
 		s.takenNames, err = session.NamesLike(ctx, oids, cause.IndexNames)
 	}
@@ -122,7 +123,7 @@ func (s *subject) grants(role string) string {
 }
 
 // oids lists its tables and their indexes.
-func (s *subject) oids() (oids []postgres.OID) {
+func (s *subject) oids() (oids []stats.OID) {
 	for _, r := range s.relations {
 		oids = append(oids, r.OID)
 		for _, i := range r.Indexes {

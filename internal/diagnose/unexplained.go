@@ -7,9 +7,9 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
-	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // unexplained finds tables that are scanned at length, again and again, by nothing that pg_stat_statements recorded.
@@ -22,7 +22,7 @@ func (w window) unexplained(t detect.Thresholds) []Unexplained {
 	return found
 }
 
-func (w window) unexplainedIn(database postgres.OID, t detect.Thresholds) []Unexplained {
+func (w window) unexplainedIn(database stats.OID, t detect.Thresholds) []Unexplained {
 	accesses := w.accesses(database, 1)
 	// Statements reach tables in ways that their text does not show, so the database as a whole must fall short too.
 	var shortfall float64
@@ -34,17 +34,10 @@ func (w window) unexplainedIn(database postgres.OID, t detect.Thresholds) []Unex
 			shortfall -= s.Window.Pages() / w.seconds()
 		}
 	}
-	indexes, written := map[postgres.OID][]monitor.Index{}, map[postgres.OID]float64{}
+	indexes := map[stats.OID][]monitor.Index{}
 	for _, i := range w.last.Indexes {
 		if i.Database == database {
 			indexes[i.TableOID] = append(indexes[i.TableOID], i)
-		}
-	}
-	for sign, view := range map[float64]*monitor.View{-1: w.first, 1: w.last} {
-		for _, table := range view.Tables {
-			if table.Database == database {
-				written[table.OID] += sign * float64(table.Inserted+table.Updated+table.Deleted)
-			}
 		}
 	}
 
@@ -60,7 +53,7 @@ func (w window) unexplainedIn(database postgres.OID, t detect.Thresholds) []Unex
 			loads = append(loads, monitor.RelationLoad{Schema: i.Schema, Table: i.Table, Index: i.Name, Work: i.Window})
 		}
 		all := total.Pages / w.seconds()
-		if all < t.PagesPerSecond || total.Scans < max(t.MinCalls, 1) || total.Pages < t.PagesPerWork*max(total.Scans, written[table.OID]) {
+		if all < t.PagesPerSecond || total.Scans < max(t.MinCalls, 1) || total.Pages < t.PagesPerWork*max(total.Scans, total.Written) {
 			continue
 		}
 		rest := all

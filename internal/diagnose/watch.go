@@ -38,7 +38,7 @@ type WatchOptions struct {
 }
 
 // A window is two views of one server.
-type window struct{ first, last *monitor.View }
+type window struct{ first, last *monitor.Snapshot }
 
 // Watch measures a live server, and diagnoses what it finds. Without Prove it runs no statement but its own.
 func Watch(ctx context.Context, options WatchOptions) (*Report, error) {
@@ -89,7 +89,7 @@ func observe(ctx context.Context, options WatchOptions) (w window, err error) {
 		return w, err
 	}
 	defer m.Close()
-	read := func() (*monitor.View, error) {
+	read := func() (*monitor.Snapshot, error) {
 		ctx, cancel := context.WithTimeout(ctx, catalogTime)
 		defer cancel()
 		view := m.Collect(ctx)
@@ -125,7 +125,7 @@ func observe(ctx context.Context, options WatchOptions) (w window, err error) {
 func (w window) seconds() float64 { return w.last.At.Sub(w.first.At).Seconds() }
 
 // narrow returns the findings with a query ID, and says so if its statements are no findings.
-func (r *Report) narrow(view *monitor.View, queryID int64) ([]monitor.Statement, error) {
+func (r *Report) narrow(view *monitor.Snapshot, queryID int64) ([]monitor.Statement, error) {
 	other := func(s monitor.Statement) bool { return s.QueryID != queryID }
 	findings := slices.DeleteFunc(view.Findings(), other)
 	if len(findings) > 0 || view.Statements == nil {

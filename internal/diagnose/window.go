@@ -7,24 +7,24 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
-	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const maxReaders = 3
 
-func tableAccess(t monitor.Table) postgres.Access {
-	blocks := t.Heap.Plus(t.Toast)
-	return postgres.Access{Scans: float64(t.SeqScans), Pages: float64(blocks.Hit + blocks.Read), Tuples: float64(t.SeqRowsRead)}
+func tableAccess(t monitor.Table) stats.Access {
+	blocks := t.Heap.Add(t.Toast)
+	return stats.Access{Scans: float64(t.SeqScans), Pages: float64(blocks.Hit + blocks.Read), Tuples: float64(t.SeqRowsRead), Written: float64(t.Inserted + t.Updated + t.Deleted)}
 }
 
-func indexAccess(i monitor.Index) postgres.Access {
-	return postgres.Access{Scans: float64(i.Scans), Pages: float64(i.Blocks.Hit + i.Blocks.Read), Tuples: float64(i.TuplesRead), Fetched: float64(i.TuplesFetched)}
+func indexAccess(i monitor.Index) stats.Access {
+	return stats.Access{Scans: float64(i.Scans), Pages: float64(i.Blocks.Hit + i.Blocks.Read), Tuples: float64(i.TuplesRead), Fetched: float64(i.TuplesFetched)}
 }
 
-func accessesIn(view *monitor.View, database postgres.OID) map[postgres.OID]postgres.Access {
-	accesses := map[postgres.OID]postgres.Access{}
+func accessesIn(view *monitor.Snapshot, database stats.OID) map[stats.OID]stats.Access {
+	accesses := map[stats.OID]stats.Access{}
 	for _, t := range view.Tables {
 		if t.Database == database {
 			accesses[t.OID] = tableAccess(t)
@@ -39,11 +39,11 @@ func accessesIn(view *monitor.View, database postgres.OID) map[postgres.OID]post
 }
 
 // accesses is how each of a database's relations was read during the window, divided among calls.
-func (w window) accesses(database postgres.OID, calls float64) map[postgres.OID]postgres.Access {
+func (w window) accesses(database stats.OID, calls float64) map[stats.OID]stats.Access {
 	before, accesses := accessesIn(w.first, database), accessesIn(w.last, database)
 	for oid, access := range accesses {
 		if earlier, existed := before[oid]; existed {
-			accesses[oid] = access.Less(earlier).Over(calls)
+			accesses[oid] = access.Sub(earlier).Div(calls)
 		} else {
 			delete(accesses, oid)
 		}
@@ -52,9 +52,9 @@ func (w window) accesses(database postgres.OID, calls float64) map[postgres.OID]
 }
 
 // holders are those that have kept one snapshot through the window, where it matters to the database.
-func (w window) holders(database postgres.OID) []postgres.Holder {
-	return slices.DeleteFunc(slices.Clone(w.last.Holders), func(h postgres.Holder) bool {
-		lasted := slices.ContainsFunc(w.first.Holders, func(earlier postgres.Holder) bool {
+func (w window) holders(database stats.OID) []stats.XminHolder {
+	return slices.DeleteFunc(slices.Clone(w.last.XminHolders), func(h stats.XminHolder) bool {
+		lasted := slices.ContainsFunc(w.first.XminHolders, func(earlier stats.XminHolder) bool {
 			return earlier.Kind == h.Kind && earlier.Name == h.Name && earlier.Transactions <= h.Transactions
 		})
 		return !lasted || cmp.Or(h.Database, database) != database || (h.Seconds > 0 && h.Seconds < w.seconds())
@@ -90,7 +90,7 @@ func (w window) otherReaders(s monitor.Statement) []Reader {
 	}
 	load := s.Relations[0]
 	var others []Reader
-	for _, other := range w.readers(monitor.Table{OID: load.TableOID, Database: s.Database, Table: postgres.Table{Schema: load.Schema, Name: load.Table}}) {
+	for _, other := range w.readers(monitor.Table{OID: load.TableOID, Database: s.Database, Table: stats.Table{Schema: load.Schema, Name: load.Table}}) {
 		if other.StatementKey != s.StatementKey && len(others) < maxReaders {
 			others = append(others, Reader{strconv.FormatInt(other.QueryID, 10), other.Text.Redacted, other.Window.PagesPerSecond()})
 		}
@@ -103,7 +103,7 @@ func (w window) nestedIn(s monitor.Statement) *monitor.Statement {
 	var best *monitor.Statement
 	for _, inner := range w.statements() {
 		share := inner.Window.Pages() / s.Window.Pages()
-		sharesTables := len(s.Tables) == 0 || slices.ContainsFunc(inner.Tables, func(oid postgres.OID) bool { return slices.Contains(s.Tables, oid) })
+		sharesTables := len(s.Tables) == 0 || slices.ContainsFunc(inner.Tables, func(oid stats.OID) bool { return slices.Contains(s.Tables, oid) })
 		if !inner.TopLevel && inner.Database == s.Database && len(inner.Relations) > 0 && sharesTables && share > report.Agreeing && share < 1.1 &&
 			(best == nil || inner.Window.Pages() > best.Window.Pages()) {
 			best = &inner

@@ -74,7 +74,7 @@ func (f *Fleet) Replace(targets []config.Target) error {
 	for _, member := range members {
 		// A successor waits for its predecessor, which keeps the server's connections within the limit.
 		if old, replaced := retiring[member.Name]; replaced {
-			member.Monitor.Succeed(old.Monitor)
+			member.Monitor.StartAfter(old.Monitor)
 		}
 		if f.Sampled && f.Get(member.Name) != member.Monitor {
 			go member.Monitor.Sample()
@@ -84,7 +84,7 @@ func (f *Fleet) Replace(targets []config.Target) error {
 
 	var closing sync.WaitGroup
 	for _, old := range retiring {
-		closing.Go(old.Monitor.Retire)
+		closing.Go(old.Monitor.Shutdown)
 	}
 	closing.Wait()
 	return nil

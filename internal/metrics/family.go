@@ -59,7 +59,7 @@ func (c column[T]) when(known func(*T) bool) column[T] {
 
 // A sheet is the metrics that share a set of items and labels.
 type sheet[T any] struct {
-	items       func(*monitor.View) []T
+	items       func(*monitor.Snapshot) []T
 	labels      []string
 	labelValues func(*T) []string
 	columns     []column[T]
@@ -67,7 +67,7 @@ type sheet[T any] struct {
 
 type anySheet interface {
 	describe() []Family
-	render(*monitor.View, func(*dto.MetricFamily) bool) bool
+	render(*monitor.Snapshot, func(*dto.MetricFamily) bool) bool
 }
 
 var sheets = []anySheet{
@@ -95,7 +95,7 @@ func Everything() []Family {
 
 // Render yields a view's series, a metric at a time. Each is good only until the
 // next, whose memory it becomes: with the limits off there are hundreds of thousands.
-func Render(view *monitor.View) iter.Seq[*dto.MetricFamily] {
+func Render(view *monitor.Snapshot) iter.Seq[*dto.MetricFamily] {
 	return func(yield func(*dto.MetricFamily) bool) {
 		for _, s := range sheets {
 			if !s.render(view, yield) {
@@ -121,7 +121,7 @@ type cell struct {
 	value   float64
 }
 
-func (s sheet[T]) render(view *monitor.View, yield func(*dto.MetricFamily) bool) bool {
+func (s sheet[T]) render(view *monitor.Snapshot, yield func(*dto.MetricFamily) bool) bool {
 	rows := s.rows(s.items(view))
 	cells, series := make([]cell, len(rows)), make([]*dto.Metric, 0, len(rows))
 	for i := range s.columns {

@@ -3,15 +3,15 @@ package metrics
 import (
 	"slices"
 
-	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
-	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // maxFailedDatabases bounds the series that name a database that could not be read.
 const maxFailedDatabases = 50
 
-type view = monitor.View
+type view = monitor.Snapshot
 
 func whole(v *view) []view { return []view{*v} }
 
@@ -65,18 +65,18 @@ var infoSheet = sheet[view]{
 }
 
 type blindness struct {
-	reason blind.Reason
+	reason detect.BlindReason
 	holds  bool
 }
 
 var blindSheet = sheet[blindness]{
 	items: func(v *view) []blindness {
 		if !v.Up() {
-			return []blindness{{blind.Unreachable, true}} // the rest is unknown
+			return []blindness{{detect.Unreachable, true}} // the rest is unknown
 		}
-		items := make([]blindness, len(blind.Reasons))
-		for i, reason := range blind.Reasons {
-			items[i] = blindness{reason, slices.ContainsFunc(v.Blind, func(c blind.Condition) bool { return c.Reason == reason })}
+		items := make([]blindness, len(detect.BlindReasons))
+		for i, reason := range detect.BlindReasons {
+			items[i] = blindness{reason, slices.ContainsFunc(v.Blind, func(c detect.BlindCondition) bool { return c.Reason == reason })}
 		}
 		return items
 	},
@@ -87,13 +87,13 @@ var blindSheet = sheet[blindness]{
 	},
 }
 
-var sourceSheet = sheet[monitor.Source]{
-	items:       func(v *view) []monitor.Source { return v.Sources },
+var sourceSheet = sheet[monitor.SourceResult]{
+	items:       func(v *view) []monitor.SourceResult { return v.Sources },
 	labels:      []string{"source"},
-	labelValues: func(s *monitor.Source) []string { return []string{s.Name} },
-	columns: []column[monitor.Source]{
-		gauge("source_success", "Whether this part of the collection succeeded.", func(s *monitor.Source) float64 { return oneIf(s.Err == nil) }),
-		gauge("source_duration_seconds", "How long this part of the collection took.", func(s *monitor.Source) float64 { return s.Duration.Seconds() }),
+	labelValues: func(s *monitor.SourceResult) []string { return []string{s.Name} },
+	columns: []column[monitor.SourceResult]{
+		gauge("source_success", "Whether this part of the collection succeeded.", func(s *monitor.SourceResult) float64 { return oneIf(s.Err == nil) }),
+		gauge("source_duration_seconds", "How long this part of the collection took.", func(s *monitor.SourceResult) float64 { return s.Duration.Seconds() }),
 	},
 }
 
@@ -110,14 +110,14 @@ var databaseSheet = sheet[monitor.DatabaseResult]{
 }
 
 // oldestHolders has one item for each kind of holder: zero if there is none of that kind.
-func oldestHolders(v *view) []postgres.Holder {
-	if source, tried := v.Source(monitor.SourceSnapshots); !tried || source.Err != nil {
+func oldestHolders(v *view) []stats.XminHolder {
+	if source, tried := v.Source(monitor.SourceXminHolders); !tried || source.Err != nil {
 		return nil
 	}
-	oldest := make([]postgres.Holder, len(postgres.HolderKinds))
-	for i, kind := range postgres.HolderKinds {
+	oldest := make([]stats.XminHolder, len(stats.XminHolderKinds))
+	for i, kind := range stats.XminHolderKinds {
 		oldest[i].Kind = kind
-		for _, h := range v.Holders {
+		for _, h := range v.XminHolders {
 			if h.Kind == kind {
 				oldest[i].Transactions, oldest[i].Seconds = max(oldest[i].Transactions, h.Transactions), max(oldest[i].Seconds, h.Seconds)
 			}
@@ -125,23 +125,23 @@ func oldestHolders(v *view) []postgres.Holder {
 	}
 	// Without the privilege, a standby cannot be told from a backend, nor a backend's age read.
 	if !v.Instance.SeesAllStatistics {
-		return slices.DeleteFunc(oldest, func(h postgres.Holder) bool {
-			return h.Kind == postgres.HolderBackend || h.Kind == postgres.HolderStandby
+		return slices.DeleteFunc(oldest, func(h stats.XminHolder) bool {
+			return h.Kind == stats.HolderBackend || h.Kind == stats.HolderStandby
 		})
 	}
 	return oldest
 }
 
-var holderSheet = sheet[postgres.Holder]{
+var holderSheet = sheet[stats.XminHolder]{
 	items:       oldestHolders,
 	labels:      []string{"holder"},
-	labelValues: func(h *postgres.Holder) []string { return []string{string(h.Kind)} },
-	columns: []column[postgres.Holder]{
+	labelValues: func(h *stats.XminHolder) []string { return []string{string(h.Kind)} },
+	columns: []column[stats.XminHolder]{
 		gauge("oldest_snapshot_age_transactions", "Transactions since the oldest snapshot of this kind of holder: backend, slot, standby or prepared_transaction.",
-			func(h *postgres.Holder) float64 { return float64(h.Transactions) }),
+			func(h *stats.XminHolder) float64 { return float64(h.Transactions) }),
 		gauge("oldest_snapshot_age_seconds", "Age of the oldest transaction that holds a snapshot. Slots and standbys have no such time.",
-			func(h *postgres.Holder) float64 { return h.Seconds }).when(func(h *postgres.Holder) bool {
-			return h.Kind == postgres.HolderBackend || h.Kind == postgres.HolderPrepared
+			func(h *stats.XminHolder) float64 { return h.Seconds }).when(func(h *stats.XminHolder) bool {
+			return h.Kind == stats.HolderBackend || h.Kind == stats.HolderPrepared
 		}),
 	},
 }

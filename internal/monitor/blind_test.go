@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
@@ -14,21 +14,21 @@ func TestEachBlindnessIsNamedAndItsStatementMendsIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		settings, sql []string
 		since         int
-		want          blind.Reason
+		want          detect.BlindReason
 	}{
-		"no extension":   {sql: []string{"DROP EXTENSION pg_stat_statements"}, want: blind.ExtensionMissing},
-		"not preloaded":  {settings: []string{"shared_preload_libraries=auto_explain", "pg_stat_statements.max=1000"}, want: blind.NotPreloaded},
-		"version 1.7":    {sql: []string{"DROP EXTENSION pg_stat_statements", "CREATE EXTENSION pg_stat_statements VERSION '1.7'"}, want: blind.ExtensionTooOld},
-		"tracking off":   {settings: []string{"pg_stat_statements.track=none"}, want: blind.TrackingOff},
-		"off for a role": {sql: []string{`CREATE ROLE "App"`, `ALTER ROLE "App" IN DATABASE postgres SET pg_stat_statements.track = 'NONE'`}, want: blind.TrackingOff},
-		"off for a db":   {sql: []string{"ALTER DATABASE postgres SET pg_stat_statements.track = none"}, want: blind.TrackingOff},
-		"query ids off":  {settings: []string{"compute_query_id=off"}, since: 14, want: blind.QueryIDsOff},
-		"counts off":     {settings: []string{"track_counts=off"}, want: blind.TrackCountsOff},
-		"no pg_monitor":  {sql: []string{"REVOKE pg_monitor FROM monitor"}, want: blind.MissingPrivilege},
-		"NOINHERIT":      {sql: []string{"REVOKE pg_monitor FROM monitor", "ALTER ROLE monitor NOINHERIT", "GRANT pg_monitor TO monitor"}, want: blind.MissingPrivilege},
+		"no extension":   {sql: []string{"DROP EXTENSION pg_stat_statements"}, want: detect.ExtensionMissing},
+		"not preloaded":  {settings: []string{"shared_preload_libraries=auto_explain", "pg_stat_statements.max=1000"}, want: detect.NotPreloaded},
+		"version 1.7":    {sql: []string{"DROP EXTENSION pg_stat_statements", "CREATE EXTENSION pg_stat_statements VERSION '1.7'"}, want: detect.ExtensionTooOld},
+		"tracking off":   {settings: []string{"pg_stat_statements.track=none"}, want: detect.TrackingOff},
+		"off for a role": {sql: []string{`CREATE ROLE "App"`, `ALTER ROLE "App" IN DATABASE postgres SET pg_stat_statements.track = 'NONE'`}, want: detect.TrackingOff},
+		"off for a db":   {sql: []string{"ALTER DATABASE postgres SET pg_stat_statements.track = none"}, want: detect.TrackingOff},
+		"query ids off":  {settings: []string{"compute_query_id=off"}, since: 14, want: detect.QueryIDsOff},
+		"counts off":     {settings: []string{"track_counts=off"}, want: detect.TrackCountsOff},
+		"no pg_monitor":  {sql: []string{"REVOKE pg_monitor FROM monitor"}, want: detect.MissingPrivilege},
+		"NOINHERIT":      {sql: []string{"REVOKE pg_monitor FROM monitor", "ALTER ROLE monitor NOINHERIT", "GRANT pg_monitor TO monitor"}, want: detect.MissingPrivilege},
 		"closed schema": {sql: []string{
 			`CREATE SCHEMA "order"`, `ALTER EXTENSION pg_stat_statements SET SCHEMA "order"`, `REVOKE ALL ON FUNCTION "order".pg_stat_statements FROM PUBLIC`,
-		}, want: blind.MissingPrivilege},
+		}, want: detect.MissingPrivilege},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.since > 0 && testenv.StartPostgres(t).Major < c.since {
@@ -38,28 +38,28 @@ func TestEachBlindnessIsNamedAndItsStatementMendsIt(t *testing.T) {
 			w := watch(t, pg.MonitorDSN(t))
 			pg.Exec(t, "postgres", slices.Concat(createQueue, c.sql)...)
 
-			view := w.view()
-			if !slices.Equal(reasons(view), []blind.Reason{c.want}) {
-				t.Fatalf("blind for %+v, want %s", view.Blind, c.want)
+			snapshot := w.snapshot()
+			if !slices.Equal(reasons(snapshot), []detect.BlindReason{c.want}) {
+				t.Fatalf("blind for %+v, want %s", snapshot.Blind, c.want)
 			}
-			if tableNamed(view, "queue") == nil || indexNamed(view, "queue_pkey") == nil {
-				t.Errorf("tables and indexes are lost too: %+v", view.Sources)
+			if tableNamed(snapshot, "queue") == nil || indexNamed(snapshot, "queue_pkey") == nil {
+				t.Errorf("tables and indexes are lost too: %+v", snapshot.Sources)
 			}
 
-			pg.Exec(t, "postgres", view.Blind[0].SQL...)
-			if c.want == blind.NotPreloaded {
+			pg.Exec(t, "postgres", snapshot.Blind[0].SQL...)
+			if c.want == detect.NotPreloaded {
 				pg.Restart(t)
 				if kept := number(t, pg.Connect(t, "postgres"), "SELECT count(*) FROM pg_settings WHERE name = 'auto_explain.log_analyze'"); kept != 1 {
 					t.Error("the fix dropped another library")
 				}
 			}
-			view = w.until("the fix to take effect", func(view *monitor.View) error {
-				if len(view.Blind) > 0 {
-					return fmt.Errorf("%+v", view.Blind)
+			snapshot = w.until("the fix to take effect", func(snapshot *monitor.Snapshot) error {
+				if len(snapshot.Blind) > 0 {
+					return fmt.Errorf("%+v", snapshot.Blind)
 				}
 				return nil
 			})
-			if findings := view.Findings(); len(findings) > 0 {
+			if findings := snapshot.Findings(); len(findings) > 0 {
 				t.Errorf("old work passed for new: %+v", findings)
 			}
 			expectFinding(t, w, pg.Connect(t, "postgres"))
@@ -76,9 +76,9 @@ func TestQueryIDsThatStayOffUnderAutoAreNoticed(t *testing.T) {
 	pg.Exec(t, "postgres", "ALTER SYSTEM SET compute_query_id = off")
 	pg.Restart(t)
 	pg.Exec(t, "postgres", "ALTER SYSTEM SET compute_query_id = auto", "SELECT pg_reload_conf()")
-	w.until("blindness under auto", func(view *monitor.View) error {
-		if view.Instance.Settings["compute_query_id"].Value != "auto" || !slices.Equal(reasons(view), []blind.Reason{blind.QueryIDsOff}) {
-			return fmt.Errorf("%+v", view.Blind)
+	w.until("blindness under auto", func(snapshot *monitor.Snapshot) error {
+		if snapshot.Instance.Settings["compute_query_id"].Value != "auto" || !slices.Equal(reasons(snapshot), []detect.BlindReason{detect.QueryIDsOff}) {
+			return fmt.Errorf("%+v", snapshot.Blind)
 		}
 		return nil
 	})
@@ -88,12 +88,12 @@ func TestTrackingOffForOurOwnRoleOrAnExcludedOneIsNotBlind(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	w := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.Filters.Roles.Exclude = patterns(t, "etl") })
 	pg.Exec(t, "postgres", "CREATE ROLE etl", "ALTER ROLE etl SET pg_stat_statements.track = none", "ALTER ROLE monitor SET pg_stat_statements.track = none")
-	if view := w.healthy(); !slices.Equal(reasons(view), []blind.Reason{blind.TrackingUnknown}) {
-		t.Errorf("before any statement is seen to be counted: %+v", view.Blind)
+	if snapshot := w.healthy(); !slices.Equal(reasons(snapshot), []detect.BlindReason{detect.TrackingUnknown}) {
+		t.Errorf("before any statement is seen to be counted: %+v", snapshot.Blind)
 	}
 	pg.Exec(t, "postgres", "SELECT 1")
-	if view := w.healthy(); len(view.Blind) > 0 {
-		t.Errorf("%+v", view.Blind)
+	if snapshot := w.healthy(); len(snapshot.Blind) > 0 {
+		t.Errorf("%+v", snapshot.Blind)
 	}
 }
 
@@ -101,20 +101,20 @@ func TestTrackingOnlyInTheDSNsDatabaseIsBlind(t *testing.T) {
 	pg := testenv.StartPostgres(t, "pg_stat_statements.track=none")
 	pg.Exec(t, "postgres", "ALTER DATABASE postgres SET pg_stat_statements.track = 'all'")
 	w := watch(t, pg.MonitorDSN(t))
-	if view := w.healthy(); len(view.Blind) > 0 {
-		t.Errorf("with no other database: %+v", view.Blind)
+	if snapshot := w.healthy(); len(snapshot.Blind) > 0 {
+		t.Errorf("with no other database: %+v", snapshot.Blind)
 	}
 	pg.Exec(t, "postgres", "CREATE DATABASE shop")
 	w.healthy()
-	if view := w.healthy(); !slices.Equal(reasons(view), []blind.Reason{blind.TrackingUnknown}) {
-		t.Errorf("%+v", view.Blind)
+	if snapshot := w.healthy(); !slices.Equal(reasons(snapshot), []detect.BlindReason{detect.TrackingUnknown}) {
+		t.Errorf("%+v", snapshot.Blind)
 	}
 }
 
 func TestFiltersThatMatchNothingAreBlind(t *testing.T) {
 	pg := testenv.StartPostgres(t)
-	view := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.Filters.Databases.Include = patterns(t, "post") }).view()
-	if !slices.Equal(reasons(view), []blind.Reason{blind.NothingWatched}) {
-		t.Errorf("%+v", view.Blind)
+	snapshot := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.Filters.Databases.Include = patterns(t, "post") }).snapshot()
+	if !slices.Equal(reasons(snapshot), []detect.BlindReason{detect.NothingWatched}) {
+		t.Errorf("%+v", snapshot.Blind)
 	}
 }

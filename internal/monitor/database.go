@@ -3,8 +3,9 @@ package monitor
 import (
 	"context"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // The tiers of tables and indexes, rising.
@@ -17,46 +18,46 @@ const (
 
 // table is what is kept for every table. Its ledger counts the heap and TOAST.
 type table struct {
-	postgres.TableBlocks
+	stats.TableBlocks
 	database            *database
 	indexes             []*indexEntry
-	indexHit, indexRead activity.SteadySum
+	indexHit, indexRead stats.MonotonicSum
 	indexLeft           bool
 	tier                int
 	// details is set only while the table is on its database's shortlist.
-	details *postgres.Table
+	details *stats.Table
 }
 
 // index is what is kept for every index.
 type index struct {
-	postgres.IndexBlocks
+	stats.IndexBlocks
 	table   *tableEntry
-	details *postgres.Index
+	details *stats.Index
 }
 
 type (
-	tableEntry = activity.Entry[table]
-	indexEntry = activity.Entry[index]
+	tableEntry = stats.Entry[table]
+	indexEntry = stats.Entry[index]
 )
 
 // A database follows one database's tables and indexes. Only one goroutine uses it at a time.
 type database struct {
 	watch *relationWatch
-	oid   postgres.OID
+	oid   stats.OID
 	name  string
 	// err is the outcome of the last attempt to read it.
 	err error
 
-	counts  postgres.BlockCounts
-	tables  activity.Ledger[postgres.OID, table]
-	indexes activity.Ledger[postgres.OID, index]
+	counts  stats.BlockCounts
+	tables  stats.DeltaTracker[stats.OID, table]
+	indexes stats.DeltaTracker[stats.OID, index]
 
 	tableList shortlist[table]
 	indexList shortlist[index]
 }
 
 // read examines every relation's page counters, and then the details of those that could be exported.
-func (db *database) read(ctx context.Context, session *postgres.Session, in *postgres.Instance, suspects []*statementEntry) error {
+func (db *database) read(ctx context.Context, session *postgres.Session, in *stats.Instance, suspects []*statementEntry) error {
 	serverBefore := db.counts.ServerStartedAt
 	if err := session.BlockCounts(ctx, &db.counts); err != nil {
 		db.counts.ServerStartedAt = serverBefore
@@ -76,8 +77,8 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *pos
 	db.draft()
 
 	tables, indexes, err := session.Details(ctx,
-		listed(db.tableList, func(t *table) postgres.OID { return t.OID }),
-		listed(db.indexList, func(i *index) postgres.OID { return i.OID }))
+		listed(db.tableList, func(t *table) stats.OID { return t.OID }),
+		listed(db.indexList, func(i *index) stats.OID { return i.OID }))
 	if err != nil {
 		return err
 	}
@@ -104,9 +105,9 @@ func (db *database) observe(sameServer bool) {
 
 	for entry := range db.tables.All() {
 		t := &entry.Value
-		var sum postgres.Blocks
+		var sum stats.Blocks
 		for _, index := range t.indexes {
-			sum = sum.Plus(index.Value.Blocks)
+			sum = sum.Add(index.Value.Blocks)
 		}
 		t.indexHit.Next(sum.Hit, t.indexLeft)
 		t.indexRead.Next(sum.Read, t.indexLeft)
@@ -114,13 +115,13 @@ func (db *database) observe(sameServer bool) {
 }
 
 func (db *database) observeTables(sameServer bool) {
-	toastIndexes := map[postgres.OID]postgres.Blocks{}
+	toastIndexes := map[stats.OID]stats.Blocks{}
 	for _, row := range db.counts.Indexes {
-		if row.Blocks != (postgres.Blocks{}) && db.tables.Get(row.Table) == nil {
+		if row.Blocks != (stats.Blocks{}) && db.tables.Get(row.Table) == nil {
 			toastIndexes[row.Table] = row.Blocks
 		}
 	}
-	allowed := make(map[postgres.OID]bool, len(db.counts.Schemas))
+	allowed := make(map[stats.OID]bool, len(db.counts.Schemas))
 	for oid, name := range db.counts.Schemas {
 		allowed[oid] = db.watch.options.Filters.Schemas.Allows(name)
 	}
@@ -133,22 +134,22 @@ func (db *database) observeTables(sameServer bool) {
 		if known := db.tables.Get(row.OID); known != nil && known.Value.ToastOID != row.ToastOID {
 			db.tables.Forget(row.OID) // rewritten: part of its total has started again
 		}
-		t := &db.tables.Observe(row.OID, blockUsage(row.Heap.Plus(row.Toast).Plus(toastIndexes[row.ToastOID])), 0).Value
+		t := &db.tables.Observe(row.OID, blockUsage(row.Heap.Add(row.Toast).Add(toastIndexes[row.ToastOID])), 0).Value
 		t.TableBlocks, t.database, t.indexes = row, db, t.indexes[:0]
 		t.indexLeft, t.tier, t.details = false, tierOrdinary, nil
 	}
 	db.tables.End(nil)
 }
 
-func blockUsage(b postgres.Blocks) activity.Usage {
-	return activity.Usage{BlocksHit: float64(b.Hit), BlocksRead: float64(b.Read)}
+func blockUsage(b stats.Blocks) stats.Usage {
+	return stats.Usage{BlocksHit: float64(b.Hit), BlocksRead: float64(b.Read)}
 }
 
 // withIndexes adds up a table's work and its indexes'.
-func withIndexes(t *tableEntry) (latest, recent activity.Usage) {
+func withIndexes(t *tableEntry) (latest, recent stats.Usage) {
 	latest, recent = t.Latest, t.Recent
 	for _, index := range t.Value.indexes {
-		latest, recent = latest.Beside(index.Latest), recent.Beside(index.Recent)
+		latest, recent = latest.Add(index.Latest), recent.Add(index.Recent)
 	}
 	return latest, recent
 }
@@ -160,7 +161,7 @@ func (db *database) draft() {
 	for t := range db.tables.All() {
 		if !t.Value.Partitioned {
 			_, load := withIndexes(t)
-			db.tableList.consider(activity.Candidate[table]{Entry: t, Tier: t.Value.tier, Load: load, Order: -float64(t.Value.OID)})
+			db.tableList.consider(detect.ExportCandidate[table]{Entry: t, Tier: t.Value.tier, Load: load, Order: -float64(t.Value.OID)})
 		}
 		for _, i := range t.Value.indexes {
 			tier := t.Value.tier
@@ -172,7 +173,7 @@ func (db *database) draft() {
 			case i.Recent.Pages() == 0:
 				tier = min(tier, tierOfSuspect) // many partitions' idle indexes must not crowd out invalid ones
 			}
-			db.indexList.consider(activity.Candidate[index]{Entry: i, Tier: tier, Load: i.Recent, Order: -float64(i.Value.OID)})
+			db.indexList.consider(detect.ExportCandidate[index]{Entry: i, Tier: tier, Load: i.Recent, Order: -float64(i.Value.OID)})
 		}
 	}
 	db.tableList.cut(db.watch.options.Limits.Tables, db.watch.tableRoster.full)

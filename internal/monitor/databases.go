@@ -10,6 +10,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 var (
@@ -20,10 +21,10 @@ var (
 // readDatabases reads the DSN's database on the lasting connection and the
 // others on the remaining slots. With search it also looks for the extension in each.
 func (c *collection) readDatabases(ctx context.Context, search bool) error {
-	in := c.view.Instance
+	in := c.snapshot.Instance
 	databases := c.relations.open(in, c.scope)
-	var suspects map[postgres.OID][]*statementEntry
-	if c.view.Statements != nil {
+	var suspects map[stats.OID][]*statementEntry
+	if c.snapshot.Statements != nil {
 		suspects = c.statements.suspects()
 	}
 
@@ -36,9 +37,9 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 		db.err = within(ctx, 0.6, func(ctx context.Context) error {
 			use := func(session *postgres.Session) error { return db.read(ctx, session, in, suspects[db.oid]) }
 			if db.oid == in.Database {
-				return c.server.Home(ctx, use)
+				return c.server.WithConn(ctx, use)
 			}
-			return c.server.Visit(ctx, db.name, func(session *postgres.Session) error {
+			return c.server.WithDatabase(ctx, db.name, func(session *postgres.Session) error {
 				if search {
 					extension, err := session.Extension(ctx)
 					if err != nil {
@@ -72,11 +73,11 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 	}
 	workers.Wait()
 
-	if search && c.view.Extension.Usable() {
+	if search && c.snapshot.Extension.Usable() {
 		// It is found again when it is read.
-		c.extensionElsewhere, c.view.Extension = c.view.ExtensionDatabase, nil
+		c.extensionElsewhere, c.snapshot.Extension = c.snapshot.ExtensionDatabase, nil
 	}
-	c.relations.export(databases, c.view)
+	c.relations.export(databases, c.snapshot)
 	return c.summarise(databases)
 }
 
@@ -99,7 +100,7 @@ func (c *collection) summarise(databases []*database) error {
 		if postgres.SQLState(db.err) == postgres.NoSuchDatabase {
 			continue // dropped a moment ago
 		}
-		c.view.Databases = append(c.view.Databases, DatabaseResult{Name: db.name, Err: db.err})
+		c.snapshot.Databases = append(c.snapshot.Databases, DatabaseResult{Name: db.name, Err: db.err})
 		if db.err != nil {
 			first, failures = cmp.Or(first, db), failures+1
 		}

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/testenv"
@@ -21,13 +21,13 @@ import (
 const short = 2 * time.Second
 
 // answered requires the collection itself to have ended by its deadline: had it not, its caller would have been told so.
-func (w watcher) answered() *monitor.View {
+func (w watcher) answered() *monitor.Snapshot {
 	w.t.Helper()
-	view := w.within(short)
-	if view != w.Latest() {
-		w.t.Fatalf("the collection outlived its deadline: %+v", view.Sources)
+	snapshot := w.within(short)
+	if snapshot != w.Latest() {
+		w.t.Fatalf("the collection outlived its deadline: %+v", snapshot.Sources)
 	}
-	return view
+	return snapshot
 }
 
 func TestLocksOnUserTablesAreNeverWaitedFor(t *testing.T) {
@@ -41,8 +41,8 @@ func TestLocksOnUserTablesAreNeverWaitedFor(t *testing.T) {
 	inBackground(t, pg.Connect(t, "postgres"), "TRUNCATE queued")
 	expectNumber(t, admin, "SELECT count(*) FROM pg_locks WHERE NOT granted", 1)
 
-	if view := w.healthy(); len(view.Findings()) != 1 || len(view.Tables) != 2 || len(view.Indexes) != 3 {
-		t.Errorf("findings %+v, tables %+v", view.Findings(), view.Tables)
+	if snapshot := w.healthy(); len(snapshot.Findings()) != 1 || len(snapshot.Tables) != 2 || len(snapshot.Indexes) != 3 {
+		t.Errorf("findings %+v, tables %+v", snapshot.Findings(), snapshot.Tables)
 	}
 	if log := serverLog(t, pg); strings.Contains(log, "timeout") {
 		t.Errorf("a query waited:\n%s", log)
@@ -65,24 +65,24 @@ func TestAClosedOrStuckDatabaseCostsOnlyItself(t *testing.T) {
 	}
 
 	for range 3 {
-		view := w.within(3 * short)
+		snapshot := w.within(3 * short)
 		var failed []string
-		for _, db := range view.Databases {
+		for _, db := range snapshot.Databases {
 			if db.Err != nil {
 				failed = append(failed, db.Name)
 			}
 		}
-		if !slices.Equal(failed, []string{"closed", "locked1", "locked2", "stuck"}) || !slices.Equal(failedSources(view), []string{monitor.SourceRelations}) || tableNamed(view, "in_well") == nil {
-			t.Fatalf("databases %+v, sources %+v", view.Databases, view.Sources)
+		if !slices.Equal(failed, []string{"closed", "locked1", "locked2", "stuck"}) || !slices.Equal(failedSources(snapshot), []string{monitor.SourceRelations}) || tableNamed(snapshot, "in_well") == nil {
+			t.Fatalf("databases %+v, sources %+v", snapshot.Databases, snapshot.Sources)
 		}
 	}
 	if waiting := number(t, admin, "SELECT count(*) FROM pg_locks WHERE NOT granted"); waiting > 1 {
 		t.Errorf("%d backends have piled up", waiting)
 	}
 	repeat(t, locker, 1, "ROLLBACK")
-	w.until("the database to be read again", func(view *monitor.View) error {
-		if tableNamed(view, "in_stuck") == nil {
-			return fmt.Errorf("%+v", view.Databases)
+	w.until("the database to be read again", func(snapshot *monitor.Snapshot) error {
+		if tableNamed(snapshot, "in_stuck") == nil {
+			return fmt.Errorf("%+v", snapshot.Databases)
 		}
 		return nil
 	})
@@ -95,8 +95,8 @@ func TestNoBackendsPileUpBehindALockInTheDSNsDatabase(t *testing.T) {
 	repeat(t, pg.Connect(t, "locked"), 1, "BEGIN", "LOCK pg_class")
 	w := watch(t, fmt.Sprintf("host=%s port=%d user=postgres dbname=locked", pg.SocketDir, pg.Port))
 	for range postgres.MaxConnections + 1 {
-		if view := w.view(); postgres.SQLState(view.Sources[0].Err) != "55P03" {
-			t.Fatalf("%+v", view.Sources)
+		if snapshot := w.snapshot(); postgres.SQLState(snapshot.Sources[0].Err) != "55P03" {
+			t.Fatalf("%+v", snapshot.Sources)
 		}
 	}
 	expectNumber(t, admin, "SELECT count(*) FROM pg_locks WHERE NOT granted", 0)
@@ -106,15 +106,15 @@ func TestAHurriedCallerGetsWhatHasBeenReadSoFar(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	w, admin, locker := watch(t, pg.MonitorDSN(t)), pg.Connect(t, "postgres"), pg.Connect(t, "postgres")
 	repeat(t, locker, 1, "CREATE DATABASE stuck", "BEGIN", "ALTER DATABASE stuck RENAME TO stuck2")
-	patient := make(chan *monitor.View)
-	go func() { patient <- w.view() }()
+	patient := make(chan *monitor.Snapshot)
+	go func() { patient <- w.snapshot() }()
 	expectNumber(t, admin, "SELECT count(*) FROM pg_locks WHERE NOT granted", 1)
-	if view := w.within(time.Millisecond); !view.Up() || view.Statements == nil || !slices.Equal(failedSources(view), []string{monitor.SourceRelations}) {
-		t.Errorf("the hurried caller got %+v", view)
+	if snapshot := w.within(time.Millisecond); !snapshot.Up() || snapshot.Statements == nil || !slices.Equal(failedSources(snapshot), []string{monitor.SourceRelations}) {
+		t.Errorf("the hurried caller got %+v", snapshot)
 	}
 	repeat(t, locker, 1, "ROLLBACK")
-	if view := <-patient; len(failedSources(view)) > 0 {
-		t.Errorf("the patient caller got %+v", view.Sources)
+	if snapshot := <-patient; len(failedSources(snapshot)) > 0 {
+		t.Errorf("the patient caller got %+v", snapshot.Sources)
 	}
 }
 
@@ -125,13 +125,13 @@ func TestAnExtensionOutOfReachIsNotCalledMissing(t *testing.T) {
 	w.healthy()
 	pg.Exec(t, "postgres", "REVOKE CONNECT ON DATABASE postgres FROM PUBLIC")
 	for range 2 {
-		if view := w.view(); !slices.Equal(reasons(view), []blind.Reason{blind.StatementsUnreadable}) {
-			t.Errorf("%+v", view.Blind)
+		if snapshot := w.snapshot(); !slices.Equal(reasons(snapshot), []detect.BlindReason{detect.StatementsUnreadable}) {
+			t.Errorf("%+v", snapshot.Blind)
 		}
 	}
 	pg.Exec(t, "home", "CREATE EXTENSION pg_stat_statements")
-	if view := w.view(); len(view.Blind) > 0 {
-		t.Errorf("%+v", view.Blind)
+	if snapshot := w.snapshot(); len(snapshot.Blind) > 0 {
+		t.Errorf("%+v", snapshot.Blind)
 	}
 }
 
@@ -142,10 +142,10 @@ func TestOneFailingSourceCostsOnlyItsOwnSeries(t *testing.T) {
 	w.healthy()
 	locker := pg.Connect(t, "postgres")
 	repeat(t, locker, 1, "BEGIN", "LOCK pg_extension")
-	view := w.view()
-	if !slices.Equal(failedSources(view), []string{monitor.SourceStatements}) || tableNamed(view, "queue") == nil ||
-		!slices.Equal(reasons(view), []blind.Reason{blind.StatementsUnreadable}) {
-		t.Errorf("sources %+v, blind %+v", view.Sources, view.Blind)
+	snapshot := w.snapshot()
+	if !slices.Equal(failedSources(snapshot), []string{monitor.SourceStatements}) || tableNamed(snapshot, "queue") == nil ||
+		!slices.Equal(reasons(snapshot), []detect.BlindReason{detect.StatementsUnreadable}) {
+		t.Errorf("sources %+v, blind %+v", snapshot.Sources, snapshot.Blind)
 	}
 	repeat(t, locker, 1, "ROLLBACK")
 	w.healthy()
@@ -168,8 +168,8 @@ func TestFrozenBackendsAreReplacedUpToTheLimit(t *testing.T) {
 	var thaws []func()
 	for frozen := 1; frozen <= postgres.MaxConnections; frozen++ {
 		thaws = append(thaws, freeze(t, int(number(t, admin, "SELECT pid FROM pg_stat_activity WHERE usename = 'monitor' ORDER BY backend_start DESC LIMIT 1"))))
-		if view := w.answered(); view.Up() != (frozen < postgres.MaxConnections) {
-			t.Fatalf("with %d frozen: %+v", frozen, view.Sources)
+		if snapshot := w.answered(); snapshot.Up() != (frozen < postgres.MaxConnections) {
+			t.Fatalf("with %d frozen: %+v", frozen, snapshot.Sources)
 		}
 	}
 	w.answered()
@@ -193,8 +193,8 @@ func TestAListenerThatNeverAnswers(t *testing.T) {
 	}
 	defer mute.Close()
 	for range 2 {
-		if view := w.answered(); view.Up() || !slices.Equal(reasons(view), []blind.Reason{blind.Unreachable}) {
-			t.Errorf("%+v", view)
+		if snapshot := w.answered(); snapshot.Up() || !slices.Equal(reasons(snapshot), []detect.BlindReason{detect.Unreachable}) {
+			t.Errorf("%+v", snapshot)
 		}
 	}
 	mute.Close()
@@ -208,12 +208,12 @@ func TestTooManyConnectionsIsDownWithTheReason(t *testing.T) {
 	pg := testenv.StartPostgres(t, "max_connections=5", "superuser_reserved_connections=3")
 	w := watch(t, pg.MonitorDSN(t))
 	hog, admin := pg.Connect(t, "postgres"), pg.Connect(t, "postgres")
-	if view := w.view(); view.Up() || postgres.SQLState(view.Sources[0].Err) != "53300" {
-		t.Errorf("%+v", view.Sources)
+	if snapshot := w.snapshot(); snapshot.Up() || postgres.SQLState(snapshot.Sources[0].Err) != "53300" {
+		t.Errorf("%+v", snapshot.Sources)
 	}
 	hog.Close(t.Context())
 	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'", 1)
-	w.until("recovery", func(view *monitor.View) error { return view.Sources[0].Err })
+	w.until("recovery", func(snapshot *monitor.Snapshot) error { return snapshot.Sources[0].Err })
 }
 
 func TestFiftyCallersShareOneCollectionThatOutlivesThoseWhoLeave(t *testing.T) {
@@ -224,26 +224,26 @@ func TestFiftyCallersShareOneCollectionThatOutlivesThoseWhoLeave(t *testing.T) {
 
 	gone, hangUp := context.WithTimeout(t.Context(), time.Minute)
 	hangUp()
-	if view := w.Collect(gone); !view.Interrupted {
-		t.Errorf("a caller that left got %+v", view)
+	if snapshot := w.Collect(gone); !snapshot.Interrupted {
+		t.Errorf("a caller that left got %+v", snapshot)
 	}
-	views := make([]*monitor.View, 50)
+	views := make([]*monitor.Snapshot, 50)
 	var started, finished sync.WaitGroup
 	for i := range views {
 		started.Add(1)
 		finished.Go(func() {
 			started.Done()
-			views[i] = w.view()
+			views[i] = w.snapshot()
 		})
 	}
 	started.Wait()
 	expectBackends(t, admin, 1)
 	thaw()
 	finished.Wait()
-	collections := map[*monitor.View]bool{}
-	for _, view := range views {
-		if collections[view] = true; len(failedSources(view)) > 0 {
-			t.Fatalf("%+v", view.Sources)
+	collections := map[*monitor.Snapshot]bool{}
+	for _, snapshot := range views {
+		if collections[snapshot] = true; len(failedSources(snapshot)) > 0 {
+			t.Fatalf("%+v", snapshot.Sources)
 		}
 	}
 	// A caller that was slow to start may have missed the first.

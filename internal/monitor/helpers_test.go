@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"go.uber.org/goleak"
 
-	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
@@ -55,37 +55,37 @@ func limits(statements, indexes, tables int) func(*monitor.Options) {
 	}
 }
 
-func (w watcher) within(timeout time.Duration) *monitor.View {
+func (w watcher) within(timeout time.Duration) *monitor.Snapshot {
 	ctx, cancel := context.WithTimeout(w.t.Context(), timeout)
 	defer cancel()
 	return w.Collect(ctx)
 }
 
-func (w watcher) view() *monitor.View { return w.within(time.Minute) }
+func (w watcher) snapshot() *monitor.Snapshot { return w.within(time.Minute) }
 
 // healthy collects, and requires every source to have succeeded.
-func (w watcher) healthy() *monitor.View {
+func (w watcher) healthy() *monitor.Snapshot {
 	w.t.Helper()
-	view := w.view()
-	if failed := failedSources(view); len(failed) > 0 {
-		w.t.Fatalf("failed sources: %+v; blind: %+v", view.Sources, view.Blind)
+	snapshot := w.snapshot()
+	if failed := failedSources(snapshot); len(failed) > 0 {
+		w.t.Fatalf("failed sources: %+v; blind: %+v", snapshot.Sources, snapshot.Blind)
 	}
-	return view
+	return snapshot
 }
 
 // until collects until check is content, and returns that view.
-func (w watcher) until(what string, check func(*monitor.View) error) (view *monitor.View) {
+func (w watcher) until(what string, check func(*monitor.Snapshot) error) (snapshot *monitor.Snapshot) {
 	w.t.Helper()
 	testenv.Eventually(w.t, what, func() error {
-		view = w.view()
-		return check(view)
+		snapshot = w.snapshot()
+		return check(snapshot)
 	})
-	return view
+	return snapshot
 }
 
-func failedSources(view *monitor.View) []string {
+func failedSources(snapshot *monitor.Snapshot) []string {
 	var names []string
-	for _, source := range view.Sources {
+	for _, source := range snapshot.Sources {
 		if source.Err != nil {
 			names = append(names, source.Name)
 		}
@@ -94,37 +94,37 @@ func failedSources(view *monitor.View) []string {
 	return names
 }
 
-func reasons(view *monitor.View) []blind.Reason {
-	var all []blind.Reason
-	for _, condition := range view.Blind {
+func reasons(snapshot *monitor.Snapshot) []detect.BlindReason {
+	var all []detect.BlindReason
+	for _, condition := range snapshot.Blind {
 		all = append(all, condition.Reason)
 	}
 	return all
 }
 
 // statementWith returns the exported top-level statement whose text has fragment, or nil.
-func statementWith(view *monitor.View, fragment string) *monitor.Statement {
-	if view.Statements == nil {
+func statementWith(snapshot *monitor.Snapshot, fragment string) *monitor.Statement {
+	if snapshot.Statements == nil {
 		return nil
 	}
-	for i, s := range view.Statements.Exported {
+	for i, s := range snapshot.Statements.Exported {
 		if s.TopLevel && strings.Contains(s.Text.Redacted, fragment) {
-			return &view.Statements.Exported[i]
+			return &snapshot.Statements.Exported[i]
 		}
 	}
 	return nil
 }
 
-func indexNamed(view *monitor.View, name string) *monitor.Index {
-	if at := slices.IndexFunc(view.Indexes, func(i monitor.Index) bool { return i.Name == name }); at >= 0 {
-		return &view.Indexes[at]
+func indexNamed(snapshot *monitor.Snapshot, name string) *monitor.Index {
+	if at := slices.IndexFunc(snapshot.Indexes, func(i monitor.Index) bool { return i.Name == name }); at >= 0 {
+		return &snapshot.Indexes[at]
 	}
 	return nil
 }
 
-func tableNamed(view *monitor.View, name string) *monitor.Table {
-	if at := slices.IndexFunc(view.Tables, func(t monitor.Table) bool { return t.Name == name }); at >= 0 {
-		return &view.Tables[at]
+func tableNamed(snapshot *monitor.Snapshot, name string) *monitor.Table {
+	if at := slices.IndexFunc(snapshot.Tables, func(t monitor.Table) bool { return t.Name == name }); at >= 0 {
+		return &snapshot.Tables[at]
 	}
 	return nil
 }
@@ -161,15 +161,15 @@ func distinct(count int, rest string) []string {
 // expectFinding polls between two collections and returns the finding that the second must have.
 func expectFinding(t *testing.T, w watcher, app *pgx.Conn) monitor.Statement {
 	t.Helper()
-	w.view()
+	w.snapshot()
 	repeat(t, app, 100, poll)
-	view := w.view()
-	for _, finding := range view.Findings() {
+	snapshot := w.snapshot()
+	for _, finding := range snapshot.Findings() {
 		if strings.Contains(finding.Text.Redacted, "FROM queue WHERE status") {
 			return finding
 		}
 	}
-	t.Fatalf("the poll is not a finding: %+v\nsources: %+v\nblind: %+v", statementWith(view, "FROM queue WHERE"), view.Sources, view.Blind)
+	t.Fatalf("the poll is not a finding: %+v\nsources: %+v\nblind: %+v", statementWith(snapshot, "FROM queue WHERE"), snapshot.Sources, snapshot.Blind)
 	return monitor.Statement{}
 }
 

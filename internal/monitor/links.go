@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -21,10 +21,10 @@ const (
 // links tie a statement to the tables that its text names.
 type links struct {
 	resolvedAt time.Time
-	names      [][]postgres.Meaning
+	names      [][]stats.RelationCandidate
 	// tables are the likeliest meanings' tables, and history the work on them and their indexes.
-	tables  []postgres.OID
-	history *activity.History
+	tables  []stats.OID
+	history *stats.History
 }
 
 func resolveLinks(ctx context.Context, session *postgres.Session, suspects []*statementEntry) error {
@@ -72,7 +72,7 @@ func (db *database) follow(entry *statementEntry) {
 	l.tables = slices.Compact(l.tables)
 
 	tier := tierOfSuspect
-	if db.watch.options.Thresholds.Concern(entry.Value.kind(), entry.Latest, entry.Recent, entry.Total().Calls) >= detect.Recently {
+	if db.watch.options.Thresholds.ExportPriority(entry.Value.kind(), entry.Latest, entry.Recent, entry.Total().Calls) >= detect.PriorityRecent {
 		tier = tierOfFinding
 	}
 	for _, oid := range l.tables {
@@ -81,27 +81,27 @@ func (db *database) follow(entry *statementEntry) {
 		}
 	}
 	if l.history == nil {
-		l.history = activity.NewHistory(db.watch.span())
+		l.history = stats.NewHistory(db.watch.span())
 	}
 	latest, _ := db.workOn(l.tables)
 	l.history.Add(db.counts.ReadAt, latest)
 }
 
-func (db *database) workOn(tables []postgres.OID) (latest, recent activity.Usage) {
+func (db *database) workOn(tables []stats.OID) (latest, recent stats.Usage) {
 	for _, oid := range tables {
 		if t := db.tables.Get(oid); t != nil {
 			tableLatest, tableRecent := withIndexes(t)
-			latest, recent = latest.Beside(tableLatest), recent.Beside(tableRecent)
+			latest, recent = latest.Add(tableLatest), recent.Add(tableRecent)
 		}
 	}
 	return latest, recent
 }
 
 // loads returns the last seconds' work on each exported relation that l names, busiest first, and on all of them.
-func (w *relationWatch) loads(databaseOID postgres.OID, l *links, seconds float64) ([]RelationLoad, activity.Usage) {
+func (w *relationWatch) loads(databaseOID stats.OID, l *links, seconds float64) ([]RelationLoad, stats.Usage) {
 	db := w.databases[databaseOID]
 	if db == nil || db.err != nil {
-		return nil, activity.Usage{}
+		return nil, stats.Usage{}
 	}
 	var loads []RelationLoad
 	for _, oid := range l.tables {

@@ -50,8 +50,8 @@ func (m *Monitor) due(age time.Duration, evenIfScraped bool) bool {
 	return (m.latest == nil || time.Since(m.latest.At) >= age) && (evenIfScraped || !m.scrapes.expected(time.Now()))
 }
 
-// Look returns a view for a person to see, or nil if there is none yet. A dead server does not keep it waiting.
-func (m *Monitor) Look(ctx context.Context) *View {
+// FreshSnapshot returns a view for a person to see, or nil if there is none yet. A dead server does not keep it waiting.
+func (m *Monitor) FreshSnapshot(ctx context.Context) *Snapshot {
 	if m.due(freshEnough, false) {
 		select {
 		case <-m.join(time.Now().Add(DefaultTimeout)).done:

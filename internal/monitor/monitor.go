@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 )
 
@@ -39,16 +39,16 @@ type Monitor struct {
 
 	mu      sync.Mutex
 	flight  *flight
-	latest  *View
+	latest  *Snapshot
 	scrapes scrapeTimes
 }
 
 // A flight is a collection under way. Its view may be read once done is closed.
 type flight struct {
-	done chan struct{}
-	view *View
+	done     chan struct{}
+	snapshot *Snapshot
 	// partial is for callers whose deadline is earlier than the collection's.
-	partial atomic.Pointer[View]
+	partial atomic.Pointer[Snapshot]
 }
 
 // New checks the options. It does not connect, so the server need not be up.
@@ -67,7 +67,7 @@ func New(options Options) (*Monitor, error) {
 
 // Collect returns a fresh view by ctx's deadline. Callers share the collection
 // in flight, which runs on if the one that started it goes away.
-func (m *Monitor) Collect(ctx context.Context) *View {
+func (m *Monitor) Collect(ctx context.Context) *Snapshot {
 	deadline, ok := ctx.Deadline()
 	if !ok {
 		deadline = time.Now().Add(DefaultTimeout)
@@ -78,15 +78,15 @@ func (m *Monitor) Collect(ctx context.Context) *View {
 	for canceled := ctx.Done(); ; canceled = nil {
 		select {
 		case <-f.done:
-			return f.view
+			return f.snapshot
 		case <-late.C:
 			if partial := f.partial.Load(); partial != nil {
 				return partial
 			}
-			return downView(errStillRunning)
+			return downSnapshot(errStillRunning)
 		case <-canceled:
 			if errors.Is(ctx.Err(), context.Canceled) {
-				return downView(ctx.Err())
+				return downSnapshot(ctx.Err())
 			}
 		}
 	}
@@ -97,7 +97,7 @@ func (m *Monitor) join(deadline time.Time) *flight {
 	defer m.mu.Unlock()
 	switch {
 	case m.alive.Err() != nil:
-		return landed(downView(errClosed))
+		return landed(downSnapshot(errClosed))
 	case m.flight != nil:
 		return m.flight
 	case m.latest != nil && time.Since(m.latest.At) < m.minInterval:
@@ -114,27 +114,27 @@ func (m *Monitor) join(deadline time.Time) *flight {
 			case <-ctx.Done():
 			}
 		}
-		f.view = m.watcher.collect(ctx, f.partial.Store)
+		f.snapshot = m.watcher.collect(ctx, f.partial.Store)
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.flight, m.latest = nil, f.view
+		m.flight, m.latest = nil, f.snapshot
 		close(f.done)
 	}()
 	return f
 }
 
 // Latest returns the last collection's view, or nil before the first.
-func (m *Monitor) Latest() *View {
+func (m *Monitor) Latest() *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.latest
 }
 
-// Succeed keeps m from connecting until old is closed. Call it before m is first used.
-func (m *Monitor) Succeed(old *Monitor) { m.predecessor = old.closed }
+// StartAfter keeps m from connecting until old is closed. Call it before m is first used.
+func (m *Monitor) StartAfter(old *Monitor) { m.predecessor = old.closed }
 
-// Retire closes the monitor once the collection in flight has ended.
-func (m *Monitor) Retire() {
+// Shutdown closes the monitor once the collection in flight has ended.
+func (m *Monitor) Shutdown() {
 	m.mu.Lock()
 	f := m.flight
 	m.mu.Unlock()
@@ -159,15 +159,15 @@ func (m *Monitor) Close() {
 	})
 }
 
-func landed(view *View) *flight {
-	f := &flight{done: make(chan struct{}), view: view}
+func landed(snapshot *Snapshot) *flight {
+	f := &flight{done: make(chan struct{}), snapshot: snapshot}
 	close(f.done)
 	return f
 }
 
-func downView(err error) *View {
-	return &View{
+func downSnapshot(err error) *Snapshot {
+	return &Snapshot{
 		At: time.Now(), Interrupted: !errors.Is(err, errStillRunning),
-		Blind: []blind.Condition{blind.Down(err)}, Sources: []Source{{Name: SourceServer, Err: err}},
+		Blind: []detect.BlindCondition{detect.ServerDown(err)}, Sources: []SourceResult{{Name: SourceServer, Err: err}},
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // Options configure a Monitor. Start from DefaultOptions.
@@ -86,12 +87,12 @@ var providerDatabases = []string{"rdsadmin", "cloudsqladmin", "alloydbadmin", "a
 
 // scope is the filters applied to one reading of the server's databases and roles.
 type scope struct {
-	databases    map[postgres.OID]bool
-	skippedRoles map[postgres.OID]bool
+	databases    map[stats.OID]bool
+	skippedRoles map[stats.OID]bool
 }
 
-func (f Filters) scope(in *postgres.Instance) scope {
-	s := scope{databases: map[postgres.OID]bool{}, skippedRoles: map[postgres.OID]bool{}}
+func (f Filters) scope(in *stats.Instance) scope {
+	s := scope{databases: map[stats.OID]bool{}, skippedRoles: map[stats.OID]bool{}}
 	for oid, database := range in.Databases {
 		if f.Databases.Allows(database.Name) && (oid == in.Database || !slices.Contains(providerDatabases, database.Name)) {
 			s.databases[oid] = true
@@ -106,6 +107,6 @@ func (f Filters) scope(in *postgres.Instance) scope {
 }
 
 // watches takes a zero OID to mean any.
-func (s scope) watches(database, role postgres.OID) bool {
+func (s scope) watches(database, role stats.OID) bool {
 	return (database == 0 || s.databases[database]) && !s.skippedRoles[role]
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/stats"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -24,8 +25,8 @@ func TestExtensionInAnotherDatabaseAndSchemaIsReadOnce(t *testing.T) {
 		t.Errorf("calls = %d, want 100", finding.Counters.Calls)
 	}
 	pg.Exec(t, "postgres", "DROP DATABASE "+first.ExtensionDatabase)
-	if view := w.healthy(); view.ExtensionDatabase == first.ExtensionDatabase {
-		t.Errorf("still reading in %s", view.ExtensionDatabase)
+	if snapshot := w.healthy(); snapshot.ExtensionDatabase == first.ExtensionDatabase {
+		t.Errorf("still reading in %s", snapshot.ExtensionDatabase)
 	}
 }
 
@@ -44,11 +45,11 @@ func TestEveryExtensionVersionAndUpgradesWhileRunning(t *testing.T) {
 	for minor := 8; minor <= newest; minor++ {
 		version := fmt.Sprintf("1.%d", minor)
 		repeat(t, app, 1, "ALTER EXTENSION pg_stat_statements UPDATE TO '"+version+"'")
-		view := w.healthy()
-		if view.Extension.Version != version || (view.Statements.Evictions >= 0) != (minor >= 9) {
-			t.Errorf("%s: read as %s, evictions %d", version, view.Extension.Version, view.Statements.Evictions)
+		snapshot := w.healthy()
+		if snapshot.Extension.Version != version || (snapshot.Statements.Evictions >= 0) != (minor >= 9) {
+			t.Errorf("%s: read as %s, evictions %d", version, snapshot.Extension.Version, snapshot.Statements.Evictions)
 		}
-		if s := statementWith(view, "SELECT count(*) FROM queue"); s.Window.Calls != 0 || (minor > 8 && s.Counters.Calls != 2) {
+		if s := statementWith(snapshot, "SELECT count(*) FROM queue"); s.Window.Calls != 0 || (minor > 8 && s.Counters.Calls != 2) {
 			t.Errorf("%s: %+v", version, s)
 		}
 		expectFinding(t, w, app)
@@ -64,12 +65,12 @@ func TestNestedStatementsAreNeitherFindingsNorAddedUp(t *testing.T) {
 	w := watch(t, pg.MonitorDSN(t))
 	w.healthy()
 	repeat(t, pg.Connect(t, "postgres"), 100, "SELECT take()")
-	view := w.healthy()
-	findings := view.Findings()
+	snapshot := w.healthy()
+	findings := snapshot.Findings()
 	if len(findings) != 1 || findings[0].Text.Redacted != "SELECT take()" {
 		t.Fatalf("findings: %+v", findings)
 	}
-	if omitted := view.Statements.Omitted.Work.Pages(); omitted > 1.2*findings[0].Window.Pages() {
+	if omitted := snapshot.Statements.Omitted.Work.Pages(); omitted > 1.2*findings[0].Window.Pages() {
 		t.Errorf("%v pages omitted, for %v done", omitted, findings[0].Window.Pages())
 	}
 }
@@ -81,9 +82,9 @@ func TestStandbyAcrossPromotion(t *testing.T) {
 	w := watch(t, standby.MonitorDSN(t))
 	app := standby.Connect(t, "postgres")
 	for _, role := range []string{"standby", "primary"} {
-		view := w.healthy()
-		if view.Instance.RoleInReplication() != role || len(view.Blind) > 0 || tableNamed(view, "queue").CountsRows != (role == "primary") {
-			t.Errorf("as %s: role %s, blind %v, %+v", role, view.Instance.RoleInReplication(), view.Blind, view.Tables)
+		snapshot := w.healthy()
+		if snapshot.Instance.RoleInReplication() != role || len(snapshot.Blind) > 0 || tableNamed(snapshot, "queue").CountsRows != (role == "primary") {
+			t.Errorf("as %s: role %s, blind %v, %+v", role, snapshot.Instance.RoleInReplication(), snapshot.Blind, snapshot.Tables)
 		}
 		expectFinding(t, w, app)
 		if role == "standby" {
@@ -97,13 +98,13 @@ func TestEachKindOfSnapshotHolder(t *testing.T) {
 	pg.Exec(t, "postgres", "CREATE TABLE t (n int)")
 	standby := pg.StartStandby(t)
 	w := watch(t, pg.MonitorDSN(t))
-	expect := func(kinds ...postgres.HolderKind) {
+	expect := func(kinds ...stats.XminHolderKind) {
 		t.Helper()
-		w.until(fmt.Sprint("old holders: ", kinds), func(view *monitor.View) error {
+		w.until(fmt.Sprint("old holders: ", kinds), func(snapshot *monitor.Snapshot) error {
 			pg.Exec(t, "postgres", "INSERT INTO t VALUES (1)")
 			for _, kind := range kinds {
-				if !slices.ContainsFunc(view.Holders, func(h postgres.Holder) bool { return h.Kind == kind && h.Transactions >= 5 }) {
-					return fmt.Errorf("no %s in %+v", kind, view.Holders)
+				if !slices.ContainsFunc(snapshot.XminHolders, func(h stats.XminHolder) bool { return h.Kind == kind && h.Transactions >= 5 }) {
+					return fmt.Errorf("no %s in %+v", kind, snapshot.XminHolders)
 				}
 			}
 			return nil
@@ -113,11 +114,11 @@ func TestEachKindOfSnapshotHolder(t *testing.T) {
 	repeat(t, pg.Connect(t, "postgres"), 1, hold...)
 	repeat(t, standby.Connect(t, "postgres"), 1, hold...)
 	pg.Exec(t, "postgres", "BEGIN", "INSERT INTO t VALUES (0)", "PREPARE TRANSACTION 'stuck'")
-	expect(postgres.HolderBackend, postgres.HolderStandby, postgres.HolderPrepared)
+	expect(stats.HolderBackend, stats.HolderStandby, stats.HolderPrepared)
 
 	pg.Exec(t, "postgres", "SELECT pg_create_physical_replication_slot('kept')")
 	standby.Exec(t, "postgres", "ALTER SYSTEM SET primary_slot_name = 'kept'", "SELECT pg_reload_conf()")
-	expect(postgres.HolderSlot)
+	expect(stats.HolderSlot)
 }
 
 func patterns(t *testing.T, expressions ...string) (compiled []*regexp.Regexp) {
@@ -139,18 +140,18 @@ func TestEverySourceHonoursTheFilters(t *testing.T) {
 			"SELECT FROM kept", "SET ROLE batch", "SELECT 1 AS by_batch")
 	}
 	repeat(t, pg.Connect(t, "shop_test"), 1, "BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
-	view := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) {
+	snapshot := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) {
 		o.Filters.Databases = monitor.Filter{Include: patterns(t, "shop.*", "rds.*", "template1"), Exclude: patterns(t, ".*_test")}
 		o.Filters.Schemas.Exclude, o.Filters.Roles.Exclude = patterns(t, "archive"), patterns(t, "batch")
 	}).healthy()
 
-	if len(view.Databases) != 1 || len(view.Tables) != 1 || len(view.Indexes) != 1 || view.Tables[0].Name != "kept" || view.Indexes[0].DatabaseName != "shop" {
-		t.Errorf("read %+v: %+v, %+v", view.Databases, view.Tables, view.Indexes)
+	if len(snapshot.Databases) != 1 || len(snapshot.Tables) != 1 || len(snapshot.Indexes) != 1 || snapshot.Tables[0].Name != "kept" || snapshot.Indexes[0].DatabaseName != "shop" {
+		t.Errorf("read %+v: %+v, %+v", snapshot.Databases, snapshot.Tables, snapshot.Indexes)
 	}
-	if statementWith(view, "SELECT FROM kept") == nil || len(view.Holders) > 0 {
-		t.Errorf("statements %+v, holders %+v", view.Statements, view.Holders)
+	if statementWith(snapshot, "SELECT FROM kept") == nil || len(snapshot.XminHolders) > 0 {
+		t.Errorf("statements %+v, holders %+v", snapshot.Statements, snapshot.XminHolders)
 	}
-	for _, s := range view.Statements.Exported {
+	for _, s := range snapshot.Statements.Exported {
 		if s.DatabaseName != "shop" || s.RoleName == "batch" {
 			t.Errorf("exported %+v", s)
 		}
@@ -177,8 +178,8 @@ func TestTwoHundredDatabasesOnThreeConnections(t *testing.T) {
 	repeat(t, admin, 1, fmt.Sprint("ALTER ROLE monitor CONNECTION LIMIT ", postgres.MaxConnections))
 	w := watch(t, dsn)
 	for range 2 {
-		if view := w.healthy(); len(view.Databases) != 201 || len(view.Indexes)+view.OmittedIndexes.Count != 200 {
-			t.Fatalf("%d databases, %d + %d indexes", len(view.Databases), len(view.Indexes), view.OmittedIndexes.Count)
+		if snapshot := w.healthy(); len(snapshot.Databases) != 201 || len(snapshot.Indexes)+snapshot.OmittedIndexes.Count != 200 {
+			t.Fatalf("%d databases, %d + %d indexes", len(snapshot.Databases), len(snapshot.Indexes), snapshot.OmittedIndexes.Count)
 		}
 	}
 	expectBackends(t, admin, 1)
@@ -190,10 +191,10 @@ func TestPartitionedParentsAndTablesWithoutIndexesShowNoFalseFigures(t *testing.
 	pg.Exec(t, "postgres", "CREATE TABLE parent (n int) PARTITION BY LIST (n)", "CREATE TABLE child PARTITION OF parent DEFAULT",
 		"CREATE INDEX complete ON parent (n)", "CREATE INDEX unfinished ON ONLY parent (n, n)", "CREATE TABLE bare (n int)")
 	repeat(t, pg.Connect(t, "postgres"), 1, "CREATE TEMP TABLE scratch (n int PRIMARY KEY)")
-	view := watch(t, pg.MonitorDSN(t)).healthy()
-	unfinished := indexNamed(view, "unfinished")
-	if len(view.Tables) != 2 || tableNamed(view, "bare") == nil || len(view.Indexes) != 2 || unfinished == nil || unfinished.Valid || !unfinished.Partitioned {
-		t.Errorf("%+v\n%+v", view.Tables, view.Indexes)
+	snapshot := watch(t, pg.MonitorDSN(t)).healthy()
+	unfinished := indexNamed(snapshot, "unfinished")
+	if len(snapshot.Tables) != 2 || tableNamed(snapshot, "bare") == nil || len(snapshot.Indexes) != 2 || unfinished == nil || unfinished.Valid || !unfinished.Partitioned {
+		t.Errorf("%+v\n%+v", snapshot.Tables, snapshot.Indexes)
 	}
 }
 
@@ -205,8 +206,8 @@ func TestAnIndexBeingBuiltIsToldFromOneThatFailed(t *testing.T) {
 	built := inBackground(t, builder, "CREATE INDEX CONCURRENTLY pending ON queue (id) WHERE status = 'pending'")
 	w := watch(t, pg.MonitorDSN(t))
 	expect := func(building bool) {
-		w.until(fmt.Sprint("building to be ", building), func(view *monitor.View) error {
-			if i := indexNamed(view, "pending"); i == nil || i.Valid || !i.Partial || i.Building != building {
+		w.until(fmt.Sprint("building to be ", building), func(snapshot *monitor.Snapshot) error {
+			if i := indexNamed(snapshot, "pending"); i == nil || i.Valid || !i.Partial || i.Building != building {
 				return fmt.Errorf("%+v", i)
 			}
 			return nil

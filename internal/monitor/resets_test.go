@@ -36,8 +36,8 @@ func TestNoFalseDownOrSpikeAfter(t *testing.T) {
 			pg := testenv.StartPostgres(t, "pg_stat_statements.max=100")
 			pg.Exec(t, "postgres", slices.Concat(createQueue, slices.Repeat([]string{poll}, history))...)
 			w := watch(t, pg.MonitorDSN(t))
-			w.until("the table's counters to arrive", func(view *monitor.View) error {
-				if table := tableNamed(view, "queue"); table.SeqScans < history {
+			w.until("the table's counters to arrive", func(snapshot *monitor.Snapshot) error {
+				if table := tableNamed(snapshot, "queue"); table.SeqScans < history {
 					return fmt.Errorf("%+v", table)
 				}
 				return nil
@@ -47,11 +47,11 @@ func TestNoFalseDownOrSpikeAfter(t *testing.T) {
 
 			c.event(t, pg)
 			pg.Exec(t, "postgres", slices.Repeat([]string{poll}, after)...)
-			view := w.healthy()
-			if s := statementWith(view, "SELECT id FROM queue"); s == nil || s.Window.Calls != c.wantCalls {
+			snapshot := w.healthy()
+			if s := statementWith(snapshot, "SELECT id FROM queue"); s == nil || s.Window.Calls != c.wantCalls {
 				t.Errorf("measured %+v, want %v calls", s, c.wantCalls)
 			}
-			if table := tableNamed(view, "queue"); table.Window.Pages() > 20*400 {
+			if table := tableNamed(snapshot, "queue"); table.Window.Pages() > 20*400 {
 				t.Errorf("a spike on the table: %+v", table)
 			}
 			expectFinding(t, w, pg.Connect(t, "postgres"))
@@ -94,14 +94,14 @@ func TestDroppedAndRecreatedDatabasesAndRoles(t *testing.T) {
 	for life := range 2 {
 		pg.Exec(t, "postgres", "CREATE DATABASE shop", "CREATE ROLE app", "SET ROLE app", "SELECT 1 AS by_app")
 		pg.Exec(t, "shop", append(createQueue, poll)...)
-		view := w.healthy()
-		if s := statementWith(view, "SELECT id FROM queue"); s == nil || s.DatabaseName != "shop" || s.Counters.Calls != 1 || len(view.Tables) != 1 {
-			t.Fatalf("life %d: %+v, %+v", life, s, view.Tables)
+		snapshot := w.healthy()
+		if s := statementWith(snapshot, "SELECT id FROM queue"); s == nil || s.DatabaseName != "shop" || s.Counters.Calls != 1 || len(snapshot.Tables) != 1 {
+			t.Fatalf("life %d: %+v, %+v", life, s, snapshot.Tables)
 		}
 		pg.Exec(t, "postgres", "DROP DATABASE shop", "DROP ROLE app")
-		view = w.healthy()
-		if statementWith(view, "FROM queue") != nil || len(view.Tables) > 0 || !strings.HasPrefix(statementWith(view, "by_app").RoleName, "unknown (OID=") {
-			t.Fatalf("life %d left %+v, %+v", life, view.Statements, view.Tables)
+		snapshot = w.healthy()
+		if statementWith(snapshot, "FROM queue") != nil || len(snapshot.Tables) > 0 || !strings.HasPrefix(statementWith(snapshot, "by_app").RoleName, "unknown (OID=") {
+			t.Fatalf("life %d left %+v, %+v", life, snapshot.Statements, snapshot.Tables)
 		}
 	}
 }
@@ -110,8 +110,8 @@ func TestRebuiltAndDroppedIndexesMakeNoSpike(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", slices.Concat(createQueue, []string{"CREATE INDEX spare ON queue (status, id)", "SET enable_seqscan = off",
 		"SELECT (SELECT body FROM queue WHERE id = n), (SELECT id FROM queue WHERE status = 'done' || n) FROM generate_series(1, 10000) n"})...)
-	before := tableNamed(watch(t, pg.MonitorDSN(t)).until("the indexes' counters to arrive", func(view *monitor.View) error {
-		if i := indexNamed(view, "spare"); i.Scans < 10_000 {
+	before := tableNamed(watch(t, pg.MonitorDSN(t)).until("the indexes' counters to arrive", func(snapshot *monitor.Snapshot) error {
+		if i := indexNamed(snapshot, "spare"); i.Scans < 10_000 {
 			return fmt.Errorf("%+v", i)
 		}
 		return nil
@@ -121,9 +121,9 @@ func TestRebuiltAndDroppedIndexesMakeNoSpike(t *testing.T) {
 	w.healthy()
 	for _, event := range []string{"REINDEX INDEX CONCURRENTLY queue_pkey", "DROP INDEX spare", "CREATE INDEX spare ON queue (status)"} {
 		pg.Exec(t, "postgres", event)
-		view := w.healthy()
-		if now := tableNamed(view, "queue").IndexBlocks.Hit; now < before || now > before+1000 || indexNamed(view, "queue_pkey").Window.Pages() > 1000 {
-			t.Errorf("after %s the table's index hits went from %d to %d; %+v", event, before, now, view.Indexes)
+		snapshot := w.healthy()
+		if now := tableNamed(snapshot, "queue").IndexBlocks.Hit; now < before || now > before+1000 || indexNamed(snapshot, "queue_pkey").Window.Pages() > 1000 {
+			t.Errorf("after %s the table's index hits went from %d to %d; %+v", event, before, now, snapshot.Indexes)
 		}
 	}
 }
@@ -136,12 +136,12 @@ func TestInvalidBytesInTextsAndNames(t *testing.T) {
 	pg.Exec(t, "legacy", "CREATE TABLE \"bad\xff\" (id int PRIMARY KEY)", `CREATE TABLE "bad\xff" ()`, "CREATE DATABASE \"db\xfe\"",
 		"CREATE ROLE \"role\xfd\"", "SET ROLE \"role\xfd\"", "SELECT 1 AS \"\xff\"")
 	w := watch(t, pg.MonitorDSN(t))
-	view := w.view()
-	if !slices.Equal(failedSources(view), []string{monitor.SourceTexts}) || len(view.Blind) > 0 || tableNamed(view, "größe") == nil || len(view.Databases) != 4 {
-		t.Fatalf("sources %+v, databases %+v, tables %+v", view.Sources, view.Databases, view.Tables)
+	snapshot := w.snapshot()
+	if !slices.Equal(failedSources(snapshot), []string{monitor.SourceTexts}) || len(snapshot.Blind) > 0 || tableNamed(snapshot, "größe") == nil || len(snapshot.Databases) != 4 {
+		t.Fatalf("sources %+v, databases %+v, tables %+v", snapshot.Sources, snapshot.Databases, snapshot.Tables)
 	}
 	values := map[string]bool{}
-	for family := range metrics.Render(view) {
+	for family := range metrics.Render(snapshot) {
 		seen := map[string]bool{}
 		for _, series := range family.Metric {
 			key := ""
@@ -163,7 +163,7 @@ func TestInvalidBytesInTextsAndNames(t *testing.T) {
 	if pg.Major < 14 {
 		want = ""
 	}
-	if findings := w.view().Findings(); len(findings) != 1 || findings[0].Text.Redacted != want {
+	if findings := w.snapshot().Findings(); len(findings) != 1 || findings[0].Text.Redacted != want {
 		t.Errorf("findings: %+v", findings)
 	}
 }

@@ -3,10 +3,10 @@ package monitor_test
 import (
 	"testing"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -31,7 +31,7 @@ func TestScenariosGetTheRightVerdict(t *testing.T) {
 			after := byFingerprint(t, w.healthy(), scenario.Poll)
 
 			b, a := before.Counters, after.Counters
-			measured := activity.Usage{
+			measured := stats.Usage{
 				Calls: float64(a.Calls - b.Calls), Rows: float64(a.Rows - b.Rows), WALRecords: float64(a.WALRecords - b.WALRecords),
 				BlocksHit: float64(a.BlocksHit - b.BlocksHit), BlocksRead: float64(a.BlocksRead - b.BlocksRead),
 			}
@@ -47,9 +47,9 @@ func TestScenariosGetTheRightVerdict(t *testing.T) {
 	}
 }
 
-func byFingerprint(t *testing.T, view *monitor.View, sql string) monitor.Statement {
+func byFingerprint(t *testing.T, snapshot *monitor.Snapshot, sql string) monitor.Statement {
 	t.Helper()
-	for _, s := range view.Statements.Exported {
+	for _, s := range snapshot.Statements.Exported {
 		if s.Text.Fingerprint == sqltext.FingerprintOf(sql) {
 			return s
 		}

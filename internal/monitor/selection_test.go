@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pgflatline/pgflatline/internal/blind"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/monitor"
@@ -40,12 +39,12 @@ func TestANewOffenderAppearsAtOnceBehindHeavierWork(t *testing.T) {
 	}
 	w.healthy()
 	repeat(t, app, 3, poll)
-	view := w.healthy()
+	snapshot := w.healthy()
 
-	if s := statementWith(view, "FROM queue WHERE status = $1"); s == nil || s.Class != detect.Empty || s.Text.Kind != sqltext.Select {
+	if s := statementWith(snapshot, "FROM queue WHERE status = $1"); s == nil || s.Class != detect.Empty || s.Text.Kind != sqltext.Select {
 		t.Errorf("the poll is %+v", s)
 	}
-	if got := view.Statements; len(got.Exported) != 3 || got.Omitted.Count != got.Entries-3 || got.Omitted.Work.Calls < 9*30 {
+	if got := snapshot.Statements; len(got.Exported) != 3 || got.Omitted.Count != got.Entries-3 || got.Omitted.Work.Calls < 9*30 {
 		t.Errorf("%d exported of %d, omitted %+v", len(got.Exported), got.Entries, got.Omitted)
 	}
 }
@@ -86,8 +85,8 @@ func TestOurOwnQueriesComeLast(t *testing.T) {
 		repeat(t, app, 1, "SELECT 1 AS light", "SELECT 1, 2 AS slight")
 		w.healthy()
 	}
-	if view := w.healthy(); statementWith(view, "AS light") == nil || statementWith(view, "AS slight") == nil {
-		t.Errorf("exported %+v", view.Statements.Exported)
+	if snapshot := w.healthy(); statementWith(snapshot, "AS light") == nil || statementWith(snapshot, "AS slight") == nil {
+		t.Errorf("exported %+v", snapshot.Statements.Exported)
 	}
 }
 
@@ -97,8 +96,8 @@ func TestMoreFindingsThanFitIsBlind(t *testing.T) {
 	w := watch(t, pg.MonitorDSN(t), limits(2, 0, 0))
 	w.healthy()
 	repeat(t, pg.Connect(t, "postgres"), 50, distinct(3, "id FROM queue WHERE status = 'pending'")...)
-	if view := w.healthy(); len(view.Findings()) != 2 || !slices.Equal(reasons(view), []blind.Reason{blind.StatementLimit}) {
-		t.Errorf("%d findings, blind for %v", len(view.Findings()), reasons(view))
+	if snapshot := w.healthy(); len(snapshot.Findings()) != 2 || !slices.Equal(reasons(snapshot), []detect.BlindReason{detect.StatementLimit}) {
+		t.Errorf("%d findings, blind for %v", len(snapshot.Findings()), reasons(snapshot))
 	}
 }
 
@@ -111,13 +110,13 @@ func TestAFindingsRelationsAndInvalidIndexesComeFirst(t *testing.T) {
 	app := pg.Connect(t, "postgres")
 	repeat(t, app, 1, "SET enable_seqscan = off", "SET jit = off")
 	w := watch(t, pg.MonitorDSN(t), limits(10, 2, 1))
-	w.until("the queue to be chosen over a busier table", func(view *monitor.View) error {
+	w.until("the queue to be chosen over a busier table", func(snapshot *monitor.Snapshot) error {
 		repeat(t, app, 5, poll, "SELECT (SELECT n FROM busy WHERE n = g) FROM generate_series(1, 1000) g")
-		if len(view.Findings()) == 0 || view.OmittedIndexes.Work.Pages() < 10_000 {
+		if len(snapshot.Findings()) == 0 || snapshot.OmittedIndexes.Work.Pages() < 10_000 {
 			return errors.New("nothing measured yet")
 		}
-		if tableNamed(view, "queue") == nil || indexNamed(view, "queue_pkey") == nil || indexNamed(view, "broken") == nil {
-			return fmt.Errorf("exported %+v and %+v", view.Tables, view.Indexes)
+		if tableNamed(snapshot, "queue") == nil || indexNamed(snapshot, "queue_pkey") == nil || indexNamed(snapshot, "broken") == nil {
+			return fmt.Errorf("exported %+v and %+v", snapshot.Tables, snapshot.Indexes)
 		}
 		return nil
 	})
@@ -135,9 +134,9 @@ func TestAFindingIsLinkedToItsTablesThroughViewsFunctionsAndPartitions(t *testin
 		`CREATE FUNCTION take() RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT id FROM due LIMIT 1); END $$`)
 	app := pg.Connect(t, "postgres")
 	w := watch(t, pg.MonitorDSN(t))
-	w.until("the numbers to agree", func(view *monitor.View) error {
+	w.until("the numbers to agree", func(snapshot *monitor.Snapshot) error {
 		repeat(t, app, 5, "SELECT take()")
-		s := statementWith(view, "SELECT take()")
+		s := statementWith(snapshot, "SELECT take()")
 		if s == nil || s.Class != detect.OneRow || len(s.Relations) != 2 {
 			return fmt.Errorf("the statement is %+v", s)
 		}
@@ -153,16 +152,16 @@ func TestDefaultsStayUnderFiveThousandSeries(t *testing.T) {
 	pg.Exec(t, "postgres", slices.Concat(createTables(100, 3), distinct(500, "1"), []string{"VACUUM ANALYZE"})...)
 	w := watch(t, pg.MonitorDSN(t))
 	w.healthy()
-	view, series := w.healthy(), 0
-	for family := range metrics.Render(view) {
+	snapshot, series := w.healthy(), 0
+	for family := range metrics.Render(snapshot) {
 		series += len(family.Metric)
 	}
 	defaults := monitor.DefaultOptions().Limits
-	if got := (monitor.Limits{Statements: len(view.Statements.Exported), Indexes: len(view.Indexes), Tables: len(view.Tables)}); got != defaults {
+	if got := (monitor.Limits{Statements: len(snapshot.Statements.Exported), Indexes: len(snapshot.Indexes), Tables: len(snapshot.Tables)}); got != defaults {
 		t.Fatalf("exported %+v, want the limits %+v", got, defaults)
 	}
-	if series >= 5000 || view.OmittedIndexes.Count != 300-defaults.Indexes || view.OmittedTables.Count != 100-defaults.Tables {
-		t.Errorf("%d series, %d indexes and %d tables omitted", series, view.OmittedIndexes.Count, view.OmittedTables.Count)
+	if series >= 5000 || snapshot.OmittedIndexes.Count != 300-defaults.Indexes || snapshot.OmittedTables.Count != 100-defaults.Tables {
+		t.Errorf("%d series, %d indexes and %d tables omitted", series, snapshot.OmittedIndexes.Count, snapshot.OmittedTables.Count)
 	}
 	t.Logf("%d series", series)
 }

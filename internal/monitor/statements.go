@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 
 // statement is what is kept for every entry of pg_stat_statements.
 type statement struct {
-	postgres.Statement
+	stats.Statement
 	text *cachedText
 	// suspect is set while the statement is of concern.
 	suspect *suspect
@@ -37,8 +37,8 @@ type suspect struct {
 }
 
 type (
-	statementEntry     = activity.Entry[statement]
-	statementCandidate = activity.Candidate[statement]
+	statementEntry     = stats.Entry[statement]
+	statementCandidate = detect.ExportCandidate[statement]
 )
 
 func (s *statement) kind() sqltext.Kind {
@@ -53,13 +53,13 @@ func (s *statement) own() bool { return s.text != nil && s.text.own }
 // statementWatch follows pg_stat_statements from one collection to the next.
 type statementWatch struct {
 	options Options
-	ledger  activity.Ledger[postgres.StatementKey, statement]
+	tracker stats.DeltaTracker[stats.StatementKey, statement]
 	texts   textFetcher
 	epoch   statementEpoch
 	watched time.Duration
-	omitted activity.Usage
+	omitted stats.Usage
 
-	table      postgres.StatementTable
+	table      stats.StatementTable
 	ranked     []statementCandidate
 	exported   []statementCandidate
 	unexported int
@@ -76,12 +76,12 @@ type statementEpoch struct {
 
 func newStatementWatch(options Options) *statementWatch {
 	w := &statementWatch{options: options, texts: newTextFetcher(options.QueryText)}
-	w.ledger.NewKeysStartAtZero = true
+	w.tracker.NewKeysStartAtZero = true
 	return w
 }
 
 // read leaves Statements.Exported to describe, which needs the relations read first.
-func (w *statementWatch) read(ctx context.Context, session *postgres.Session, extension *postgres.Extension, in *postgres.Instance, watched scope) (*Statements, error) {
+func (w *statementWatch) read(ctx context.Context, session *postgres.Session, extension *stats.Extension, in *stats.Instance, watched scope) (*Statements, error) {
 	err := within(ctx, 0.5, func(ctx context.Context) error { return session.Statements(ctx, extension, &w.table) })
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (w *statementWatch) read(ctx context.Context, session *postgres.Session, ex
 
 	fit := w.rank()
 	// A text can show that a suspect is an insert or a utility statement after all.
-	if w.texts.fetch(ctx, session, extension, w.ranked, fit, w.ledger.Get) {
+	if w.texts.fetch(ctx, session, extension, w.ranked, fit, w.tracker.Get) {
 		fit = w.rank()
 	}
 	w.keep(fit)
@@ -101,26 +101,26 @@ func (w *statementWatch) read(ctx context.Context, session *postgres.Session, ex
 }
 
 func (w *statementWatch) observe(epoch statementEpoch, watched scope) {
-	w.ledger.Begin(w.table.ReadAt, epoch == w.epoch)
+	w.tracker.Begin(w.table.ReadAt, epoch == w.epoch)
 	if epoch != w.epoch {
 		w.epoch, w.watched = epoch, 0
 	}
-	w.watched += time.Duration(w.ledger.Seconds() * float64(time.Second))
+	w.watched += time.Duration(w.tracker.Seconds() * float64(time.Second))
 	w.ranked = w.ranked[:0]
-	w.silent = w.ledger.Seconds() > 0 || len(w.table.Entries) == 0
+	w.silent = w.tracker.Seconds() > 0 || len(w.table.Entries) == 0
 	for _, row := range w.table.Entries {
-		entry := w.ledger.Observe(row.StatementKey, statementUsage(row.StatementCounters), row.Since)
+		entry := w.tracker.Observe(row.StatementKey, statementUsage(row.StatementCounters), row.Since)
 		entry.Value.Statement = row
 		w.silent = w.silent && entry.Latest.Calls == 0
 		if watched.watches(row.Database, row.Role) {
 			w.ranked = append(w.ranked, statementCandidate{Entry: entry, Nested: !row.TopLevel})
 		}
 	}
-	w.ledger.End(nil)
+	w.tracker.End(nil)
 }
 
-func statementUsage(c postgres.StatementCounters) activity.Usage {
-	return activity.Usage{
+func statementUsage(c stats.StatementCounters) stats.Usage {
+	return stats.Usage{
 		Calls: float64(c.Calls), Rows: float64(c.Rows), BlocksHit: float64(c.BlocksHit), BlocksRead: float64(c.BlocksRead),
 		WALRecords: float64(c.WALRecords), ExecSeconds: c.ExecMillis / 1000,
 	}
@@ -130,8 +130,8 @@ func (w *statementWatch) rank() (fit int) {
 	for i := range w.ranked {
 		c := &w.ranked[i]
 		c.Tier, c.Load = int(w.concern(c.Entry)), c.Recent
-		if c.Value.own() && c.Tier < int(detect.Recently) {
-			c.Tier, c.Load = ownTier, activity.Usage{}
+		if c.Value.own() && c.Tier < int(detect.PriorityRecent) {
+			c.Tier, c.Load = ownTier, stats.Usage{}
 		}
 		// Room that no recent work claims goes to what is shaped like a poll.
 		c.Order = 0
@@ -139,30 +139,30 @@ func (w *statementWatch) rank() (fit int) {
 			c.Order = detect.PagesPerWork(c.Value.kind(), total)
 		}
 	}
-	return activity.Rank(w.ranked, w.options.Limits.Statements)
+	return detect.Rank(w.ranked, w.options.Limits.Statements)
 }
 
-func (w *statementWatch) concern(e *statementEntry) detect.Concern {
-	concern := w.options.Thresholds.Concern(e.Value.kind(), e.Latest, e.Recent, e.Total().Calls)
+func (w *statementWatch) concern(e *statementEntry) detect.ExportPriority {
+	concern := w.options.Thresholds.ExportPriority(e.Value.kind(), e.Latest, e.Recent, e.Total().Calls)
 	if !e.Value.TopLevel {
-		return min(concern, detect.Near) // never a finding, but it may explain its caller
+		return min(concern, detect.PriorityNear) // never a finding, but it may explain its caller
 	}
 	if s := e.Value.suspect; s != nil {
 		switch age := w.table.ReadAt.Sub(s.lastFound); {
 		case age < longestWindow:
-			return max(concern, detect.Recently)
+			return max(concern, detect.PriorityRecent)
 		case age < findingSpan:
-			return max(concern, detect.Near)
+			return max(concern, detect.PriorityNear)
 		}
 	}
 	return concern
 }
 
 func (w *statementWatch) keep(fit int) {
-	w.omitted = w.omitted.Beside(activity.Keep(w.ranked, fit))
+	w.omitted = w.omitted.Add(detect.MarkExported(w.ranked, fit))
 	w.exported, w.unexported = w.ranked[:fit], 0
 	for i, c := range w.ranked {
-		suspected := c.Exported && c.Tier >= int(detect.Near)
+		suspected := c.Exported && c.Tier >= int(detect.PriorityNear)
 		switch {
 		case !suspected:
 			c.Value.suspect = nil
@@ -170,11 +170,11 @@ func (w *statementWatch) keep(fit int) {
 			c.Value.suspect = &suspect{}
 		}
 		if suspected || (c.Exported && i < maxHistories) {
-			c.Watch(w.table.ReadAt, max(findingSpan, w.options.Window))
+			c.StartHistory(w.table.ReadAt, max(findingSpan, w.options.Window))
 		} else {
 			c.History = nil
 		}
-		if !c.Exported && c.Tier >= int(detect.Recently) {
+		if !c.Exported && c.Tier >= int(detect.PriorityRecent) {
 			if _, found := w.options.Thresholds.Judge(c.Value.kind(), c.Recent); found {
 				w.unexported++
 			}
@@ -183,15 +183,15 @@ func (w *statementWatch) keep(fit int) {
 }
 
 // witnessed reports whether a statement has lately been counted that no tracking override applies to.
-func (w *statementWatch) witnessed(in *postgres.Instance) bool {
+func (w *statementWatch) witnessed(in *stats.Instance) bool {
 	return slices.ContainsFunc(w.ranked, func(c statementCandidate) bool {
 		return c.Recent.Calls > 0 && !in.OverridesTrack(c.Value.Database, c.Value.Role)
 	})
 }
 
 // suspects returns the exported statements of concern by database, most concerning first.
-func (w *statementWatch) suspects() map[postgres.OID][]*statementEntry {
-	suspects := map[postgres.OID][]*statementEntry{}
+func (w *statementWatch) suspects() map[stats.OID][]*statementEntry {
+	suspects := map[stats.OID][]*statementEntry{}
 	for _, c := range w.exported {
 		if c.Value.suspect != nil {
 			suspects[c.Value.Database] = append(suspects[c.Value.Database], c.Entry)
@@ -201,7 +201,7 @@ func (w *statementWatch) suspects() map[postgres.OID][]*statementEntry {
 }
 
 // describe judges the exported statements and copies them out for a View.
-func (w *statementWatch) describe(in *postgres.Instance, relations *relationWatch) []Statement {
+func (w *statementWatch) describe(in *stats.Instance, relations *relationWatch) []Statement {
 	window := w.options.Window.Seconds()
 	statements := make([]Statement, len(w.exported))
 	for i, c := range w.exported {
@@ -233,13 +233,13 @@ func (w *statementWatch) describe(in *postgres.Instance, relations *relationWatc
 	return statements
 }
 
-func (w *statementWatch) busy(in *postgres.Instance) []QueryLoad {
+func (w *statementWatch) busy(in *stats.Instance) []QueryLoad {
 	loads := make([]QueryLoad, 0, min(len(w.ranked), textBatch))
 	for _, c := range w.ranked {
 		if len(loads) == textBatch {
 			break
 		}
-		if text := c.Value.text; c.Contends() && text != nil && text.Fingerprint != 0 && !text.own && c.Value.TopLevel {
+		if text := c.Value.text; c.Competes() && text != nil && text.Fingerprint != 0 && !text.own && c.Value.TopLevel {
 			loads = append(loads, QueryLoad{in.Databases[c.Value.Database].Name, text.Text, c.Recent, c.Total()})
 		}
 	}
@@ -247,7 +247,7 @@ func (w *statementWatch) busy(in *postgres.Instance) []QueryLoad {
 }
 
 // roleName also names a dropped role, whose entries outlive it.
-func roleName(in *postgres.Instance, role postgres.OID) string {
+func roleName(in *stats.Instance, role stats.OID) string {
 	if name, exists := in.Roles[role]; exists {
 		return name
 	}

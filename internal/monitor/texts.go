@@ -9,6 +9,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -43,17 +44,17 @@ type textFetcher struct {
 	credits      float64
 	notBefore    time.Time
 	// outcome keeps its error until a fetch succeeds.
-	outcome Source
+	outcome SourceResult
 }
 
 func newTextFetcher(keepRedacted bool) textFetcher {
-	return textFetcher{keepRedacted: keepRedacted, credits: maxCredits, outcome: Source{Name: SourceTexts}}
+	return textFetcher{keepRedacted: keepRedacted, credits: maxCredits, outcome: SourceResult{Name: SourceTexts}}
 }
 
-type statementLookup func(postgres.StatementKey) *statementEntry
+type statementLookup func(stats.StatementKey) *statementEntry
 
 // fetch gets missing texts if the first fit candidates lack any and it is time to. It reports whether it tried.
-func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, extension *postgres.Extension, ranked []statementCandidate, fit int, lookup statementLookup) bool {
+func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, extension *stats.Extension, ranked []statementCandidate, fit int, lookup statementLookup) bool {
 	started := time.Now()
 	f.credits = min(f.credits+1.0/collectionsPerCredit, maxCredits)
 	f.outcome.Duration = 0
@@ -88,12 +89,12 @@ func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, exte
 // wantedTexts returns nothing unless an exported statement lacks its text.
 func wantedTexts(ranked []statementCandidate, fit int, now time.Time) (wanted, urgent []*statementEntry) {
 	for i, c := range ranked {
-		if i >= fit && (len(wanted) == 0 || len(wanted) >= textBatch || !c.Contends()) {
+		if i >= fit && (len(wanted) == 0 || len(wanted) >= textBatch || !c.Competes()) {
 			break
 		}
 		if text := c.Value.text; text == nil || (!text.retryAt.IsZero() && now.After(text.retryAt)) {
 			wanted = append(wanted, c.Entry)
-			if i < fit && c.Tier >= int(detect.Recently) {
+			if i < fit && c.Tier >= int(detect.PriorityRecent) {
 				urgent = append(urgent, c.Entry)
 			}
 		}
@@ -101,8 +102,8 @@ func wantedTexts(ranked []statementCandidate, fit int, now time.Time) (wanted, u
 	return wanted, urgent
 }
 
-func (f *textFetcher) fromStore(ctx context.Context, session *postgres.Session, extension *postgres.Extension, wanted []*statementEntry, lookup statementLookup) error {
-	err := session.StatementTexts(ctx, extension, queryIDs(wanted), func(key postgres.StatementKey, raw string) {
+func (f *textFetcher) fromStore(ctx context.Context, session *postgres.Session, extension *stats.Extension, wanted []*statementEntry, lookup statementLookup) error {
+	err := session.StatementTexts(ctx, extension, queryIDs(wanted), func(key stats.StatementKey, raw string) {
 		if entry := lookup(key); entry != nil {
 			entry.Value.text = f.digest(raw)
 		}

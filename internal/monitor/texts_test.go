@@ -40,7 +40,7 @@ func TestLostTextsCostNoCounterAndNoFinding(t *testing.T) {
 	if err := os.Truncate(filepath.Join(pg.DataDir, "pg_stat_tmp", "pgss_query_texts.stat"), 0); err != nil {
 		t.Fatal(err)
 	}
-	findings := w.view().Findings()
+	findings := w.snapshot().Findings()
 	if len(findings) != 1 || findings[0].Counters.Calls != 100 || findings[0].Text != (monitor.Text{Kind: sqltext.Unknown}) {
 		t.Errorf("findings: %+v", findings)
 	}
@@ -51,13 +51,13 @@ func TestNoSecretIsKept(t *testing.T) {
 	pg.Exec(t, "postgres",
 		"CREATE ROLE app PASSWORD 'canary-1'", "DO $$ BEGIN PERFORM 'canary-2'; END $$",
 		"SELECT /* canary-3 */ 'canary-4' AS marked -- canary-5", "SET application_name = 'canary-6'")
-	view := watch(t, pg.MonitorDSN(t)).healthy()
+	snapshot := watch(t, pg.MonitorDSN(t)).healthy()
 	for _, fragment := range []string{"CREATE ROLE app", "DO ", "AS marked", "SET application_name"} {
-		if statementWith(view, fragment) == nil {
+		if statementWith(snapshot, fragment) == nil {
 			t.Errorf("%q is not exported", fragment)
 		}
 	}
-	if all := fmt.Sprintf("%+v", view.Statements); strings.Contains(all, "canary") {
+	if all := fmt.Sprintf("%+v", snapshot.Statements); strings.Contains(all, "canary") {
 		t.Errorf("a secret survived: %s", all)
 	}
 }
@@ -65,8 +65,8 @@ func TestNoSecretIsKept(t *testing.T) {
 func TestWithoutQueryTextTheKindRemains(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createQueue...)
-	view := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.QueryText = false }).healthy()
-	if text := byFingerprint(t, view, createQueue[1]).Text; text.Kind != sqltext.Insert || text.Redacted != "" {
+	snapshot := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.QueryText = false }).healthy()
+	if text := byFingerprint(t, snapshot, createQueue[1]).Text; text.Kind != sqltext.Insert || text.Redacted != "" {
 		t.Errorf("text = %+v", text)
 	}
 }

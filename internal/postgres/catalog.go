@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // A Relation is a table's or a view's definition and upkeep.
 type Relation struct {
 	// Parent is zero unless it is a partition or inherits.
-	OID, Parent OID
+	OID, Parent stats.OID
 	Name        sqltext.Name
 	// Kind is pg_class.relkind.
 	Kind string
@@ -39,7 +40,7 @@ type Column struct {
 
 // An IndexDefinition is one index, valid or not.
 type IndexDefinition struct {
-	OID  OID
+	OID  stats.OID
 	Name string
 	// Keys are columns or expressions, in SQL. Using is the definition from "USING" on.
 	Keys             []string
@@ -81,9 +82,9 @@ const (
 )
 
 // Relations reads the definitions of the given tables and views, in order of name.
-func (s *Session) Relations(ctx context.Context, oids []OID) ([]*Relation, error) {
+func (s *Session) Relations(ctx context.Context, oids []stats.OID) ([]*Relation, error) {
 	var relations []*Relation
-	byOID, args := map[OID]*Relation{}, []string{IntArray(oids)}
+	byOID, args := map[stats.OID]*Relation{}, []string{IntArray(oids)}
 	var last *IndexDefinition
 	err := s.Read(ctx,
 		Query{SQL: relationsSQL, Args: args, Each: func(r *Row) {
@@ -119,7 +120,7 @@ func (s *Session) Relations(ctx context.Context, oids []OID) ([]*Relation, error
 const namesLikeSQL = `SELECT relname FROM pg_class WHERE relname ~ $2 AND relnamespace IN (SELECT relnamespace FROM pg_class WHERE oid = ANY ($1::oid[]))`
 
 // NamesLike returns the names that match a pattern, in the schemas of the given relations.
-func (s *Session) NamesLike(ctx context.Context, oids []OID, pattern string) (names []string, err error) {
+func (s *Session) NamesLike(ctx context.Context, oids []stats.OID, pattern string) (names []string, err error) {
 	err = s.Read(ctx, Query{SQL: namesLikeSQL, Args: []string{IntArray(oids), pattern}, Each: func(r *Row) { names = append(names, r.Text()) }})
 	return names, err
 }

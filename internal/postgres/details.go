@@ -2,32 +2,9 @@ package postgres
 
 import (
 	"context"
-	"time"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
-
-// Table is the rest of what is known of a table, read only for those worth exporting.
-type Table struct {
-	Schema, Name string
-	// Bytes is the heap's size at the last vacuum or analyze. The size functions would wait for locks.
-	Bytes                      int64
-	SeqScans, SeqRowsRead      int64
-	Inserted, Updated, Deleted int64
-	// CountsRows is false on a standby, where LiveRows and DeadRows are always zero.
-	CountsRows              bool
-	LiveRows, DeadRows      int64
-	LastVacuum, LastAnalyze time.Time
-}
-
-// Index is the rest of what is known of an index, read only for those worth exporting.
-type Index struct {
-	Schema, Table, Name string
-	// Bytes is the size at the last vacuum, analyze or build.
-	Bytes                            int64
-	Scans, TuplesRead, TuplesFetched int64
-	Partial                          bool
-	// Building is true while an index build is running on its table.
-	Building bool
-}
 
 const tableDetailsSQL = `SELECT c.oid, n.nspname, c.relname, c.relpages * current_setting('block_size')::int8,
 		pg_stat_get_numscans(c.oid), pg_stat_get_tuples_returned(c.oid),
@@ -50,15 +27,15 @@ const indexDetailsSQL = `SELECT c.oid, n.nspname, t.relname, c.relname, c.relpag
 	JOIN pg_class t ON t.oid = i.indrelid JOIN pg_namespace n ON n.oid = c.relnamespace`
 
 // Details reads the given tables and indexes. One that has been dropped is left out.
-func (s *Session) Details(ctx context.Context, tableOIDs, indexOIDs []OID) (map[OID]*Table, map[OID]*Index, error) {
-	tables, indexes := make(map[OID]*Table, len(tableOIDs)), make(map[OID]*Index, len(indexOIDs))
+func (s *Session) Details(ctx context.Context, tableOIDs, indexOIDs []stats.OID) (map[stats.OID]*stats.Table, map[stats.OID]*stats.Index, error) {
+	tables, indexes := make(map[stats.OID]*stats.Table, len(tableOIDs)), make(map[stats.OID]*stats.Index, len(indexOIDs))
 	if len(tableOIDs)+len(indexOIDs) == 0 {
 		return tables, indexes, nil
 	}
 	err := s.Read(ctx,
 		Query{SQL: tableDetailsSQL, Args: []string{IntArray(tableOIDs)}, Each: func(r *Row) {
 			oid := r.OID()
-			tables[oid] = &Table{
+			tables[oid] = &stats.Table{
 				Schema: r.Text(), Name: r.Text(), Bytes: r.Int(), SeqScans: r.Int(), SeqRowsRead: r.Int(),
 				Inserted: r.Int(), Updated: r.Int(), Deleted: r.Int(), CountsRows: r.Bool(), LiveRows: r.Int(), DeadRows: r.Int(),
 				LastVacuum: r.Time(), LastAnalyze: r.Time(),
@@ -66,7 +43,7 @@ func (s *Session) Details(ctx context.Context, tableOIDs, indexOIDs []OID) (map[
 		}},
 		Query{SQL: indexDetailsSQL, Args: []string{IntArray(indexOIDs)}, Each: func(r *Row) {
 			oid := r.OID()
-			indexes[oid] = &Index{
+			indexes[oid] = &stats.Index{
 				Schema: r.Text(), Table: r.Text(), Name: r.Text(), Bytes: r.Int(),
 				Scans: r.Int(), TuplesRead: r.Int(), TuplesFetched: r.Int(), Partial: r.Bool(), Building: r.Bool(),
 			}

@@ -2,20 +2,10 @@ package postgres
 
 import (
 	"context"
-	"slices"
 	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
-
-// Extension is pg_stat_statements as installed in one database.
-type Extension struct {
-	Schema  string
-	Version string
-	// CanUseSchema and CanExecute are our role's privileges on it.
-	CanUseSchema, CanExecute bool
-
-	columns []string
-	hasInfo bool
-}
 
 // Columns follow the extension's version, not the server's, so they are looked up.
 const extensionSQL = `SELECT n.nspname, e.extversion, has_schema_privilege(n.oid, 'USAGE'),
@@ -28,36 +18,25 @@ const extensionSQL = `SELECT n.nspname, e.extversion, has_schema_privilege(n.oid
 	WHERE e.extname = 'pg_stat_statements'`
 
 // Extension returns nil if the session's database does not have pg_stat_statements.
-func (s *Session) Extension(ctx context.Context) (*Extension, error) {
-	var extension *Extension
+func (s *Session) Extension(ctx context.Context) (*stats.Extension, error) {
+	var extension *stats.Extension
 	err := s.Read(ctx, Query{SQL: extensionSQL, Each: func(r *Row) {
-		extension = &Extension{
+		extension = &stats.Extension{
 			Schema: r.Text(), Version: r.Text(), CanUseSchema: r.Bool(), CanExecute: r.Bool(),
-			columns: strings.Fields(r.Text()), hasInfo: r.Bool(),
+			Columns: strings.Fields(r.Text()), HasInfo: r.Bool(),
 		}
 	}})
 	return extension, err
 }
 
-// TooOld reports a version before 1.8, which has no WAL or execution time.
-func (e *Extension) TooOld() bool { return !e.has("total_exec_time") }
-
-// Usable reports whether the extension is there and can be read.
-func (e *Extension) Usable() bool {
-	return e != nil && !e.TooOld() && e.CanUseSchema && e.CanExecute
-}
-
-// TellsLevels reports whether nested statements are told from top-level ones (1.9 and later).
-func (e *Extension) TellsLevels() bool { return e.has("toplevel") }
-
-func (e *Extension) has(column string) bool { return slices.Contains(e.columns, column) }
-
 // columnOr returns column if this version has it, else the stand-in.
-func (e *Extension) columnOr(column, standIn string) string {
-	if e.has(column) {
+func columnOr(e *stats.Extension, column, standIn string) string {
+	if e.HasColumn(column) {
 		return column
 	}
 	return standIn
 }
 
-func (e *Extension) function(name string) string { return QuoteIdentifier(e.Schema, name) }
+func extensionFunction(e *stats.Extension, name string) string {
+	return QuoteIdentifier(e.Schema, name)
+}

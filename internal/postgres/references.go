@@ -6,14 +6,8 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
-
-// A Meaning is one relation that a name in a statement may stand for.
-type Meaning struct {
-	Relation OID
-	// Tables are the relation itself, its partitions, and what a view reads.
-	Tables []OID
-}
 
 // maxCallDepth is how many functions deep the tables of a statement are looked for.
 const maxCallDepth = 3
@@ -74,7 +68,7 @@ const meaningsSQL = `WITH RECURSIVE reach (position, root, oid) AS (
 // Resolve finds what a statement's names may stand for, and those in the functions
 // that it calls. Each name that exists gives one list: the statement's search_path is
 // not known, so a bare name has a meaning in every schema that has it.
-func (s *Session) Resolve(ctx context.Context, relations []sqltext.Name, functions []Function) ([][]Meaning, error) {
+func (s *Session) Resolve(ctx context.Context, relations []sqltext.Name, functions []Function) ([][]stats.RelationCandidate, error) {
 	relations = slices.Clone(relations)
 	for _, function := range functions {
 		read, _ := sqltext.References(function.Body)
@@ -84,7 +78,7 @@ func (s *Session) Resolve(ctx context.Context, relations []sqltext.Name, functio
 		return nil, nil
 	}
 
-	var names [][]Meaning
+	var names [][]stats.RelationCandidate
 	var lastPosition int64
 	err := s.Read(ctx, Query{SQL: meaningsSQL, Args: nameArrays(relations), Each: func(r *Row) {
 		position, root, table := r.Int(), r.OID(), r.OID()
@@ -93,7 +87,7 @@ func (s *Session) Resolve(ctx context.Context, relations []sqltext.Name, functio
 		}
 		meanings := &names[len(names)-1]
 		if n := len(*meanings); n == 0 || (*meanings)[n-1].Relation != root {
-			*meanings = append(*meanings, Meaning{Relation: root})
+			*meanings = append(*meanings, stats.RelationCandidate{Relation: root})
 		}
 		last := &(*meanings)[len(*meanings)-1]
 		last.Tables = append(last.Tables, table)

@@ -9,10 +9,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-)
 
-// OID identifies a row of a system catalog.
-type OID uint32
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
 
 // A Row hands out binary columns from left to right. NULL reads as the zero value.
 // Decoding here, rather than through Scan, is most of why a collection is cheap.
@@ -56,7 +55,7 @@ func (r *Row) Int() int64 {
 }
 
 // OID reads an oid.
-func (r *Row) OID() OID { return OID(r.Int()) }
+func (r *Row) OID() stats.OID { return stats.OID(r.Int()) }
 
 // Float reads a double precision.
 func (r *Row) Float() float64 { return math.Float64frombits(uint64(r.Int())) }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // A Sandbox is a transaction that is never committed. Every statement goes by
@@ -90,32 +92,15 @@ func (b *Sandbox) ReadOnly(ctx context.Context, use func() error) error {
 	})
 }
 
-// Access is how one table or index was read.
-type Access struct {
-	Scans, Pages float64
-	// Tuples were returned by its scans. Fetched is those of an index's that were live.
-	Tuples, Fetched float64
-}
-
-// Less is the access since an earlier reading of the same counters.
-func (a Access) Less(before Access) Access {
-	return Access{max(a.Scans-before.Scans, 0), max(a.Pages-before.Pages, 0), max(a.Tuples-before.Tuples, 0), max(a.Fetched-before.Fetched, 0)}
-}
-
-// Over divides the access among calls.
-func (a Access) Over(calls float64) Access {
-	return Access{a.Scans / calls, a.Pages / calls, a.Tuples / calls, a.Fetched / calls}
-}
-
 const accessSQL = `SELECT oid, pg_catalog.pg_stat_get_xact_numscans(oid), pg_catalog.pg_stat_get_xact_blocks_fetched(oid),
 	pg_catalog.pg_stat_get_xact_tuples_returned(oid), pg_catalog.pg_stat_get_xact_tuples_fetched(oid) FROM pg_catalog.unnest($1::oid[]) oid`
 
 // Accesses reads this connection's own counters, which see inside functions as a plan does not.
-func (b *Sandbox) Accesses(ctx context.Context, oids []OID) (map[OID]Access, error) {
-	accesses := map[OID]Access{}
+func (b *Sandbox) Accesses(ctx context.Context, oids []stats.OID) (map[stats.OID]stats.Access, error) {
+	accesses := map[stats.OID]stats.Access{}
 	err := b.Run(ctx, Query{SQL: accessSQL, Args: []string{IntArray(oids)}, Each: func(r *Row) {
 		oid := r.OID()
-		accesses[oid] = Access{Scans: float64(r.Int()), Pages: float64(r.Int()), Tuples: float64(r.Int()), Fetched: float64(r.Int())}
+		accesses[oid] = stats.Access{Scans: float64(r.Int()), Pages: float64(r.Int()), Tuples: float64(r.Int()), Fetched: float64(r.Int())}
 	}})
 	return accesses, err
 }

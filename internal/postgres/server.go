@@ -52,8 +52,8 @@ func NewServer(credentials Credentials) (*Server, error) {
 	return s, nil
 }
 
-// Home runs use on the lasting connection, opening it if need be.
-func (s *Server) Home(ctx context.Context, use func(*Session) error) error {
+// WithConn runs use on the lasting connection, opening it if need be.
+func (s *Server) WithConn(ctx context.Context, use func(*Session) error) error {
 	if s.home == nil {
 		session, err := s.connect(ctx, "")
 		if err != nil {
@@ -79,8 +79,8 @@ func (s *Server) Disconnect() {
 	}
 }
 
-// Visit runs use on a connection to the named database that lasts no longer than the call.
-func (s *Server) Visit(ctx context.Context, database string, use func(*Session) error) error {
+// WithDatabase runs use on a connection to the named database that lasts no longer than the call.
+func (s *Server) WithDatabase(ctx context.Context, database string, use func(*Session) error) error {
 	s.mu.Lock()
 	gone := s.leaving[database]
 	s.mu.Unlock()

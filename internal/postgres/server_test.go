@@ -35,9 +35,9 @@ func open(t *testing.T, credentials Credentials) (*Server, context.Context) {
 func ask(ctx context.Context, server *Server, database, sql string) (answer string, err error) {
 	read := func(s *Session) error { return s.Read(ctx, Query{SQL: sql, Each: func(r *Row) { answer = r.Text() }}) }
 	if database == "" {
-		return answer, server.Home(ctx, read)
+		return answer, server.WithConn(ctx, read)
 	}
-	return answer, server.Visit(ctx, database, read)
+	return answer, server.WithDatabase(ctx, database, read)
 }
 
 func expectBothDatabases(t *testing.T, credentials Credentials, sql, want string) {

@@ -3,6 +3,8 @@ package postgres
 import (
 	"context"
 	"fmt"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // maxTextChars bounds the memory that one statement's text can take.
@@ -11,19 +13,19 @@ const maxTextChars = 1 << 20
 // StatementTexts calls each with the stored text of every entry with one of the
 // query IDs. The texts are not redacted. However few are asked for, the server
 // loads them all, so call it rarely.
-func (s *Session) StatementTexts(ctx context.Context, e *Extension, queryIDs []int64, each func(StatementKey, string)) error {
+func (s *Session) StatementTexts(ctx context.Context, e *stats.Extension, queryIDs []int64, each func(stats.StatementKey, string)) error {
 	sql := fmt.Sprintf(`SELECT queryid, userid, dbid, %s, left(query, %d) FROM %s(true)
 	WHERE queryid IN (SELECT unnest($1::int8[])) AND query <> ''`,
-		e.columnOr("toplevel", "true"), maxTextChars, e.function("pg_stat_statements"))
+		columnOr(e, "toplevel", "true"), maxTextChars, extensionFunction(e, "pg_stat_statements"))
 	return s.Read(ctx, Query{SQL: sql, Args: []string{IntArray(queryIDs)}, Each: func(r *Row) {
-		key := StatementKey{QueryID: r.Int(), Role: r.OID(), Database: r.OID(), TopLevel: r.Bool()}
+		key := stats.StatementKey{QueryID: r.Int(), Role: r.OID(), Database: r.OID(), TopLevel: r.Bool()}
 		each(key, r.Text())
 	}})
 }
 
 // ActiveText is a backend's current or last statement, literals included.
 type ActiveText struct {
-	Key  StatementKey
+	Key  stats.StatementKey
 	Text string
 	// Cut is true if the text may have been cut at track_activity_query_size.
 	Cut bool
@@ -42,14 +44,14 @@ func (s *Session) ActiveTexts(ctx context.Context, queryIDs []int64) ([]ActiveTe
 	}
 	var texts []ActiveText
 	err := s.Read(ctx, Query{SQL: activeTextsSQL, Args: []string{IntArray(queryIDs)}, RawText: true, Each: func(r *Row) {
-		key := StatementKey{QueryID: r.Int(), Role: r.OID(), Database: r.OID(), TopLevel: true}
+		key := stats.StatementKey{QueryID: r.Int(), Role: r.OID(), Database: r.OID(), TopLevel: true}
 		texts = append(texts, ActiveText{Key: key, Text: r.Text(), Cut: r.Bool()})
 	}})
 	return texts, err
 }
 
 // SentTexts calls each with what every backend last sent, if it is whole. The texts are not redacted.
-func (s *Session) SentTexts(ctx context.Context, each func(database, role OID, text string)) error {
+func (s *Session) SentTexts(ctx context.Context, each func(database, role stats.OID, text string)) error {
 	return s.Read(ctx, Query{
 		SQL:     `SELECT DISTINCT datid, usesysid, query FROM pg_stat_get_activity(NULL) WHERE NOT (` + cutSQL + `)`,
 		RawText: true, Each: func(r *Row) { each(r.OID(), r.OID(), r.Text()) },

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/spans"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // busyShare is the share of the server's time, or of its pages, at which a query with no span is worth tracing.
@@ -68,7 +68,7 @@ type queryKey struct {
 type pairing struct {
 	Query
 	// rates is the server's work in one second, and total all that it has counted.
-	rates, total activity.Usage
+	rates, total stats.Usage
 	onServer     bool
 	traced       []spans.Query
 }
@@ -88,16 +88,16 @@ func (j *join) pairing(key queryKey, text string) *pairing {
 
 // Queries joins a server's statements to the recent spans, most time first. view is nil without
 // a server, and ranking without a receiver. Spans do not say which server they went to.
-func Queries(target string, view *monitor.View, ranking *spans.Ranking) []Query {
+func Queries(target string, view *monitor.Snapshot, ranking *spans.Ranking) []Query {
 	j := join{byKey: map[queryKey]*pairing{}}
-	var all activity.Usage
+	var all stats.Usage
 	// A span that names no database goes to the one where its query is called most.
 	busiest := map[sqltext.Fingerprint]*pairing{}
 	if view != nil && view.Statements != nil {
 		for _, load := range view.Statements.Busy {
 			p := j.pairing(queryKey{database: sqltext.Printable(load.DatabaseName), fingerprint: load.Text.Fingerprint}, load.Text.Redacted)
 			rates := load.Recent.Scaled(load.Recent.PerSecond(1))
-			p.onServer, p.rates, p.total, all = true, p.rates.Beside(rates), p.total.Beside(load.Total), all.Beside(rates)
+			p.onServer, p.rates, p.total, all = true, p.rates.Add(rates), p.total.Add(load.Total), all.Add(rates)
 			if best := busiest[load.Text.Fingerprint]; best == nil || p.rates.Calls > best.rates.Calls {
 				busiest[load.Text.Fingerprint] = p
 			}
@@ -126,7 +126,7 @@ func Queries(target string, view *monitor.View, ranking *spans.Ranking) []Query 
 	return ordered(queries)
 }
 
-func (p *pairing) settle(all activity.Usage, ranking *spans.Ranking) Query {
+func (p *pairing) settle(all stats.Usage, ranking *spans.Ranking) Query {
 	q := p.Query
 	if p.onServer {
 		perCall := p.rates

@@ -17,7 +17,7 @@ type Moment struct {
 }
 
 // Findings describes a view's findings, costliest first, and those that have cleared lately. view may be nil.
-func Findings(target string, view *monitor.View, queries []Query) (findings, cleared []Finding) {
+func Findings(target string, view *monitor.Snapshot, queries []Query) (findings, cleared []Finding) {
 	if view == nil || view.Statements == nil {
 		return nil, nil
 	}
@@ -51,7 +51,7 @@ type Index struct {
 }
 
 // Indexes lists the exported indexes that are being read or are invalid, most hits first. view may be nil.
-func Indexes(target string, view *monitor.View) []Index {
+func Indexes(target string, view *monitor.Snapshot) []Index {
 	if view == nil {
 		return nil
 	}

@@ -3,7 +3,7 @@ package report
 import (
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/blind"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
@@ -30,14 +30,14 @@ type Server struct {
 	Target  string  `json:"target,omitempty"`
 	Verdict Verdict `json:"verdict"`
 	// Blind may be set beside findings too: there may be more of them.
-	Blind []blind.Condition `json:"blind,omitempty"`
+	Blind []detect.BlindCondition `json:"blind,omitempty"`
 	// Unread names the databases whose tables and indexes could not be read. Their statements are still judged.
 	Unread      []string  `json:"unread_databases,omitempty"`
 	CollectedAt time.Time `json:"collected_at,omitzero"`
 }
 
 // Judge gives the verdict on a view, which is nil before the first collection.
-func Judge(target string, view *monitor.View) Server {
+func Judge(target string, view *monitor.Snapshot) Server {
 	if view == nil {
 		return Server{Target: target, Verdict: Measuring}
 	}

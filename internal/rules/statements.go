@@ -33,7 +33,7 @@ const (
 	topLevel          = `toplevel="true"`
 )
 
-// statementRecords turns the counters into the figures of activity.Usage.
+// statementRecords turns the counters into the figures of stats.Usage.
 func (p Pack) statementRecords() []rule {
 	calls, rows := p.Recorded(CallsPerSecond), p.Recorded(rowsPerSecond)
 

@@ -3,7 +3,8 @@ package spans
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // maxRetired bounds the evicted series whose values are remembered in case they return.
@@ -47,16 +48,16 @@ type series struct {
 
 // settle chooses the exported groups by recent time, and brings the counters up to date.
 func (c *counters) settle(groups map[shape]*group, now slot) []series {
-	candidates := make([]activity.Candidate[*group], 0, len(groups))
+	candidates := make([]detect.ExportCandidate[*group], 0, len(groups))
 	for _, g := range groups {
 		if g.lifetime.Calls > 0 {
 			recent := g.recentTotals(now)
-			load := activity.Usage{Calls: recent.Calls, ExecSeconds: recent.Seconds}
-			candidates = append(candidates, activity.Candidate[*group]{Entry: &g.seat, Load: load, Order: g.lifetime.Seconds})
+			load := stats.Usage{Calls: recent.Calls, ExecSeconds: recent.Seconds}
+			candidates = append(candidates, detect.ExportCandidate[*group]{Entry: &g.seat, Load: load, Order: g.lifetime.Seconds})
 		}
 	}
-	fit := activity.Rank(candidates, c.limit)
-	activity.Keep(candidates, fit)
+	fit := detect.Rank(candidates, c.limit)
+	detect.MarkExported(candidates, fit)
 	exported := make([]series, 0, fit)
 	for _, candidate := range candidates {
 		if g := candidate.Value; candidate.Exported {

@@ -58,9 +58,9 @@ func (r *Ranker) Recent() Ranking {
 	ranking := Ranking{Period: min(at.Sub(r.started), at.Sub(at.Truncate(slotLength))+(slotCount-1)*slotLength)}
 	r.locked(func() {
 		for _, g := range r.table.groups {
-			var sum stats[float64]
+			var sum callStats[float64]
 			for m := range g.recent(now) {
-				merge(&sum, &m.stats)
+				merge(&sum, &m.callStats)
 			}
 			ranking.include(g, &sum)
 		}
@@ -70,7 +70,7 @@ func (r *Ranker) Recent() Ranking {
 	return ranking.ordered()
 }
 
-func (r *Ranking) include(g *group, s *stats[float64]) {
+func (r *Ranking) include(g *group, s *callStats[float64]) {
 	if s.Calls == 0 {
 		return
 	}

@@ -39,8 +39,8 @@ func bucketStart(bucket int) float64 {
 	return time.Duration((4 + bucket%4) << (firstOctave + bucket/4 - 2)).Seconds()
 }
 
-// stats are the calls of one stretch of time. A minute's counts fit in float32, a lifetime's do not.
-type stats[F float32 | float64] struct {
+// callStats are the calls of one stretch of time. A minute's counts fit in float32, a lifetime's do not.
+type callStats[F float32 | float64] struct {
 	Totals
 	shortest, longest time.Duration
 	buckets           [bucketCount]F
@@ -55,7 +55,7 @@ type change struct {
 	was, duration time.Duration
 }
 
-func (s *stats[F]) apply(c *change) {
+func (s *callStats[F]) apply(c *change) {
 	if s.Calls == 0 {
 		s.shortest = c.duration
 	}
@@ -72,7 +72,7 @@ func (s *stats[F]) apply(c *change) {
 	s.buckets[bucketOf(c.duration)] += moved
 }
 
-func merge(into *stats[float64], from *stats[float32]) {
+func merge(into *callStats[float64], from *callStats[float32]) {
 	if into.Calls == 0 {
 		into.shortest = from.shortest
 	}
@@ -84,7 +84,7 @@ func merge(into *stats[float64], from *stats[float32]) {
 }
 
 // quantile, in seconds, is within its bucket's width, at most a quarter, of the true one.
-func (s *stats[F]) quantile(q float64) float64 {
+func (s *callStats[F]) quantile(q float64) float64 {
 	rank := q * s.Calls
 	for bucket, count := range &s.buckets {
 		if count := float64(count); count > 0 && rank <= count {
@@ -108,12 +108,12 @@ func slotAt(t time.Time) slot { return slot(t.Unix() / int64(slotLength/time.Sec
 
 type minute struct {
 	slot slot
-	stats[float32]
+	callStats[float32]
 }
 
 // A record is a set of calls, since the start and by recent minute.
 type record struct {
-	lifetime stats[float64]
+	lifetime callStats[float64]
 	minutes  [slotCount]*minute
 }
 

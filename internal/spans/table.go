@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // The table is a heavy-hitters summary in the manner of Lossy Counting. When it
@@ -40,7 +40,7 @@ type body struct {
 	traceEnd  int64
 	traceSlot slot
 
-	seat activity.Entry[*group]
+	seat stats.Entry[*group]
 	// reported is how much of lifetime has reached some counter, and shown how much its own.
 	reported, shown Totals
 }

@@ -18,7 +18,7 @@ const unnamedTarget = "-"
 // A sight is one server as a request finds it.
 type sight struct {
 	fleet.Member
-	view *monitor.View
+	view *monitor.Snapshot
 }
 
 // look returns the servers that a request is about: the one in ?target=, or all. It answers for an unknown one.
@@ -36,7 +36,7 @@ func (site Site) look(w http.ResponseWriter, r *http.Request) ([]sight, bool) {
 	}
 	var looking sync.WaitGroup
 	for i := range sights {
-		looking.Go(func() { sights[i].view = sights[i].Monitor.Look(r.Context()) })
+		looking.Go(func() { sights[i].view = sights[i].Monitor.FreshSnapshot(r.Context()) })
 	}
 	looking.Wait()
 	return sights, true

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 
-	"github.com/pgflatline/pgflatline/internal/page"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/spans"
 )
@@ -14,10 +13,10 @@ func (site Site) status(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	p := page.Page{HasSpans: site.Spans != nil}
+	p := statusPage{HasSpans: site.Spans != nil}
 	switch len(sights) {
 	case 0:
-		p.Detail = &page.Server{Queries: report.Queries("", nil, site.recentSpans())}
+		p.Detail = &serverSection{Queries: report.Queries("", nil, site.recentSpans())}
 	case 1:
 		p.Detail, p.HasOverview = new(sights[0].describe(site.recentSpans())), len(site.Servers.Members()) > 1
 		p.Detail.Indexes = report.Indexes(sights[0].Name, sights[0].view)
@@ -26,11 +25,11 @@ func (site Site) status(w http.ResponseWriter, r *http.Request) {
 			p.Servers = append(p.Servers, s.describe(nil))
 		}
 	}
-	p.Write(w)
+	p.write(w)
 }
 
-func (s sight) describe(ranking *spans.Ranking) page.Server {
-	server := page.Server{
+func (s sight) describe(ranking *spans.Ranking) serverSection {
+	server := serverSection{
 		Server: report.Judge(s.Name, s.view), Link: cmp.Or(s.Name, unnamedTarget),
 		Queries: report.Queries(s.Name, s.view, ranking),
 	}

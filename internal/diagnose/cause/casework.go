@@ -175,10 +175,10 @@ func (c *casework) findScan() {
 func (c *casework) describeAccess() string {
 	// Others may read the table too; a call cannot have more than its own pages.
 	readers := max(c.familyPages(c.Table)/c.Pages, 1)
-	heap := c.Accesses[c.hot.OID].Over(readers)
+	heap := c.Accesses[c.hot.OID].Div(readers)
 	switch {
 	case c.driver != nil:
-		access := c.Accesses[c.driver.OID].Over(readers)
+		access := c.Accesses[c.driver.OID].Div(readers)
 		return fmt.Sprintf("A call reads %s of %s, passing %s, and %s of the table.",
 			count(access.Pages, "page"), quote(c.driver.Name), count(access.Tuples, "row"), count(heap.Pages, "page"))
 	case c.sequential():

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/diagnose/shape"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // Code names a cause.
@@ -47,11 +48,11 @@ type Facts struct {
 	// TakenNames are the names that match IndexNames in their schemas.
 	TakenNames []string
 	// Accesses, Pages and Rows are those of one call.
-	Accesses    map[postgres.OID]postgres.Access
+	Accesses    map[stats.OID]stats.Access
 	Pages, Rows float64
 	// Holders have held their snapshots for a while. Roles names theirs.
-	Holders []postgres.Holder
-	Roles   map[postgres.OID]string
+	Holders []stats.XminHolder
+	Roles   map[stats.OID]string
 	// OnCopy means that the accesses were measured on a fresh copy, which has no dead rows and no stale statistics.
 	OnCopy bool
 	Now    time.Time
@@ -98,7 +99,7 @@ type Change struct {
 // A Trial is a fix as a copy of the table can have it. The zero Trial is the copy as it stands.
 type Trial struct {
 	// Indexes has, by table, a definition from "USING" on.
-	Indexes     map[postgres.OID]string
+	Indexes     map[stats.OID]string
 	Edits       []shape.Edit
 	CustomPlans bool
 }

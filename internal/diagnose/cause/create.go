@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/diagnose/shape"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // maxNameBytes is where the server cuts a name.
@@ -37,7 +38,7 @@ func (c *casework) createIndex(keys []shape.SortKey) Fix {
 	for _, name := range c.TakenNames {
 		b.taken[name] = true
 	}
-	b.fix.Trial.Indexes = map[postgres.OID]string{}
+	b.fix.Trial.Indexes = map[stats.OID]string{}
 	b.on(c.Table)
 	if c.Table.PartitionKey != "" {
 		b.fix.Advice = append(b.fix.Advice, "A partitioned table cannot be indexed concurrently as a whole. The parent's index "+

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/human"
-	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -28,11 +28,11 @@ func (c *casework) deadRowsDominate() bool {
 }
 
 // culprit returns the holder that keeps the dead rows, if one does.
-func (c *casework) culprit() *postgres.Holder {
+func (c *casework) culprit() *stats.XminHolder {
 	if len(c.Holders) == 0 {
 		return nil
 	}
-	oldest := slices.MaxFunc(c.Holders, func(a, b postgres.Holder) int { return int(a.Transactions - b.Transactions) })
+	oldest := slices.MaxFunc(c.Holders, func(a, b stats.XminHolder) int { return int(a.Transactions - b.Transactions) })
 	// A scan marks the index entries of rows that nobody can see, and then skips
 	// them. If it still passes them all, somebody can.
 	if c.driver != nil {
@@ -71,18 +71,18 @@ func (c *casework) blameDeadRows() {
 	})
 }
 
-func (c *casework) describeHolder(h postgres.Holder) (who, release string) {
+func (c *casework) describeHolder(h stats.XminHolder) (who, release string) {
 	since := ""
 	if h.Seconds > 0 {
 		since = ", open for " + human.Seconds(h.Seconds)
 	}
 	switch h.Kind {
-	case postgres.HolderSlot:
+	case stats.HolderSlot:
 		return "replication slot " + quote(h.Name),
 			"end the long query on its standby or, if the slot is abandoned, SELECT pg_drop_replication_slot(" + sqltext.QuoteLiteral(h.Name) + ");"
-	case postgres.HolderStandby:
+	case stats.HolderStandby:
 		return "the standby behind process " + h.Name, "end the long query there, or turn its hot_standby_feedback off."
-	case postgres.HolderPrepared:
+	case stats.HolderPrepared:
 		return "a prepared transaction (role " + quote(c.Roles[h.Role]) + since + ")", "COMMIT PREPARED or ROLLBACK PREPARED " + sqltext.QuoteLiteral(h.Name) + ";"
 	}
 	return "process " + h.Name + " (role " + quote(c.Roles[h.Role]) + since + ")", "have it commit or, as a last resort, SELECT pg_terminate_backend(" + h.Name + ");"

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/diagnose/shape"
-	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // These are the causes in which the right index is there, but cannot be used.
@@ -42,7 +42,7 @@ func (c *casework) invalidIndex() bool {
 	c.blame(InvalidIndex, "%s would serve it but is invalid, as a failed concurrent build leaves it, so the planner ignores it. %s", quote(i.Name), c.describeAccess())
 	c.Fixes = []Fix{{
 		SQL:   []string{"REINDEX INDEX CONCURRENTLY " + c.hot.Sibling(i.Name) + ";"},
-		Trial: Trial{Indexes: map[postgres.OID]string{c.hot.OID: i.Using}},
+		Trial: Trial{Indexes: map[stats.OID]string{c.hot.OID: i.Using}},
 	}}
 	return true
 }

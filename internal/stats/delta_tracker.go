@@ -1,4 +1,4 @@
-package activity
+package stats
 
 import (
 	"iter"
@@ -14,9 +14,9 @@ const (
 	forgotten = 0.01
 )
 
-// A Ledger follows a set of cumulative counters from one reading to the next.
+// A DeltaTracker follows a set of cumulative counters from one reading to the next.
 // A reading is Begin, an Observe for each counter, and End.
-type Ledger[K comparable, V any] struct {
+type DeltaTracker[K comparable, V any] struct {
 	// NewKeysStartAtZero says that a key missing from the last reading has done
 	// all its work since. Otherwise its first reading is only a baseline.
 	NewKeysStartAtZero bool
@@ -37,7 +37,7 @@ type Entry[V any] struct {
 	Recent Usage
 	// History is nil unless the entry is being watched.
 	History *History
-	// Exported is set by Keep.
+	// Exported is set by detect.MarkExported.
 	Exported bool
 
 	reading uint32
@@ -47,7 +47,7 @@ type Entry[V any] struct {
 
 // Begin starts a reading. If it is not comparable with the last, as when it
 // comes from another server, it only sets a baseline.
-func (l *Ledger[K, V]) Begin(at time.Time, comparableWithLast bool) {
+func (l *DeltaTracker[K, V]) Begin(at time.Time, comparableWithLast bool) {
 	if l.entries == nil {
 		l.entries = map[K]*Entry[V]{}
 	}
@@ -62,7 +62,7 @@ func (l *Ledger[K, V]) Begin(at time.Time, comparableWithLast bool) {
 
 // Observe records a counter's total. A changed origin, or a total that fell,
 // means that it has started again from zero.
-func (l *Ledger[K, V]) Observe(key K, total Usage, origin int64) *Entry[V] {
+func (l *DeltaTracker[K, V]) Observe(key K, total Usage, origin int64) *Entry[V] {
 	entry, known := l.entries[key]
 	if !known {
 		entry = &Entry[V]{}
@@ -72,10 +72,10 @@ func (l *Ledger[K, V]) Observe(key K, total Usage, origin int64) *Entry[V] {
 	if l.seconds > 0 && (known || l.NewKeysStartAtZero) {
 		entry.Latest = total
 		if known && origin == entry.origin {
-			entry.Latest = increase(entry.total, total)
+			entry.Latest = total.Sub(entry.total)
 		}
 		entry.Latest.Seconds = l.seconds
-		entry.Recent = entry.Recent.Scaled(l.decay).Then(entry.Latest)
+		entry.Recent = entry.Recent.Scaled(l.decay).Extend(entry.Latest)
 		if entry.Recent.Calls+entry.Recent.Pages() < forgotten {
 			entry.Recent = Usage{Seconds: entry.Recent.Seconds}
 		}
@@ -86,7 +86,7 @@ func (l *Ledger[K, V]) Observe(key K, total Usage, origin int64) *Entry[V] {
 }
 
 // End forgets the keys that this reading did not have, telling gone of each if it is not nil.
-func (l *Ledger[K, V]) End(gone func(*Entry[V])) {
+func (l *DeltaTracker[K, V]) End(gone func(*Entry[V])) {
 	for key, entry := range l.entries {
 		if entry.reading != l.reading {
 			if gone != nil {
@@ -98,34 +98,19 @@ func (l *Ledger[K, V]) End(gone func(*Entry[V])) {
 }
 
 // Forget drops a key whose next total cannot be compared with its last.
-func (l *Ledger[K, V]) Forget(key K) { delete(l.entries, key) }
+func (l *DeltaTracker[K, V]) Forget(key K) { delete(l.entries, key) }
 
 // Get returns the entry for key, or nil.
-func (l *Ledger[K, V]) Get(key K) *Entry[V] { return l.entries[key] }
+func (l *DeltaTracker[K, V]) Get(key K) *Entry[V] { return l.entries[key] }
 
 // All yields the entries in no particular order.
-func (l *Ledger[K, V]) All() iter.Seq[*Entry[V]] { return maps.Values(l.entries) }
+func (l *DeltaTracker[K, V]) All() iter.Seq[*Entry[V]] { return maps.Values(l.entries) }
 
 // ReadAt is the time of the last reading.
-func (l *Ledger[K, V]) ReadAt() time.Time { return l.readAt }
+func (l *DeltaTracker[K, V]) ReadAt() time.Time { return l.readAt }
 
 // Seconds is the time between the last two readings, or 0 after a baseline.
-func (l *Ledger[K, V]) Seconds() float64 { return l.seconds }
+func (l *DeltaTracker[K, V]) Seconds() float64 { return l.seconds }
 
 // Total is the counter's value at the last reading.
 func (e *Entry[V]) Total() Usage { return e.total }
-
-func increase(before, after Usage) Usage {
-	if after.Calls < before.Calls || after.Rows < before.Rows || after.Pages() < before.Pages() ||
-		after.BlocksHit < before.BlocksHit || after.WALRecords < before.WALRecords {
-		return after
-	}
-	return Usage{
-		Calls:       after.Calls - before.Calls,
-		Rows:        after.Rows - before.Rows,
-		BlocksHit:   after.BlocksHit - before.BlocksHit,
-		BlocksRead:  max(after.BlocksRead-before.BlocksRead, 0),
-		WALRecords:  after.WALRecords - before.WALRecords,
-		ExecSeconds: max(after.ExecSeconds-before.ExecSeconds, 0),
-	}
-}

@@ -1,11 +1,11 @@
-package activity
+package stats
 
-// A SteadySum is a sum of counters that does not step when one of them leaves.
+// A MonotonicSum is a sum of counters that does not step when one of them leaves.
 // Prometheus would take the step for a reset, and all that remains for new work.
-type SteadySum struct{ last, carried int64 }
+type MonotonicSum struct{ last, carried int64 }
 
 // Next takes the plain sum, and whether a part has left it since the last call.
-func (s *SteadySum) Next(sum int64, partLeft bool) int64 {
+func (s *MonotonicSum) Next(sum int64, partLeft bool) int64 {
 	switch {
 	case partLeft:
 		s.carried += s.last - sum
@@ -17,4 +17,4 @@ func (s *SteadySum) Next(sum int64, partLeft bool) int64 {
 }
 
 // Value is the result of the last call to Next.
-func (s *SteadySum) Value() int64 { return s.last + s.carried }
+func (s *MonotonicSum) Value() int64 { return s.last + s.carried }

@@ -1,4 +1,4 @@
-package activity
+package stats
 
 import (
 	"slices"
@@ -29,7 +29,7 @@ func (h *History) Add(end time.Time, u Usage) {
 		return
 	}
 	if last := len(h.points) - 1; last >= 0 && h.points[last].Seconds < h.span.Seconds()/maxPoints {
-		h.points[last] = Point{End: end, Usage: h.points[last].Then(u)}
+		h.points[last] = Point{End: end, Usage: h.points[last].Extend(u)}
 	} else {
 		h.points = append(h.points, Point{End: end, Usage: u})
 	}
@@ -47,7 +47,7 @@ func (h *History) Trailing(enough func(Usage) bool) Usage {
 		return sum
 	}
 	for _, point := range slices.Backward(h.points) {
-		if sum = sum.Then(point.Usage); enough(sum) {
+		if sum = sum.Extend(point.Usage); enough(sum) {
 			break
 		}
 	}
@@ -68,8 +68,8 @@ func (h *History) Points() []Point {
 	return slices.Clone(h.points)
 }
 
-// Watch gives the entry a history, starting with its latest work, if it has none.
-func (e *Entry[V]) Watch(readAt time.Time, span time.Duration) {
+// StartHistory gives the entry a history, starting with its latest work, if it has none.
+func (e *Entry[V]) StartHistory(readAt time.Time, span time.Duration) {
 	if e.History == nil {
 		e.History = NewHistory(span)
 		e.History.Add(readAt, e.Latest)

@@ -1,4 +1,4 @@
-package activity
+package stats
 
 import (
 	"math"
@@ -14,7 +14,7 @@ func at(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.
 
 func work(calls, pages float64) Usage { return Usage{Calls: calls, BlocksHit: pages} }
 
-func TestLedgerLatest(t *testing.T) {
+func TestDeltaTrackerLatest(t *testing.T) {
 	type reading struct {
 		total      Usage
 		origin     int64
@@ -34,47 +34,47 @@ func TestLedgerLatest(t *testing.T) {
 		"another server is only a baseline": {zeroStart: true, first: reading{total: work(1, 1)}, later: reading{total: work(1e6, 1e9), otherEpoch: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ledger := Ledger[string, struct{}]{NewKeysStartAtZero: c.zeroStart}
+			tracker := DeltaTracker[string, struct{}]{NewKeysStartAtZero: c.zeroStart}
 			for i, r := range []reading{c.first, c.later} {
-				ledger.Begin(at(10*i), !r.otherEpoch)
+				tracker.Begin(at(10*i), !r.otherEpoch)
 				if !r.absent {
-					if entry := ledger.Observe("key", r.total, r.origin); i == 0 && entry.Latest != (Usage{}) {
+					if entry := tracker.Observe("key", r.total, r.origin); i == 0 && entry.Latest != (Usage{}) {
 						t.Errorf("the first reading counted as work: %+v", entry.Latest)
 					}
 				}
-				ledger.End(nil)
+				tracker.End(nil)
 			}
-			if got := ledger.Get("key").Latest.Pages(); got != c.wantPages {
+			if got := tracker.Get("key").Latest.Pages(); got != c.wantPages {
 				t.Errorf("latest pages = %v, want %v", got, c.wantPages)
 			}
 		})
 	}
 }
 
-func TestLedgerForgetsKeysThatAreGone(t *testing.T) {
-	var ledger Ledger[string, string]
-	ledger.Begin(at(0), true)
-	ledger.Observe("dropped", Usage{}, 0).Value = "dropped"
-	ledger.End(nil)
-	ledger.Begin(at(1), true)
+func TestDeltaTrackerForgetsKeysThatAreGone(t *testing.T) {
+	var tracker DeltaTracker[string, string]
+	tracker.Begin(at(0), true)
+	tracker.Observe("dropped", Usage{}, 0).Value = "dropped"
+	tracker.End(nil)
+	tracker.Begin(at(1), true)
 	var gone string
-	ledger.End(func(e *Entry[string]) { gone = e.Value })
-	if gone != "dropped" || ledger.Get("dropped") != nil {
-		t.Errorf("told of %q, still has %v", gone, ledger.Get("dropped"))
+	tracker.End(func(e *Entry[string]) { gone = e.Value })
+	if gone != "dropped" || tracker.Get("dropped") != nil {
+		t.Errorf("told of %q, still has %v", gone, tracker.Get("dropped"))
 	}
 }
 
 func TestSteadyRateIsMeasuredWhateverTheScrapeTimes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rate := float64(rapid.IntRange(1, 100_000).Draw(t, "rate"))
-		var ledger Ledger[int, struct{}]
+		var tracker DeltaTracker[int, struct{}]
 		var entry *Entry[struct{}]
 		now := 0
 		for _, gap := range rapid.SliceOfN(rapid.IntRange(1, 120), 2, 400).Draw(t, "gaps") {
 			now += gap
-			ledger.Begin(at(now), true)
-			entry = ledger.Observe(0, work(float64(now), 1e9+rate*float64(now)), 0)
-			entry.Watch(at(now), 15*time.Minute)
+			tracker.Begin(at(now), true)
+			entry = tracker.Observe(0, work(float64(now), 1e9+rate*float64(now)), 0)
+			entry.StartHistory(at(now), 15*time.Minute)
 		}
 		for name, u := range map[string]Usage{"latest": entry.Latest, "recent": entry.Recent, "history": entry.History.Last(60)} {
 			if got := u.PagesPerSecond(); math.Abs(got-rate) > rate*1e-9 {
@@ -94,8 +94,8 @@ func TestHistoryStaysBoundedAndCoversItsSpan(t *testing.T) {
 	}
 }
 
-func TestSteadySum(t *testing.T) {
-	var sum SteadySum
+func TestMonotonicSum(t *testing.T) {
+	var sum MonotonicSum
 	for _, step := range []struct {
 		sum      int64
 		partLeft bool

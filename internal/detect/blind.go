@@ -1,44 +1,42 @@
-// Package blind decides, from what a collection saw, whether findings could be
-// missed, and says how to mend that. It does no I/O.
-package blind
+package detect
 
 import (
 	"fmt"
 	"strings"
 
-	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// Reason is the value of pgflatline_blind's label.
-type Reason string
+// BlindReason is the value of pgflatline_blind's label.
+type BlindReason string
 
 // The reasons.
 const (
-	Unreachable          Reason = "unreachable"
-	NotPreloaded         Reason = "not_preloaded"
-	ExtensionMissing     Reason = "extension_missing"
-	ExtensionTooOld      Reason = "extension_too_old"
-	TrackingOff          Reason = "tracking_off"
-	TrackingUnknown      Reason = "tracking_unknown"
-	QueryIDsOff          Reason = "query_ids_off"
-	MissingPrivilege     Reason = "missing_privilege"
-	TrackCountsOff       Reason = "track_counts_off"
-	StatementsUnreadable Reason = "statements_unreadable"
-	StatementLimit       Reason = "statement_limit"
-	NothingWatched       Reason = "nothing_watched"
+	Unreachable          BlindReason = "unreachable"
+	NotPreloaded         BlindReason = "not_preloaded"
+	ExtensionMissing     BlindReason = "extension_missing"
+	ExtensionTooOld      BlindReason = "extension_too_old"
+	TrackingOff          BlindReason = "tracking_off"
+	TrackingUnknown      BlindReason = "tracking_unknown"
+	QueryIDsOff          BlindReason = "query_ids_off"
+	MissingPrivilege     BlindReason = "missing_privilege"
+	TrackCountsOff       BlindReason = "track_counts_off"
+	StatementsUnreadable BlindReason = "statements_unreadable"
+	StatementLimit       BlindReason = "statement_limit"
+	NothingWatched       BlindReason = "nothing_watched"
 )
 
-// Reasons lists every reason.
-var Reasons = []Reason{
+// BlindReasons lists every reason.
+var BlindReasons = []BlindReason{
 	Unreachable, NotPreloaded, ExtensionMissing, ExtensionTooOld, TrackingOff, TrackingUnknown, QueryIDsOff,
 	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched,
 }
 
-// A Condition is one thing that keeps us from seeing. Its texts are safe to print.
-type Condition struct {
-	Reason  Reason `json:"reason"`
-	Problem string `json:"problem"`
+// A BlindCondition is one thing that keeps us from seeing. Its texts are safe to print.
+type BlindCondition struct {
+	Reason  BlindReason `json:"reason"`
+	Problem string      `json:"problem"`
 	// SQL mends it, run by a superuser.
 	SQL []string `json:"sql,omitempty"`
 	// Advice is what to do besides, or instead.
@@ -47,48 +45,48 @@ type Condition struct {
 	Managed string `json:"managed,omitempty"`
 }
 
-// Evidence is what one collection saw of a server that answered.
-type Evidence struct {
-	Instance *postgres.Instance
+// BlindEvidence is what one collection saw of a server that answered.
+type BlindEvidence struct {
+	Instance *stats.Instance
 	// Extension is the best installation found, in ExtensionDatabase, or nil.
-	Extension         *postgres.Extension
+	Extension         *stats.Extension
 	ExtensionDatabase string
 	// ReadError is why pg_stat_statements could not be looked for or read.
 	ReadError error
-	// Silent is set if pg_stat_statements was read, and had counted nothing since the time before.
-	Silent bool
-	// Unwitnessed is set if it was read, and has lately counted nothing that the server's own track setting governs.
-	Unwitnessed bool
+	// NothingCounted is set if pg_stat_statements was read, and had counted nothing since the time before.
+	NothingCounted bool
+	// OnlyOverridesCounted is set if it was read, and has lately counted nothing that the server's own track setting governs.
+	OnlyOverridesCounted bool
 	// Unexported counts statements that meet the rule but did not fit the limit.
 	Unexported int
 	// WatchesNothing is set if the filters leave out every database or every role.
 	WatchesNothing bool
 	// Watches reports whether the filters take in a database and role. A zero OID means any.
-	Watches func(database, role postgres.OID) bool
+	Watches func(database, role stats.OID) bool
 }
 
-// Down is the condition of a server that did not answer.
-func Down(err error) Condition {
-	return Condition{
+// ServerDown is the condition of a server that did not answer.
+func ServerDown(err error) BlindCondition {
+	return BlindCondition{
 		Reason: Unreachable, Problem: sqltext.Printable(err.Error()),
 		Advice: "Check the DSN, the password and pg_hba.conf, and that the server is running and has a connection to spare.",
 	}
 }
 
-// Assess lists the conditions, in the order in which to mend them.
-func Assess(e Evidence) []Condition {
-	var conditions []Condition
-	for _, assess := range []func(Evidence) []Condition{preload, extension, tracking, privilege, reading} {
+// AssessBlindness lists the conditions, in the order in which to mend them.
+func AssessBlindness(e BlindEvidence) []BlindCondition {
+	var conditions []BlindCondition
+	for _, assess := range []func(BlindEvidence) []BlindCondition{checkPreload, checkExtension, checkTracking, checkPrivileges, checkCollection} {
 		conditions = append(conditions, assess(e)...)
 	}
 	return conditions
 }
 
-func preload(e Evidence) []Condition {
+func checkPreload(e BlindEvidence) []BlindCondition {
 	if e.Instance.Preloaded() {
 		return nil
 	}
-	condition := Condition{
+	condition := BlindCondition{
 		Reason:  NotPreloaded,
 		Problem: "pg_stat_statements is not in shared_preload_libraries, so no statement is counted.",
 		Advice:  "Add pg_stat_statements to shared_preload_libraries, keeping what is there, and restart the server.",
@@ -96,7 +94,7 @@ func preload(e Evidence) []Condition {
 			"Azure: the server parameter of that name, then restart. Cloud SQL and AlloyDB load it already.",
 	}
 	// Without the present list, a statement would drop the other libraries.
-	if present, readable := e.Instance.Settings[postgres.SettingPreload]; readable {
+	if present, readable := e.Instance.Settings[stats.SettingPreload]; readable {
 		var libraries []string
 		for library := range strings.SplitSeq(present.Value, ",") {
 			if library = strings.Trim(library, ` "`); library != "" {
@@ -107,14 +105,14 @@ func preload(e Evidence) []Condition {
 		condition.SQL = []string{"ALTER SYSTEM SET shared_preload_libraries = " + strings.Join(libraries, ", ") + ";"}
 		condition.Advice = "Then restart the server."
 	}
-	return []Condition{condition}
+	return []BlindCondition{condition}
 }
 
-func extension(e Evidence) []Condition {
+func checkExtension(e BlindEvidence) []BlindCondition {
 	where := "Run it in database " + sqltext.QuoteName(e.ExtensionDatabase) + onPrimary(e) + "."
 	switch {
 	case e.Extension == nil && e.ReadError == nil:
-		return []Condition{{
+		return []BlindCondition{{
 			Reason:  ExtensionMissing,
 			Problem: "No database that could be read has the pg_stat_statements extension.",
 			SQL:     []string{"CREATE EXTENSION pg_stat_statements;"},
@@ -125,7 +123,7 @@ func extension(e Evidence) []Condition {
 		if e.Instance.Major() < 13 {
 			where = "Version 1.8 comes with PostgreSQL 13: upgrade the server first. " + where
 		}
-		return []Condition{{
+		return []BlindCondition{{
 			Reason:  ExtensionTooOld,
 			Problem: "pg_stat_statements is at version " + sqltext.Printable(e.Extension.Version) + "; 1.8 or later is needed.",
 			SQL:     []string{"ALTER EXTENSION pg_stat_statements UPDATE;"},
@@ -135,16 +133,16 @@ func extension(e Evidence) []Condition {
 	return nil
 }
 
-func privilege(e Evidence) []Condition {
+func checkPrivileges(e BlindEvidence) []BlindCondition {
 	role := sqltext.QuoteName(e.Instance.Roles[e.Instance.Role])
-	var conditions []Condition
+	var conditions []BlindCondition
 	if !e.Instance.SeesAllStatistics {
 		// A NOINHERIT role is a member of pg_monitor and still sees nothing.
 		grant := []string{"ALTER ROLE " + role + " INHERIT;", "GRANT pg_monitor TO " + role + ";"}
 		if e.Instance.Major() >= 16 {
 			grant = []string{"GRANT pg_monitor TO " + role + " WITH INHERIT TRUE;"}
 		}
-		conditions = append(conditions, Condition{
+		conditions = append(conditions, BlindCondition{
 			Reason:  MissingPrivilege,
 			Problem: "Role " + role + " does not have the privileges of pg_monitor, so other roles' statements are hidden.",
 			SQL:     grant,
@@ -153,7 +151,7 @@ func privilege(e Evidence) []Condition {
 	}
 	if x := e.Extension; x != nil && !x.TooOld() && !x.Usable() {
 		schema := sqltext.QuoteName(x.Schema)
-		condition := Condition{
+		condition := BlindCondition{
 			Reason:  MissingPrivilege,
 			Problem: "Role " + role + " may not use pg_stat_statements in schema " + schema + ".",
 			Advice:  "Run it in database " + sqltext.QuoteName(e.ExtensionDatabase) + onPrimary(e) + ".",
@@ -169,24 +167,24 @@ func privilege(e Evidence) []Condition {
 	return conditions
 }
 
-func reading(e Evidence) []Condition {
-	var conditions []Condition
+func checkCollection(e BlindEvidence) []BlindCondition {
+	var conditions []BlindCondition
 	if e.ReadError != nil {
-		conditions = append(conditions, Condition{
+		conditions = append(conditions, BlindCondition{
 			Reason:  StatementsUnreadable,
 			Problem: "Reading pg_stat_statements failed: " + sqltext.Printable(e.ReadError.Error()),
 			Advice:  "If it timed out, raise the scrape's timeout, or look for a lock on the system catalogs.",
 		})
 	}
 	if e.WatchesNothing {
-		conditions = append(conditions, Condition{
+		conditions = append(conditions, BlindCondition{
 			Reason:  NothingWatched,
 			Problem: "The filters leave no database, or no role, to watch.",
 			Advice:  "A filter is a regular expression that must match a whole name. Give several as a|b, or repeat the flag.",
 		})
 	}
 	if e.Unexported > 0 {
-		conditions = append(conditions, Condition{
+		conditions = append(conditions, BlindCondition{
 			Reason:  StatementLimit,
 			Problem: fmt.Sprintf("More statements meet the rule than can be exported: %d left out.", e.Unexported),
 			Advice:  "Raise --statements.limit, or fix the costliest findings first.",
@@ -195,7 +193,7 @@ func reading(e Evidence) []Condition {
 	return conditions
 }
 
-func onPrimary(e Evidence) string {
+func onPrimary(e BlindEvidence) string {
 	if e.Instance.Standby {
 		return ", on the primary"
 	}

@@ -1,5 +1,4 @@
-// Package page renders the status page: one document, with nothing else to fetch.
-package page
+package web
 
 import (
 	"bytes"
@@ -19,18 +18,18 @@ import (
 
 var (
 	//go:embed page.html
-	markup string
+	pageHTML string
 	//go:embed page.css
-	style string
+	pageCSS string
 	//go:embed page.js
-	script string
+	pageJS string
 )
 
 // maxRows bounds each table. The API has the rest.
 const maxRows = 200
 
-// A Server is all that is shown of one server.
-type Server struct {
+// A serverSection is all that is shown of one server.
+type serverSection struct {
 	report.Server
 	// Link is the value of ?target= that shows it alone.
 	Link, Version     string
@@ -41,10 +40,10 @@ type Server struct {
 	Statements int
 }
 
-// A Page shows Detail if that is not nil, and else an overview of Servers.
-type Page struct {
-	Servers []Server
-	Detail  *Server
+// A statusPage shows Detail if that is not nil, and else an overview of Servers.
+type statusPage struct {
+	Servers []serverSection
+	Detail  *serverSection
 	// HasOverview is set if there are other servers to go back to.
 	HasOverview bool
 	HasSpans    bool
@@ -53,16 +52,16 @@ type Page struct {
 }
 
 // The style and script are inline so that the page works under any path prefix; the policy allows just those two.
-var policy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-	hashOf(style), hashOf(script))
+var contentSecurityPolicy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+	hashOf(pageCSS), hashOf(pageJS))
 
 func hashOf(source string) string {
 	sum := sha256.Sum256([]byte(source))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-var layout = template.Must(template.New("page").Funcs(template.FuncMap{
-	"style": func() template.CSS { return template.CSS(style) }, "script": func() template.JS { return template.JS(script) },
+var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
+	"style": func() template.CSS { return template.CSS(pageCSS) }, "script": func() template.JS { return template.JS(pageJS) },
 	"number": human.Number, "seconds": human.Seconds, "percent": human.Percent, "count": human.Count,
 	"bytes": func(n int64) string { return human.Bytes(float64(n)) }, "float": func(n int) float64 { return float64(n) },
 	"ago": func(t time.Time) string {
@@ -70,11 +69,11 @@ var layout = template.Must(template.New("page").Funcs(template.FuncMap{
 	},
 	"positive": func(n *float64) bool { return n != nil && *n > 0 },
 	"sql":      layOutSQL, "chart": chartOf, "command": diagnoseCommand,
-}).Parse(markup))
+}).Parse(pageHTML))
 
-// Write answers with the page.
-func (p Page) Write(w http.ResponseWriter) {
-	slices.SortStableFunc(p.Servers, func(a, b Server) int {
+// write answers with the page.
+func (p statusPage) write(w http.ResponseWriter) {
+	slices.SortStableFunc(p.Servers, func(a, b serverSection) int {
 		return cmp.Or(slices.Index(report.Verdicts, a.Verdict)-slices.Index(report.Verdicts, b.Verdict), cmp.Compare(b.BusyCores(), a.BusyCores()))
 	})
 	if d := p.Detail; d != nil {
@@ -82,12 +81,12 @@ func (p Page) Write(w http.ResponseWriter) {
 		d.Queries, d.Indexes = d.Queries[:min(len(d.Queries), maxRows)], d.Indexes[:min(len(d.Indexes), maxRows)]
 	}
 	var out bytes.Buffer
-	if err := layout.Execute(&out, p); err != nil {
+	if err := pageTemplate.Execute(&out, p); err != nil {
 		http.Error(w, "The page could not be made: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
 	for name, value := range map[string]string{
-		"Content-Type": "text/html; charset=utf-8", "Content-Security-Policy": policy,
+		"Content-Type": "text/html; charset=utf-8", "Content-Security-Policy": contentSecurityPolicy,
 		"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer",
 	} {
 		w.Header().Set(name, value)
@@ -96,7 +95,7 @@ func (p Page) Write(w http.ResponseWriter) {
 }
 
 // BusyCores is what the findings cost together.
-func (s Server) BusyCores() (cores float64) {
+func (s serverSection) BusyCores() (cores float64) {
 	for _, f := range s.Findings {
 		cores += *f.BusyCores
 	}
@@ -104,7 +103,7 @@ func (s Server) BusyCores() (cores float64) {
 }
 
 // Headline is the verdict in a few words.
-func (s Server) Headline() string {
+func (s serverSection) Headline() string {
 	if s.Verdict == report.HasFindings {
 		return human.Count(float64(len(s.Findings)), "flat line") + " found"
 	}
@@ -112,7 +111,7 @@ func (s Server) Headline() string {
 }
 
 // Worst is the server whose verdict heads the page.
-func (p Page) Worst() Server {
+func (p statusPage) Worst() serverSection {
 	if p.Detail != nil {
 		return *p.Detail
 	}
@@ -120,7 +119,7 @@ func (p Page) Worst() Server {
 }
 
 // Like counts the servers that have a verdict.
-func (p Page) Like(verdict report.Verdict) (n int) {
+func (p statusPage) Like(verdict report.Verdict) (n int) {
 	for _, s := range p.Servers {
 		if s.Verdict == verdict {
 			n++

@@ -5,27 +5,25 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/activity"
-	"github.com/pgflatline/pgflatline/internal/blind"
 	"github.com/pgflatline/pgflatline/internal/detect"
-	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// A View is the result of one collection. It is shared and must not be changed.
+// A Snapshot is the result of one collection. It is shared and must not be changed.
 // Names in it are as the server has them: pass them through sqltext.Printable.
-type View struct {
+type Snapshot struct {
 	At time.Time
 	// Interrupted means that the caller or the monitor stopped, so that failures say nothing about the server.
 	Interrupted bool
 	// Instance is nil if the server did not answer, and then only Blind and Sources are set.
-	Instance *postgres.Instance
-	Blind    []blind.Condition
-	Sources  []Source
-	Holders  []postgres.Holder
+	Instance    *stats.Instance
+	Blind       []detect.BlindCondition
+	Sources     []SourceResult
+	XminHolders []stats.XminHolder
 
 	// Extension is the pg_stat_statements that was read or found wanting, in ExtensionDatabase.
-	Extension         *postgres.Extension
+	Extension         *stats.Extension
 	ExtensionDatabase string
 	// Statements is nil if pg_stat_statements was not read.
 	Statements *Statements
@@ -38,29 +36,29 @@ type View struct {
 }
 
 // Up reports whether the server answered.
-func (v *View) Up() bool { return v.Instance != nil }
+func (v *Snapshot) Up() bool { return v.Instance != nil }
 
 // Source names.
 const (
-	SourceServer     = "server"
-	SourceSnapshots  = "snapshots"
-	SourceStatements = "statements"
-	SourceTexts      = "statement_texts"
-	SourceRelations  = "relations"
+	SourceServer      = "server"
+	SourceXminHolders = "snapshots"
+	SourceStatements  = "statements"
+	SourceTexts       = "statement_texts"
+	SourceRelations   = "relations"
 )
 
-// A Source is the outcome of one part of a collection.
-type Source struct {
+// A SourceResult is the outcome of one part of a collection.
+type SourceResult struct {
 	Name     string
 	Err      error
 	Duration time.Duration
 }
 
 // Source returns the named source's outcome, and whether it was tried.
-func (v *View) Source(name string) (Source, bool) {
-	at := slices.IndexFunc(v.Sources, func(s Source) bool { return s.Name == name })
+func (v *Snapshot) Source(name string) (SourceResult, bool) {
+	at := slices.IndexFunc(v.Sources, func(s SourceResult) bool { return s.Name == name })
 	if at < 0 {
-		return Source{}, false
+		return SourceResult{}, false
 	}
 	return v.Sources[at], true
 }
@@ -75,7 +73,7 @@ type DatabaseResult struct {
 type Omitted struct {
 	Count int
 	// Work is all that no exported series has shown as an increase, since we started.
-	Work activity.Usage
+	Work stats.Usage
 }
 
 // Statements is what was learnt from pg_stat_statements.
@@ -94,25 +92,25 @@ type Statements struct {
 
 // A Statement is one exported entry of pg_stat_statements.
 type Statement struct {
-	postgres.StatementKey
+	stats.StatementKey
 	DatabaseName, RoleName string
-	Counters               postgres.StatementCounters
+	Counters               stats.StatementCounters
 	Text                   Text
 	// Names are the relations that its text names.
 	Names []sqltext.Name
 
 	// Window is the work that was judged. Class is empty unless it is a finding.
-	Window activity.Usage
+	Window stats.Usage
 	Class  detect.Class
 	// LastFound and History are set for a finding, and for a while after it clears.
 	LastFound time.Time
-	History   []activity.Point
+	History   []stats.Point
 
 	// Relations, busiest first, and RelationsWork, for all of them, cover the same window.
 	Relations []RelationLoad
 	// Tables are all that it may read, idle ones included.
-	Tables        []postgres.OID
-	RelationsWork activity.Usage
+	Tables        []stats.OID
+	RelationsWork stats.Usage
 }
 
 // A QueryLoad is one entry's work, for joining to spans.
@@ -120,7 +118,7 @@ type QueryLoad struct {
 	DatabaseName string
 	Text         Text
 	// Recent fades over minutes; Total is since the entry began.
-	Recent, Total activity.Usage
+	Recent, Total stats.Usage
 }
 
 // Text is what is kept of a statement's text. With none, Kind is sqltext.Unknown and the rest is zero.
@@ -132,35 +130,35 @@ type Text struct {
 
 // RelationLoad is the work on an index, or with no Index, on a table's heap and TOAST.
 type RelationLoad struct {
-	TableOID             postgres.OID
+	TableOID             stats.OID
 	Schema, Table, Index string
-	Work                 activity.Usage
+	Work                 stats.Usage
 }
 
 // A Table is one exported table.
 type Table struct {
-	OID, Database postgres.OID
+	OID, Database stats.OID
 	DatabaseName  string
-	postgres.Table
-	Heap, Toast, IndexBlocks postgres.Blocks
+	stats.Table
+	Heap, Toast, IndexBlocks stats.Blocks
 	// Window is the recent work on the heap and TOAST.
-	Window activity.Usage
+	Window stats.Usage
 }
 
 // An Index is one exported index.
 type Index struct {
-	OID, TableOID, Database postgres.OID
+	OID, TableOID, Database stats.OID
 	DatabaseName            string
-	postgres.Index
-	Blocks postgres.Blocks
+	stats.Index
+	Blocks stats.Blocks
 	Valid  bool
 	// Partitioned indexes have no counters, and are exported only while invalid.
 	Partitioned bool
-	Window      activity.Usage
+	Window      stats.Usage
 }
 
 // Findings returns the statements that meet the rule, costliest first.
-func (v *View) Findings() []Statement {
+func (v *Snapshot) Findings() []Statement {
 	if v.Statements == nil {
 		return nil
 	}

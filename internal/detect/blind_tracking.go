@@ -1,34 +1,34 @@
-package blind
+package detect
 
 import (
 	"slices"
 
-	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // A switchSetting is a setting that can turn statistics off.
 type switchSetting struct {
 	name   string
 	on     string
-	reason Reason
+	reason BlindReason
 	effect string
 }
 
 var switchSettings = []switchSetting{
-	{postgres.SettingTrack, "top", TrackingOff, "statements are not counted"},
-	{postgres.SettingComputeQueryID, "on", QueryIDsOff, "statements are not counted"},
-	{postgres.SettingTrackCounts, "on", TrackCountsOff, "table and index counters stand still"},
+	{stats.SettingTrack, "top", TrackingOff, "statements are not counted"},
+	{stats.SettingComputeQueryID, "on", QueryIDsOff, "statements are not counted"},
+	{stats.SettingTrackCounts, "on", TrackCountsOff, "table and index counters stand still"},
 }
 
 // offValues has the abbreviations too: ALTER ROLE stores a value as it was typed.
 var offValues = []string{"none", "off", "of", "false", "fals", "fal", "fa", "f", "no", "n", "0"}
 
-func tracking(e Evidence) []Condition {
-	var conditions []Condition
+func checkTracking(e BlindEvidence) []BlindCondition {
+	var conditions []BlindCondition
 	for _, s := range switchSettings {
 		if now := e.Instance.Settings[s.name]; now.ServerWide && slices.Contains(offValues, now.Value) {
-			conditions = append(conditions, Condition{
+			conditions = append(conditions, BlindCondition{
 				Reason:  s.reason,
 				Problem: s.name + " is " + now.Value + ", so " + s.effect + ".",
 				SQL:     []string{"ALTER SYSTEM SET " + s.name + " = '" + s.on + "';", "SELECT pg_reload_conf();"},
@@ -39,16 +39,16 @@ func tracking(e Evidence) []Condition {
 		for _, o := range e.Instance.Overrides {
 			// Keeping the monitoring role's own statements out hides nothing of interest.
 			if o.Name == s.name && slices.Contains(offValues, o.Value) && o.Role != e.Instance.Role && e.Watches(o.Database, o.Role) {
-				conditions = append(conditions, overridden(e.Instance, s, o))
+				conditions = append(conditions, overrideCondition(e.Instance, s, o))
 			}
 		}
 	}
-	if len(conditions) == 0 && e.Unwitnessed {
-		conditions = masked(e)
+	if len(conditions) == 0 && e.OnlyOverridesCounted {
+		conditions = checkHiddenTrackSetting(e)
 	}
 	// Our own queries are counted too, so silence means that something is off that no setting shows.
-	if e.Silent && len(conditions) == 0 && e.Instance.Settings[postgres.SettingTrack].Value != "none" {
-		conditions = append(conditions, Condition{
+	if e.NothingCounted && len(conditions) == 0 && e.Instance.Settings[stats.SettingTrack].Value != "none" {
+		conditions = append(conditions, BlindCondition{
 			Reason:  QueryIDsOff,
 			Problem: "No statement is being counted, not even our own. compute_query_id = auto does nothing if it was off when the server started.",
 			SQL:     []string{"ALTER SYSTEM SET compute_query_id = 'on';", "SELECT pg_reload_conf();"},
@@ -57,16 +57,16 @@ func tracking(e Evidence) []Condition {
 	return conditions
 }
 
-// masked reports an override on our own session that hides the server's setting, if that setting governs anything that we watch.
-func masked(e Evidence) []Condition {
+// checkHiddenTrackSetting reports an override on our own session that hides the server's setting, if that setting governs anything that we watch.
+func checkHiddenTrackSetting(e BlindEvidence) []BlindCondition {
 	in, governs := e.Instance, false
 	for oid, database := range in.Databases {
 		governs = governs || (database.Open && e.Watches(oid, 0) && !in.OverridesTrack(oid, 0))
 	}
 	for _, o := range in.Overrides {
-		if governs && o.Name == postgres.SettingTrack && o.AppliesTo(in.Database, in.Role) {
-			whom, target := subject(in, o)
-			return []Condition{{
+		if governs && o.Name == stats.SettingTrack && o.AppliesTo(in.Database, in.Role) {
+			whom, target := overrideTarget(in, o)
+			return []BlindCondition{{
 				Reason:  TrackingUnknown,
 				Problem: o.Name + " is set for " + whom + ", which hides the server's value, and no other statement has been counted lately.",
 				SQL:     []string{"ALTER " + target + " RESET " + o.Name + ";"},
@@ -77,8 +77,8 @@ func masked(e Evidence) []Condition {
 	return nil
 }
 
-// subject names whom an override is for, in prose and as ALTER wants it.
-func subject(in *postgres.Instance, o postgres.Override) (whom, target string) {
+// overrideTarget names whom an override is for, in prose and as ALTER wants it.
+func overrideTarget(in *stats.Instance, o stats.Override) (whom, target string) {
 	role, database := sqltext.QuoteName(in.Roles[o.Role]), sqltext.QuoteName(in.Databases[o.Database].Name)
 	switch {
 	case o.Role != 0 && o.Database != 0:
@@ -93,9 +93,9 @@ func subject(in *postgres.Instance, o postgres.Override) (whom, target string) {
 	return whom, target
 }
 
-func overridden(in *postgres.Instance, s switchSetting, o postgres.Override) Condition {
-	whom, target := subject(in, o)
-	return Condition{
+func overrideCondition(in *stats.Instance, s switchSetting, o stats.Override) BlindCondition {
+	whom, target := overrideTarget(in, o)
+	return BlindCondition{
 		Reason:  s.reason,
 		Problem: s.name + " is " + o.Value + " for " + whom + ", so there " + s.effect + ".",
 		SQL:     []string{"ALTER " + target + " RESET " + s.name + ";"},

@@ -1,29 +1,32 @@
-package activity
+package detect
 
 import (
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // fleet drives a ledger of statements numbered from 0, exporting limit of them.
 type fleet struct {
-	ledger  Ledger[int, int]
-	totals  []Usage
+	tracker stats.DeltaTracker[int, int]
+	totals  []stats.Usage
 	limit   int
 	seconds int
 }
 
 // scrape adds work, reads it all, and reports how many entries became exported and what was omitted.
-func (f *fleet) scrape(add func(id int) Usage, tier func(id int) int) (joined int, omitted Usage) {
+func (f *fleet) scrape(add func(id int) stats.Usage, tier func(id int) int) (joined int, omitted stats.Usage) {
 	f.seconds += 15
-	f.ledger.Begin(at(f.seconds), true)
-	var candidates []Candidate[int]
+	f.tracker.Begin(time.Unix(int64(f.seconds), 0), true)
+	var candidates []ExportCandidate[int]
 	for id := range f.totals {
-		f.totals[id] = f.totals[id].Beside(add(id))
-		entry := f.ledger.Observe(id, f.totals[id], 0)
-		candidates = append(candidates, Candidate[int]{Entry: entry, Tier: tier(id), Load: entry.Recent, Order: float64(id)})
+		f.totals[id] = f.totals[id].Add(add(id))
+		entry := f.tracker.Observe(id, f.totals[id], 0)
+		candidates = append(candidates, ExportCandidate[int]{Entry: entry, Tier: tier(id), Load: entry.Recent, Order: float64(id)})
 	}
 	fit := Rank(candidates, f.limit)
 	for _, c := range candidates[:fit] {
@@ -31,43 +34,43 @@ func (f *fleet) scrape(add func(id int) Usage, tier func(id int) int) (joined in
 			joined++
 		}
 	}
-	return joined, Keep(candidates, fit)
+	return joined, MarkExported(candidates, fit)
 }
 
 func noTier(int) int { return 0 }
 
 func TestRecentWorkBeatsAnyLifetimeTotal(t *testing.T) {
-	f := &fleet{totals: make([]Usage, 50), limit: 5}
-	f.scrape(func(id int) Usage { return work(float64(id)*1e6, float64(id)*1e12) }, noTier)
-	f.scrape(func(id int) Usage {
+	f := &fleet{totals: make([]stats.Usage, 50), limit: 5}
+	f.scrape(func(id int) stats.Usage { return work(float64(id)*1e6, float64(id)*1e12) }, noTier)
+	f.scrape(func(id int) stats.Usage {
 		if id == 0 {
 			return work(1, 1)
 		}
-		return Usage{}
+		return stats.Usage{}
 	}, noTier)
-	if !f.ledger.Get(0).Exported {
+	if !f.tracker.Get(0).Exported {
 		t.Error("the only active entry is not exported")
 	}
 }
 
 func TestATierBeatsAnyLoad(t *testing.T) {
-	f := &fleet{totals: make([]Usage, 50), limit: 5}
-	busy := func(id int) Usage { return work(1, float64(id)*1e9) }
+	f := &fleet{totals: make([]stats.Usage, 50), limit: 5}
+	busy := func(id int) stats.Usage { return work(1, float64(id)*1e9) }
 	for range 10 {
 		f.scrape(busy, noTier)
 	}
 	f.scrape(busy, func(id int) int { return max(1-id, 0) })
-	if !f.ledger.Get(0).Exported {
+	if !f.tracker.Get(0).Exported {
 		t.Error("the only suspect is not exported")
 	}
 }
 
 func TestNoisyEqualLoadsDoNotChurn(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	f := &fleet{totals: make([]Usage, 2000), limit: 100}
-	noise := func(int) Usage {
+	f := &fleet{totals: make([]stats.Usage, 2000), limit: 100}
+	noise := func(int) stats.Usage {
 		if random.IntN(10) > 0 {
-			return Usage{}
+			return stats.Usage{}
 		}
 		return work(1, float64(1+random.IntN(20)))
 	}
@@ -86,21 +89,21 @@ func TestNoisyEqualLoadsDoNotChurn(t *testing.T) {
 
 func TestExportedAndOmittedWorkAddUp(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		f := &fleet{totals: make([]Usage, rapid.IntRange(1, 20).Draw(t, "entries")), limit: rapid.IntRange(0, 10).Draw(t, "limit")}
-		f.scrape(func(int) Usage { return Usage{} }, noTier)
+		f := &fleet{totals: make([]stats.Usage, rapid.IntRange(1, 20).Draw(t, "entries")), limit: rapid.IntRange(0, 10).Draw(t, "limit")}
+		f.scrape(func(int) stats.Usage { return stats.Usage{} }, noTier)
 		for range 5 {
 			pages := rapid.SliceOfN(rapid.IntRange(0, 1000), len(f.totals), len(f.totals)).Draw(t, "pages")
 			wasExported := map[int]bool{}
 			for id := range f.totals {
-				wasExported[id] = f.ledger.Get(id).Exported
+				wasExported[id] = f.tracker.Get(id).Exported
 			}
-			_, omitted := f.scrape(func(id int) Usage { return work(0, float64(pages[id])) }, noTier)
+			_, omitted := f.scrape(func(id int) stats.Usage { return work(0, float64(pages[id])) }, noTier)
 			unaccounted, exported := -omitted.Pages(), 0
 			for id, n := range pages {
-				if f.ledger.Get(id).Exported {
+				if f.tracker.Get(id).Exported {
 					exported++
 				}
-				if !wasExported[id] || !f.ledger.Get(id).Exported {
+				if !wasExported[id] || !f.tracker.Get(id).Exported {
 					unaccounted += float64(n)
 				}
 			}
@@ -114,3 +117,5 @@ func TestExportedAndOmittedWorkAddUp(t *testing.T) {
 		}
 	})
 }
+
+func work(calls, pages float64) stats.Usage { return stats.Usage{Calls: calls, BlocksHit: pages} }

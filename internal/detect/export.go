@@ -1,8 +1,10 @@
-package activity
+package detect
 
 import (
 	"cmp"
 	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // To displace an active exported entry of its own tier, another needs this
@@ -12,13 +14,13 @@ const (
 	incumbentMargin = 0.002
 )
 
-// A Candidate is an entry that could be exported.
-type Candidate[V any] struct {
-	*Entry[V]
+// A ExportCandidate is an entry that could be exported.
+type ExportCandidate[V any] struct {
+	*stats.Entry[V]
 	// Tier puts some entries before all others, whatever their load. Higher is first.
 	Tier int
 	// Load is the recent work by which entries of one tier are ranked.
-	Load Usage
+	Load stats.Usage
 	// Order breaks ties, so that the choice is repeatable. Higher is first.
 	Order float64
 	// Nested work is also counted by another entry, so it is never added to a total.
@@ -27,20 +29,20 @@ type Candidate[V any] struct {
 	score float64
 }
 
-// Contends reports whether the candidate has any claim beyond spare room.
-func (c Candidate[V]) Contends() bool {
+// Competes reports whether the candidate has any claim beyond spare room.
+func (c ExportCandidate[V]) Competes() bool {
 	return c.Tier > 0 || c.Exported || c.Load.Calls+c.Load.Pages() > 0
 }
 
 // Rank reorders candidates so that the best come first, and returns how many
 // of them fit in limit. Those are sorted. A limit of 0 is no limit.
-func Rank[V any](candidates []Candidate[V], limit int) int {
-	var total Usage
+func Rank[V any](candidates []ExportCandidate[V], limit int) int {
+	var total stats.Usage
 	contenders := 0
 	for i, candidate := range candidates {
-		if candidate.Contends() {
+		if candidate.Competes() {
 			if !candidate.Nested {
-				total = total.Beside(candidate.Load)
+				total = total.Add(candidate.Load)
 			}
 			candidates[contenders], candidates[i] = candidate, candidates[contenders]
 			contenders++
@@ -48,7 +50,7 @@ func Rank[V any](candidates []Candidate[V], limit int) int {
 	}
 	for i := range candidates[:contenders] {
 		c := &candidates[i]
-		c.score = max(ratio(c.Load.Pages(), total.Pages()), ratio(c.Load.ExecSeconds, total.ExecSeconds))
+		c.score = max(share(c.Load.Pages(), total.Pages()), share(c.Load.ExecSeconds, total.ExecSeconds))
 		if c.Exported && c.score > 0 {
 			c.score = c.score*incumbentFactor + incumbentMargin
 		}
@@ -64,7 +66,7 @@ func Rank[V any](candidates []Candidate[V], limit int) int {
 	return limit
 }
 
-func compareCandidates[V any](a, b Candidate[V]) int {
+func compareCandidates[V any](a, b ExportCandidate[V]) int {
 	switch {
 	case a.Tier != b.Tier:
 		return b.Tier - a.Tier
@@ -78,14 +80,21 @@ func compareCandidates[V any](a, b Candidate[V]) int {
 	return cmp.Compare(b.Order, a.Order)
 }
 
-// Keep marks the first n candidates as exported and the rest as not. It returns
+// MarkExported marks the first n candidates as exported and the rest as not. It returns
 // the latest work that no series shows as an increase, which includes a newcomer's.
-func Keep[V any](ranked []Candidate[V], n int) (omitted Usage) {
+func MarkExported[V any](ranked []ExportCandidate[V], n int) (omitted stats.Usage) {
 	for i, candidate := range ranked {
 		if (i >= n || !candidate.Exported) && !candidate.Nested {
-			omitted = omitted.Beside(candidate.Latest)
+			omitted = omitted.Add(candidate.Latest)
 		}
 		candidate.Exported = i < n
 	}
 	return omitted
+}
+
+func share(part, total float64) float64 {
+	if total <= 0 {
+		return 0
+	}
+	return part / total
 }

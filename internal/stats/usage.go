@@ -1,6 +1,6 @@
-// Package activity turns cumulative counters into recent work, and chooses
-// which series are worth exporting. It does no I/O and reads no clock.
-package activity
+// Package stats has plain types for what a server reports, and turns its
+// cumulative counters into recent work. It does no I/O and reads no clock.
+package stats
 
 // Usage is the work that a statement or a relation did over a stretch of time.
 // A relation fills only Seconds and the two block counts.
@@ -26,15 +26,15 @@ func (u Usage) PerCall(amount float64) float64 { return ratio(amount, u.Calls) }
 // PagesPerSecond is the rate that relations and statements have in common.
 func (u Usage) PagesPerSecond() float64 { return u.PerSecond(u.Pages()) }
 
-// Then joins two stretches, one after the other.
-func (u Usage) Then(next Usage) Usage {
-	sum := u.Beside(next)
+// Extend joins two stretches, one after the other.
+func (u Usage) Extend(next Usage) Usage {
+	sum := u.Add(next)
 	sum.Seconds = u.Seconds + next.Seconds
 	return sum
 }
 
-// Beside adds other work done over the same stretch.
-func (u Usage) Beside(other Usage) Usage {
+// Add adds other work done over the same stretch.
+func (u Usage) Add(other Usage) Usage {
 	return Usage{
 		Seconds:     max(u.Seconds, other.Seconds),
 		Calls:       u.Calls + other.Calls,
@@ -44,6 +44,19 @@ func (u Usage) Beside(other Usage) Usage {
 		WALRecords:  u.WALRecords + other.WALRecords,
 		ExecSeconds: u.ExecSeconds + other.ExecSeconds,
 	}
+}
+
+// Sub is the work since an earlier reading of the same counters. It leaves Seconds as it is.
+func (u Usage) Sub(before Usage) Usage {
+	// A relation's reads are its fetches less its hits, which are not read at one instant.
+	pages := u.Pages()
+	subtract(
+		[]counter{
+			{&u.Calls, before.Calls}, {&u.Rows, before.Rows}, {&u.WALRecords, before.WALRecords},
+			{&u.BlocksHit, before.BlocksHit}, {&pages, before.Pages()},
+		},
+		[]counter{{&u.BlocksRead, before.BlocksRead}, {&u.ExecSeconds, before.ExecSeconds}})
+	return u
 }
 
 // Scaled multiplies the work and its duration alike, so rates are unchanged.

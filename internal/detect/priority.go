@@ -1,57 +1,57 @@
 package detect
 
 import (
-	"github.com/pgflatline/pgflatline/internal/activity"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// Concern is how strong a statement's claim to be exported is, before its load is considered.
-type Concern int
+// ExportPriority is how strong a statement's claim to be exported is, before its load is considered.
+type ExportPriority int
 
 // The levels of concern, rising.
 const (
-	Unremarkable Concern = iota
-	// Near is within a factor of two of the thresholds.
-	Near
-	// Recently met the rule over the last minutes.
-	Recently
-	// Now met it between the last two readings, so that no history can hide a new offender.
-	Now
+	PriorityNormal ExportPriority = iota
+	// PriorityNear is within a factor of two of the thresholds.
+	PriorityNear
+	// PriorityRecent met the rule over the last minutes.
+	PriorityRecent
+	// PriorityCurrent met it between the last two readings, so that no history can hide a new offender.
+	PriorityCurrent
 )
 
-// Concern weighs a statement's latest and recent work. totalCalls, over its
+// ExportPriority weighs a statement's latest and recent work. totalCalls, over its
 // lifetime, only keeps a one-off report from passing for a poll.
-func (t Thresholds) Concern(kind sqltext.Kind, latest, recent activity.Usage, totalCalls float64) Concern {
+func (t Thresholds) ExportPriority(kind sqltext.Kind, latest, recent stats.Usage, totalCalls float64) ExportPriority {
 	if recent.Calls == 0 {
-		return Unremarkable
+		return PriorityNormal
 	}
 	anyCalls := t
 	anyCalls.MinCalls = 0
 	if _, found := anyCalls.Judge(kind, latest); found && totalCalls >= t.MinCalls {
-		return Now
+		return PriorityCurrent
 	}
 	if _, found := t.Judge(kind, recent); found {
-		return Recently
+		return PriorityRecent
 	}
 	half := Thresholds{
 		PagesPerWork: t.PagesPerWork / 2, PagesPerSecond: t.PagesPerSecond / 2,
 		CallsPerMinute: t.CallsPerMinute / 2, MinCalls: t.MinCalls / 2,
 	}
 	if _, found := half.Judge(kind, recent); found {
-		return Near
+		return PriorityNear
 	}
-	return Unremarkable
+	return PriorityNormal
 }
 
 // Window is the stretch of a history to judge: the last minSeconds, or as much
 // more, up to maxSeconds, as a slow poll needs to show enough calls.
-func (t Thresholds) Window(history *activity.History, minSeconds, maxSeconds float64) activity.Usage {
+func (t Thresholds) Window(history *stats.History, minSeconds, maxSeconds float64) stats.Usage {
 	shortest := history.Last(minSeconds)
 	if shortest.Calls >= t.MinCalls {
 		return shortest
 	}
 	// A fast poll that has stopped would linger in the longer window for minutes.
-	longer := history.Trailing(func(sum activity.Usage) bool {
+	longer := history.Trailing(func(sum stats.Usage) bool {
 		return sum.Seconds >= maxSeconds || sum.Calls >= t.MinCalls
 	})
 	if longer.Seconds < shortest.Seconds || longer.Calls > 2*t.MinCalls {

@@ -1,0 +1,66 @@
+package stats
+
+import "time"
+
+// Blocks counts a relation's buffer accesses.
+type Blocks struct{ Hit, Read int64 }
+
+// Add adds two counts.
+func (b Blocks) Add(other Blocks) Blocks { return Blocks{b.Hit + other.Hit, b.Read + other.Read} }
+
+// TableBlocks is the little that is read of every table at every collection.
+type TableBlocks struct {
+	OID, Schema, ToastOID OID
+	// Partitioned tables have no storage, and so no counters.
+	Partitioned bool
+	Heap, Toast Blocks
+}
+
+// IndexBlocks is the little that is read of every index at every collection.
+type IndexBlocks struct {
+	OID, Table OID
+	Valid      bool
+	Blocks
+}
+
+// BlockCounts is one reading of the page counters of a database's user relations.
+type BlockCounts struct {
+	Tables []TableBlocks
+	// Indexes also has those of TOAST and temporary tables, which are not in Tables.
+	Indexes []IndexBlocks
+	Schemas map[OID]string
+	// ServerStartedAt tells whether the connection reached the expected server.
+	ServerStartedAt time.Time
+	ReadAt          time.Time
+}
+
+// Table is the rest of what is known of a table, read only for those worth exporting.
+type Table struct {
+	Schema, Name string
+	// Bytes is the heap's size at the last vacuum or analyze. The size functions would wait for locks.
+	Bytes                      int64
+	SeqScans, SeqRowsRead      int64
+	Inserted, Updated, Deleted int64
+	// CountsRows is false on a standby, where LiveRows and DeadRows are always zero.
+	CountsRows              bool
+	LiveRows, DeadRows      int64
+	LastVacuum, LastAnalyze time.Time
+}
+
+// Index is the rest of what is known of an index, read only for those worth exporting.
+type Index struct {
+	Schema, Table, Name string
+	// Bytes is the size at the last vacuum, analyze or build.
+	Bytes                            int64
+	Scans, TuplesRead, TuplesFetched int64
+	Partial                          bool
+	// Building is true while an index build is running on its table.
+	Building bool
+}
+
+// A RelationCandidate is one relation that a name in a statement may stand for.
+type RelationCandidate struct {
+	Relation OID
+	// Tables are the relation itself, its partitions, and what a view reads.
+	Tables []OID
+}
