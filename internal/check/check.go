@@ -44,49 +44,49 @@ func (r Report) All(has func(Server) bool) bool {
 }
 
 // Assess makes the checklist of the server that view is of.
-func Assess(target string, view *monitor.Snapshot) Server {
-	s := Server{Target: target, Reachable: view.Up(), Problems: slices.Clone(view.Blind)}
-	if !view.Up() {
+func Assess(target string, snapshot *monitor.Snapshot) Server {
+	s := Server{Target: target, Reachable: snapshot.Up(), Problems: slices.Clone(snapshot.Blind)}
+	if !snapshot.Up() {
 		return s
 	}
-	in := view.Instance
+	in := snapshot.Instance
 	role := sqltext.QuoteName(in.Roles[in.Role])
 	s.Passed = append(s.Passed, fmt.Sprintf("Connected to PostgreSQL %s (%s) as %s.", in.Version(), in.RoleInReplication(), role))
 	if in.SeesAllStatistics {
 		s.Passed = append(s.Passed, "The role may see every role's statements.")
 	}
-	if view.Statements != nil {
-		s.assessStatements(view)
+	if snapshot.Statements != nil {
+		s.assessStatements(snapshot)
 	}
-	s.assessDatabases(view, role)
-	if source, _ := view.Source(monitor.SourceXminHolders); source.Err != nil {
+	s.assessDatabases(snapshot, role)
+	if source, _ := snapshot.Source(monitor.SourceXminHolders); source.Err != nil {
 		s.Problems = append(s.Problems, detect.BlindCondition{Reason: sourceFailed, Problem: "Snapshot holders cannot be read: " + sqltext.Printable(source.Err.Error())})
 	}
 	s.Ready = len(s.Problems) == 0
 	return s
 }
 
-func (s *Server) assessStatements(view *monitor.Snapshot) {
-	entries, limit := float64(view.Statements.Entries), float64(view.Instance.MaxStatements())
+func (s *Server) assessStatements(snapshot *monitor.Snapshot) {
+	entries, limit := float64(snapshot.Statements.Entries), float64(snapshot.Instance.MaxStatements())
 	s.Passed = append(s.Passed, fmt.Sprintf("pg_stat_statements %s is in database %s, with %s of %s entries used.",
-		sqltext.Printable(view.Extension.Version), sqltext.QuoteName(view.ExtensionDatabase), human.Number(entries), human.Number(limit)))
+		sqltext.Printable(snapshot.Extension.Version), sqltext.QuoteName(snapshot.ExtensionDatabase), human.Number(entries), human.Number(limit)))
 	if entries >= nearlyFull*limit {
 		s.Notes = append(s.Notes, "pg_stat_statements is nearly full, so a slow poll may be evicted between scrapes. "+
 			"Raise pg_stat_statements.max; that needs a restart.")
 	}
-	if !view.Extension.HasTopLevel() && view.Instance.Major() >= 14 {
+	if !snapshot.Extension.HasTopLevel() && snapshot.Instance.Major() >= 14 {
 		s.Notes = append(s.Notes, "This version of the extension cannot tell nested statements from top-level ones. "+
 			"Run: ALTER EXTENSION pg_stat_statements UPDATE;")
 	}
-	if source, _ := view.Source(monitor.SourceTexts); source.Err != nil {
+	if source, _ := snapshot.Source(monitor.SourceTexts); source.Err != nil {
 		s.Notes = append(s.Notes, "Statements' texts cannot be read, so findings may have only an ID: "+sqltext.Printable(source.Err.Error())+
 			". If one text has invalid bytes, SELECT pg_stat_statements_reset(); removes it, with all the counters.")
 	}
 }
 
-func (s *Server) assessDatabases(view *monitor.Snapshot, role string) {
+func (s *Server) assessDatabases(snapshot *monitor.Snapshot, role string) {
 	read := 0.0
-	for _, db := range view.Databases {
+	for _, db := range snapshot.Databases {
 		if db.Err == nil {
 			read++
 			continue

@@ -34,11 +34,11 @@ func checkCommand(app *kingpin.Application) command {
 		var checking sync.WaitGroup
 		for i, member := range servers.Members() {
 			checking.Go(func() {
-				view := member.Monitor.Collect(ctx)
-				if view.Up() { // only a second reading shows whether the counters move
-					view = member.Monitor.Collect(ctx)
+				snapshot := member.Monitor.Collect(ctx)
+				if snapshot.Up() { // only a second reading shows whether the counters move
+					snapshot = member.Monitor.Collect(ctx)
 				}
-				result.Servers[i] = check.Assess(member.Name, view)
+				result.Servers[i] = check.Assess(member.Name, snapshot)
 			})
 		}
 		checking.Wait()

@@ -36,7 +36,7 @@ func rulesCommand(generate *kingpin.CmdClause) command {
 	cmd := generate.Command("rules", "Print the Prometheus recording rules and alerts.")
 	options, resource := rules.DefaultOptions(), rules.Resource{Labels: map[string]string{}}
 	output := cmd.Flag("output", "Write to this file instead of standard output.").PlaceHolder("FILE").String()
-	settle := packFlags(cmd, &options)
+	applyFlags := packFlags(cmd, &options)
 	promDurationFlag(cmd, "for", "How long a finding lasts before its alert fires.", &options.For)
 	promDurationFlag(cmd, "interval", "The time between evaluations; 0s is Prometheus's evaluation_interval.", &options.Interval)
 	promDurationFlag(cmd, "growth-period", "The step over which growth is compared.", &options.GrowthPeriod)
@@ -48,7 +48,7 @@ func rulesCommand(generate *kingpin.CmdClause) command {
 	cmd.Flag("resource.label", "A label for the PrometheusRule, such as release=monitoring. Repeatable.").PlaceHolder("NAME=VALUE").StringMapVar(&resource.Labels)
 
 	return command{cmd, func(_ context.Context, out streams) error {
-		if settle(); *form == "prometheusrule" {
+		if applyFlags(); *form == "prometheusrule" {
 			options.Resource = &resource
 		}
 		file, err := rules.Generate(options)
@@ -71,10 +71,10 @@ func dashboardsCommand(generate *kingpin.CmdClause) command {
 	cmd := generate.Command("dashboards", "Write the Grafana dashboards. Give them the same settings as the rules.")
 	options := rules.DefaultOptions()
 	output := cmd.Flag("output", "Write a file for each into this directory, instead of printing them one after another.").PlaceHolder("DIR").String()
-	settle := packFlags(cmd, &options)
+	applyFlags := packFlags(cmd, &options)
 
 	return command{cmd, func(_ context.Context, out streams) error {
-		settle()
+		applyFlags()
 		files, err := dashboards.Generate(options)
 		if err != nil {
 			return err

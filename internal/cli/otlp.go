@@ -11,8 +11,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/spans"
 )
 
-// mostRequestBytes is the most that gRPC can frame.
-const mostRequestBytes = 1<<31 - 1
+// maxGRPCBytes is the most that gRPC can frame.
+const maxGRPCBytes = 1<<31 - 1
 
 type otlpFlags struct {
 	httpAddress, grpcAddress string
@@ -35,7 +35,7 @@ func (f *otlpFlags) receivers(queryText bool) (*spans.Ranker, []endpoint, error)
 	switch {
 	case f.limit < 0:
 		return nil, nil, fmt.Errorf("spans.limit is %d: it must be 0 (no limit) or more", f.limit)
-	case f.maxRequest < units.KiB || f.maxRequest > mostRequestBytes:
+	case f.maxRequest < units.KiB || f.maxRequest > maxGRPCBytes:
 		return nil, nil, fmt.Errorf("otlp.max-request-size is %s: it must be at least 1KiB and under 2GiB", f.maxRequest)
 	case f.httpAddress == "" && f.grpcAddress == "":
 		return nil, nil, nil

@@ -19,7 +19,7 @@ type File struct {
 	Content []byte
 }
 
-type board struct {
+type definition struct {
 	uid, title, description, from string
 	variables                     []*dashboard.QueryVariableBuilder
 	panels                        []panel
@@ -33,7 +33,7 @@ func Generate(options rules.Options) ([]File, error) {
 	}
 	q := queries{Pack: pack, server: append(slices.Clone(options.Labels), "instance")}
 	var files []File
-	for _, b := range []board{q.flatLine(), q.query(), q.relations(), q.traces()} {
+	for _, b := range []definition{q.flatLine(), q.query(), q.relations(), q.traces()} {
 		content, err := q.render(b)
 		if err != nil {
 			return nil, fmt.Errorf("dashboard %s: %w", b.uid, err)
@@ -43,7 +43,7 @@ func Generate(options rules.Options) ([]File, error) {
 	return files, nil
 }
 
-func (q queries) render(b board) ([]byte, error) {
+func (q queries) render(b definition) ([]byte, error) {
 	tags := []string{"pgflatline"}
 	//nolint:staticcheck // Its successor needs Grafana 12, and cannot be provisioned from a file on earlier ones.
 	builder := dashboard.NewDashboardBuilder("pgflatline / "+b.title).Uid(b.uid).Description(b.description).Tags(tags).
@@ -51,9 +51,9 @@ func (q queries) render(b board) ([]byte, error) {
 		Link(dashboard.NewDashboardLinkBuilder("pgflatline").Type(dashboard.DashboardLinkTypeDashboards).Tags(tags).IncludeVars(true).KeepTime(true)).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
 	for n, label := range q.server {
-		builder.WithVariable(choice(label, label, q.Series("pgflatline_up", chosen(q.server[:n]...)...)))
+		builder.WithVariable(labelVariable(label, label, q.Series("pgflatline_up", variableMatchers(q.server[:n]...)...)))
 	}
-	builder.WithVariable(choice("datname", "database", q.Series("", append(chosen(q.server...), `__name__=~"pgflatline_statement_calls_total|pgflatline_table_size_bytes"`)...)))
+	builder.WithVariable(labelVariable("datname", "database", q.Series("", append(variableMatchers(q.server...), `__name__=~"pgflatline_statement_calls_total|pgflatline_table_size_bytes"`)...)))
 	for _, variable := range b.variables {
 		builder.WithVariable(variable)
 	}
@@ -76,8 +76,8 @@ func variable(name, title, query string) *dashboard.QueryVariableBuilder {
 		Query(dashboard.StringOrMap{String: &query}).Definition(query).Refresh(dashboard.VariableRefreshOnTimeRangeChanged)
 }
 
-// choice is a variable for any number of a label's values, all at first.
-func choice(label, title, series string) *dashboard.QueryVariableBuilder {
+// labelVariable is a variable for any number of a label's values, all at first.
+func labelVariable(label, title, series string) *dashboard.QueryVariableBuilder {
 	return variable(label, title, fmt.Sprintf("label_values(%s, %s)", series, label)).
 		Multi(true).IncludeAll(true).AllValue(".*").Sort(dashboard.VariableSortAlphabeticalAsc).
 		Current(dashboard.VariableOption{
@@ -85,8 +85,8 @@ func choice(label, title, series string) *dashboard.QueryVariableBuilder {
 		})
 }
 
-// chosen matches labels against the variables of the same names.
-func chosen(labels ...string) []string {
+// variableMatchers matches labels against the variables of the same names.
+func variableMatchers(labels ...string) []string {
 	matchers := make([]string, len(labels))
 	for i, label := range labels {
 		matchers[i] = fmt.Sprintf(`%s=~"$%[1]s"`, label)

@@ -19,9 +19,9 @@ const (
 	verdictFindings
 )
 
-func (q queries) flatLine() board {
+func (q queries) flatLine() definition {
 	findings, key := q.statement(rules.Finding), q.statementKey()
-	servers := chosen(q.server...)
+	servers := variableMatchers(q.server...)
 	blind := fmt.Sprintf("(%s == 1 or %s == 0 or %s == 0 and %s)", q.ofServer("blind"), q.ofServer("source_success"), q.Series("up", servers...), q.Exporters(servers...))
 	alerts := q.Series("ALERTS", append(servers, `alertname=~"Pgflatline.+"`, `alertstate="firing"`, `severity!="info"`)...)
 	// "All clear" needs evidence: recorded figures for every server that is up.
@@ -42,35 +42,35 @@ func (q queries) flatLine() board {
 	baseline := fmt.Sprintf("topk(%d, %s > 0 and %s >= on (%s) group_left () 0.9 * %s)", rows, floor(rules.BusyCores), samples, list(q.server), by("max", list(q.server), samples))
 	busy := q.statement(rules.BusyCores)
 
-	return board{
+	return definition{
 		uid: rules.FlatLineDashboard, title: "Flat line", from: "now-6h",
 		description: "Is any query working hard to return nothing, and what is the baseline made of?",
 		panels: []panel{
-			figure(frame{"Is anything wrong?", "Bad: anything but All clear. For Cannot see, run pgflatline check.", 9, 4},
-				units.NoUnit, verdict, "green", step{verdictOtherAlert, "orange"}, step{verdictFindings, "red"}).
+			statPanel(panelInfo{"Is anything wrong?", "Bad: anything but All clear. For Cannot see, run pgflatline check.", 9, 4},
+				units.NoUnit, verdict, "green", threshold{verdictOtherAlert, "orange"}, threshold{verdictFindings, "red"}).
 				ColorMode(common.BigValueColorModeBackground).
 				Mappings([]dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: words}}}),
-			figure(frame{"Findings", "Statements that meet the rule now. Bad: one or more.", 5, 4},
-				units.Short, fmt.Sprintf("count(%s) or 0 * group(%s)", findings, busy), "green", step{1, "red"}),
-			figure(frame{"Cores they keep busy", "The findings' execution seconds a second. Bad: half a core or more.", 5, 4},
-				units.Short, fmt.Sprintf("sum(%s and %s) or 0 * group(%[1]s)", busy, findings), "text", step{q.Thresholds.BusyCores, "red"}).Decimals(2),
-			figure(frame{"Their share of pages", "The findings' part of all exported statements' pages. Bad: more than a tenth.", 5, 4},
-				units.PercentUnit, fmt.Sprintf("(sum(%s) or vector(0)) / (sum(%s) > 0)", findings, q.statement(rules.PagesPerSecond)), "text", step{0.1, "red"}),
-			grid(frame{"Findings, costliest first", "Bad: any row. Click a query for its history, or run pgflatline diagnose --queryid=ID.", 24, 7}, "None seen",
+			statPanel(panelInfo{"Findings", "Statements that meet the rule now. Bad: one or more.", 5, 4},
+				units.Short, fmt.Sprintf("count(%s) or 0 * group(%s)", findings, busy), "green", threshold{1, "red"}),
+			statPanel(panelInfo{"Cores they keep busy", "The findings' execution seconds a second. Bad: half a core or more.", 5, 4},
+				units.Short, fmt.Sprintf("sum(%s and %s) or 0 * group(%[1]s)", busy, findings), "text", threshold{q.Thresholds.BusyCores, "red"}).Decimals(2),
+			statPanel(panelInfo{"Their share of pages", "The findings' part of all exported statements' pages. Bad: more than a tenth.", 5, 4},
+				units.PercentUnit, fmt.Sprintf("(sum(%s) or vector(0)) / (sum(%s) > 0)", findings, q.statement(rules.PagesPerSecond)), "text", threshold{0.1, "red"}),
+			tablePanel(panelInfo{"Findings, costliest first", "Bad: any row. Click a query for its history, or run pgflatline diagnose --queryid=ID.", 24, 7}, "None seen",
 				q.statementColumns(valueColumn("busy cores", units.Short, busy+" and "+findings),
 					valueColumn("pages a call", units.Short, q.statement(rules.PagesPerCall)),
 					valueColumn("rows a call", units.Short, q.statement(rules.RowsPerCall)),
 					valueColumn("calls", units.OpsPerSecond, q.statement(rules.CallsPerSecond)))...),
-			chart(frame{"Pages against rows", "A call's pages and rows, for the statements with the most pages. Bad: pages in the hundreds, rows near zero.", 12, 9}, units.Short,
-				line{"pages: {{query}}", q.withText(leading(q.statement(rules.PagesPerCall), key, q.recorded(rules.PagesPerSecond)))},
-				line{"rows: {{query}}", q.withText(leading(q.statement(rules.RowsPerCall), key, q.recorded(rules.PagesPerSecond)))}).
+			timeSeriesPanel(panelInfo{"Pages against rows", "A call's pages and rows, for the statements with the most pages. Bad: pages in the hundreds, rows near zero.", 12, 9}, units.Short,
+				line{"pages: {{query}}", q.withText(topOverRange(q.statement(rules.PagesPerCall), key, q.recorded(rules.PagesPerSecond)))},
+				line{"rows: {{query}}", q.withText(topOverRange(q.statement(rules.RowsPerCall), key, q.recorded(rules.PagesPerSecond)))}).
 				ScaleDistribution(common.NewScaleDistributionConfigBuilder().Type(common.ScaleDistributionSymlog).Log(10).LinearThreshold(1)).
 				OverrideByQuery("B", []dashboard.DynamicConfigValue{{Id: "custom.lineStyle", Value: map[string]any{"fill": "dash", "dash": []int{6, 6}}}}),
-			chart(frame{"Busy cores by statement", "Execution seconds a second, stacked. Bad: a band that is as thick at night as by day.", 12, 9}, units.Short,
-				line{"{{query}}", q.withText(leading(busy, key, q.recorded(rules.BusyCores)))},
+			timeSeriesPanel(panelInfo{"Busy cores by statement", "Execution seconds a second, stacked. Bad: a band that is as thick at night as by day.", 12, 9}, units.Short,
+				line{"{{query}}", q.withText(topOverRange(busy, key, q.recorded(rules.BusyCores)))},
 				line{"not exported", "sum(" + rate(q.ofServer("omitted_statement_exec_seconds_total")) + ")"}).
 				FillOpacity(40).Stacking(common.NewStackingConfigBuilder().Mode(common.StackingModeNormal)),
-			grid(frame{"What the baseline is made of", "Statements by the load that never goes away: the level that they were above for nine tenths of the range. Bad: a high floor with no rows.", 24, 9}, "No steady load",
+			tablePanel(panelInfo{"What the baseline is made of", "Statements by the load that never goes away: the level that they were above for nine tenths of the range. Bad: a high floor with no rows.", 24, 9}, "No steady load",
 				q.statementColumns(valueColumn("floor, cores", units.Short, baseline),
 					valueColumn("floor, pages", units.CountsPerSecond, floor(rules.PagesPerSecond)),
 					valueColumn("peak, cores", units.Short, by("max", key, "max_over_time("+q.recorded(rules.BusyCores)+"[$__range])")),

@@ -18,8 +18,8 @@ type panel = cog.Builder[dashboard.Panel]
 
 var datasource = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
 
-// A frame is what every panel has. Its description says what bad looks like.
-type frame struct {
+// A panelInfo is what every panel has. Its description says what bad looks like.
+type panelInfo struct {
 	title, description string
 	// width is out of 24.
 	width, height uint32
@@ -34,7 +34,7 @@ func target(n int, expr string) *prometheus.DataqueryBuilder {
 // A line is a query of a chart.
 type line struct{ legend, expr string }
 
-func chart(f frame, unit string, lines ...line) *timeseries.PanelBuilder {
+func timeSeriesPanel(f panelInfo, unit string, lines ...line) *timeseries.PanelBuilder {
 	var targets []cog.Builder[variants.Dataquery]
 	for n, l := range lines {
 		targets = append(targets, target(n, l.expr).Range().LegendFormat(l.legend))
@@ -45,14 +45,14 @@ func chart(f frame, unit string, lines ...line) *timeseries.PanelBuilder {
 		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeSingle).Sort(common.SortOrderNone))
 }
 
-// A step colours the values from its own up.
-type step struct {
+// A threshold colours the values from its own up.
+type threshold struct {
 	from   float64
 	colour string
 }
 
-// figure is one number, in base colour below its first step.
-func figure(f frame, unit, expr, base string, steps ...step) *stat.PanelBuilder {
+// statPanel is one number, in base colour below its first step.
+func statPanel(f panelInfo, unit, expr, base string, steps ...threshold) *stat.PanelBuilder {
 	thresholds := []dashboard.Threshold{{Color: base}}
 	for _, s := range steps {
 		thresholds = append(thresholds, dashboard.Threshold{Value: &s.from, Color: s.colour})
@@ -80,9 +80,9 @@ func valueColumn(title, unit, expr string) column {
 	return column{title: title, unit: unit, expr: expr, width: 125}
 }
 
-// grid is a table, sorted by its first value. Its queries must all have the labels of its label columns and
+// tablePanel is a table, sorted by its first value. Its queries must all have the labels of its label columns and
 // no others, not even a metric name, or merging would split their rows.
-func grid(f frame, empty string, columns ...column) *table.PanelBuilder {
+func tablePanel(f panelInfo, empty string, columns ...column) *table.PanelBuilder {
 	builder := table.NewPanelBuilder().Title(f.title).Description(f.description).Span(f.width).Height(f.height).
 		Datasource(datasource).Unit(units.NoUnit).NoValue(empty).Filterable(true).Inspect(true)
 	values := 0

@@ -24,15 +24,15 @@ type queries struct {
 }
 
 func (q queries) ofServer(metric string, matchers ...string) string {
-	return q.Series("pgflatline_"+metric, slices.Concat(chosen(q.server...), matchers)...)
+	return q.Series("pgflatline_"+metric, slices.Concat(variableMatchers(q.server...), matchers)...)
 }
 
 func (q queries) inDatabase(metric string, matchers ...string) string {
-	return q.ofServer(metric, append(chosen("datname"), matchers...)...)
+	return q.ofServer(metric, append(variableMatchers("datname"), matchers...)...)
 }
 
 func (q queries) recorded(r rules.Record) string {
-	return q.Recorded(r, slices.Concat(chosen(q.server...), chosen("datname"), q.more)...)
+	return q.Recorded(r, slices.Concat(variableMatchers(q.server...), variableMatchers("datname"), q.more)...)
 }
 
 func (q queries) statementKey() string { return list(q.server, []string{"datname", "user", "queryid"}) }
@@ -51,23 +51,23 @@ func (q queries) withText(expr string) string {
 }
 
 // statementColumns makes a table of the statements in lead, with their figures.
-func (q queries) statementColumns(lead column, figures ...column) []column {
+func (q queries) statementColumns(lead column, values ...column) []column {
 	link := "/d/" + rules.QueryDashboard + "?${__url_time_range}&${datasource:queryparam}&var-queryid=${__data.fields.queryid}&var-datname=${__data.fields.database:percentencode}"
 	for _, label := range q.server {
 		link += fmt.Sprintf("&var-%s=${__data.fields.%[1]s:percentencode}", label)
 	}
 	columns := []column{{title: "query", label: "query", link: link}}
-	for _, c := range append([]column{lead}, figures...) {
+	for _, c := range append([]column{lead}, values...) {
 		if c.expr != lead.expr {
 			c.expr = fmt.Sprintf("%s and on (%s) (%s)", c.expr, q.statementKey(), lead.expr)
 		}
 		c.expr = q.withText(c.expr)
 		columns = append(columns, c)
 	}
-	return slices.Concat(columns, q.placeColumns(), []column{labelColumn("role", "user", 90), labelColumn("queryid", "queryid", 110)})
+	return slices.Concat(columns, q.serverColumns(), []column{labelColumn("role", "user", 90), labelColumn("queryid", "queryid", 110)})
 }
 
-func (q queries) placeColumns() []column {
+func (q queries) serverColumns() []column {
 	columns := []column{labelColumn("database", "datname", 110)}
 	for _, label := range q.server {
 		columns = append(columns, labelColumn(label, label, 130))
@@ -84,7 +84,7 @@ func rate(series string) string { return "rate(" + series + "[$__rate_interval])
 // overRange is a counter's mean rate over the dashboard's whole range.
 func overRange(series string) string { return "rate(" + series + "[$__range])" }
 
-// leading keeps the series of expr that rank highest by series over the range. A plain topk would pick anew at each step.
-func leading(expr, key, series string) string {
+// topOverRange keeps the series of expr that rank highest by series over the range. A plain topk would pick anew at each step.
+func topOverRange(expr, key, series string) string {
 	return fmt.Sprintf("%s and on (%s) topk(%d, %s)", expr, key, top, by("max", key, "avg_over_time("+series+"[$__range] @ end())"))
 }

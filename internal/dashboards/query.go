@@ -9,7 +9,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/rules"
 )
 
-func (q queries) query() board {
+func (q queries) query() definition {
 	texts := by("max", "query, queryid", "last_over_time("+q.statementMetric("info")+"[$__range])")
 	pages := by("max", "queryid", "avg_over_time("+q.recorded(rules.PagesPerSecond)+"[$__range])")
 	// The busiest comes first, and so is chosen when no link says otherwise.
@@ -18,28 +18,30 @@ func (q queries) query() board {
 
 	q.more = []string{`queryid="$queryid"`}
 	who := "{{datname}} as {{user}} on {{instance}}"
-	history := func(f frame, unit string, r rules.Record) panel { return chart(f, unit, line{who, q.statement(r)}) }
+	history := func(f panelInfo, unit string, r rules.Record) panel {
+		return timeSeriesPanel(f, unit, line{who, q.statement(r)})
+	}
 	fingerprints := by("group", "fingerprint", q.statementMetric("info"))
-	return board{
+	return definition{
 		uid: rules.QueryDashboard, title: "Query", from: "now-24h", variables: []*dashboard.QueryVariableBuilder{pick},
 		description: "One statement's history, its services, and whether its pages explain its tables'.",
 		panels: []panel{
-			grid(frame{"The statement now", "Bad: hundreds of pages a call for no rows. Then run pgflatline diagnose --queryid=$queryid.", 24, 4}, "Not exported now",
+			tablePanel(panelInfo{"The statement now", "Bad: hundreds of pages a call for no rows. Then run pgflatline diagnose --queryid=$queryid.", 24, 4}, "Not exported now",
 				q.statementColumns(valueColumn("pages", units.CountsPerSecond, q.statement(rules.PagesPerSecond)),
 					valueColumn("pages a call", units.Short, q.statement(rules.PagesPerCall)),
 					valueColumn("rows a call", units.Short, q.statement(rules.RowsPerCall)),
 					valueColumn("calls", units.OpsPerSecond, q.statement(rules.CallsPerSecond)))...),
-			chart(frame{"Pages a call, over four weeks", "Bad: a steady climb, which is a table that grows under a poll that reads it all.", 12, 8}, units.Short,
+			timeSeriesPanel(panelInfo{"Pages a call, over four weeks", "Bad: a steady climb, which is a table that grows under a poll that reads it all.", 12, 8}, units.Short,
 				line{who, q.statement(rules.PagesPerCall)}).TimeFrom("28d"),
-			chart(frame{"Do the numbers agree?", "Its pages against those of the tables and indexes that it names, shown while it is a finding or close to one. Bad: a wide gap, which means that something else reads there too.", 12, 8}, units.CountsPerSecond,
+			timeSeriesPanel(panelInfo{"Do the numbers agree?", "Its pages against those of the tables and indexes that it names, shown while it is a finding or close to one. Bad: a wide gap, which means that something else reads there too.", 12, 8}, units.CountsPerSecond,
 				line{"pages a call × calls a second", "sum(" + q.statement(rules.PagesPerSecond) + ")"},
 				line{"its tables and indexes", "sum(" + by("max", list(q.server, []string{"datname"}), q.statementMetric("relations_pages_per_second")) + ")"},
 				line{"{{relname}} {{indexrelname}}", by("max", "relname, indexrelname", q.statementMetric("relation_pages_per_second"))}),
-			history(frame{"Calls", "Bad: the same rate day and night, whatever there is to do.", 6, 7}, units.OpsPerSecond, rules.CallsPerSecond),
-			history(frame{"Rows a call", "Bad: near zero while the pages are high.", 6, 7}, units.Short, rules.RowsPerCall),
-			history(frame{"Pages a call", "Bad: over a hundred for each row returned.", 6, 7}, units.Short, rules.PagesPerCall),
-			history(frame{"Busy cores", "Execution seconds a second. Bad: a flat line above zero.", 6, 7}, units.Short, rules.BusyCores),
-			chart(frame{"Who sends it", "Calls in spans with its fingerprint, by service. Bad: far fewer than the server's, which means untraced or sampled callers.", 24, 7}, units.OpsPerSecond,
+			history(panelInfo{"Calls", "Bad: the same rate day and night, whatever there is to do.", 6, 7}, units.OpsPerSecond, rules.CallsPerSecond),
+			history(panelInfo{"Rows a call", "Bad: near zero while the pages are high.", 6, 7}, units.Short, rules.RowsPerCall),
+			history(panelInfo{"Pages a call", "Bad: over a hundred for each row returned.", 6, 7}, units.Short, rules.PagesPerCall),
+			history(panelInfo{"Busy cores", "Execution seconds a second. Bad: a flat line above zero.", 6, 7}, units.Short, rules.BusyCores),
+			timeSeriesPanel(panelInfo{"Who sends it", "Calls in spans with its fingerprint, by service. Bad: far fewer than the server's, which means untraced or sampled callers.", 24, 7}, units.OpsPerSecond,
 				line{"{{service}}", by("sum", "service", rate(q.spans("calls"))+" and on (fingerprint) "+fingerprints)},
 				line{"the server's count", "sum(" + q.statement(rules.CallsPerSecond) + ")"}),
 		},

@@ -14,7 +14,7 @@ func (queries) spans(name string) string {
 	return "pgflatline_span_" + name + `_total{datname=~"$datname|", fingerprint!="other"}`
 }
 
-func (q queries) traces() board {
+func (q queries) traces() definition {
 	span := func(name string) string { return by("sum", "fingerprint", overRange(q.spans(name))) }
 	key := q.statementKey()
 	info := "last_over_time(" + q.statementMetric("info") + "[$__range])"
@@ -36,11 +36,11 @@ func (q queries) traces() board {
 		by("max", key, overRange(q.statementMetric("exec_seconds_total"))), key, fingerprints, span("calls"))
 	duration := rate(q.spans("duration_seconds"))
 
-	return board{
+	return definition{
 		uid: rules.TracesDashboard, title: "Traces", from: "now-1h",
 		description: "Database calls by total span time, beside what the server says that they cost.",
 		panels: []panel{
-			grid(frame{"Queries by total span time", "Times are seconds a second over the range. Bad: a quick query at the top because it never stops, or a wide gap, which is the network, a pooler or the client.", 24, 10},
+			tablePanel(panelInfo{"Queries by total span time", "Times are seconds a second over the range. Bad: a quick query at the top because it never stops, or a wide gap, which is the network, a pooler or the client.", 24, 10},
 				"No spans: see the tracing page of the manual",
 				labelColumn("query", "query", 0),
 				value("span time", units.Short, span("duration_seconds")),
@@ -50,12 +50,12 @@ func (q queries) traces() board {
 				value("gap a call", units.Seconds, spanMean+" - "+serverMean),
 				value("errors", units.PercentUnit, fmt.Sprintf("%s / (%s > 0)", span("errors"), span("calls"))),
 				labelColumn("fingerprint", "fingerprint", 150)),
-			chart(frame{"Span time by query", "Seconds a second. Bad: a high, flat line.", 12, 9}, units.Short,
+			timeSeriesPanel(panelInfo{"Span time by query", "Seconds a second. Bad: a high, flat line.", 12, 9}, units.Short,
 				line{"{{query}}", withText(fmt.Sprintf("%s and topk(%d, sum by (fingerprint) (rate(%s[$__range] @ end())))", by("sum", "fingerprint", duration), top, q.spans("duration_seconds")))}),
-			chart(frame{"Span time by service", "Seconds a second. Bad: a service that is idle by its own account, but not here.", 12, 9}, units.Short,
+			timeSeriesPanel(panelInfo{"Span time by service", "Seconds a second. Bad: a service that is idle by its own account, but not here.", 12, 9}, units.Short,
 				line{"{{service}}", by("sum", "service", duration)},
 				line{"queries without a series", `sum(rate(pgflatline_span_duration_seconds_total{fingerprint="other"}[$__rate_interval]))`}),
-			grid(frame{"Busy on the server, with no span", "Bad: a costly query here. It is often a background poller, which needs a span around each poll.", 24, 9}, "None seen",
+			tablePanel(panelInfo{"Busy on the server, with no span", "Bad: a costly query here. It is often a background poller, which needs a span around each poll.", 24, 9}, "None seen",
 				q.statementColumns(valueColumn("server time", units.Short, untraced),
 					valueColumn("calls", units.OpsPerSecond, by("max", key, overRange(q.statementMetric("calls_total")))))...),
 		},

@@ -23,7 +23,7 @@ import (
 const (
 	// The server publishes index counters about once a second, so a shorter window would blur their rates.
 	findingWindow = 10 * time.Second
-	curedWindow   = 3 * time.Second
+	fixedWindow   = 3 * time.Second
 	// settleTime lets the counters of what went before arrive.
 	settleTime = 1500 * time.Millisecond
 )
@@ -63,7 +63,7 @@ func (s *story) tell(ctx context.Context) error {
 	if err := s.awaitEnter(ctx); err != nil {
 		return err
 	}
-	return s.showCure(ctx, finding.Fix.SQL)
+	return s.showFix(ctx, finding.Fix.SQL)
 }
 
 func (s *story) awaitEnter(ctx context.Context) error {
@@ -121,12 +121,12 @@ func (s *story) showFinding(ctx context.Context) error {
 	return errors.New("the exporter's output shows no finding")
 }
 
-func (s *story) showCure(ctx context.Context, cure []string) error {
+func (s *story) showFix(ctx context.Context, fix []string) error {
 	s.step("Applying that fix, and scraping again")
-	if err := execute(ctx, s.shop.ownerDSN, cure...); err != nil {
+	if err := execute(ctx, s.shop.ownerDSN, fix...); err != nil {
 		return err
 	}
-	measured, err := s.measure(ctx, curedWindow)
+	measured, err := s.measure(ctx, fixedWindow)
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 // To displace an active exported entry of its own tier, another needs this
 // multiple of its share of the load, plus this margin. That keeps series from churning.
 const (
-	incumbentFactor = 2
-	incumbentMargin = 0.002
+	exportedFactor = 2
+	exportedMargin = 0.002
 )
 
 // A ExportCandidate is an entry that could be exported.
@@ -38,29 +38,29 @@ func (c ExportCandidate[V]) Competes() bool {
 // of them fit in limit. Those are sorted. A limit of 0 is no limit.
 func Rank[V any](candidates []ExportCandidate[V], limit int) int {
 	var total stats.Usage
-	contenders := 0
+	competing := 0
 	for i, candidate := range candidates {
 		if candidate.Competes() {
 			if !candidate.Nested {
 				total = total.Add(candidate.Load)
 			}
-			candidates[contenders], candidates[i] = candidate, candidates[contenders]
-			contenders++
+			candidates[competing], candidates[i] = candidate, candidates[competing]
+			competing++
 		}
 	}
-	for i := range candidates[:contenders] {
+	for i := range candidates[:competing] {
 		c := &candidates[i]
 		c.score = max(share(c.Load.Pages(), total.Pages()), share(c.Load.ExecSeconds, total.ExecSeconds))
 		if c.Exported && c.score > 0 {
-			c.score = c.score*incumbentFactor + incumbentMargin
+			c.score = c.score*exportedFactor + exportedMargin
 		}
 	}
 	if limit == 0 || limit > len(candidates) {
 		limit = len(candidates)
 	}
 	// Most entries of a large server are idle, and need no sorting unless there is room for them.
-	if contenders >= limit {
-		candidates = candidates[:contenders]
+	if competing >= limit {
+		candidates = candidates[:competing]
 	}
 	slices.SortFunc(candidates, compareCandidates)
 	return limit

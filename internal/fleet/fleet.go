@@ -48,17 +48,17 @@ func (f *Fleet) Get(name string) *monitor.Monitor {
 func (f *Fleet) Replace(targets []config.Target) error {
 	f.changing.Lock()
 	defer f.changing.Unlock()
-	retiring := map[string]Member{}
+	outgoing := map[string]Member{}
 	for _, member := range f.Members() {
-		retiring[member.Name] = member
+		outgoing[member.Name] = member
 	}
 
 	members := make([]Member, len(targets))
 	for i, target := range targets {
 		members[i].Target = target
-		if old, exists := retiring[target.Name]; exists && reflect.DeepEqual(old.Options, target.Options) {
+		if old, exists := outgoing[target.Name]; exists && reflect.DeepEqual(old.Options, target.Options) {
 			members[i].Monitor = old.Monitor
-			delete(retiring, target.Name)
+			delete(outgoing, target.Name)
 			continue
 		}
 		options := target.Options
@@ -73,7 +73,7 @@ func (f *Fleet) Replace(targets []config.Target) error {
 	}
 	for _, member := range members {
 		// A successor waits for its predecessor, which keeps the server's connections within the limit.
-		if old, replaced := retiring[member.Name]; replaced {
+		if old, replaced := outgoing[member.Name]; replaced {
 			member.Monitor.StartAfter(old.Monitor)
 		}
 		if f.Sampled && f.Get(member.Name) != member.Monitor {
@@ -83,7 +83,7 @@ func (f *Fleet) Replace(targets []config.Target) error {
 	f.members.Store(&members)
 
 	var closing sync.WaitGroup
-	for _, old := range retiring {
+	for _, old := range outgoing {
 		closing.Go(old.Monitor.Shutdown)
 	}
 	closing.Wait()

@@ -28,25 +28,25 @@ var Reload = Family{
 	Help: "Whether the config file was valid when it was last read. At /metrics only, with --config.file.",
 }
 
-// A column is a metric with one series for each item of some sort. A false from value leaves that item's out.
-type column[T any] struct {
+// A metric is a metric with one series for each item of some sort. A false from value leaves that item's out.
+type metric[T any] struct {
 	name, help string
 	kind       dto.MetricType
 	value      func(*T) (float64, bool)
 }
 
-func counter[T any](name, help string, value func(*T) float64) column[T] {
-	return column[T]{prefix + name, help, dto.MetricType_COUNTER, func(item *T) (float64, bool) { return value(item), true }}
+func counter[T any](name, help string, value func(*T) float64) metric[T] {
+	return metric[T]{prefix + name, help, dto.MetricType_COUNTER, func(item *T) (float64, bool) { return value(item), true }}
 }
 
-func gauge[T any](name, help string, value func(*T) float64) column[T] {
+func gauge[T any](name, help string, value func(*T) float64) metric[T] {
 	c := counter(name, help, value)
 	c.kind = dto.MetricType_GAUGE
 	return c
 }
 
 // when leaves out the series of items for which the value is not known.
-func (c column[T]) when(known func(*T) bool) column[T] {
+func (c metric[T]) when(known func(*T) bool) metric[T] {
 	value := c.value
 	c.value = func(item *T) (float64, bool) {
 		if !known(item) {
@@ -57,28 +57,28 @@ func (c column[T]) when(known func(*T) bool) column[T] {
 	return c
 }
 
-// A sheet is the metrics that share a set of items and labels.
-type sheet[T any] struct {
+// A metricGroup is the metrics that share a set of items and labels.
+type metricGroup[T any] struct {
 	items       func(*monitor.Snapshot) []T
 	labels      []string
 	labelValues func(*T) []string
-	columns     []column[T]
+	metrics     []metric[T]
 }
 
-type anySheet interface {
+type anyMetricGroup interface {
 	describe() []Family
 	render(*monitor.Snapshot, func(*dto.MetricFamily) bool) bool
 }
 
-var sheets = []anySheet{
-	serverSheet, infoSheet, blindSheet, sourceSheet, databaseSheet, holderSheet,
-	statementTableSheet, statementSheet, statementInfoSheet, statementRelationSheet, indexSheet, tableSheet,
+var groups = []anyMetricGroup{
+	serverMetrics, serverInfoMetrics, blindMetrics, sourceMetrics, databaseMetrics, xminHolderMetrics,
+	statementTableMetrics, statementMetrics, statementInfoMetrics, statementRelationMetrics, indexMetrics, tableMetrics,
 }
 
 // Catalog lists every metric of a server.
 func Catalog() []Family {
 	var families []Family
-	for _, s := range sheets {
+	for _, s := range groups {
 		families = append(families, s.describe()...)
 	}
 	return families
@@ -95,48 +95,48 @@ func Everything() []Family {
 
 // Render yields a view's series, a metric at a time. Each is good only until the
 // next, whose memory it becomes: with the limits off there are hundreds of thousands.
-func Render(view *monitor.Snapshot) iter.Seq[*dto.MetricFamily] {
+func Render(snapshot *monitor.Snapshot) iter.Seq[*dto.MetricFamily] {
 	return func(yield func(*dto.MetricFamily) bool) {
-		for _, s := range sheets {
-			if !s.render(view, yield) {
+		for _, s := range groups {
+			if !s.render(snapshot, yield) {
 				return
 			}
 		}
 	}
 }
 
-func (s sheet[T]) describe() []Family {
-	families := make([]Family, len(s.columns))
-	for i, c := range s.columns {
+func (s metricGroup[T]) describe() []Family {
+	families := make([]Family, len(s.metrics))
+	for i, c := range s.metrics {
 		families[i] = Family{Name: c.name, Help: c.help, Type: c.kind, Labels: s.labels}
 	}
 	return families
 }
 
-// A cell is the memory of one row's series.
-type cell struct {
-	metric  dto.Metric
+// A seriesBuffer is the memory of one row's series.
+type seriesBuffer struct {
+	series  dto.Metric
 	counter dto.Counter
 	gauge   dto.Gauge
 	value   float64
 }
 
-func (s sheet[T]) render(view *monitor.Snapshot, yield func(*dto.MetricFamily) bool) bool {
-	rows := s.rows(s.items(view))
-	cells, series := make([]cell, len(rows)), make([]*dto.Metric, 0, len(rows))
-	for i := range s.columns {
-		c := &s.columns[i]
+func (s metricGroup[T]) render(snapshot *monitor.Snapshot, yield func(*dto.MetricFamily) bool) bool {
+	rows := s.rows(s.items(snapshot))
+	buffers, series := make([]seriesBuffer, len(rows)), make([]*dto.Metric, 0, len(rows))
+	for i := range s.metrics {
+		c := &s.metrics[i]
 		series = series[:0]
 		for n, r := range rows {
-			cell, known := &cells[n], false
-			if cell.value, known = c.value(r.item); !known {
+			buffer, known := &buffers[n], false
+			if buffer.value, known = c.value(r.item); !known {
 				continue
 			}
-			cell.metric.Label, cell.counter.Value, cell.gauge.Value = r.pairs, &cell.value, &cell.value
-			if cell.metric.Counter, cell.metric.Gauge = nil, &cell.gauge; c.kind == dto.MetricType_COUNTER {
-				cell.metric.Counter, cell.metric.Gauge = &cell.counter, nil
+			buffer.series.Label, buffer.counter.Value, buffer.gauge.Value = r.pairs, &buffer.value, &buffer.value
+			if buffer.series.Counter, buffer.series.Gauge = nil, &buffer.gauge; c.kind == dto.MetricType_COUNTER {
+				buffer.series.Counter, buffer.series.Gauge = &buffer.counter, nil
 			}
-			series = append(series, &cell.metric)
+			series = append(series, &buffer.series)
 		}
 		if len(series) > 0 && !yield(&dto.MetricFamily{Name: &c.name, Help: &c.help, Type: &c.kind, Metric: series}) {
 			return false
@@ -153,7 +153,7 @@ type row[T any] struct {
 
 // rows labels and sorts the items. Two names can look alike once made
 // printable, and a repeated series would fail the scrape, so one is dropped.
-func (s sheet[T]) rows(items []T) []row[T] {
+func (s metricGroup[T]) rows(items []T) []row[T] {
 	rows := make([]row[T], len(items))
 	for i := range items {
 		r := &rows[i]

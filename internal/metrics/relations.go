@@ -9,11 +9,11 @@ type (
 
 func hasStorage(i *index) bool { return !i.Partitioned }
 
-var indexSheet = sheet[index]{
-	items:       func(v *view) []index { return v.Indexes },
+var indexMetrics = metricGroup[index]{
+	items:       func(v *monitor.Snapshot) []index { return v.Indexes },
 	labels:      []string{"datname", "schemaname", "relname", "indexrelname"},
 	labelValues: func(i *index) []string { return []string{i.DatabaseName, i.Schema, i.Table, i.Name} },
-	columns: []column[index]{
+	metrics: []metric[index]{
 		counter("index_scans_total", "Descents of the index.", func(i *index) float64 { return float64(i.Scans) }).when(hasStorage),
 		counter("index_tuples_read_total", "Index entries that scans returned.", func(i *index) float64 { return float64(i.TuplesRead) }).when(hasStorage),
 		counter("index_tuples_fetched_total", "Live rows that plain index scans fetched.", func(i *index) float64 { return float64(i.TuplesFetched) }).when(hasStorage),
@@ -27,11 +27,11 @@ var indexSheet = sheet[index]{
 	},
 }
 
-var tableSheet = sheet[table]{
-	items:       func(v *view) []table { return v.Tables },
+var tableMetrics = metricGroup[table]{
+	items:       func(v *monitor.Snapshot) []table { return v.Tables },
 	labels:      []string{"datname", "schemaname", "relname"},
 	labelValues: func(t *table) []string { return []string{t.DatabaseName, t.Schema, t.Name} },
-	columns: []column[table]{
+	metrics: []metric[table]{
 		counter("table_heap_blocks_hit_total", "Heap blocks found in cache.", func(t *table) float64 { return float64(t.Heap.Hit) }),
 		counter("table_heap_blocks_read_total", "Heap blocks read in.", func(t *table) float64 { return float64(t.Heap.Read) }),
 		counter("table_index_blocks_hit_total", "Blocks of all its indexes found in cache. Unlike the server's sum, it does not fall when one is dropped.",

@@ -11,45 +11,43 @@ import (
 // maxFailedDatabases bounds the series that name a database that could not be read.
 const maxFailedDatabases = 50
 
-type view = monitor.Snapshot
+func wholeSnapshot(v *monitor.Snapshot) []monitor.Snapshot { return []monitor.Snapshot{*v} }
 
-func whole(v *view) []view { return []view{*v} }
-
-func relationsRead(v *view) bool {
+func relationsRead(v *monitor.Snapshot) bool {
 	return slices.ContainsFunc(v.Databases, func(db monitor.DatabaseResult) bool { return db.Err == nil })
 }
 
-func failedDatabases(v *view) []monitor.DatabaseResult {
+func failedDatabases(v *monitor.Snapshot) []monitor.DatabaseResult {
 	return slices.DeleteFunc(slices.Clone(v.Databases), func(db monitor.DatabaseResult) bool { return db.Err == nil })
 }
 
-var serverSheet = sheet[view]{
-	items: whole,
-	columns: []column[view]{
-		gauge("up", "Whether the server answered.", func(v *view) float64 { return oneIf(v.Up()) }),
+var serverMetrics = metricGroup[monitor.Snapshot]{
+	items: wholeSnapshot,
+	metrics: []metric[monitor.Snapshot]{
+		gauge("up", "Whether the server answered.", func(v *monitor.Snapshot) float64 { return oneIf(v.Up()) }),
 		gauge("databases_watched", "Databases that pass the filters and take connections.",
-			func(v *view) float64 { return float64(len(v.Databases)) }).when((*view).Up),
+			func(v *monitor.Snapshot) float64 { return float64(len(v.Databases)) }).when((*monitor.Snapshot).Up),
 		gauge("databases_failed", "Watched databases whose tables and indexes could not be read.",
-			func(v *view) float64 { return float64(len(failedDatabases(v))) }).when((*view).Up),
+			func(v *monitor.Snapshot) float64 { return float64(len(failedDatabases(v))) }).when((*monitor.Snapshot).Up),
 		gauge("omitted_indexes", "Indexes that are examined but not exported.",
-			func(v *view) float64 { return float64(v.OmittedIndexes.Count) }).when(relationsRead),
+			func(v *monitor.Snapshot) float64 { return float64(v.OmittedIndexes.Count) }).when(relationsRead),
 		counter("omitted_index_blocks_hit_total", "Index blocks found in cache that no exported series shows, since the exporter started.",
-			func(v *view) float64 { return v.OmittedIndexes.Work.BlocksHit }).when(relationsRead),
+			func(v *monitor.Snapshot) float64 { return v.OmittedIndexes.Work.BlocksHit }).when(relationsRead),
 		counter("omitted_index_blocks_read_total", "Index blocks read in that no exported series shows, since the exporter started.",
-			func(v *view) float64 { return v.OmittedIndexes.Work.BlocksRead }).when(relationsRead),
+			func(v *monitor.Snapshot) float64 { return v.OmittedIndexes.Work.BlocksRead }).when(relationsRead),
 		gauge("omitted_tables", "Tables that are examined but not exported.",
-			func(v *view) float64 { return float64(v.OmittedTables.Count) }).when(relationsRead),
+			func(v *monitor.Snapshot) float64 { return float64(v.OmittedTables.Count) }).when(relationsRead),
 		counter("omitted_table_blocks_hit_total", "Heap and TOAST blocks found in cache that no exported series shows, since the exporter started.",
-			func(v *view) float64 { return v.OmittedTables.Work.BlocksHit }).when(relationsRead),
+			func(v *monitor.Snapshot) float64 { return v.OmittedTables.Work.BlocksHit }).when(relationsRead),
 		counter("omitted_table_blocks_read_total", "Heap and TOAST blocks read in that no exported series shows, since the exporter started.",
-			func(v *view) float64 { return v.OmittedTables.Work.BlocksRead }).when(relationsRead),
+			func(v *monitor.Snapshot) float64 { return v.OmittedTables.Work.BlocksRead }).when(relationsRead),
 	},
 }
 
-var infoSheet = sheet[view]{
-	items:  whole,
+var serverInfoMetrics = metricGroup[monitor.Snapshot]{
+	items:  wholeSnapshot,
 	labels: []string{"version", "role", "extension_version"},
-	labelValues: func(v *view) []string {
+	labelValues: func(v *monitor.Snapshot) []string {
 		values := make([]string, 3)
 		if v.Up() {
 			values[0], values[1] = v.Instance.Version(), v.Instance.RoleInReplication()
@@ -59,18 +57,18 @@ var infoSheet = sheet[view]{
 		}
 		return values
 	},
-	columns: []column[view]{
-		gauge("server_info", "The server's version, its role (primary or standby) and the version of pg_stat_statements.", one[view]).when((*view).Up),
+	metrics: []metric[monitor.Snapshot]{
+		gauge("server_info", "The server's version, its role (primary or standby) and the version of pg_stat_statements.", one[monitor.Snapshot]).when((*monitor.Snapshot).Up),
 	},
 }
 
 type blindness struct {
 	reason detect.BlindReason
-	holds  bool
+	active bool
 }
 
-var blindSheet = sheet[blindness]{
-	items: func(v *view) []blindness {
+var blindMetrics = metricGroup[blindness]{
+	items: func(v *monitor.Snapshot) []blindness {
 		if !v.Up() {
 			return []blindness{{detect.Unreachable, true}} // the rest is unknown
 		}
@@ -82,35 +80,35 @@ var blindSheet = sheet[blindness]{
 	},
 	labels:      []string{"reason"},
 	labelValues: func(b *blindness) []string { return []string{string(b.reason)} },
-	columns: []column[blindness]{
-		gauge("blind", "1 while findings could be missed for this reason.", func(b *blindness) float64 { return oneIf(b.holds) }),
+	metrics: []metric[blindness]{
+		gauge("blind", "1 while findings could be missed for this reason.", func(b *blindness) float64 { return oneIf(b.active) }),
 	},
 }
 
-var sourceSheet = sheet[monitor.SourceResult]{
-	items:       func(v *view) []monitor.SourceResult { return v.Sources },
+var sourceMetrics = metricGroup[monitor.SourceResult]{
+	items:       func(v *monitor.Snapshot) []monitor.SourceResult { return v.Sources },
 	labels:      []string{"source"},
 	labelValues: func(s *monitor.SourceResult) []string { return []string{s.Name} },
-	columns: []column[monitor.SourceResult]{
+	metrics: []metric[monitor.SourceResult]{
 		gauge("source_success", "Whether this part of the collection succeeded.", func(s *monitor.SourceResult) float64 { return oneIf(s.Err == nil) }),
 		gauge("source_duration_seconds", "How long this part of the collection took.", func(s *monitor.SourceResult) float64 { return s.Duration.Seconds() }),
 	},
 }
 
-var databaseSheet = sheet[monitor.DatabaseResult]{
-	items: func(v *view) []monitor.DatabaseResult {
+var databaseMetrics = metricGroup[monitor.DatabaseResult]{
+	items: func(v *monitor.Snapshot) []monitor.DatabaseResult {
 		failed := failedDatabases(v)
 		return failed[:min(len(failed), maxFailedDatabases)]
 	},
 	labels:      []string{"datname"},
 	labelValues: func(db *monitor.DatabaseResult) []string { return []string{db.Name} },
-	columns: []column[monitor.DatabaseResult]{
+	metrics: []metric[monitor.DatabaseResult]{
 		gauge("database_failed", "1 for each of the first 50 databases whose tables and indexes could not be read.", one[monitor.DatabaseResult]),
 	},
 }
 
 // oldestHolders has one item for each kind of holder: zero if there is none of that kind.
-func oldestHolders(v *view) []stats.XminHolder {
+func oldestHolders(v *monitor.Snapshot) []stats.XminHolder {
 	if source, tried := v.Source(monitor.SourceXminHolders); !tried || source.Err != nil {
 		return nil
 	}
@@ -132,11 +130,11 @@ func oldestHolders(v *view) []stats.XminHolder {
 	return oldest
 }
 
-var holderSheet = sheet[stats.XminHolder]{
+var xminHolderMetrics = metricGroup[stats.XminHolder]{
 	items:       oldestHolders,
 	labels:      []string{"holder"},
 	labelValues: func(h *stats.XminHolder) []string { return []string{string(h.Kind)} },
-	columns: []column[stats.XminHolder]{
+	metrics: []metric[stats.XminHolder]{
 		gauge("oldest_snapshot_age_transactions", "Transactions since the oldest snapshot of this kind of holder: backend, slot, standby or prepared_transaction.",
 			func(h *stats.XminHolder) float64 { return float64(h.Transactions) }),
 		gauge("oldest_snapshot_age_seconds", "Age of the oldest transaction that holds a snapshot. Slots and standbys have no such time.",

@@ -10,7 +10,7 @@ import (
 
 type statement = monitor.Statement
 
-func exportedStatements(v *view) []statement {
+func exportedStatements(v *monitor.Snapshot) []statement {
 	if v.Statements == nil {
 		return nil
 	}
@@ -23,11 +23,11 @@ func statementLabelValues(s *statement) []string {
 	return []string{s.DatabaseName, s.RoleName, strconv.FormatInt(s.QueryID, 10), strconv.FormatBool(s.TopLevel)}
 }
 
-var statementSheet = sheet[statement]{
+var statementMetrics = metricGroup[statement]{
 	items:       exportedStatements,
 	labels:      statementLabels,
 	labelValues: statementLabelValues,
-	columns: []column[statement]{
+	metrics: []metric[statement]{
 		counter("statement_calls_total", "Executions that completed.", func(s *statement) float64 { return float64(s.Counters.Calls) }),
 		counter("statement_rows_total", "Rows returned or affected.", func(s *statement) float64 { return float64(s.Counters.Rows) }),
 		counter("statement_exec_seconds_total", "Time spent executing.", func(s *statement) float64 { return s.Counters.ExecMillis / 1000 }),
@@ -46,13 +46,13 @@ var statementSheet = sheet[statement]{
 		counter("statement_wal_records_total", "WAL records written.", func(s *statement) float64 { return float64(s.Counters.WALRecords) }),
 		counter("statement_wal_bytes_total", "WAL written.", func(s *statement) float64 { return float64(s.Counters.WALBytes) }),
 		gauge("statement_explained_ratio", "For a finding or a near miss, its pages over those of the tables and indexes that it names. Near 1, the numbers agree.",
-			func(s *statement) float64 { ratio, _ := detect.ExplainedRatio(s.Window, s.RelationsWork); return ratio }).when(linked),
+			func(s *statement) float64 { ratio, _ := detect.ExplainedRatio(s.Window, s.RelationsWork); return ratio }).when(hasExplainedRatio),
 		gauge("statement_relations_pages_per_second", "The pages of all those tables and indexes, over the exporter's own window.",
-			func(s *statement) float64 { return s.RelationsWork.PagesPerSecond() }).when(linked),
+			func(s *statement) float64 { return s.RelationsWork.PagesPerSecond() }).when(hasExplainedRatio),
 	},
 }
 
-func linked(s *statement) bool {
+func hasExplainedRatio(s *statement) bool {
 	_, known := detect.ExplainedRatio(s.Window, s.RelationsWork)
 	return known
 }
@@ -65,8 +65,8 @@ type statementRelation struct {
 	monitor.RelationLoad
 }
 
-var statementRelationSheet = sheet[statementRelation]{
-	items: func(v *view) (items []statementRelation) {
+var statementRelationMetrics = metricGroup[statementRelation]{
+	items: func(v *monitor.Snapshot) (items []statementRelation) {
 		statements := exportedStatements(v)
 		for i := range statements {
 			for _, load := range statements[i].Relations[:min(len(statements[i].Relations), relationsPerStatement)] {
@@ -79,44 +79,44 @@ var statementRelationSheet = sheet[statementRelation]{
 	labelValues: func(r *statementRelation) []string {
 		return append(statementLabelValues(r.statement), r.Schema, r.Table, r.Index)
 	},
-	columns: []column[statementRelation]{
+	metrics: []metric[statementRelation]{
 		gauge("statement_relation_pages_per_second", "For a finding or a near miss, the pages of each of the three busiest relations that it names, whoever reads them. Without indexrelname it is the heap.",
 			func(r *statementRelation) float64 { return r.Work.PagesPerSecond() }),
 	},
 }
 
-var statementInfoSheet = sheet[statement]{
+var statementInfoMetrics = metricGroup[statement]{
 	items:  exportedStatements,
 	labels: slices.Concat(statementLabels, []string{"kind", "fingerprint", "query"}),
 	labelValues: func(s *statement) []string {
 		return append(statementLabelValues(s), string(s.Text.Kind), s.Text.Fingerprint.Label(), s.Text.Redacted)
 	},
-	columns: []column[statement]{
+	metrics: []metric[statement]{
 		gauge("statement_info", "A statement's kind, fingerprint and redacted text. Without its text the kind is unknown.", one[statement]),
 	},
 }
 
-var statementTableSheet = sheet[view]{
-	items: func(v *view) []view {
+var statementTableMetrics = metricGroup[monitor.Snapshot]{
+	items: func(v *monitor.Snapshot) []monitor.Snapshot {
 		if v.Statements == nil {
 			return nil
 		}
-		return whole(v)
+		return wholeSnapshot(v)
 	},
-	columns: []column[view]{
-		gauge("statements_entries", "Entries in pg_stat_statements.", func(v *view) float64 { return float64(v.Statements.Entries) }),
+	metrics: []metric[monitor.Snapshot]{
+		gauge("statements_entries", "Entries in pg_stat_statements.", func(v *monitor.Snapshot) float64 { return float64(v.Statements.Entries) }),
 		gauge("statements_max_entries", "pg_stat_statements.max: the entries at which eviction starts.",
-			func(v *view) float64 { return float64(v.Instance.MaxStatements()) }),
+			func(v *monitor.Snapshot) float64 { return float64(v.Instance.MaxStatements()) }),
 		counter("statements_evictions_total", "Times that the least used entries were discarded to make room. From extension 1.9.",
-			func(v *view) float64 { return float64(v.Statements.Evictions) }).when(func(v *view) bool { return v.Statements.Evictions >= 0 }),
-		gauge("omitted_statements", "Entries that are examined but not exported.", func(v *view) float64 { return float64(v.Statements.Omitted.Count) }),
+			func(v *monitor.Snapshot) float64 { return float64(v.Statements.Evictions) }).when(func(v *monitor.Snapshot) bool { return v.Statements.Evictions >= 0 }),
+		gauge("omitted_statements", "Entries that are examined but not exported.", func(v *monitor.Snapshot) float64 { return float64(v.Statements.Omitted.Count) }),
 		counter("omitted_statement_calls_total", "Top-level calls that no exported series shows, since the exporter started.",
-			func(v *view) float64 { return v.Statements.Omitted.Work.Calls }),
-		counter("omitted_statement_rows_total", "Rows of those calls.", func(v *view) float64 { return v.Statements.Omitted.Work.Rows }),
-		counter("omitted_statement_exec_seconds_total", "Execution time of those calls.", func(v *view) float64 { return v.Statements.Omitted.Work.ExecSeconds }),
+			func(v *monitor.Snapshot) float64 { return v.Statements.Omitted.Work.Calls }),
+		counter("omitted_statement_rows_total", "Rows of those calls.", func(v *monitor.Snapshot) float64 { return v.Statements.Omitted.Work.Rows }),
+		counter("omitted_statement_exec_seconds_total", "Execution time of those calls.", func(v *monitor.Snapshot) float64 { return v.Statements.Omitted.Work.ExecSeconds }),
 		counter("omitted_statement_shared_blocks_hit_total", "Shared blocks that those calls found in cache.",
-			func(v *view) float64 { return v.Statements.Omitted.Work.BlocksHit }),
+			func(v *monitor.Snapshot) float64 { return v.Statements.Omitted.Work.BlocksHit }),
 		counter("omitted_statement_shared_blocks_read_total", "Shared blocks that those calls read in.",
-			func(v *view) float64 { return v.Statements.Omitted.Work.BlocksRead }),
+			func(v *monitor.Snapshot) float64 { return v.Statements.Omitted.Work.BlocksRead }),
 	},
 }

@@ -10,7 +10,7 @@ import (
 
 // The tiers of tables and indexes, rising.
 const (
-	tierOrdinary = iota
+	tierNormal = iota
 	tierOfSuspect
 	tierInvalid
 	tierOfFinding
@@ -22,7 +22,7 @@ type table struct {
 	database            *database
 	indexes             []*indexEntry
 	indexHit, indexRead stats.MonotonicSum
-	indexLeft           bool
+	indexRemoved        bool
 	tier                int
 	// details is set only while the table is on its database's shortlist.
 	details *stats.Table
@@ -42,9 +42,9 @@ type (
 
 // A database follows one database's tables and indexes. Only one goroutine uses it at a time.
 type database struct {
-	watch *relationWatch
-	oid   stats.OID
-	name  string
+	tracker *relationTracker
+	oid     stats.OID
+	name    string
 	// err is the outcome of the last attempt to read it.
 	err error
 
@@ -52,8 +52,8 @@ type database struct {
 	tables  stats.DeltaTracker[stats.OID, table]
 	indexes stats.DeltaTracker[stats.OID, index]
 
-	tableList shortlist[table]
-	indexList shortlist[index]
+	tableCandidates candidateList[table]
+	indexCandidates candidateList[index]
 }
 
 // read examines every relation's page counters, and then the details of those that could be exported.
@@ -68,22 +68,22 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	}
 	db.observe(serverBefore.Equal(in.StartedAt))
 	// Without links a finding names no table, but no counter is lost.
-	if err := within(ctx, 0.5, func(ctx context.Context) error { return resolveLinks(ctx, session, suspects) }); err != nil {
-		db.watch.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
+	if err := within(ctx, 0.5, func(ctx context.Context) error { return resolveNames(ctx, session, suspects) }); err != nil {
+		db.tracker.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
 	}
 	for _, suspect := range suspects {
-		db.follow(suspect)
+		db.trackTables(suspect)
 	}
-	db.draft()
+	db.selectCandidates()
 
 	tables, indexes, err := session.Details(ctx,
-		listed(db.tableList, func(t *table) stats.OID { return t.OID }),
-		listed(db.indexList, func(i *index) stats.OID { return i.OID }))
+		candidateOIDs(db.tableCandidates, func(t *table) stats.OID { return t.OID }),
+		candidateOIDs(db.indexCandidates, func(i *index) stats.OID { return i.OID }))
 	if err != nil {
 		return err
 	}
-	db.tableList.complete(func(t *table) bool { t.details = tables[t.OID]; return t.details != nil })
-	db.indexList.complete(func(i *index) bool { i.details = indexes[i.OID]; return i.details != nil })
+	db.tableCandidates.attachDetails(func(t *table) bool { t.details = tables[t.OID]; return t.details != nil })
+	db.indexCandidates.attachDetails(func(i *index) bool { i.details = indexes[i.OID]; return i.details != nil })
 	return nil
 }
 
@@ -97,11 +97,11 @@ func (db *database) observe(sameServer bool) {
 		}
 		entry := db.indexes.Observe(row.OID, blockUsage(row.Blocks), 0)
 		// REINDEX CONCURRENTLY copies an index's counters to its successor as it turns it invalid.
-		owner.Value.indexLeft = owner.Value.indexLeft || (entry.Value.Valid && !row.Valid)
+		owner.Value.indexRemoved = owner.Value.indexRemoved || (entry.Value.Valid && !row.Valid)
 		entry.Value = index{IndexBlocks: row, table: owner}
 		owner.Value.indexes = append(owner.Value.indexes, entry)
 	}
-	db.indexes.End(func(gone *indexEntry) { gone.Value.table.Value.indexLeft = true })
+	db.indexes.End(func(gone *indexEntry) { gone.Value.table.Value.indexRemoved = true })
 
 	for entry := range db.tables.All() {
 		t := &entry.Value
@@ -109,8 +109,8 @@ func (db *database) observe(sameServer bool) {
 		for _, index := range t.indexes {
 			sum = sum.Add(index.Value.Blocks)
 		}
-		t.indexHit.Next(sum.Hit, t.indexLeft)
-		t.indexRead.Next(sum.Read, t.indexLeft)
+		t.indexHit.Next(sum.Hit, t.indexRemoved)
+		t.indexRead.Next(sum.Read, t.indexRemoved)
 	}
 }
 
@@ -123,7 +123,7 @@ func (db *database) observeTables(sameServer bool) {
 	}
 	allowed := make(map[stats.OID]bool, len(db.counts.Schemas))
 	for oid, name := range db.counts.Schemas {
-		allowed[oid] = db.watch.options.Filters.Schemas.Allows(name)
+		allowed[oid] = db.tracker.options.Filters.Schemas.Allows(name)
 	}
 
 	db.tables.Begin(db.counts.ReadAt, sameServer)
@@ -136,7 +136,7 @@ func (db *database) observeTables(sameServer bool) {
 		}
 		t := &db.tables.Observe(row.OID, blockUsage(row.Heap.Add(row.Toast).Add(toastIndexes[row.ToastOID])), 0).Value
 		t.TableBlocks, t.database, t.indexes = row, db, t.indexes[:0]
-		t.indexLeft, t.tier, t.details = false, tierOrdinary, nil
+		t.indexRemoved, t.tier, t.details = false, tierNormal, nil
 	}
 	db.tables.End(nil)
 }
@@ -154,14 +154,14 @@ func withIndexes(t *tableEntry) (latest, recent stats.Usage) {
 	return latest, recent
 }
 
-// draft shortlists the relations that could make the server-wide cut.
-func (db *database) draft() {
-	db.tableList.reset()
-	db.indexList.reset()
+// selectCandidates shortlists the relations that could make the server-wide cut.
+func (db *database) selectCandidates() {
+	db.tableCandidates.reset()
+	db.indexCandidates.reset()
 	for t := range db.tables.All() {
 		if !t.Value.Partitioned {
 			_, load := withIndexes(t)
-			db.tableList.consider(detect.ExportCandidate[table]{Entry: t, Tier: t.Value.tier, Load: load, Order: -float64(t.Value.OID)})
+			db.tableCandidates.add(detect.ExportCandidate[table]{Entry: t, Tier: t.Value.tier, Load: load, Order: -float64(t.Value.OID)})
 		}
 		for _, i := range t.Value.indexes {
 			tier := t.Value.tier
@@ -173,9 +173,9 @@ func (db *database) draft() {
 			case i.Recent.Pages() == 0:
 				tier = min(tier, tierOfSuspect) // many partitions' idle indexes must not crowd out invalid ones
 			}
-			db.indexList.consider(detect.ExportCandidate[index]{Entry: i, Tier: tier, Load: i.Recent, Order: -float64(i.Value.OID)})
+			db.indexCandidates.add(detect.ExportCandidate[index]{Entry: i, Tier: tier, Load: i.Recent, Order: -float64(i.Value.OID)})
 		}
 	}
-	db.tableList.cut(db.watch.options.Limits.Tables, db.watch.tableRoster.full)
-	db.indexList.cut(db.watch.options.Limits.Indexes, db.watch.indexRoster.full)
+	db.tableCandidates.truncate(db.tracker.options.Limits.Tables, db.tracker.tableSelection.full)
+	db.indexCandidates.truncate(db.tracker.options.Limits.Indexes, db.tracker.indexSelection.full)
 }

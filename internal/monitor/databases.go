@@ -22,7 +22,7 @@ var (
 // others on the remaining slots. With search it also looks for the extension in each.
 func (c *collection) readDatabases(ctx context.Context, search bool) error {
 	in := c.snapshot.Instance
-	databases := c.relations.open(in, c.scope)
+	databases := c.relations.syncDatabases(in, c.scope)
 	var suspects map[stats.OID][]*statementEntry
 	if c.snapshot.Statements != nil {
 		suspects = c.statements.suspects()
@@ -46,7 +46,7 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 						return err
 					}
 					found.Lock()
-					c.considerExtension(extension, db.name)
+					c.keepBestExtension(extension, db.name)
 					found.Unlock()
 				}
 				return use(session)
@@ -75,10 +75,10 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 
 	if search && c.snapshot.Extension.Usable() {
 		// It is found again when it is read.
-		c.extensionElsewhere, c.snapshot.Extension = c.snapshot.ExtensionDatabase, nil
+		c.extensionDatabase, c.snapshot.Extension = c.snapshot.ExtensionDatabase, nil
 	}
 	c.relations.export(databases, c.snapshot)
-	return c.summarise(databases)
+	return c.reportDatabases(databases)
 }
 
 // readingOrder puts the longest unread first, so that all get a turn when time
@@ -93,7 +93,7 @@ func readingOrder(a, b *database) int {
 	return cmp.Or(failed(a)-failed(b), a.tables.ReadAt().Compare(b.tables.ReadAt()))
 }
 
-func (c *collection) summarise(databases []*database) error {
+func (c *collection) reportDatabases(databases []*database) error {
 	var first *database
 	failures := 0
 	for _, db := range databases {

@@ -16,8 +16,8 @@ import (
 const (
 	// DefaultTimeout bounds a collection whose caller has no deadline.
 	DefaultTimeout = 9500 * time.Millisecond
-	// wrapUp is how long past its deadline a caller waits for the collection to hand over what it has.
-	wrapUp = 100 * time.Millisecond
+	// deadlineGrace is how long past its deadline a caller waits for the collection to hand over what it has.
+	deadlineGrace = 100 * time.Millisecond
 )
 
 var (
@@ -28,23 +28,23 @@ var (
 // A Monitor is safe for concurrent use.
 type Monitor struct {
 	minInterval time.Duration
-	alive       context.Context
+	lifetime    context.Context
 	stop        context.CancelFunc
 	closeOnce   sync.Once
 	closed      chan struct{}
 	// predecessor, if not nil, is closed when the monitor that this one replaces is.
 	predecessor <-chan struct{}
-	// watcher belongs to the collection in flight.
-	watcher *watcher
+	// collector belongs to the collection in flight.
+	collector *collector
 
-	mu      sync.Mutex
-	flight  *flight
-	latest  *Snapshot
-	scrapes scrapeTimes
+	mu       sync.Mutex
+	inFlight *pendingCollection
+	latest   *Snapshot
+	scrapes  scrapeTimes
 }
 
-// A flight is a collection under way. Its view may be read once done is closed.
-type flight struct {
+// A pendingCollection is a collection under way. Its view may be read once done is closed.
+type pendingCollection struct {
 	done     chan struct{}
 	snapshot *Snapshot
 	// partial is for callers whose deadline is earlier than the collection's.
@@ -60,8 +60,8 @@ func New(options Options) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{minInterval: options.MinInterval, watcher: newWatcher(server, options), closed: make(chan struct{})}
-	m.alive, m.stop = context.WithCancel(context.Background())
+	m := &Monitor{minInterval: options.MinInterval, collector: newCollector(server, options), closed: make(chan struct{})}
+	m.lifetime, m.stop = context.WithCancel(context.Background())
 	return m, nil
 }
 
@@ -72,8 +72,8 @@ func (m *Monitor) Collect(ctx context.Context) *Snapshot {
 	if !ok {
 		deadline = time.Now().Add(DefaultTimeout)
 	}
-	f := m.join(deadline)
-	late := time.NewTimer(time.Until(deadline) + wrapUp)
+	f := m.startOrJoin(deadline)
+	late := time.NewTimer(time.Until(deadline) + deadlineGrace)
 	defer late.Stop()
 	for canceled := ctx.Done(); ; canceled = nil {
 		select {
@@ -92,21 +92,21 @@ func (m *Monitor) Collect(ctx context.Context) *Snapshot {
 	}
 }
 
-func (m *Monitor) join(deadline time.Time) *flight {
+func (m *Monitor) startOrJoin(deadline time.Time) *pendingCollection {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
-	case m.alive.Err() != nil:
-		return landed(downSnapshot(errClosed))
-	case m.flight != nil:
-		return m.flight
+	case m.lifetime.Err() != nil:
+		return finishedCollection(downSnapshot(errClosed))
+	case m.inFlight != nil:
+		return m.inFlight
 	case m.latest != nil && time.Since(m.latest.At) < m.minInterval:
-		return landed(m.latest)
+		return finishedCollection(m.latest)
 	}
-	f := &flight{done: make(chan struct{})}
-	m.flight = f
+	f := &pendingCollection{done: make(chan struct{})}
+	m.inFlight = f
 	go func() {
-		ctx, cancel := context.WithDeadline(m.alive, deadline)
+		ctx, cancel := context.WithDeadline(m.lifetime, deadline)
 		defer cancel()
 		if m.predecessor != nil {
 			select {
@@ -114,10 +114,10 @@ func (m *Monitor) join(deadline time.Time) *flight {
 			case <-ctx.Done():
 			}
 		}
-		f.snapshot = m.watcher.collect(ctx, f.partial.Store)
+		f.snapshot = m.collector.collect(ctx, f.partial.Store)
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.flight, m.latest = nil, f.snapshot
+		m.inFlight, m.latest = nil, f.snapshot
 		close(f.done)
 	}()
 	return f
@@ -136,7 +136,7 @@ func (m *Monitor) StartAfter(old *Monitor) { m.predecessor = old.closed }
 // Shutdown closes the monitor once the collection in flight has ended.
 func (m *Monitor) Shutdown() {
 	m.mu.Lock()
-	f := m.flight
+	f := m.inFlight
 	m.mu.Unlock()
 	if f != nil {
 		<-f.done
@@ -149,18 +149,18 @@ func (m *Monitor) Close() {
 	m.closeOnce.Do(func() {
 		m.mu.Lock()
 		m.stop()
-		f := m.flight
+		f := m.inFlight
 		m.mu.Unlock()
 		if f != nil {
 			<-f.done
 		}
-		m.watcher.server.Close()
+		m.collector.server.Close()
 		close(m.closed)
 	})
 }
 
-func landed(snapshot *Snapshot) *flight {
-	f := &flight{done: make(chan struct{}), snapshot: snapshot}
+func finishedCollection(snapshot *Snapshot) *pendingCollection {
+	f := &pendingCollection{done: make(chan struct{}), snapshot: snapshot}
 	close(f.done)
 	return f
 }

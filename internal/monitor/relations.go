@@ -9,27 +9,27 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// relationWatch follows the tables and indexes of all of a server's databases.
-type relationWatch struct {
-	options     Options
-	databases   map[stats.OID]*database
-	tableRoster roster[table]
-	indexRoster roster[index]
+// relationTracker follows the tables and indexes of all of a server's databases.
+type relationTracker struct {
+	options        Options
+	databases      map[stats.OID]*database
+	tableSelection exportSelection[table]
+	indexSelection exportSelection[index]
 }
 
-func newRelationWatch(options Options) *relationWatch {
-	return &relationWatch{options: options}
+func newRelationTracker(options Options) *relationTracker {
+	return &relationTracker{options: options}
 }
 
-// span is how much of a relation's past a statement's window can ask for.
-func (w *relationWatch) span() time.Duration { return max(longestWindow, w.options.Window) }
+// historySpan is how much of a relation's past a statement's window can ask for.
+func (w *relationTracker) historySpan() time.Duration { return max(longestWindow, w.options.Window) }
 
-// open returns the databases to read, by name, and forgets those that are gone.
-func (w *relationWatch) open(in *stats.Instance, watched scope) []*database {
+// syncDatabases returns the databases to read, by name, and forgets those that are gone.
+func (w *relationTracker) syncDatabases(in *stats.Instance, watched scope) []*database {
 	current := map[stats.OID]*database{}
 	for oid, row := range in.Databases {
 		if watched.watches(oid, 0) && (row.Open || oid == in.Database) {
-			current[oid] = cmp.Or(w.databases[oid], &database{watch: w, oid: oid})
+			current[oid] = cmp.Or(w.databases[oid], &database{tracker: w, oid: oid})
 			current[oid].name = row.Name
 		}
 	}
@@ -38,18 +38,18 @@ func (w *relationWatch) open(in *stats.Instance, watched scope) []*database {
 }
 
 // export chooses among the databases that were read, and copies the chosen into view.
-func (w *relationWatch) export(databases []*database, snapshot *Snapshot) {
-	var tableLists []*shortlist[table]
-	var indexLists []*shortlist[index]
+func (w *relationTracker) export(databases []*database, snapshot *Snapshot) {
+	var tableLists []*candidateList[table]
+	var indexLists []*candidateList[index]
 	for _, db := range databases {
 		if db.err == nil {
-			tableLists, indexLists = append(tableLists, &db.tableList), append(indexLists, &db.indexList)
+			tableLists, indexLists = append(tableLists, &db.tableCandidates), append(indexLists, &db.indexCandidates)
 		}
 	}
 	now, window := time.Now(), w.options.Window.Seconds()
 
-	tables := w.tableRoster.choose(tableLists, w.options.Limits.Tables, now, w.span())
-	snapshot.Tables, snapshot.OmittedTables = make([]Table, len(tables)), w.tableRoster.omitted
+	tables := w.tableSelection.choose(tableLists, w.options.Limits.Tables, now, w.historySpan())
+	snapshot.Tables, snapshot.OmittedTables = make([]Table, len(tables)), w.tableSelection.omitted
 	for n, c := range tables {
 		t := &c.Value
 		snapshot.Tables[n] = Table{
@@ -58,8 +58,8 @@ func (w *relationWatch) export(databases []*database, snapshot *Snapshot) {
 		}
 	}
 
-	indexes := w.indexRoster.choose(indexLists, w.options.Limits.Indexes, now, w.span())
-	snapshot.Indexes, snapshot.OmittedIndexes = make([]Index, len(indexes)), w.indexRoster.omitted
+	indexes := w.indexSelection.choose(indexLists, w.options.Limits.Indexes, now, w.historySpan())
+	snapshot.Indexes, snapshot.OmittedIndexes = make([]Index, len(indexes)), w.indexSelection.omitted
 	for n, c := range indexes {
 		i, t := &c.Value, &c.Value.table.Value
 		snapshot.Indexes[n] = Index{

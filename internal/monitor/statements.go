@@ -15,8 +15,8 @@ import (
 const (
 	// longestWindow is as far back as a slow poll's calls are looked for.
 	longestWindow = 5 * time.Minute
-	// findingSpan is how much of a suspect's past is kept, and how long a cleared finding stays in view.
-	findingSpan = 15 * time.Minute
+	// findingRetention is how much of a suspect's past is kept, and how long a cleared finding stays in view.
+	findingRetention = 15 * time.Minute
 	// maxHistories bounds the histories of each sort when the limits are off.
 	maxHistories = 300
 	// ownTier puts our own queries last: they run in every database, and would crowd out a quiet application.
@@ -33,7 +33,7 @@ type statement struct {
 
 type suspect struct {
 	lastFound time.Time
-	links     links
+	reads     statementTables
 }
 
 type (
@@ -50,20 +50,20 @@ func (s *statement) kind() sqltext.Kind {
 
 func (s *statement) own() bool { return s.text != nil && s.text.own }
 
-// statementWatch follows pg_stat_statements from one collection to the next.
-type statementWatch struct {
+// statementTracker follows pg_stat_statements from one collection to the next.
+type statementTracker struct {
 	options Options
-	tracker stats.DeltaTracker[stats.StatementKey, statement]
+	deltas  stats.DeltaTracker[stats.StatementKey, statement]
 	texts   textFetcher
 	epoch   statementEpoch
 	watched time.Duration
 	omitted stats.Usage
 
-	table      stats.StatementTable
-	ranked     []statementCandidate
-	exported   []statementCandidate
-	unexported int
-	silent     bool
+	table          stats.StatementTable
+	ranked         []statementCandidate
+	exported       []statementCandidate
+	unexported     int
+	nothingCounted bool
 }
 
 // Readings from different epochs cannot be subtracted: another server, or
@@ -74,14 +74,14 @@ type statementEpoch struct {
 	version       string
 }
 
-func newStatementWatch(options Options) *statementWatch {
-	w := &statementWatch{options: options, texts: newTextFetcher(options.QueryText)}
-	w.tracker.NewKeysStartAtZero = true
+func newStatementTracker(options Options) *statementTracker {
+	w := &statementTracker{options: options, texts: newTextFetcher(options.QueryText)}
+	w.deltas.NewKeysStartAtZero = true
 	return w
 }
 
 // read leaves Statements.Exported to describe, which needs the relations read first.
-func (w *statementWatch) read(ctx context.Context, session *postgres.Session, extension *stats.Extension, in *stats.Instance, watched scope) (*Statements, error) {
+func (w *statementTracker) read(ctx context.Context, session *postgres.Session, extension *stats.Extension, in *stats.Instance, watched scope) (*Statements, error) {
 	err := within(ctx, 0.5, func(ctx context.Context) error { return session.Statements(ctx, extension, &w.table) })
 	if err != nil {
 		return nil, err
@@ -90,33 +90,33 @@ func (w *statementWatch) read(ctx context.Context, session *postgres.Session, ex
 
 	fit := w.rank()
 	// A text can show that a suspect is an insert or a utility statement after all.
-	if w.texts.fetch(ctx, session, extension, w.ranked, fit, w.tracker.Get) {
+	if w.texts.fetch(ctx, session, extension, w.ranked, fit, w.deltas.Get) {
 		fit = w.rank()
 	}
-	w.keep(fit)
+	w.markExported(fit)
 	return &Statements{
 		Busy: w.busy(in), Omitted: Omitted{Count: len(w.ranked) - fit, Work: w.omitted},
 		Entries: len(w.table.Entries) + w.table.Hidden, Evictions: w.table.Evictions, Watched: w.watched,
 	}, nil
 }
 
-func (w *statementWatch) observe(epoch statementEpoch, watched scope) {
-	w.tracker.Begin(w.table.ReadAt, epoch == w.epoch)
+func (w *statementTracker) observe(epoch statementEpoch, watched scope) {
+	w.deltas.Begin(w.table.ReadAt, epoch == w.epoch)
 	if epoch != w.epoch {
 		w.epoch, w.watched = epoch, 0
 	}
-	w.watched += time.Duration(w.tracker.Seconds() * float64(time.Second))
+	w.watched += time.Duration(w.deltas.Seconds() * float64(time.Second))
 	w.ranked = w.ranked[:0]
-	w.silent = w.tracker.Seconds() > 0 || len(w.table.Entries) == 0
+	w.nothingCounted = w.deltas.Seconds() > 0 || len(w.table.Entries) == 0
 	for _, row := range w.table.Entries {
-		entry := w.tracker.Observe(row.StatementKey, statementUsage(row.StatementCounters), row.Since)
+		entry := w.deltas.Observe(row.StatementKey, statementUsage(row.StatementCounters), row.Since)
 		entry.Value.Statement = row
-		w.silent = w.silent && entry.Latest.Calls == 0
+		w.nothingCounted = w.nothingCounted && entry.Latest.Calls == 0
 		if watched.watches(row.Database, row.Role) {
 			w.ranked = append(w.ranked, statementCandidate{Entry: entry, Nested: !row.TopLevel})
 		}
 	}
-	w.tracker.End(nil)
+	w.deltas.End(nil)
 }
 
 func statementUsage(c stats.StatementCounters) stats.Usage {
@@ -126,10 +126,10 @@ func statementUsage(c stats.StatementCounters) stats.Usage {
 	}
 }
 
-func (w *statementWatch) rank() (fit int) {
+func (w *statementTracker) rank() (fit int) {
 	for i := range w.ranked {
 		c := &w.ranked[i]
-		c.Tier, c.Load = int(w.concern(c.Entry)), c.Recent
+		c.Tier, c.Load = int(w.priority(c.Entry)), c.Recent
 		if c.Value.own() && c.Tier < int(detect.PriorityRecent) {
 			c.Tier, c.Load = ownTier, stats.Usage{}
 		}
@@ -142,23 +142,23 @@ func (w *statementWatch) rank() (fit int) {
 	return detect.Rank(w.ranked, w.options.Limits.Statements)
 }
 
-func (w *statementWatch) concern(e *statementEntry) detect.ExportPriority {
-	concern := w.options.Thresholds.ExportPriority(e.Value.kind(), e.Latest, e.Recent, e.Total().Calls)
+func (w *statementTracker) priority(e *statementEntry) detect.ExportPriority {
+	priority := w.options.Thresholds.ExportPriority(e.Value.kind(), e.Latest, e.Recent, e.Total().Calls)
 	if !e.Value.TopLevel {
-		return min(concern, detect.PriorityNear) // never a finding, but it may explain its caller
+		return min(priority, detect.PriorityNear) // never a finding, but it may explain its caller
 	}
 	if s := e.Value.suspect; s != nil {
 		switch age := w.table.ReadAt.Sub(s.lastFound); {
 		case age < longestWindow:
-			return max(concern, detect.PriorityRecent)
-		case age < findingSpan:
-			return max(concern, detect.PriorityNear)
+			return max(priority, detect.PriorityRecent)
+		case age < findingRetention:
+			return max(priority, detect.PriorityNear)
 		}
 	}
-	return concern
+	return priority
 }
 
-func (w *statementWatch) keep(fit int) {
+func (w *statementTracker) markExported(fit int) {
 	w.omitted = w.omitted.Add(detect.MarkExported(w.ranked, fit))
 	w.exported, w.unexported = w.ranked[:fit], 0
 	for i, c := range w.ranked {
@@ -170,7 +170,7 @@ func (w *statementWatch) keep(fit int) {
 			c.Value.suspect = &suspect{}
 		}
 		if suspected || (c.Exported && i < maxHistories) {
-			c.StartHistory(w.table.ReadAt, max(findingSpan, w.options.Window))
+			c.StartHistory(w.table.ReadAt, max(findingRetention, w.options.Window))
 		} else {
 			c.History = nil
 		}
@@ -182,15 +182,15 @@ func (w *statementWatch) keep(fit int) {
 	}
 }
 
-// witnessed reports whether a statement has lately been counted that no tracking override applies to.
-func (w *statementWatch) witnessed(in *stats.Instance) bool {
+// countedWithoutOverride reports whether a statement has lately been counted that no tracking override applies to.
+func (w *statementTracker) countedWithoutOverride(in *stats.Instance) bool {
 	return slices.ContainsFunc(w.ranked, func(c statementCandidate) bool {
 		return c.Recent.Calls > 0 && !in.OverridesTrack(c.Value.Database, c.Value.Role)
 	})
 }
 
 // suspects returns the exported statements of concern by database, most concerning first.
-func (w *statementWatch) suspects() map[stats.OID][]*statementEntry {
+func (w *statementTracker) suspects() map[stats.OID][]*statementEntry {
 	suspects := map[stats.OID][]*statementEntry{}
 	for _, c := range w.exported {
 		if c.Value.suspect != nil {
@@ -201,7 +201,7 @@ func (w *statementWatch) suspects() map[stats.OID][]*statementEntry {
 }
 
 // describe judges the exported statements and copies them out for a View.
-func (w *statementWatch) describe(in *stats.Instance, relations *relationWatch) []Statement {
+func (w *statementTracker) describe(in *stats.Instance, relations *relationTracker) []Statement {
 	window := w.options.Window.Seconds()
 	statements := make([]Statement, len(w.exported))
 	for i, c := range w.exported {
@@ -227,13 +227,13 @@ func (w *statementWatch) describe(in *stats.Instance, relations *relationWatch) 
 		if !suspect.lastFound.IsZero() {
 			s.LastFound, s.History = suspect.lastFound, c.History.Points()
 		}
-		s.Tables = slices.Clone(suspect.links.tables)
-		s.Relations, s.RelationsWork = relations.loads(s.Database, &suspect.links, s.Window.Seconds)
+		s.Tables = slices.Clone(suspect.reads.tables)
+		s.Relations, s.RelationsWork = relations.loads(s.Database, &suspect.reads, s.Window.Seconds)
 	}
 	return statements
 }
 
-func (w *statementWatch) busy(in *stats.Instance) []QueryLoad {
+func (w *statementTracker) busy(in *stats.Instance) []QueryLoad {
 	loads := make([]QueryLoad, 0, min(len(w.ranked), textBatch))
 	for _, c := range w.ranked {
 		if len(loads) == textBatch {

@@ -19,8 +19,8 @@ const (
 	textBatch = 1000
 	// Fetches are paid for in credits, one earned every so many collections. Only
 	// a suspect's text may be fetched on debt, so others cannot crowd it out.
-	collectionsPerCredit = 20
-	maxCredits           = 5
+	collectionsPerToken = 20
+	maxTokens           = 5
 	// A fetch that takes longer than cheapFetch is followed by a pause of pauseFactor times the excess.
 	cheapFetch  = 200 * time.Millisecond
 	pauseFactor = 100
@@ -41,14 +41,14 @@ type cachedText struct {
 
 type textFetcher struct {
 	keepRedacted bool
-	credits      float64
+	tokens       float64
 	notBefore    time.Time
 	// outcome keeps its error until a fetch succeeds.
 	outcome SourceResult
 }
 
 func newTextFetcher(keepRedacted bool) textFetcher {
-	return textFetcher{keepRedacted: keepRedacted, credits: maxCredits, outcome: SourceResult{Name: SourceTexts}}
+	return textFetcher{keepRedacted: keepRedacted, tokens: maxTokens, outcome: SourceResult{Name: SourceTexts}}
 }
 
 type statementLookup func(stats.StatementKey) *statementEntry
@@ -56,7 +56,7 @@ type statementLookup func(stats.StatementKey) *statementEntry
 // fetch gets missing texts if the first fit candidates lack any and it is time to. It reports whether it tried.
 func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, extension *stats.Extension, ranked []statementCandidate, fit int, lookup statementLookup) bool {
 	started := time.Now()
-	f.credits = min(f.credits+1.0/collectionsPerCredit, maxCredits)
+	f.tokens = min(f.tokens+1.0/collectionsPerToken, maxTokens)
 	f.outcome.Duration = 0
 
 	wanted, urgent := wantedTexts(ranked, fit, started)
@@ -66,12 +66,12 @@ func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, exte
 	}
 	floor := 1.0
 	if len(urgent) > 0 {
-		floor -= maxCredits
+		floor -= maxTokens
 	}
-	due := f.credits >= floor && !started.Before(f.notBefore)
+	due := f.tokens >= floor && !started.Before(f.notBefore)
 	if due {
-		f.credits--
-		f.outcome.Err = within(ctx, 0.4, func(ctx context.Context) error { return f.fromStore(ctx, session, extension, wanted, lookup) })
+		f.tokens--
+		f.outcome.Err = within(ctx, 0.4, func(ctx context.Context) error { return f.fromStatStatements(ctx, session, extension, wanted, lookup) })
 		pause := (time.Since(started) - cheapFetch) * pauseFactor
 		if f.outcome.Err != nil {
 			pause = max(pause, retryFetch)
@@ -80,7 +80,7 @@ func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, exte
 	}
 	if urgent = slices.DeleteFunc(urgent, func(e *statementEntry) bool { return e.Value.kind() != sqltext.Unknown }); len(urgent) > 0 {
 		// A second chance, with nothing to report if it fails too.
-		_ = within(ctx, 0.2, func(ctx context.Context) error { return f.fromActivity(ctx, session, urgent, lookup) })
+		_ = within(ctx, 0.2, func(ctx context.Context) error { return f.fromStatActivity(ctx, session, urgent, lookup) })
 	}
 	f.outcome.Duration = time.Since(started)
 	return due || len(urgent) > 0
@@ -102,10 +102,10 @@ func wantedTexts(ranked []statementCandidate, fit int, now time.Time) (wanted, u
 	return wanted, urgent
 }
 
-func (f *textFetcher) fromStore(ctx context.Context, session *postgres.Session, extension *stats.Extension, wanted []*statementEntry, lookup statementLookup) error {
+func (f *textFetcher) fromStatStatements(ctx context.Context, session *postgres.Session, extension *stats.Extension, wanted []*statementEntry, lookup statementLookup) error {
 	err := session.StatementTexts(ctx, extension, queryIDs(wanted), func(key stats.StatementKey, raw string) {
 		if entry := lookup(key); entry != nil {
-			entry.Value.text = f.digest(raw)
+			entry.Value.text = f.parseText(raw)
 		}
 	})
 	if err != nil {
@@ -122,7 +122,7 @@ func (f *textFetcher) fromStore(ctx context.Context, session *postgres.Session, 
 	return nil
 }
 
-func (f *textFetcher) fromActivity(ctx context.Context, session *postgres.Session, wanted []*statementEntry, lookup statementLookup) error {
+func (f *textFetcher) fromStatActivity(ctx context.Context, session *postgres.Session, wanted []*statementEntry, lookup statementLookup) error {
 	texts, err := session.ActiveTexts(ctx, queryIDs(wanted))
 	for _, active := range texts {
 		entry := lookup(active.Key)
@@ -130,7 +130,7 @@ func (f *textFetcher) fromActivity(ctx context.Context, session *postgres.Sessio
 		if entry == nil || entry.Value.kind() != sqltext.Unknown || len(sqltext.Split(active.Text)) != 1 {
 			continue
 		}
-		text := f.digest(active.Text)
+		text := f.parseText(active.Text)
 		if active.Cut {
 			text.Fingerprint = 0
 		}
@@ -140,7 +140,7 @@ func (f *textFetcher) fromActivity(ctx context.Context, session *postgres.Sessio
 	return err
 }
 
-func (f *textFetcher) digest(raw string) *cachedText {
+func (f *textFetcher) parseText(raw string) *cachedText {
 	text := &cachedText{Text: Text{Kind: sqltext.KindOf(raw), Fingerprint: sqltext.FingerprintOf(raw)}}
 	text.own = strings.HasSuffix(raw, postgres.OwnMark)
 	if f.keepRedacted {
@@ -148,14 +148,14 @@ func (f *textFetcher) digest(raw string) *cachedText {
 	}
 	if !slices.Contains(detect.ExemptKinds, text.Kind) {
 		text.relations, text.functions = sqltext.References(raw)
-		detach(text.relations)
-		detach(text.functions)
+		cloneNames(text.relations)
+		cloneNames(text.functions)
 	}
 	return text
 }
 
-// detach copies names, so that they do not keep the raw text and its literals in memory.
-func detach(names []sqltext.Name) {
+// cloneNames copies names, so that they do not keep the raw text and its literals in memory.
+func cloneNames(names []sqltext.Name) {
 	for i, name := range names {
 		names[i] = sqltext.Name{Schema: strings.Clone(name.Schema), Name: strings.Clone(name.Name)}
 	}

@@ -30,11 +30,11 @@ func (s *Session) Extension(ctx context.Context) (*stats.Extension, error) {
 }
 
 // columnOr returns column if this version has it, else the stand-in.
-func columnOr(e *stats.Extension, column, standIn string) string {
+func columnOr(e *stats.Extension, column, fallback string) string {
 	if e.HasColumn(column) {
 		return column
 	}
-	return standIn
+	return fallback
 }
 
 func extensionFunction(e *stats.Extension, name string) string {

@@ -15,7 +15,7 @@ import (
 // server has closed its end, not when we close ours: a backend that is frozen,
 // or waits for a lock while starting, still takes up a connection.
 type lease struct {
-	heard atomic.Bool // the other end has sent something
+	received atomic.Bool // the other end has sent something
 
 	mu      sync.Mutex
 	sockets []*heldSocket
@@ -48,17 +48,17 @@ func (l *lease) drain(ctx context.Context) {
 	}
 }
 
-// sever closes every socket at once, which ends whatever the driver is waiting for.
-func (l *lease) sever() {
+// closeNow closes every socket at once, which ends whatever the driver is waiting for.
+func (l *lease) closeNow() {
 	for _, socket := range l.held() {
 		_ = socket.Conn.Close()
 	}
 }
 
-// silentOverTCP reports that something accepted a connection, but may not be a server at all.
-func (l *lease) silentOverTCP() bool {
+// unansweredOverTCP reports that something accepted a connection, but may not be a server at all.
+func (l *lease) unansweredOverTCP() bool {
 	sockets := l.held()
-	return len(sockets) > 0 && sockets[0].RemoteAddr().Network() == "tcp" && !l.heard.Load()
+	return len(sockets) > 0 && sockets[0].RemoteAddr().Network() == "tcp" && !l.received.Load()
 }
 
 func (l *lease) held() []*heldSocket {
@@ -80,7 +80,7 @@ func (s *heldSocket) Read(p []byte) (int, error) {
 	}
 	n, err := s.Conn.Read(p)
 	if n > 0 {
-		s.lease.heard.Store(true)
+		s.lease.received.Store(true)
 	}
 	return n, err
 }

@@ -51,7 +51,7 @@ func (s *Session) Functions(ctx context.Context, names []sqltext.Name) ([]Functi
 	return functions, nil
 }
 
-const meaningsSQL = `WITH RECURSIVE reach (position, root, oid) AS (
+const candidatesSQL = `WITH RECURSIVE reach (position, root, oid) AS (
 		SELECT wanted.position, c.oid, c.oid
 		FROM unnest($1::name[], $2::name[]) WITH ORDINALITY wanted (nspname, relname, position)
 		JOIN pg_class c USING (relname) JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -80,16 +80,16 @@ func (s *Session) Resolve(ctx context.Context, relations []sqltext.Name, functio
 
 	var names [][]stats.RelationCandidate
 	var lastPosition int64
-	err := s.Read(ctx, Query{SQL: meaningsSQL, Args: nameArrays(relations), Each: func(r *Row) {
+	err := s.Read(ctx, Query{SQL: candidatesSQL, Args: nameArrays(relations), Each: func(r *Row) {
 		position, root, table := r.Int(), r.OID(), r.OID()
 		if position != lastPosition {
 			names, lastPosition = append(names, nil), position
 		}
-		meanings := &names[len(names)-1]
-		if n := len(*meanings); n == 0 || (*meanings)[n-1].Relation != root {
-			*meanings = append(*meanings, stats.RelationCandidate{Relation: root})
+		candidates := &names[len(names)-1]
+		if n := len(*candidates); n == 0 || (*candidates)[n-1].Relation != root {
+			*candidates = append(*candidates, stats.RelationCandidate{Relation: root})
 		}
-		last := &(*meanings)[len(*meanings)-1]
+		last := &(*candidates)[len(*candidates)-1]
 		last.Tables = append(last.Tables, table)
 	}})
 	return names, err

@@ -30,16 +30,16 @@ var ErrUnreachable = errors.New("cannot connect")
 type Server struct {
 	credentials Credentials
 	slots       chan struct{}
-	home        *Session
+	conn        *Session
 	pooled      atomic.Bool
 
 	closed  context.Context
 	close   context.CancelFunc
-	retired sync.WaitGroup
+	closing sync.WaitGroup
 
-	mu           sync.Mutex
-	leaving      map[string]chan struct{} // by database: closed when the last visit's backend has gone
-	silentLinger time.Duration
+	mu               sync.Mutex
+	exiting          map[string]chan struct{} // by database: closed when the last visit's backend has gone
+	unansweredLinger time.Duration
 }
 
 // NewServer checks the credentials, and connects only when first used.
@@ -47,49 +47,49 @@ func NewServer(credentials Credentials) (*Server, error) {
 	if err := credentials.Validate(); err != nil {
 		return nil, err
 	}
-	s := &Server{credentials: credentials, slots: make(chan struct{}, MaxConnections), leaving: map[string]chan struct{}{}}
+	s := &Server{credentials: credentials, slots: make(chan struct{}, MaxConnections), exiting: map[string]chan struct{}{}}
 	s.closed, s.close = context.WithCancel(context.Background())
 	return s, nil
 }
 
 // WithConn runs use on the lasting connection, opening it if need be.
 func (s *Server) WithConn(ctx context.Context, use func(*Session) error) error {
-	if s.home == nil {
+	if s.conn == nil {
 		session, err := s.connect(ctx, "")
 		if err != nil {
 			return err
 		}
-		s.home = session
+		s.conn = session
 	}
-	err := use(s.home)
-	if s.home.conn.IsClosed() {
+	err := use(s.conn)
+	if s.conn.conn.IsClosed() {
 		s.Disconnect()
 	}
 	return err
 }
 
 // Connected reports whether Home would reuse a connection, which may have died unnoticed.
-func (s *Server) Connected() bool { return s.home != nil }
+func (s *Server) Connected() bool { return s.conn != nil }
 
 // Disconnect drops the lasting connection. Home opens another.
 func (s *Server) Disconnect() {
-	if s.home != nil {
-		s.retire(s.home.lease, s.home.conn, "")
-		s.home = nil
+	if s.conn != nil {
+		s.closeInBackground(s.conn.lease, s.conn.conn, "")
+		s.conn = nil
 	}
 }
 
 // WithDatabase runs use on a connection to the named database that lasts no longer than the call.
 func (s *Server) WithDatabase(ctx context.Context, database string, use func(*Session) error) error {
 	s.mu.Lock()
-	gone := s.leaving[database]
+	gone := s.exiting[database]
 	s.mu.Unlock()
 	if gone != nil {
-		patience, cancel := context.WithTimeout(ctx, backendExitTime)
+		wait, cancel := context.WithTimeout(ctx, backendExitTime)
 		defer cancel()
 		select {
 		case <-gone:
-		case <-patience.Done():
+		case <-wait.Done():
 			return fmt.Errorf("%w: the backend of an earlier connection to this database has not ended", ErrUnreachable)
 		}
 	}
@@ -97,7 +97,7 @@ func (s *Server) WithDatabase(ctx context.Context, database string, use func(*Se
 	if err != nil {
 		return err
 	}
-	defer s.retire(session.lease, session.conn, database)
+	defer s.closeInBackground(session.lease, session.conn, database)
 	return use(session)
 }
 
@@ -107,7 +107,7 @@ func (s *Server) Close() {
 	// A moment for goodbyes and cancel requests to go out.
 	timer := time.AfterFunc(250*time.Millisecond, s.close)
 	defer timer.Stop()
-	s.retired.Wait()
+	s.closing.Wait()
 	s.close()
 }
 
@@ -149,35 +149,35 @@ func (s *Server) dial(ctx context.Context, database string, limitLockWait bool) 
 	config.DialFunc = held.dialer(config.DialFunc)
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
-		s.retire(held, nil, database)
+		s.closeInBackground(held, nil, database)
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, connectError{err})
 	}
 	s.mu.Lock()
-	s.silentLinger = 0
+	s.unansweredLinger = 0
 	s.mu.Unlock()
 	return newSession(conn, held), nil
 }
 
-// retire closes a connection in the background and frees its slot once the server has let go.
-func (s *Server) retire(held *lease, conn *pgconn.PgConn, database string) {
+// closeInBackground closes a connection in the background and frees its slot once the server has let go.
+func (s *Server) closeInBackground(held *lease, conn *pgconn.PgConn, database string) {
 	gone := make(chan struct{})
 	linger := maxLinger
 	s.mu.Lock()
 	if database != "" {
-		s.leaving[database] = gone
-	} else if held.silentOverTCP() {
+		s.exiting[database] = gone
+	} else if held.unansweredOverTCP() {
 		// Silence may be a proxy with no server behind it. Backing off lets us
 		// recover soon after a short outage, and adds few backends in a long stall.
-		s.silentLinger = min(max(2*s.silentLinger, time.Second), maxLinger)
-		linger = s.silentLinger
+		s.unansweredLinger = min(max(2*s.unansweredLinger, time.Second), maxLinger)
+		linger = s.unansweredLinger
 	}
 	s.mu.Unlock()
 
-	s.retired.Go(func() {
+	s.closing.Go(func() {
 		ctx, cancel := context.WithTimeout(s.closed, linger)
 		defer cancel()
 		if conn != nil {
-			stop := context.AfterFunc(ctx, held.sever)
+			stop := context.AfterFunc(ctx, held.closeNow)
 			_ = conn.Close(context.Background())
 			<-conn.CleanupDone()
 			stop()
@@ -186,8 +186,8 @@ func (s *Server) retire(held *lease, conn *pgconn.PgConn, database string) {
 		<-s.slots
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.leaving[database] == gone {
-			delete(s.leaving, database)
+		if s.exiting[database] == gone {
+			delete(s.exiting, database)
 		}
 		close(gone)
 	})

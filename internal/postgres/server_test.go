@@ -127,8 +127,8 @@ func TestReadsAreReadOnlyBoundedAndLeaveNothingSet(t *testing.T) {
 	if _, err := ask(ctx, server, "", "SELECT ''"); err != nil {
 		t.Fatal(err)
 	}
-	results, err := server.home.conn.Exec(ctx, "SELECT name FROM pg_settings WHERE source = 'session'").ReadAll()
-	if err != nil || len(results[0].Rows) > 0 || server.home.conn.TxStatus() != 'I' {
+	results, err := server.conn.conn.Exec(ctx, "SELECT name FROM pg_settings WHERE source = 'session'").ReadAll()
+	if err != nil || len(results[0].Rows) > 0 || server.conn.conn.TxStatus() != 'I' {
 		t.Errorf("left set: %s, %v", results[0].Rows, err)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 // Vacuums are left out: their snapshots hold nothing back. A slot's
 // catalog_xmin is too, since it pins only catalog rows.
-const holdersSQL = `SELECT CASE backend_type WHEN 'walsender' THEN 'standby' ELSE 'backend' END, pid::text,
+const xminHoldersSQL = `SELECT CASE backend_type WHEN 'walsender' THEN 'standby' ELSE 'backend' END, pid::text,
 		CASE WHEN backend_type <> 'walsender' THEN datid END, usesysid,
 		greatest(age(backend_xmin), age(backend_xid)), extract(epoch FROM now() - xact_start)::float8
 	FROM pg_stat_get_activity(NULL)
@@ -24,7 +24,7 @@ const holdersSQL = `SELECT CASE backend_type WHEN 'walsender' THEN 'standby' ELS
 // XminHolders lists everything that holds a snapshot.
 func (s *Session) XminHolders(ctx context.Context) ([]stats.XminHolder, error) {
 	var holders []stats.XminHolder
-	err := s.Read(ctx, Query{SQL: holdersSQL, RawText: true, Each: func(r *Row) {
+	err := s.Read(ctx, Query{SQL: xminHoldersSQL, RawText: true, Each: func(r *Row) {
 		holders = append(holders, stats.XminHolder{
 			Kind: stats.XminHolderKind(r.Text()), Name: r.Text(), Database: r.OID(), Role: r.OID(),
 			Transactions: max(r.Int(), 0), Seconds: max(r.Float(), 0),

@@ -13,8 +13,8 @@ import (
 // busyShare is the share of the server's time, or of its pages, at which a query with no span is worth tracing.
 const busyShare = 0.01
 
-// leastCalls keeps a one-off statement from being called busy.
-const leastCalls = 10
+// minCalls keeps a one-off statement from being called busy.
+const minCalls = 10
 
 // A Query joins what clients' spans and the server say about one query in one database.
 type Query struct {
@@ -64,8 +64,8 @@ type queryKey struct {
 	fingerprint      sqltext.Fingerprint
 }
 
-// A pairing is a query whose two sides are still being added up.
-type pairing struct {
+// A joinedQuery is a query whose two sides are still being added up.
+type joinedQuery struct {
 	Query
 	// rates is the server's work in one second, and total all that it has counted.
 	rates, total stats.Usage
@@ -74,28 +74,28 @@ type pairing struct {
 }
 
 type join struct {
-	pairings []*pairing
-	byKey    map[queryKey]*pairing
+	queries []*joinedQuery
+	byKey   map[queryKey]*joinedQuery
 }
 
-func (j *join) pairing(key queryKey, text string) *pairing {
+func (j *join) joinedQuery(key queryKey, text string) *joinedQuery {
 	if j.byKey[key] == nil {
-		j.byKey[key] = &pairing{Query: Query{Database: key.database, System: key.system, Fingerprint: key.fingerprint.Label(), Query: text}}
-		j.pairings = append(j.pairings, j.byKey[key])
+		j.byKey[key] = &joinedQuery{Query: Query{Database: key.database, System: key.system, Fingerprint: key.fingerprint.Label(), Query: text}}
+		j.queries = append(j.queries, j.byKey[key])
 	}
 	return j.byKey[key]
 }
 
 // Queries joins a server's statements to the recent spans, most time first. view is nil without
 // a server, and ranking without a receiver. Spans do not say which server they went to.
-func Queries(target string, view *monitor.Snapshot, ranking *spans.Ranking) []Query {
-	j := join{byKey: map[queryKey]*pairing{}}
+func Queries(target string, snapshot *monitor.Snapshot, ranking *spans.Ranking) []Query {
+	j := join{byKey: map[queryKey]*joinedQuery{}}
 	var all stats.Usage
 	// A span that names no database goes to the one where its query is called most.
-	busiest := map[sqltext.Fingerprint]*pairing{}
-	if view != nil && view.Statements != nil {
-		for _, load := range view.Statements.Busy {
-			p := j.pairing(queryKey{database: sqltext.Printable(load.DatabaseName), fingerprint: load.Text.Fingerprint}, load.Text.Redacted)
+	busiest := map[sqltext.Fingerprint]*joinedQuery{}
+	if snapshot != nil && snapshot.Statements != nil {
+		for _, load := range snapshot.Statements.Busy {
+			p := j.joinedQuery(queryKey{database: sqltext.Printable(load.DatabaseName), fingerprint: load.Text.Fingerprint}, load.Text.Redacted)
 			rates := load.Recent.Scaled(load.Recent.PerSecond(1))
 			p.onServer, p.rates, p.total, all = true, p.rates.Add(rates), p.total.Add(load.Total), all.Add(rates)
 			if best := busiest[load.Text.Fingerprint]; best == nil || p.rates.Calls > best.rates.Calls {
@@ -111,22 +111,22 @@ func Queries(target string, view *monitor.Snapshot, ranking *spans.Ranking) []Qu
 			} else if p := busiest[q.Fingerprint]; p != nil && q.Database == "" {
 				key.database = p.Database
 			}
-			p := j.pairing(key, q.Text)
+			p := j.joinedQuery(key, q.Text)
 			p.traced = append(p.traced, q)
 		}
 	}
 
 	queries := []Query{}
-	for _, p := range j.pairings {
+	for _, p := range j.queries {
 		if p.rates.Calls > 0 || len(p.traced) > 0 {
 			p.Target = target
-			queries = append(queries, p.settle(all, ranking))
+			queries = append(queries, p.finish(all, ranking))
 		}
 	}
 	return ordered(queries)
 }
 
-func (p *pairing) settle(all stats.Usage, ranking *spans.Ranking) Query {
+func (p *joinedQuery) finish(all stats.Usage, ranking *spans.Ranking) Query {
 	q := p.Query
 	if p.onServer {
 		perCall := p.rates
@@ -140,7 +140,7 @@ func (p *pairing) settle(all stats.Usage, ranking *spans.Ranking) Query {
 		}
 	}
 	if len(p.traced) == 0 {
-		q.Untraced = ranking != nil && p.total.Calls >= leastCalls &&
+		q.Untraced = ranking != nil && p.total.Calls >= minCalls &&
 			(p.rates.ExecSeconds > busyShare*all.ExecSeconds || p.rates.Pages() > busyShare*all.Pages())
 		return q
 	}

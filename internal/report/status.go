@@ -17,8 +17,8 @@ type Moment struct {
 }
 
 // Findings describes a view's findings, costliest first, and those that have cleared lately. view may be nil.
-func Findings(target string, view *monitor.Snapshot, queries []Query) (findings, cleared []Finding) {
-	if view == nil || view.Statements == nil {
+func Findings(target string, snapshot *monitor.Snapshot, queries []Query) (findings, cleared []Finding) {
+	if snapshot == nil || snapshot.Statements == nil {
 		return nil, nil
 	}
 	describe := func(s monitor.Statement) Finding {
@@ -29,10 +29,10 @@ func Findings(target string, view *monitor.Snapshot, queries []Query) (findings,
 		}
 		return f
 	}
-	for _, s := range view.Findings() {
+	for _, s := range snapshot.Findings() {
 		findings = append(findings, describe(s))
 	}
-	for _, s := range view.Statements.Exported {
+	for _, s := range snapshot.Statements.Exported {
 		if s.Class == "" && !s.LastFound.IsZero() {
 			cleared = append(cleared, describe(s))
 		}
@@ -51,12 +51,12 @@ type Index struct {
 }
 
 // Indexes lists the exported indexes that are being read or are invalid, most hits first. view may be nil.
-func Indexes(target string, view *monitor.Snapshot) []Index {
-	if view == nil {
+func Indexes(target string, snapshot *monitor.Snapshot) []Index {
+	if snapshot == nil {
 		return nil
 	}
 	var indexes []Index
-	for _, i := range view.Indexes {
+	for _, i := range snapshot.Indexes {
 		if i.Window.Pages() > 0 || (!i.Valid && !i.Building) {
 			indexes = append(indexes, Index{
 				Target: target, Database: sqltext.Printable(i.DatabaseName), SizeBytes: i.Bytes, Valid: i.Valid, Partial: i.Partial,

@@ -37,22 +37,22 @@ type Server struct {
 }
 
 // Judge gives the verdict on a view, which is nil before the first collection.
-func Judge(target string, view *monitor.Snapshot) Server {
-	if view == nil {
+func Judge(target string, snapshot *monitor.Snapshot) Server {
+	if snapshot == nil {
 		return Server{Target: target, Verdict: Measuring}
 	}
-	s := Server{Target: target, Verdict: Clear, Blind: view.Blind, CollectedAt: view.At}
-	for _, db := range view.Databases {
+	s := Server{Target: target, Verdict: Clear, Blind: snapshot.Blind, CollectedAt: snapshot.At}
+	for _, db := range snapshot.Databases {
 		if db.Err != nil {
 			s.Unread = append(s.Unread, sqltext.Printable(db.Name))
 		}
 	}
 	switch {
-	case len(view.Findings()) > 0:
+	case len(snapshot.Findings()) > 0:
 		s.Verdict = HasFindings
-	case len(view.Blind) > 0 || view.Statements == nil:
+	case len(snapshot.Blind) > 0 || snapshot.Statements == nil:
 		s.Verdict = Blind
-	case view.Statements.Watched < LeastWatch:
+	case snapshot.Statements.Watched < LeastWatch:
 		s.Verdict = Measuring
 	}
 	return s

@@ -80,9 +80,9 @@ const bindSelector = `{{- $selector := "" -}}
   {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
 {{- end -}}`
 
-// figure prints a recorded value for the alert's series, after bindSelector. Counting
+// recordedValue prints a recorded value for the alert's series, after bindSelector. Counting
 // labels leaves out another target that has all of this one's labels and more.
-func (p Pack) figure(r Record, format string) string {
+func (p Pack) recordedValue(r Record, format string) string {
 	return fmt.Sprintf(`{{ range printf "%s{%%s}" $selector | query }}`+
 		`{{ if eq (len .Labels) (len $labels) }}{{ printf %q .Value }}{{ end }}{{ else }}?{{ end }}`, p.name(r), format)
 }
@@ -96,14 +96,14 @@ func (p Pack) queryText() string {
 
 // relations prints a line on the table and index that the statement reads most, if the exporter knows them.
 func (p Pack) relations() string {
-	lookup := "topk(1, " + p.steady(statementRelation+"{%s}") + ")"
+	lookup := "topk(1, " + p.lastOverTime(statementRelation+"{%s}") + ")"
 	return fmt.Sprintf(`{{ with printf %q $selector | query }}{{ with (first .).Labels }}`, lookup) +
 		`Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}` +
 		`{{ else }}Reads: not known{{ end }}`
 }
 
-// reader prints a line with the text of a finding that reads the alert's table or index, if there is one.
-func (p Pack) reader() string {
-	lookup := p.steady(statementInfo+`{query!=''}`) + " and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) " + p.steady(statementRelation+"{%s}")
+// readingQuery prints a line with the text of a finding that reads the alert's table or index, if there is one.
+func (p Pack) readingQuery() string {
+	lookup := p.lastOverTime(statementInfo+`{query!=''}`) + " and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) " + p.lastOverTime(statementRelation+"{%s}")
 	return fmt.Sprintf(`Query: {{ with printf %q $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}`, lookup)
 }

@@ -13,25 +13,25 @@ import (
 type pollClass struct {
 	name    string
 	finding Record
-	// busy replaces usual at Thresholds.BusyCores.
-	usual, busy severity
-	summary     string
-	advice      string
+	// busySeverity replaces usual at Thresholds.BusyCores.
+	baseSeverity, busySeverity severity
+	summary                    string
+	advice                     string
 }
 
 var pollClasses = []pollClass{
 	{
-		name: "PgflatlineEmptyPoll", finding: emptyFinding, usual: warning, busy: critical,
+		name: "PgflatlineEmptyPoll", finding: emptyFinding, baseSeverity: warning, busySeverity: critical,
 		summary: "A repeated query touches many pages and mostly returns nothing.",
 		advice:  "The usual cure is a partial index on the rows that the query waits for.",
 	},
 	{
-		name: "PgflatlineOneRowPoll", finding: oneRowFinding, usual: info, busy: warning,
+		name: "PgflatlineOneRowPoll", finding: oneRowFinding, baseSeverity: info, busySeverity: warning,
 		summary: "A repeated query touches many pages to return one row.",
 		advice:  "If it counts or looks for waiting work, give it a partial index or run it less often.",
 	},
 	{
-		name: "PgflatlineSparsePoll", finding: sparseFinding, usual: info, busy: warning,
+		name: "PgflatlineSparsePoll", finding: sparseFinding, baseSeverity: info, busySeverity: warning,
 		summary: "A repeated query touches many pages for each row it returns.",
 		advice:  "The usual cure is an index that matches the query's WHERE and ORDER BY.",
 	},
@@ -44,7 +44,7 @@ const sameStatement = "ignoring (alertname, alertstate, severity)"
 // alert's identity, so a poll that wavers between them would restart "for" each
 // time. Instead an alert stands, while the finding lasts, until its successor fires.
 func (p Pack) pollAlerts() []rule {
-	busy := fmt.Sprintf("%s >= %v", p.lately(BusyCores), p.Thresholds.BusyCores)
+	busy := fmt.Sprintf("%s >= %v", p.maxOverTime(BusyCores), p.Thresholds.BusyCores)
 	var alerts []rule
 	for _, class := range pollClasses {
 		found := p.Recorded(Finding)
@@ -60,11 +60,11 @@ func (p Pack) pollAlerts() []rule {
 			})
 		}
 		name := fmt.Sprintf("alertname=%q", class.name)
-		asUsual, asBusy := fmt.Sprintf("severity=%q", class.usual), fmt.Sprintf("severity=%q", class.busy)
+		atBase, atBusy := fmt.Sprintf("severity=%q", class.baseSeverity), fmt.Sprintf("severity=%q", class.busySeverity)
 		alerts = append(alerts,
 			// The higher severity is held only once it fires: a spike must not page.
-			pollAlert(class.busy, busy, firing(name, asBusy), firing(name, asUsual)),
-			pollAlert(class.usual, lines(found, "unless "+busy), active(name, asUsual), firing(name, asBusy)),
+			pollAlert(class.busySeverity, busy, firing(name, atBusy), firing(name, atBase)),
+			pollAlert(class.baseSeverity, lines(found, "unless "+busy), active(name, atBase), firing(name, atBusy)),
 		)
 	}
 	return alerts
@@ -103,10 +103,10 @@ func (p Pack) describePoll(advice string, more ...string) []string {
 	return slices.Concat([]string{
 		`Database {{ $labels.datname }} on ` + p.server() + `, role {{ $labels.user }}, queryid {{ $labels.queryid }}.`,
 		"Query: " + p.queryText(),
-		"Calls a second: " + p.figure(CallsPerSecond, "%.2f"),
-		"Rows a call: " + p.figure(RowsPerCall, "%.2f"),
-		"Pages a call: " + p.figure(PagesPerCall, "%.0f"),
-		"Busy cores: " + p.figure(BusyCores, "%.2f"),
+		"Calls a second: " + p.recordedValue(CallsPerSecond, "%.2f"),
+		"Rows a call: " + p.recordedValue(RowsPerCall, "%.2f"),
+		"Pages a call: " + p.recordedValue(PagesPerCall, "%.0f"),
+		"Busy cores: " + p.recordedValue(BusyCores, "%.2f"),
 		p.relations(),
 	}, more, []string{"Next: " + advice})
 }
@@ -148,7 +148,7 @@ func (p Pack) growthRules() []rule {
 				fmt.Sprintf("and %s >= %v * %s", periodsAgo(1), dailyGrowth, periodsAgo(2)),
 				fmt.Sprintf("and %s >= %v", periodsAgo(0), p.Thresholds.PagesPerWork/4),
 				// Without this, the hour's average would keep it firing after a cure.
-				"and "+p.steady(p.Recorded(pollPages)),
+				"and "+p.lastOverTime(p.Recorded(pollPages)),
 			),
 			description: p.describePoll(
 				`run "pgflatline diagnose --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1" against this server, and cure it while that is cheap.`,

@@ -51,8 +51,8 @@ func labelsOf(metric string) []string {
 	return nil
 }
 
-// steady is a gauge's last value, which outlasts a failed scrape and a restart of the exporter.
-func (p Pack) steady(series string) string { return over("last_over_time", series, p.Window/2) }
+// lastOverTime is a gauge's last value, which outlasts a failed scrape and a restart of the exporter.
+func (p Pack) lastOverTime(series string) string { return over("last_over_time", series, p.Window/2) }
 
 // hour is an hour at the default GrowthPeriod, and never less than the window.
 func (p Pack) hour() time.Duration { return max(p.GrowthPeriod/24, p.Window) }

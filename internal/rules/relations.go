@@ -28,9 +28,9 @@ const (
 const (
 	// pageBytes is assumed: the metrics give sizes in bytes.
 	pageBytes = 8192
-	// leastIndexShare allows for an OR, or an IN list, of which one scan in two is long.
-	leastIndexShare = 0.4
-	leastHitRatio   = 0.9
+	// minIndexShare allows for an OR, or an IN list, of which one scan in two is long.
+	minIndexShare = 0.4
+	minHitRatio   = 0.9
 	// pagesPerWrite is far more than an insert takes, so that writes cannot be most of the pages.
 	pagesPerWrite = 20
 	// pagesPerTuple is the least at which a scan returns next to nothing; a full page holds hundreds.
@@ -47,7 +47,7 @@ func (p Pack) rate(name string) string {
 }
 
 func (p Pack) gauge(name string, matchers ...string) string {
-	return p.steady(p.Series("pgflatline_"+name, matchers...))
+	return p.lastOverTime(p.Series("pgflatline_"+name, matchers...))
 }
 
 func (p Pack) relationRecords() []rule {
@@ -63,11 +63,11 @@ func (p Pack) relationRecords() []rule {
 		p.record(tableWrites, p.rate("table_rows_inserted")+" + "+p.rate("table_rows_updated")),
 		p.record(EndToEnd, lines(
 			fmt.Sprintf("%s >= %d * %s", pages, pagesPerTuple, p.Recorded(indexTuples)),
-			fmt.Sprintf("and %s >= %v", p.lately(IndexPages), p.Thresholds.PagesPerSecond),
-			fmt.Sprintf("and %s * 60 >= %v", p.lately(IndexScans), p.Thresholds.CallsPerMinute),
+			fmt.Sprintf("and %s >= %v", p.maxOverTime(IndexPages), p.Thresholds.PagesPerSecond),
+			fmt.Sprintf("and %s * 60 >= %v", p.maxOverTime(IndexScans), p.Thresholds.CallsPerMinute),
 			fmt.Sprintf("and %s >= %v", perScan, p.Thresholds.PagesPerWork),
-			fmt.Sprintf("and %s >= %v * %s / %d", perScan, leastIndexShare, p.gauge("index_size_bytes"), pageBytes),
-			fmt.Sprintf("and %s >= %v", p.Recorded(IndexHitRatio), leastHitRatio),
+			fmt.Sprintf("and %s >= %v * %s / %d", perScan, minIndexShare, p.gauge("index_size_bytes"), pageBytes),
+			fmt.Sprintf("and %s >= %v", p.Recorded(IndexHitRatio), minHitRatio),
 			fmt.Sprintf("unless %s < ignoring (indexrelname) group_left () %d * %s", pages, pagesPerWrite, p.Recorded(tableWrites)),
 		)),
 		p.record(polled, "group without (user, queryid, toplevel, indexrelname) "+nested(
@@ -75,7 +75,7 @@ func (p Pack) relationRecords() []rule {
 			"or "+p.Recorded(EndToEnd),
 			// A cured poll: a partial index that is scanned all the time, and mostly in vain.
 			"or "+nested(
-				fmt.Sprintf("%s * 60 >= %v", p.lately(IndexScans), p.Thresholds.CallsPerMinute),
+				fmt.Sprintf("%s * 60 >= %v", p.maxOverTime(IndexScans), p.Thresholds.CallsPerMinute),
 				fmt.Sprintf("and %s < %v * %s", p.rate("index_tuples_fetched"), detect.EmptyRowsPerCall, scans),
 				fmt.Sprintf("and %s == 1", p.gauge("index_partial")),
 			),
@@ -88,7 +88,7 @@ const diagnoseServer = `run "pgflatline diagnose" against this server. `
 func (p Pack) describeRelation(next string, facts ...string) []string {
 	where := `Database {{ $labels.datname }} on ` + p.server() + `, table {{ $labels.schemaname }}.{{ $labels.relname }}` +
 		`{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.`
-	return append(append([]string{where, p.reader()}, facts...), "Next: "+diagnoseServer+next)
+	return append(append([]string{where, p.readingQuery()}, facts...), "Next: "+diagnoseServer+next)
 }
 
 func (p Pack) indexAlerts() []rule {
@@ -97,11 +97,11 @@ func (p Pack) indexAlerts() []rule {
 			name: "PgflatlineIndexReadEndToEnd", severity: warning, dashboard: RelationsDashboard,
 			// A finding that names this index has an alert of its own, which says more.
 			expr: lines(p.Recorded(EndToEnd), "unless ignoring (user, queryid, toplevel) "+nested(
-				p.steady(statementRelation), "and ignoring (schemaname, relname, indexrelname) "+p.name(Finding))),
+				p.lastOverTime(statementRelation), "and ignoring (schemaname, relname, indexrelname) "+p.name(Finding))),
 			summary: "An index is read end to end, again and again, for next to nothing.",
 			description: p.describeRelation("A query probably skips the index's leading column.",
-				"Hits a second: "+p.figure(IndexHits, "%.0f"), "Pages a scan: "+p.figure(IndexPagesPerScan, "%.0f"),
-				"Entries returned a second: "+p.figure(indexTuples, "%.2f")),
+				"Hits a second: "+p.recordedValue(IndexHits, "%.0f"), "Pages a scan: "+p.recordedValue(IndexPagesPerScan, "%.0f"),
+				"Entries returned a second: "+p.recordedValue(indexTuples, "%.2f")),
 		}),
 		p.alert(alert{
 			name: "PgflatlineInvalidIndex", severity: warning, dashboard: RelationsDashboard,
@@ -116,16 +116,16 @@ func (p Pack) tableAlerts() []rule {
 	// A poll that is busy by day is still a poll.
 	isPolled := "and " + over("last_over_time", p.Recorded(polled), p.hour())
 	dead := fmt.Sprintf("%s >= %d", p.gauge("table_dead_rows"), manyRows)
-	crowded := fmt.Sprintf("%s >= %v * %s", p.gauge("table_dead_rows"), deadShare, p.gauge("table_live_rows"))
+	manyDead := fmt.Sprintf("%s >= %v * %s", p.gauge("table_dead_rows"), deadShare, p.gauge("table_live_rows"))
 	const deadRows = `Dead rows: {{ printf "%.0f" $value }}`
 
 	// An age that never falls is one snapshot; a busy standby's rises and falls.
 	age := p.Series("pgflatline_oldest_snapshot_age_transactions")
-	old := nested(fmt.Sprintf("%s >= %d and %s == 0", p.steady(age), oldTransactions, over("resets", age, p.Window)))
+	old := nested(fmt.Sprintf("%s >= %d and %s == 0", p.lastOverTime(age), oldTransactions, over("resets", age, p.Window)))
 	// Dead rows that lie still, and are few for their table, would be there without the snapshot too.
-	piling := fmt.Sprintf("and (%s or %s > 0)", crowded, over("delta", p.Series("pgflatline_table_dead_rows"), p.Window))
+	accumulating := fmt.Sprintf("and (%s or %s > 0)", manyDead, over("delta", p.Series("pgflatline_table_dead_rows"), p.Window))
 	holders := strconv.Quote(strings.ReplaceAll(strings.Join(strings.Fields(old), " "), "%", "%%") +
-		" and ignoring (datname, schemaname, relname, holder) " + p.steady("pgflatline_table_dead_rows{%s}"))
+		" and ignoring (datname, schemaname, relname, holder) " + p.lastOverTime("pgflatline_table_dead_rows{%s}"))
 
 	week := 7 * p.GrowthPeriod
 	weekAgo := func(name string) string {
@@ -134,13 +134,13 @@ func (p Pack) tableAlerts() []rule {
 	return []rule{
 		p.alert(alert{
 			name: "PgflatlineVacuumBehind", severity: warning, dashboard: RelationsDashboard,
-			expr:        lines(dead, "and "+crowded, isPolled),
+			expr:        lines(dead, "and "+manyDead, isPolled),
 			summary:     "A polled table is full of dead rows, which every poll has to pass.",
 			description: p.describeRelation("VACUUM the table, and have autovacuum come to it sooner.", deadRows),
 		}),
 		p.alert(alert{
 			name: "PgflatlineOldSnapshot", severity: warning, dashboard: RelationsDashboard,
-			expr:    lines(dead, piling, isPolled, "and ignoring (datname, schemaname, relname, holder) "+old),
+			expr:    lines(dead, accumulating, isPolled, "and ignoring (datname, schemaname, relname, holder) "+old),
 			summary: "An old snapshot keeps vacuum from clearing a polled table.",
 			description: p.describeRelation("It names the holder. End that, then VACUUM.", deadRows,
 				`Held by:{{ range printf `+holders+` $selector | query | sortByLabel "holder" }} {{ .Labels.holder }}{{ end }}`),

@@ -126,7 +126,7 @@ func Generate(options Options) ([]byte, error) {
 	var file any = map[string][]group{"groups": {
 		{"pgflatline.polls", interval, slices.Concat(p.statementRecords(), p.findingRecords(), p.pollAlerts(), p.growthRules())},
 		{"pgflatline.relations", interval, slices.Concat(p.relationRecords(), p.indexAlerts(), p.tableAlerts())},
-		{"pgflatline.watcher", interval, p.watcherAlerts()},
+		{"pgflatline.watcher", interval, p.exporterAlerts()},
 	}}
 	if p.Resource != nil {
 		file = map[string]any{"apiVersion": "monitoring.coreos.com/v1", "kind": "PrometheusRule", "metadata": p.Resource, "spec": file}

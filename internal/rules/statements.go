@@ -72,9 +72,9 @@ func (p Pack) findingRecords() []rule {
 		p.record(Finding, lines(
 			fmt.Sprintf("%s >= %v * %s", p.Recorded(PagesPerSecond), p.Thresholds.PagesPerWork, p.Recorded(workPerSecond)),
 			fmt.Sprintf("and %s > 0", p.Recorded(CallsPerSecond)),
-			fmt.Sprintf("and %s >= %v", p.lately(PagesPerSecond), p.Thresholds.PagesPerSecond),
-			fmt.Sprintf("and %s * 60 >= %v", p.lately(CallsPerSecond), p.Thresholds.CallsPerMinute),
-			fmt.Sprintf("and %s >= %v", p.lately(callsInWindow), p.Thresholds.MinCalls),
+			fmt.Sprintf("and %s >= %v", p.maxOverTime(PagesPerSecond), p.Thresholds.PagesPerSecond),
+			fmt.Sprintf("and %s * 60 >= %v", p.maxOverTime(CallsPerSecond), p.Thresholds.CallsPerMinute),
+			fmt.Sprintf("and %s >= %v", p.maxOverTime(callsInWindow), p.Thresholds.MinCalls),
 			"unless "+p.ofKind(detect.ExemptKinds...),
 		)),
 		p.record(emptyFinding, lines(found, fmt.Sprintf("and %s <= %v", rows, detect.EmptyRowsPerCall))),
@@ -88,9 +88,9 @@ func (p Pack) counter(function, name string) string {
 	return over(function, p.Series("pgflatline_statement_"+name+"_total", topLevel), p.Window)
 }
 
-// lately is a figure's recent peak. A failed scrape makes rates dip for up to one
+// maxOverTime is a figure's recent peak. A failed scrape makes rates dip for up to one
 // scrape interval, at each end of the window. Ratios do not dip, so a cure still shows at once.
-func (p Pack) lately(r Record) string {
+func (p Pack) maxOverTime(r Record) string {
 	return over("max_over_time", p.Recorded(r), p.Window/3)
 }
 

@@ -7,15 +7,15 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// maxRetired bounds the evicted series whose values are remembered in case they return.
-const maxRetired = 5000
+// maxEvicted bounds the evicted series whose values are remembered in case they return.
+const maxEvicted = 5000
 
 // counters deal each call out, once, to its query's series or to "other". That
 // is why no series steps back, and why their sum is every call.
 type counters struct {
 	limit   int
 	other   Totals
-	retired map[shape]Totals
+	evicted map[groupKey]Totals
 }
 
 // unreported returns what g has done since it was last asked.
@@ -25,35 +25,35 @@ func unreported(g *group) Totals {
 	return Totals{Calls: now.Calls - before.Calls, Errors: now.Errors - before.Errors, Seconds: now.Seconds - before.Seconds}
 }
 
-func (c *counters) retire(g *group) {
+func (c *counters) saveEvicted(g *group) {
 	c.other.Add(unreported(g))
-	if g.shown.Calls > 0 {
-		if len(c.retired) >= maxRetired {
-			clear(c.retired)
+	if g.exported.Calls > 0 {
+		if len(c.evicted) >= maxEvicted {
+			clear(c.evicted)
 		}
-		c.retired[g.shape] = g.shown
+		c.evicted[g.groupKey] = g.exported
 	}
 }
 
-func (c *counters) restore(g *group) {
-	g.shown = c.retired[g.shape]
-	delete(c.retired, g.shape)
+func (c *counters) restoreEvicted(g *group) {
+	g.exported = c.evicted[g.groupKey]
+	delete(c.evicted, g.groupKey)
 }
 
 type series struct {
-	shape
+	groupKey
 	query string
 	Totals
 }
 
-// settle chooses the exported groups by recent time, and brings the counters up to date.
-func (c *counters) settle(groups map[shape]*group, now slot) []series {
+// export chooses the exported groups by recent time, and brings the counters up to date.
+func (c *counters) export(groups map[groupKey]*group, now slot) []series {
 	candidates := make([]detect.ExportCandidate[*group], 0, len(groups))
 	for _, g := range groups {
 		if g.lifetime.Calls > 0 {
 			recent := g.recentTotals(now)
 			load := stats.Usage{Calls: recent.Calls, ExecSeconds: recent.Seconds}
-			candidates = append(candidates, detect.ExportCandidate[*group]{Entry: &g.seat, Load: load, Order: g.lifetime.Seconds})
+			candidates = append(candidates, detect.ExportCandidate[*group]{Entry: &g.exportState, Load: load, Order: g.lifetime.Seconds})
 		}
 	}
 	fit := detect.Rank(candidates, c.limit)
@@ -61,8 +61,8 @@ func (c *counters) settle(groups map[shape]*group, now slot) []series {
 	exported := make([]series, 0, fit)
 	for _, candidate := range candidates {
 		if g := candidate.Value; candidate.Exported {
-			g.shown.Add(unreported(g))
-			exported = append(exported, series{g.shape, g.query, g.shown})
+			g.exported.Add(unreported(g))
+			exported = append(exported, series{g.groupKey, g.query, g.exported})
 		} else {
 			c.other.Add(unreported(g))
 		}
@@ -106,7 +106,7 @@ func (r *Ranker) Collect(out chan<- prometheus.Metric) {
 	var exported []series
 	var other Totals
 	r.locked(func() {
-		exported = r.table.counters.settle(r.table.groups, slotAt(r.options.Now()))
+		exported = r.table.counters.export(r.table.groups, slotAt(r.options.Now()))
 		other = r.table.counters.other
 	})
 	emit := func(t Totals, labels ...string) {

@@ -22,13 +22,13 @@ type event struct {
 
 // follows reports whether the event completes earlier ones, and so must be applied after them.
 func (e *event) follows() bool {
-	return e.role == roleRows || e.role == roleBatch || (e.role == roleUnsure && e.failed)
+	return e.role == roleRows || e.role == roleBatch || (e.role == roleAmbiguous && e.failed)
 }
 
 func (e *event) end() int64 { return e.start + int64(e.duration) }
 
-// waiting is how many queries, and at least how many batches' statements, are remembered for the span that completes them.
-const waiting = 1024
+// maxPending is how many queries, and at least how many batches' statements, are remembered for the span that completes them.
+const maxPending = 1024
 
 // A child is the otelpgx spans of one group under one parent that may be a batch.
 type child struct {
@@ -53,16 +53,16 @@ func (m *matcher) apply(t *table, e *event, now slot) {
 		count(t, e, 1, now)
 	case roleQuery:
 		if m.queries == nil {
-			m.queries = make([]event, waiting)
+			m.queries = make([]event, maxPending)
 		}
-		query := &m.queries[m.queried%waiting]
+		query := &m.queries[m.queried%maxPending]
 		*query, m.queried = *e, m.queried+1
 		if count(t, e, 1, now) == nil {
 			query.role = roleRepeat
 		}
 	case roleRows:
 		m.addStreaming(t, e, now)
-	case roleUnsure:
+	case roleAmbiguous:
 		m.addChild(t, e, now)
 	case roleBatch:
 		m.shareBatch(t, e, now)
@@ -73,8 +73,8 @@ func (m *matcher) apply(t *table, e *event, now slot) {
 func count(t *table, e *event, times float64, now slot) *group {
 	g, calls, first := e.group, e.weight*times, true
 	c := change{duration: e.duration}
-	if g.body != nil {
-		g, first = g.claim(e.scope, calls, now)
+	if g.groupData != nil {
+		g, first = g.attribute(e.scope, calls, now)
 		// Shards drain in no order of time. A new minute always wins, so that a span dated in the future cannot stay.
 		if e.trace != ([16]byte{}) && (e.end() >= g.traceEnd || now > g.traceSlot) {
 			g.trace, g.traceEnd, g.traceSlot = e.trace, e.end(), max(now, g.traceSlot)
@@ -84,9 +84,9 @@ func count(t *table, e *event, times float64, now slot) *group {
 		c.Calls, c.Seconds, c.weight = calls, calls*float64(e.duration)/1e9, calls
 	}
 	// The library that reports a call first is not always the one that knows how it ended.
-	if e.failed && (g.body == nil || g.failures.leads(e.scope, calls, now)) {
+	if e.failed && (g.groupData == nil || g.failures.add(e.scope, calls, now)) {
 		c.Errors = calls
-	} else if e.hasRows && !e.failed && (g.body == nil || g.rowCounts.leads(e.scope, calls, now)) {
+	} else if e.hasRows && !e.failed && (g.groupData == nil || g.rowCounts.add(e.scope, calls, now)) {
 		c.WithRows = calls
 		if e.noRows {
 			c.Empty = calls
@@ -99,8 +99,8 @@ func count(t *table, e *event, times float64, now slot) *group {
 	return g
 }
 
-// lengthen adds time to a call that has been counted under g.
-func lengthen(t *table, g *group, call *event, to time.Duration, now slot) {
+// extendCall adds time to a call that has been counted under g.
+func extendCall(t *table, g *group, call *event, to time.Duration, now slot) {
 	if to > call.duration {
 		t.apply(g, &change{Totals: Totals{Seconds: call.weight * (to - call.duration).Seconds()}, weight: call.weight, was: call.duration, duration: to}, now)
 	}
@@ -108,18 +108,18 @@ func lengthen(t *table, g *group, call *event, to time.Duration, now slot) {
 
 // addStreaming gives the time of otelsql's rows span to its query: its parent, or the sibling that ended as it began.
 func (m *matcher) addStreaming(t *table, rows *event, now slot) {
-	for n := 1; n <= min(m.queried, waiting); n++ {
-		query := &m.queries[(m.queried-n)%waiting]
+	for n := 1; n <= min(m.queried, maxPending); n++ {
+		query := &m.queries[(m.queried-n)%maxPending]
 		overlap := time.Duration(query.start-rows.start) + query.duration
 		sibling := query.parent == rows.parent && overlap >= 0 && overlap <= min(query.duration, time.Millisecond)
 		if query.role == roleNone || (!sibling && query.id != rows.parent) {
 			continue
 		}
-		g := query.group.home()
+		g := query.group.countingGroup()
 		if query.role == roleQuery {
-			lengthen(t, g, query, query.duration+rows.duration-max(overlap, 0), now)
+			extendCall(t, g, query, query.duration+rows.duration-max(overlap, 0), now)
 		}
-		if rows.failed && !query.failed && (g.body == nil || g.failures.leads(query.scope, query.weight, now)) {
+		if rows.failed && !query.failed && (g.groupData == nil || g.failures.add(query.scope, query.weight, now)) {
 			t.apply(g, &change{Totals: Totals{Errors: query.weight}}, now)
 		}
 		query.role = roleNone
@@ -151,7 +151,7 @@ func (m *matcher) addChild(t *table, e *event, now slot) {
 		siblings[at].count++
 		return
 	}
-	if m.childCount++; m.children == nil || m.childCount > waiting {
+	if m.childCount++; m.children == nil || m.childCount > maxPending {
 		m.olderChildren, m.children, m.childCount = m.children, map[[8]byte][]child{}, 0
 	}
 	m.children[e.parent] = append(m.children[e.parent], child{*e, 1, counted})
@@ -168,7 +168,7 @@ func (m *matcher) shareBatch(t *table, batch *event, now slot) {
 			member.duration = share
 			count(t, &member.event, member.count, now)
 		} else if member.counted != nil {
-			lengthen(t, member.counted, &member.event, share, now)
+			extendCall(t, member.counted, &member.event, share, now)
 		}
 	}
 }

@@ -29,10 +29,10 @@ func (p *Processor) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 // OnEnd counts a database span. For a text that it has seen before, it does not allocate.
 func (p *Processor) OnEnd(ended sdktrace.ReadOnlySpan) {
 	attributes := ended.Attributes()
-	for len(attributes) > 0 && !mayBeKey(string(attributes[0].Key)) {
+	for len(attributes) > 0 && !MayBeKey(string(attributes[0].Key)) {
 		attributes = attributes[1:]
 	}
-	if name := ended.Name(); (len(attributes) > 0 || name == rowsSpanName) && !p.stopped.Load() {
+	if name := ended.Name(); (len(attributes) > 0 || name == RowsSpanName) && !p.stopped.Load() {
 		p.add(ended, name, attributes)
 	}
 }

@@ -15,8 +15,8 @@ import (
 const (
 	// DefaultLimit is how many queries get series of their own.
 	DefaultLimit = 100
-	// mostExported is what "no limit" comes to, since spans can invent queries without end.
-	mostExported = 100_000
+	// maxExported is what "no limit" comes to, since spans can invent queries without end.
+	maxExported = 100_000
 
 	maxShards   = 16
 	shardEvents = 128
@@ -40,9 +40,9 @@ type Ranker struct {
 	started time.Time
 	seed    maphash.Seed
 	shards  []shard
-	// nearby hands each core the shard that it last used.
-	nearby    sync.Pool
-	nextShard atomic.Uint32
+	// localShard hands each core the shard that it last used.
+	localShard sync.Pool
+	nextShard  atomic.Uint32
 
 	// mu is taken before any shard's.
 	mu        sync.Mutex
@@ -78,8 +78,8 @@ func (last *source) set(seed maphash.Seed, s *Span) {
 
 // New returns an empty ranking.
 func New(options Options) *Ranker {
-	if options.Limit <= 0 || options.Limit > mostExported {
-		options.Limit = mostExported
+	if options.Limit <= 0 || options.Limit > maxExported {
+		options.Limit = maxExported
 	}
 	if options.Now == nil {
 		options.Now = time.Now
@@ -88,7 +88,7 @@ func New(options Options) *Ranker {
 		options: options, started: options.Now(), seed: maphash.MakeSeed(), table: newTable(options.Limit),
 		shards: make([]shard, min(runtime.GOMAXPROCS(0), maxShards)),
 	}
-	r.nearby.New = func() any { return &r.shards[r.nextShard.Add(1)%uint32(len(r.shards))] }
+	r.localShard.New = func() any { return &r.shards[r.nextShard.Add(1)%uint32(len(r.shards))] }
 	return r
 }
 
@@ -101,9 +101,9 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 	now := slotAt(arrived)
 	key := maphash.String(r.seed, s.text)
 
-	sh := r.nearby.Get().(*shard)
+	sh := r.localShard.Get().(*shard)
 	if !sh.mu.TryLock() {
-		sh = r.nearby.New().(*shard)
+		sh = r.localShard.New().(*shard)
 		sh.mu.Lock()
 	}
 	if now > sh.slot {
@@ -133,7 +133,7 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 	e.trace, e.id, e.parent = s.Trace, s.ID, s.Parent
 	e.role, e.failed, e.hasRows, e.noRows = role, s.Failed, s.hasRows, s.rows == 0
 	sh.mu.Unlock()
-	r.nearby.Put(sh)
+	r.localShard.Put(sh)
 }
 
 func (sh *shard) remember(key uint64, g *group) {
@@ -147,7 +147,7 @@ func (sh *shard) remember(key uint64, g *group) {
 
 // lookUp finds or makes a span's group. The lexing happens outside the lock.
 func (r *Ranker) lookUp(s *Span, now slot) *group {
-	sh := shapeOf(s)
+	sh := groupKeyOf(s)
 	r.mu.Lock()
 	g := r.table.groups[sh]
 	r.mu.Unlock()

@@ -46,12 +46,12 @@ const (
 	keyBatchSize = FirstNumeric + 1
 )
 
-// mayBeKey rules most attributes out by their first letter.
-func mayBeKey(name string) bool { return name != "" && (name[0] == 'd' || name[0] == 'p') }
+// MayBeKey rules most attributes out by their first letter.
+func MayBeKey(name string) bool { return name != "" && (name[0] == 'd' || name[0] == 'p') }
 
 // KeyOf tells which attribute a name is.
 func KeyOf(name string) Key {
-	if !mayBeKey(name) {
+	if !MayBeKey(name) {
 		return Ignored
 	}
 	switch name {
@@ -106,11 +106,11 @@ func (a *Attributes) SetNumber(key Key, value int64) {
 // NamesDatabase reports whether the span says which database it called.
 func (a *Attributes) NamesDatabase() bool { return a.database != "" }
 
-const rowsSpanName = "sql.rows"
+const RowsSpanName = "sql.rows"
 
 // Matters is a quick test that lets most spans go by.
 func (a *Attributes) Matters(spanName string) bool {
-	return a.text != "" || a.batchSize > 0 || spanName == rowsSpanName
+	return a.text != "" || a.batchSize > 0 || spanName == RowsSpanName
 }
 
 // A role is the part that a span plays in a call.
@@ -124,15 +124,15 @@ const (
 	// roleRepeat is a roleQuery that another library had counted.
 	roleRepeat
 	roleRows
-	// roleUnsure is a call only if it failed, or a roleBatch span turns out to be its parent.
-	roleUnsure
+	// roleAmbiguous is a call only if it failed, or a roleBatch span turns out to be its parent.
+	roleAmbiguous
 	roleBatch
 )
 
 func (s *Span) role() role {
 	if s.text == "" {
 		switch {
-		case s.Name == rowsSpanName:
+		case s.Name == RowsSpanName:
 			return roleRows
 		case s.batchSize > 0:
 			return roleBatch
@@ -148,7 +148,7 @@ func (s *Span) role() role {
 		if strings.HasPrefix(s.Name, "prepare ") {
 			return roleNone
 		}
-		return roleUnsure // its unnamed prepares and its batch members look alike
+		return roleAmbiguous // its unnamed prepares and its batch members look alike
 	}
 	return roleCall
 }

@@ -132,8 +132,8 @@ func (r *record) apply(c *change, now slot) {
 	r.minuteAt(now).apply(c)
 }
 
-// absorb takes over another record's totals.
-func (r *record) absorb(other *record, now slot) {
+// addTotals takes over another record's totals.
+func (r *record) addTotals(other *record, now slot) {
 	r.lifetime.Add(other.lifetime.Totals)
 	for m := range other.recent(now) {
 		r.minuteAt(m.slot).Add(m.Totals)

@@ -23,16 +23,16 @@ const (
 
 // A group is the calls of one shape.
 type group struct {
-	shape
+	groupKey
 	// evicted tells a cache that holds this group to look it up again. body is then nil.
 	evicted atomic.Bool
-	*body
+	*groupData
 }
 
-type body struct {
+type groupData struct {
 	query                          string
 	family                         *family
-	libraries, failures, rowCounts race
+	libraries, failures, rowCounts dedupCounter
 	record
 	// inherited is the most time that it can have had before it was admitted.
 	inherited float64
@@ -40,17 +40,17 @@ type body struct {
 	traceEnd  int64
 	traceSlot slot
 
-	seat stats.Entry[*group]
+	exportState stats.Entry[*group]
 	// reported is how much of lifetime has reached some counter, and shown how much its own.
-	reported, shown Totals
+	reported, exported Totals
 }
 
 func (g *group) upperBound() float64 { return g.inherited + g.lifetime.Seconds }
 
 type table struct {
 	capacity int
-	groups   map[shape]*group
-	families map[shape]*family
+	groups   map[groupKey]*group
+	families map[groupKey]*family
 	floor    float64
 	other    record
 	counters counters
@@ -59,25 +59,25 @@ type table struct {
 func newTable(exportLimit int) table {
 	return table{
 		capacity: guaranteed + purgeSize + protectedRecent + exportLimit,
-		groups:   map[shape]*group{}, families: map[shape]*family{},
-		counters: counters{limit: exportLimit, retired: map[shape]Totals{}},
+		groups:   map[groupKey]*group{}, families: map[groupKey]*family{},
+		counters: counters{limit: exportLimit, evicted: map[groupKey]Totals{}},
 	}
 }
 
 func (t *table) full() bool { return len(t.groups) >= t.capacity }
 
-func (t *table) admit(sh shape, query string) *group {
-	sh = sh.detached()
-	kin := sh
-	kin.database = ""
-	if t.families[kin] == nil {
-		t.families[kin] = &family{}
+func (t *table) admit(key groupKey, query string) *group {
+	key = key.clone()
+	familyKey := key
+	familyKey.database = ""
+	if t.families[familyKey] == nil {
+		t.families[familyKey] = &family{}
 	}
-	g := &group{shape: sh, body: &body{query: query, family: t.families[kin], inherited: t.floor}}
+	g := &group{groupKey: key, groupData: &groupData{query: query, family: t.families[familyKey], inherited: t.floor}}
 	g.family.groups++
-	g.seat.Value = g
-	t.counters.restore(g)
-	t.groups[sh] = g
+	g.exportState.Value = g
+	t.counters.restoreEvicted(g)
+	t.groups[key] = g
 	return g
 }
 
@@ -88,35 +88,35 @@ func (t *table) purge(now slot) {
 	}
 	all := make([]scored, 0, len(t.groups))
 	for _, g := range t.groups {
-		if !g.seat.Exported {
+		if !g.exportState.Exported {
 			all = append(all, scored{g, g.recentTotals(now).Seconds, g.upperBound()})
 		}
 	}
 	slices.SortFunc(all, func(a, b scored) int { return cmp.Compare(b.recent, a.recent) })
 	all = all[protectedRecent:]
 	slices.SortFunc(all, func(a, b scored) int { return cmp.Compare(a.bound, b.bound) })
-	for _, loser := range all[:purgeSize] {
-		t.floor = max(t.floor, loser.bound)
-		t.evict(loser.group, now)
+	for _, victim := range all[:purgeSize] {
+		t.floor = max(t.floor, victim.bound)
+		t.evict(victim.group, now)
 	}
 }
 
 func (t *table) evict(g *group, now slot) {
-	t.other.absorb(&g.record, now)
-	t.counters.retire(g)
-	delete(t.groups, g.shape)
+	t.other.addTotals(&g.record, now)
+	t.counters.saveEvicted(g)
+	delete(t.groups, g.groupKey)
 	if g.family.groups--; g.family.groups == 0 {
-		kin := g.shape
-		kin.database = ""
-		delete(t.families, kin)
+		familyKey := g.groupKey
+		familyKey.database = ""
+		delete(t.families, familyKey)
 	}
 	g.evicted.Store(true)
-	g.body = nil
+	g.groupData = nil
 }
 
 // apply records a change under g, or as "other" if g was evicted while the span was on its way.
 func (t *table) apply(g *group, c *change, now slot) {
-	if g.body == nil {
+	if g.groupData == nil {
 		t.other.apply(c, now)
 		t.counters.other.Add(c.Totals)
 		return

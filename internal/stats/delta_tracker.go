@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// memory is the time constant with which Recent forgets.
-	memory = 5 * time.Minute
-	// forgotten is the work below which an entry counts as idle again.
-	forgotten = 0.01
+	// decayTime is the time constant with which Recent forgets.
+	decayTime = 5 * time.Minute
+	// idleThreshold is the work below which an entry counts as idle again.
+	idleThreshold = 0.01
 )
 
 // A DeltaTracker follows a set of cumulative counters from one reading to the next.
@@ -55,7 +55,7 @@ func (l *DeltaTracker[K, V]) Begin(at time.Time, comparableWithLast bool) {
 	if comparableWithLast && !l.readAt.IsZero() {
 		l.seconds = max(at.Sub(l.readAt).Seconds(), 0)
 	}
-	l.decay = math.Exp(-l.seconds / memory.Seconds())
+	l.decay = math.Exp(-l.seconds / decayTime.Seconds())
 	l.readAt = at
 	l.reading++
 }
@@ -76,7 +76,7 @@ func (l *DeltaTracker[K, V]) Observe(key K, total Usage, origin int64) *Entry[V]
 		}
 		entry.Latest.Seconds = l.seconds
 		entry.Recent = entry.Recent.Scaled(l.decay).Extend(entry.Latest)
-		if entry.Recent.Calls+entry.Recent.Pages() < forgotten {
+		if entry.Recent.Calls+entry.Recent.Pages() < idleThreshold {
 			entry.Recent = Usage{Seconds: entry.Recent.Seconds}
 		}
 		entry.History.Add(l.readAt, entry.Latest)

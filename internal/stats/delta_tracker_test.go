@@ -97,12 +97,12 @@ func TestHistoryStaysBoundedAndCoversItsSpan(t *testing.T) {
 func TestMonotonicSum(t *testing.T) {
 	var sum MonotonicSum
 	for _, step := range []struct {
-		sum      int64
-		partLeft bool
-		want     int64
+		sum         int64
+		partRemoved bool
+		want        int64
 	}{{100, false, 100}, {150, false, 150}, {40, true, 150}, {45, false, 155}, {3, false, 3}} {
-		if got := sum.Next(step.sum, step.partLeft); got != step.want {
-			t.Errorf("Next(%d, %v) = %d, want %d", step.sum, step.partLeft, got, step.want)
+		if got := sum.Next(step.sum, step.partRemoved); got != step.want {
+			t.Errorf("Next(%d, %v) = %d, want %d", step.sum, step.partRemoved, got, step.want)
 		}
 	}
 }

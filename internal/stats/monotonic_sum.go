@@ -5,9 +5,9 @@ package stats
 type MonotonicSum struct{ last, carried int64 }
 
 // Next takes the plain sum, and whether a part has left it since the last call.
-func (s *MonotonicSum) Next(sum int64, partLeft bool) int64 {
+func (s *MonotonicSum) Next(sum int64, partRemoved bool) int64 {
 	switch {
-	case partLeft:
+	case partRemoved:
 		s.carried += s.last - sum
 	case sum < s.last:
 		s.carried = 0 // a real reset

@@ -15,31 +15,31 @@ import (
 // unnamedTarget picks the --dsn server out from among named ones. No name starts with a dash.
 const unnamedTarget = "-"
 
-// A sight is one server as a request finds it.
-type sight struct {
+// A targetSnapshot is one server as a request finds it.
+type targetSnapshot struct {
 	fleet.Member
-	view *monitor.Snapshot
+	snapshot *monitor.Snapshot
 }
 
-// look returns the servers that a request is about: the one in ?target=, or all. It answers for an unknown one.
-func (site Site) look(w http.ResponseWriter, r *http.Request) ([]sight, bool) {
-	var sights []sight
+// snapshots returns the servers that a request is about: the one in ?target=, or all. It answers for an unknown one.
+func (site Site) snapshots(w http.ResponseWriter, r *http.Request) ([]targetSnapshot, bool) {
+	var targets []targetSnapshot
 	name := r.URL.Query().Get("target")
 	for _, member := range site.Servers.Members() {
 		if name == "" || cmp.Or(member.Name, unnamedTarget) == name {
-			sights = append(sights, sight{Member: member})
+			targets = append(targets, targetSnapshot{Member: member})
 		}
 	}
-	if name != "" && len(sights) == 0 {
+	if name != "" && len(targets) == 0 {
 		http.Error(w, unknownTarget, http.StatusNotFound)
 		return nil, false
 	}
-	var looking sync.WaitGroup
-	for i := range sights {
-		looking.Go(func() { sights[i].view = sights[i].Monitor.FreshSnapshot(r.Context()) })
+	var collecting sync.WaitGroup
+	for i := range targets {
+		collecting.Go(func() { targets[i].snapshot = targets[i].Monitor.FreshSnapshot(r.Context()) })
 	}
-	looking.Wait()
-	return sights, true
+	collecting.Wait()
+	return targets, true
 }
 
 // recentSpans is nil without a receiver.
@@ -51,35 +51,35 @@ func (site Site) recentSpans() *spans.Ranking {
 }
 
 func (site Site) findings(w http.ResponseWriter, r *http.Request) {
-	sights, ok := site.look(w, r)
+	targets, ok := site.snapshots(w, r)
 	if !ok {
 		return
 	}
-	answer := struct {
+	response := struct {
 		Verdict  report.Verdict   `json:"verdict,omitempty"`
 		Findings []report.Finding `json:"findings"`
 		Cleared  []report.Finding `json:"cleared,omitempty"`
 		Servers  []report.Server  `json:"servers"`
 	}{Findings: []report.Finding{}, Servers: []report.Server{}}
 	ranking := site.recentSpans()
-	for _, s := range sights {
+	for _, s := range targets {
 		server := s.describe(ranking)
-		answer.Servers = append(answer.Servers, server.Server)
-		answer.Findings, answer.Cleared = append(answer.Findings, server.Findings...), append(answer.Cleared, server.Cleared...)
+		response.Servers = append(response.Servers, server.Server)
+		response.Findings, response.Cleared = append(response.Findings, server.Findings...), append(response.Cleared, server.Cleared...)
 	}
 	for _, verdict := range slices.Backward(report.Verdicts) {
-		if slices.ContainsFunc(answer.Servers, func(s report.Server) bool { return s.Verdict == verdict }) {
-			answer.Verdict = verdict
+		if slices.ContainsFunc(response.Servers, func(s report.Server) bool { return s.Verdict == verdict }) {
+			response.Verdict = verdict
 		}
 	}
-	writeJSON(w, answer)
+	writeJSON(w, response)
 }
 
 func (site Site) indexes(w http.ResponseWriter, r *http.Request) {
-	if sights, ok := site.look(w, r); ok {
+	if targets, ok := site.snapshots(w, r); ok {
 		indexes := []report.Index{}
-		for _, s := range sights {
-			indexes = append(indexes, report.Indexes(s.Name, s.view)...)
+		for _, s := range targets {
+			indexes = append(indexes, report.Indexes(s.Name, s.snapshot)...)
 		}
 		report.SortIndexes(indexes)
 		writeJSON(w, map[string]any{"indexes": indexes})
@@ -87,37 +87,37 @@ func (site Site) indexes(w http.ResponseWriter, r *http.Request) {
 }
 
 func (site Site) queries(w http.ResponseWriter, r *http.Request) {
-	sights, ok := site.look(w, r)
+	targets, ok := site.snapshots(w, r)
 	if !ok {
 		return
 	}
-	answer := struct {
+	response := struct {
 		Queries []report.Query `json:"queries"`
 		// Spans is absent without a receiver.
 		Spans map[string]float64 `json:"spans,omitempty"`
 	}{Queries: []report.Query{}}
 	ranking := site.recentSpans()
 	if ranking != nil {
-		answer.Spans = map[string]float64{
+		response.Spans = map[string]float64{
 			"period_seconds": ranking.Period.Seconds(), "max_error_seconds": ranking.MaxError,
 			"other_calls": ranking.Other.Calls, "other_seconds": ranking.Other.Seconds,
 		}
 	}
-	if len(sights) <= 1 {
-		only := append(sights, sight{})[0]
-		answer.Queries = report.Queries(only.Name, only.view, ranking)
+	if len(targets) <= 1 {
+		only := append(targets, targetSnapshot{})[0]
+		response.Queries = report.Queries(only.Name, only.snapshot, ranking)
 	} else {
-		answer.Queries = acrossServers(sights, ranking)
+		response.Queries = acrossServers(targets, ranking)
 	}
-	writeJSON(w, answer)
+	writeJSON(w, response)
 }
 
 // acrossServers lists each server's queries, and then once those that only spans know.
-func acrossServers(sights []sight, ranking *spans.Ranking) []report.Query {
+func acrossServers(targets []targetSnapshot, ranking *spans.Ranking) []report.Query {
 	type key struct{ database, fingerprint string }
 	queries, joined := []report.Query{}, map[key]bool{}
-	for _, s := range sights {
-		for _, q := range report.Queries(s.Name, s.view, ranking) {
+	for _, s := range targets {
+		for _, q := range report.Queries(s.Name, s.snapshot, ranking) {
 			if q.Server != nil {
 				queries = append(queries, q)
 				joined[key{q.Database, q.Fingerprint}], joined[key{"", q.Fingerprint}] = true, true

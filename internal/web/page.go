@@ -47,8 +47,8 @@ type statusPage struct {
 	// HasOverview is set if there are other servers to go back to.
 	HasOverview bool
 	HasSpans    bool
-	// Cut is set if a table has more rows than are shown.
-	Cut bool
+	// Truncated is set if a table has more rows than are shown.
+	Truncated bool
 }
 
 // The style and script are inline so that the page works under any path prefix; the policy allows just those two.
@@ -77,7 +77,7 @@ func (p statusPage) write(w http.ResponseWriter) {
 		return cmp.Or(slices.Index(report.Verdicts, a.Verdict)-slices.Index(report.Verdicts, b.Verdict), cmp.Compare(b.BusyCores(), a.BusyCores()))
 	})
 	if d := p.Detail; d != nil {
-		p.Cut = max(len(d.Queries), len(d.Indexes)) > maxRows
+		p.Truncated = max(len(d.Queries), len(d.Indexes)) > maxRows
 		d.Queries, d.Indexes = d.Queries[:min(len(d.Queries), maxRows)], d.Indexes[:min(len(d.Indexes), maxRows)]
 	}
 	var out bytes.Buffer
@@ -118,8 +118,8 @@ func (p statusPage) Worst() serverSection {
 	return p.Servers[0]
 }
 
-// Like counts the servers that have a verdict.
-func (p statusPage) Like(verdict report.Verdict) (n int) {
+// CountWithVerdict counts the servers that have a verdict.
+func (p statusPage) CountWithVerdict(verdict report.Verdict) (n int) {
 	for _, s := range p.Servers {
 		if s.Verdict == verdict {
 			n++

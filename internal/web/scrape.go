@@ -22,10 +22,10 @@ import (
 
 const (
 	timeoutHeader = "X-Prometheus-Scrape-Timeout-Seconds"
-	// answerTime is kept back from the scrape's timeout, to write the answer in.
-	answerTime = 500 * time.Millisecond
-	// longestScrape caps what a request can ask for, since other scrapes wait for its collection.
-	longestScrape = 2 * time.Minute
+	// responseTime is kept back from the scrape's timeout, to write the answer in.
+	responseTime = 500 * time.Millisecond
+	// maxScrapeTime caps what a request can ask for, since other scrapes wait for its collection.
+	maxScrapeTime = 2 * time.Minute
 )
 
 // collectionTime is how long a request's collection may take.
@@ -34,8 +34,8 @@ func collectionTime(r *http.Request) time.Duration {
 	if err != nil || !(seconds > 0) {
 		return monitor.DefaultTimeout
 	}
-	timeout := time.Duration(min(seconds, longestScrape.Seconds()) * float64(time.Second))
-	return timeout - min(answerTime, timeout/4)
+	timeout := time.Duration(min(seconds, maxScrapeTime.Seconds()) * float64(time.Second))
+	return timeout - min(responseTime, timeout/4)
 }
 
 // A scrape is thrown away at once, so CPU matters more than size.
@@ -54,13 +54,13 @@ func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), collectionTime(r))
 		defer cancel()
-		view := server.Collect(ctx)
-		if view.Interrupted {
+		snapshot := server.Collect(ctx)
+		if snapshot.Interrupted {
 			// Not "up 0": nothing is known to be wrong with the server.
 			http.Error(w, "The exporter is stopping.", http.StatusServiceUnavailable)
 			return
 		}
-		sources = append(sources, metrics.Render(view))
+		sources = append(sources, metrics.Render(snapshot))
 	}
 	if own != nil {
 		families, _ := own.Gather() // what could be gathered is still worth sending
@@ -68,7 +68,7 @@ func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own
 	}
 
 	// A client that stops reading must not hold its answer in memory for ever.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(longestScrape))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxScrapeTime))
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	var body io.Writer = w
 	if accepted := r.Header.Get("Accept-Encoding"); strings.Contains(accepted, "gzip") && !strings.Contains(accepted, "gzip;q=0") {

@@ -9,36 +9,36 @@ import (
 )
 
 func (site Site) status(w http.ResponseWriter, r *http.Request) {
-	sights, ok := site.look(w, r)
+	targets, ok := site.snapshots(w, r)
 	if !ok {
 		return
 	}
 	p := statusPage{HasSpans: site.Spans != nil}
-	switch len(sights) {
+	switch len(targets) {
 	case 0:
 		p.Detail = &serverSection{Queries: report.Queries("", nil, site.recentSpans())}
 	case 1:
-		p.Detail, p.HasOverview = new(sights[0].describe(site.recentSpans())), len(site.Servers.Members()) > 1
-		p.Detail.Indexes = report.Indexes(sights[0].Name, sights[0].view)
+		p.Detail, p.HasOverview = new(targets[0].describe(site.recentSpans())), len(site.Servers.Members()) > 1
+		p.Detail.Indexes = report.Indexes(targets[0].Name, targets[0].snapshot)
 	default:
-		for _, s := range sights {
+		for _, s := range targets {
 			p.Servers = append(p.Servers, s.describe(nil))
 		}
 	}
 	p.write(w)
 }
 
-func (s sight) describe(ranking *spans.Ranking) serverSection {
+func (s targetSnapshot) describe(ranking *spans.Ranking) serverSection {
 	server := serverSection{
-		Server: report.Judge(s.Name, s.view), Link: cmp.Or(s.Name, unnamedTarget),
-		Queries: report.Queries(s.Name, s.view, ranking),
+		Server: report.Judge(s.Name, s.snapshot), Link: cmp.Or(s.Name, unnamedTarget),
+		Queries: report.Queries(s.Name, s.snapshot, ranking),
 	}
-	server.Findings, server.Cleared = report.Findings(s.Name, s.view, server.Queries)
-	if s.view == nil || !s.view.Up() {
+	server.Findings, server.Cleared = report.Findings(s.Name, s.snapshot, server.Queries)
+	if s.snapshot == nil || !s.snapshot.Up() {
 		return server
 	}
-	server.Version = s.view.Instance.Version()
-	if statements := s.view.Statements; statements != nil {
+	server.Version = s.snapshot.Instance.Version()
+	if statements := s.snapshot.Statements; statements != nil {
 		server.Statements = len(statements.Exported) + statements.Omitted.Count
 	}
 	return server

@@ -41,13 +41,13 @@ func (site Site) Handler() http.Handler {
 	mux.HandleFunc("GET /api/v1/queries", site.queries)
 	mux.HandleFunc("GET /api/v1/indexes", site.indexes)
 	// Neither depends on the database: an exporter that is taken out of service cannot report that it is down.
-	mux.HandleFunc("GET /-/healthy", say("Healthy"))
-	mux.HandleFunc("GET /-/ready", say("Ready"))
+	mux.HandleFunc("GET /-/healthy", plainText("Healthy"))
+	mux.HandleFunc("GET /-/ready", plainText("Ready"))
 	mux.HandleFunc("GET /{$}", site.status)
 	return mux
 }
 
-func say(text string) http.HandlerFunc {
+func plainText(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, text) }
 }
 

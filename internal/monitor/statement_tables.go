@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	// relinkAfter picks up new partitions and changed views and functions.
-	relinkAfter = 2 * time.Minute
-	// linksPerVisit bounds the catalog look-ups in one database in one collection.
-	linksPerVisit = 25
+	// resolveInterval picks up new partitions and changed views and functions.
+	resolveInterval = 2 * time.Minute
+	// maxResolvesPerDatabase bounds the catalog look-ups in one database in one collection.
+	maxResolvesPerDatabase = 25
 )
 
-// links tie a statement to the tables that its text names.
-type links struct {
+// statementTables tie a statement to the tables that its text names.
+type statementTables struct {
 	resolvedAt time.Time
 	names      [][]stats.RelationCandidate
 	// tables are the likeliest meanings' tables, and history the work on them and their indexes.
@@ -27,11 +27,11 @@ type links struct {
 	history *stats.History
 }
 
-func resolveLinks(ctx context.Context, session *postgres.Session, suspects []*statementEntry) error {
-	budget := linksPerVisit
+func resolveNames(ctx context.Context, session *postgres.Session, suspects []*statementEntry) error {
+	budget := maxResolvesPerDatabase
 	for _, entry := range suspects {
-		text, l := entry.Value.text, &entry.Value.suspect.links
-		if text == nil || len(text.relations)+len(text.functions) == 0 || time.Since(l.resolvedAt) < relinkAfter {
+		text, l := entry.Value.text, &entry.Value.suspect.reads
+		if text == nil || len(text.relations)+len(text.functions) == 0 || time.Since(l.resolvedAt) < resolveInterval {
 			continue
 		}
 		if budget--; budget < 0 {
@@ -50,9 +50,9 @@ func resolveLinks(ctx context.Context, session *postgres.Session, suspects []*st
 	return nil
 }
 
-// follow settles which tables a suspect reads, raises their tier and records the work on them.
-func (db *database) follow(entry *statementEntry) {
-	l := &entry.Value.suspect.links
+// trackTables settles which tables a suspect reads, raises their tier and records the work on them.
+func (db *database) trackTables(entry *statementEntry) {
+	l := &entry.Value.suspect.reads
 	l.tables = l.tables[:0]
 	for _, meanings := range l.names {
 		likeliest := 0
@@ -72,7 +72,7 @@ func (db *database) follow(entry *statementEntry) {
 	l.tables = slices.Compact(l.tables)
 
 	tier := tierOfSuspect
-	if db.watch.options.Thresholds.ExportPriority(entry.Value.kind(), entry.Latest, entry.Recent, entry.Total().Calls) >= detect.PriorityRecent {
+	if db.tracker.options.Thresholds.ExportPriority(entry.Value.kind(), entry.Latest, entry.Recent, entry.Total().Calls) >= detect.PriorityRecent {
 		tier = tierOfFinding
 	}
 	for _, oid := range l.tables {
@@ -81,7 +81,7 @@ func (db *database) follow(entry *statementEntry) {
 		}
 	}
 	if l.history == nil {
-		l.history = stats.NewHistory(db.watch.span())
+		l.history = stats.NewHistory(db.tracker.historySpan())
 	}
 	latest, _ := db.workOn(l.tables)
 	l.history.Add(db.counts.ReadAt, latest)
@@ -98,7 +98,7 @@ func (db *database) workOn(tables []stats.OID) (latest, recent stats.Usage) {
 }
 
 // loads returns the last seconds' work on each exported relation that l names, busiest first, and on all of them.
-func (w *relationWatch) loads(databaseOID stats.OID, l *links, seconds float64) ([]RelationLoad, stats.Usage) {
+func (w *relationTracker) loads(databaseOID stats.OID, l *statementTables, seconds float64) ([]RelationLoad, stats.Usage) {
 	db := w.databases[databaseOID]
 	if db == nil || db.err != nil {
 		return nil, stats.Usage{}

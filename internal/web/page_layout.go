@@ -10,8 +10,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
-// A piece is a part of a statement as the page lays it out.
-type piece struct {
+// A sqlPart is a part of a statement as the page lays it out.
+type sqlPart struct {
 	Text    string
 	Keyword bool
 }
@@ -22,8 +22,8 @@ var (
 )
 
 // layOutSQL starts a line at each clause, indented by its depth in subqueries.
-func layOutSQL(sql string) []piece {
-	var pieces []piece
+func layOutSQL(sql string) []sqlPart {
+	var parts []sqlPart
 	var subqueries []bool // for each open bracket
 	var previous sqltext.Token
 	lexer := sqltext.NewLexer(sql)
@@ -36,15 +36,15 @@ func layOutSQL(sql string) []piece {
 			subqueries = subqueries[:depth-1]
 		case depth > 0 && previous.Is("(") && slices.ContainsFunc([]string{"select", "update", "delete"}, token.Is):
 			subqueries[depth-1] = true
-		case len(pieces) > 0 && pieces[len(pieces)-1].Text == " " && slices.ContainsFunc(clauses, token.Is) && (depth == 0 || subqueries[depth-1]) &&
+		case len(parts) > 0 && parts[len(parts)-1].Text == " " && slices.ContainsFunc(clauses, token.Is) && (depth == 0 || subqueries[depth-1]) &&
 			!slices.ContainsFunc([]string{"left", "right", "inner", "outer", "cross", "full", "delete", "distinct"}, previous.Is):
-			pieces[len(pieces)-1].Text = "\n" + strings.Repeat("  ", depth)
+			parts[len(parts)-1].Text = "\n" + strings.Repeat("  ", depth)
 		}
-		if pieces = append(pieces, piece{token.Text, slices.ContainsFunc(keywords, token.Is)}); token.Type != sqltext.Space {
+		if parts = append(parts, sqlPart{token.Text, slices.ContainsFunc(keywords, token.Is)}); token.Type != sqltext.Space {
 			previous = token
 		}
 	}
-	return pieces
+	return parts
 }
 
 // A chart is drawn in a box of 100 by 100, with zero at the bottom.

@@ -11,31 +11,31 @@ func (p Pack) mostlyZero(series string) string {
 	return over("avg_over_time", series, p.Window) + " <= 0.5"
 }
 
-// watcherAlerts keep silence from passing for health.
-func (p Pack) watcherAlerts() []rule {
+// exporterAlerts keep silence from passing for health.
+func (p Pack) exporterAlerts() []rule {
 	const check = `Next: run "pgflatline check" against this server. `
-	watcher := func(name string, level severity, expr, summary string, description ...string) rule {
+	exporterAlert := func(name string, level severity, expr, summary string, description ...string) rule {
 		return p.alert(alert{name: name, severity: level, expr: expr, summary: summary, description: description, dashboard: FlatLineDashboard})
 	}
 	up, hour := p.Series("pgflatline_up"), p.hour()
 	return []rule{
-		watcher("PgflatlineServerDown", warning, p.mostlyZero(up),
+		exporterAlert("PgflatlineServerDown", warning, p.mostlyZero(up),
 			"pgflatline cannot reach a server.",
 			"Nothing on "+p.server()+" is being watched.", check+"The exporter's log has the reason too."),
-		watcher("PgflatlineExporterDown", warning,
+		exporterAlert("PgflatlineExporterDown", warning,
 			p.mostlyZero(p.Series("up"))+" and "+p.Exporters(),
 			"Prometheus cannot scrape pgflatline.",
 			"Nothing on "+p.server()+" is being watched.", "Next: look at the target's last error in Prometheus, and at whether the exporter is running."),
-		watcher("PgflatlineAbsent", warning, over("absent_over_time", up, p.Window),
+		exporterAlert("PgflatlineAbsent", warning, over("absent_over_time", up, p.Window),
 			"Prometheus has no pgflatline metrics at all.",
 			"No server is being watched, so no other alert of this pack can fire.", "Next: check the scrape configuration, and the selector that the rules were generated with."),
-		watcher("PgflatlineBlind", warning, p.gauge("blind", `reason!="unreachable"`)+" == 1",
+		exporterAlert("PgflatlineBlind", warning, p.gauge("blind", `reason!="unreachable"`)+" == 1",
 			"pgflatline could be missing findings.",
 			"On "+p.server()+", the reason is {{ $labels.reason }}.", check+"It prints the statement that mends this."),
-		watcher("PgflatlineSourceFailing", warning, p.mostlyZero(p.Series("pgflatline_source_success", `source!="server"`)),
+		exporterAlert("PgflatlineSourceFailing", warning, p.mostlyZero(p.Series("pgflatline_source_success", `source!="server"`)),
 			"A part of pgflatline's collection keeps failing.",
 			"On "+p.server()+", the source {{ $labels.source }} fails in at least half of the scrapes, so its series are missing.", check+"The exporter's log has the reason too."),
-		watcher("PgflatlineStatementsEvicted", info, over("increase", p.Series("pgflatline_statements_evictions_total"), hour)+" >= 3",
+		exporterAlert("PgflatlineStatementsEvicted", info, over("increase", p.Series("pgflatline_statements_evictions_total"), hour)+" >= 3",
 			"pg_stat_statements keeps evicting entries, so a slow poll could be missed.",
 			"On "+p.server()+`, it made room {{ printf "%.0f" $value }} times in `+duration(hour)+".", check+"Raise pg_stat_statements.max, or find what makes so many different statements."),
 	}

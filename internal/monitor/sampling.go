@@ -8,17 +8,17 @@ import (
 )
 
 const (
-	// freshEnough is the age up to which a view is shown to a person as it is.
-	freshEnough = 5 * time.Second
-	// lookPatience is how long a person waits for a fresher one.
-	lookPatience = time.Second
+	// maxFreshAge is the age up to which a view is shown to a person as it is.
+	maxFreshAge = 5 * time.Second
+	// maxFreshWait is how long a person waits for a fresher one.
+	maxFreshWait = time.Second
 	// During startUp we collect often, for a first verdict. After it, an unscraped server is sampled every sampleEvery.
-	startUp     = 15 * time.Second
-	sampleEvery = 15 * time.Second
-	// assumedInterval is Prometheus's default, used until its own shows.
-	assumedInterval = time.Minute
-	// longestPatience is the oldest that a verdict gets while we wait for a scrape.
-	longestPatience = 3 * time.Minute
+	startupPeriod  = 15 * time.Second
+	sampleInterval = 15 * time.Second
+	// defaultScrapeInterval is Prometheus's default, used until its own shows.
+	defaultScrapeInterval = time.Minute
+	// maxScrapeWait is the oldest that a verdict gets while we wait for a scrape.
+	maxScrapeWait = 3 * time.Minute
 )
 
 // scrapeTimes are the last few times that Prometheus scraped, oldest first. Several allow for a pair of servers.
@@ -33,7 +33,7 @@ func (s scrapeTimes) expected(now time.Time) bool {
 		}
 	}
 	last := s[len(s)-1]
-	return !last.IsZero() && now.Sub(last) < min(cmp.Or(interval, assumedInterval)*3/2, longestPatience)
+	return !last.IsZero() && now.Sub(last) < min(cmp.Or(interval, defaultScrapeInterval)*3/2, maxScrapeWait)
 }
 
 // NoteScrape says that Prometheus is scraping, so that neither Look nor Sample need collect.
@@ -52,10 +52,10 @@ func (m *Monitor) due(age time.Duration, evenIfScraped bool) bool {
 
 // FreshSnapshot returns a view for a person to see, or nil if there is none yet. A dead server does not keep it waiting.
 func (m *Monitor) FreshSnapshot(ctx context.Context) *Snapshot {
-	if m.due(freshEnough, false) {
+	if m.due(maxFreshAge, false) {
 		select {
-		case <-m.join(time.Now().Add(DefaultTimeout)).done:
-		case <-time.After(lookPatience):
+		case <-m.startOrJoin(time.Now().Add(DefaultTimeout)).done:
+		case <-time.After(maxFreshWait):
 		case <-ctx.Done():
 		}
 	}
@@ -68,12 +68,12 @@ func (m *Monitor) Sample() {
 	defer ticker.Stop()
 	for {
 		select {
-		case <-m.alive.Done():
+		case <-m.lifetime.Done():
 			return
 		case <-ticker.C:
 		}
-		if m.due(sampleEvery, false) || (time.Since(started) < startUp && m.due(freshEnough-time.Second/2, true)) {
-			m.Collect(m.alive)
+		if m.due(sampleInterval, false) || (time.Since(started) < startupPeriod && m.due(maxFreshAge-time.Second/2, true)) {
+			m.Collect(m.lifetime)
 		}
 	}
 }

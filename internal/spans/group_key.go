@@ -17,29 +17,29 @@ const (
 // PostgreSQL is the System of the calls that can be joined to a server's statistics.
 const PostgreSQL = "postgresql"
 
-// A shape is what calls are grouped by.
-type shape struct {
+// A groupKey is what calls are grouped by.
+type groupKey struct {
 	service, database, system string
 	// fingerprint is zero for other systems: our lexer cannot find their literals, so their text is never read.
 	fingerprint sqltext.Fingerprint
 }
 
-func shapeOf(s *Span) shape {
-	sh := shape{service: label(s.Service), database: label(s.database), system: PostgreSQL}
+func groupKeyOf(s *Span) groupKey {
+	key := groupKey{service: label(s.Service), database: label(s.database), system: PostgreSQL}
 	switch text := s.sql(); strings.ToLower(s.system) {
 	case PostgreSQL, "postgres", "pgx":
 	case "", "other_sql":
 		// otelsql names no system, so the text has to look like PostgreSQL's.
 		if !readsAsPostgreSQL(text) {
-			sh.system = "unknown"
+			key.system = "unknown"
 		}
 	default:
-		sh.system = label(s.system)
+		key.system = label(s.system)
 	}
-	if sh.system == PostgreSQL {
-		sh.fingerprint = sqltext.FingerprintOf(s.sql())
+	if key.system == PostgreSQL {
+		key.fingerprint = sqltext.FingerprintOf(s.sql())
 	}
-	return sh
+	return key
 }
 
 func (s *Span) sql() string { return s.text[:min(len(s.text), maxTextBytes)] }
@@ -70,16 +70,16 @@ func readsAsPostgreSQL(text string) bool {
 
 func label(name string) string { return sqltext.Printable(name[:min(len(name), maxNameBytes)]) }
 
-// detached is a copy that shares no memory with the span.
-func (sh shape) detached() shape {
-	sh.service, sh.database, sh.system = strings.Clone(sh.service), strings.Clone(sh.database), strings.Clone(sh.system)
-	return sh
+// clone is a copy that shares no memory with the span.
+func (key groupKey) clone() groupKey {
+	key.service, key.database, key.system = strings.Clone(key.service), strings.Clone(key.database), strings.Clone(key.system)
+	return key
 }
 
 // fingerprintLabel stands in for a fingerprint where there is none, and never equals a server's.
-func (sh shape) fingerprintLabel() string {
-	if sh.system != PostgreSQL {
-		return "system:" + sh.system
+func (key groupKey) fingerprintLabel() string {
+	if key.system != PostgreSQL {
+		return "system:" + key.system
 	}
-	return sh.fingerprint.String()
+	return key.fingerprint.String()
 }

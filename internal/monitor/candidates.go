@@ -7,36 +7,36 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// A shortlist is one database's candidates of one sort. The best of the whole
+// A candidateList is one database's candidates of one sort. The best of the whole
 // server are among the best of their own database, so only those need details.
-type shortlist[V any] struct {
+type candidateList[V any] struct {
 	candidates []detect.ExportCandidate[V]
 	examined   int
 	// omitted is the latest work of those that were cut.
 	omitted stats.Usage
 }
 
-func (s *shortlist[V]) reset() { *s = shortlist[V]{candidates: s.candidates[:0]} }
+func (s *candidateList[V]) reset() { *s = candidateList[V]{candidates: s.candidates[:0]} }
 
-func (s *shortlist[V]) consider(c detect.ExportCandidate[V]) {
+func (s *candidateList[V]) add(c detect.ExportCandidate[V]) {
 	s.candidates = append(s.candidates, c)
 	s.examined++
 }
 
-// cut keeps the best limit candidates and those now exported. Idle ones stay only if the server had room.
-func (s *shortlist[V]) cut(limit int, serverFull bool) {
+// truncate keeps the best limit candidates and those now exported. Idle ones stay only if the server had room.
+func (s *candidateList[V]) truncate(limit int, serverFull bool) {
 	fit := detect.Rank(s.candidates, limit)
 	s.retain(func(i int, c detect.ExportCandidate[V]) bool {
 		return c.Exported || (i < fit && (c.Competes() || !serverFull))
 	})
 }
 
-// complete drops the candidates for which attach finds no details.
-func (s *shortlist[V]) complete(attach func(*V) bool) {
+// attachDetails drops the candidates for which attach finds no details.
+func (s *candidateList[V]) attachDetails(attach func(*V) bool) {
 	s.retain(func(_ int, c detect.ExportCandidate[V]) bool { return attach(&c.Value) })
 }
 
-func (s *shortlist[V]) retain(keep func(int, detect.ExportCandidate[V]) bool) {
+func (s *candidateList[V]) retain(keep func(int, detect.ExportCandidate[V]) bool) {
 	kept := s.candidates[:0]
 	for i, c := range s.candidates {
 		if keep(i, c) {
@@ -49,7 +49,7 @@ func (s *shortlist[V]) retain(keep func(int, detect.ExportCandidate[V]) bool) {
 	s.candidates = kept
 }
 
-func listed[V any](s shortlist[V], oid func(*V) stats.OID) []stats.OID {
+func candidateOIDs[V any](s candidateList[V], oid func(*V) stats.OID) []stats.OID {
 	oids := make([]stats.OID, len(s.candidates))
 	for i, c := range s.candidates {
 		oids[i] = oid(&c.Value)
@@ -57,13 +57,13 @@ func listed[V any](s shortlist[V], oid func(*V) stats.OID) []stats.OID {
 	return oids
 }
 
-// A roster chooses the server's exported relations of one sort from its databases' shortlists.
-type roster[V any] struct {
+// A exportSelection chooses the server's exported relations of one sort from its databases' shortlists.
+type exportSelection[V any] struct {
 	full    bool
 	omitted Omitted
 }
 
-func (r *roster[V]) choose(lists []*shortlist[V], limit int, now time.Time, span time.Duration) []detect.ExportCandidate[V] {
+func (r *exportSelection[V]) choose(lists []*candidateList[V], limit int, now time.Time, span time.Duration) []detect.ExportCandidate[V] {
 	var candidates []detect.ExportCandidate[V]
 	examined := 0
 	for _, list := range lists {

@@ -11,27 +11,27 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// A watcher is what is remembered between collections, and the order of their steps.
-type watcher struct {
+// A collector is what is remembered between collections, and the order of their steps.
+type collector struct {
 	server     *postgres.Server
 	options    Options
-	statements *statementWatch
-	relations  *relationWatch
+	statements *statementTracker
+	relations  *relationTracker
 	changes    changeLog
-	// extensionElsewhere names the database to read pg_stat_statements in when the DSN's will not do.
-	extensionElsewhere string
+	// extensionDatabase names the database to read pg_stat_statements in when the DSN's will not do.
+	extensionDatabase string
 }
 
-func newWatcher(server *postgres.Server, options Options) *watcher {
-	return &watcher{
-		server: server, options: options, statements: newStatementWatch(options),
-		relations: newRelationWatch(options), changes: changeLog{logger: options.Logger},
+func newCollector(server *postgres.Server, options Options) *collector {
+	return &collector{
+		server: server, options: options, statements: newStatementTracker(options),
+		relations: newRelationTracker(options), changes: changeLog{logger: options.Logger},
 	}
 }
 
 // A collection is one pass over the server.
 type collection struct {
-	*watcher
+	*collector
 	snapshot *Snapshot
 	scope    scope
 	// statementsErr is why pg_stat_statements could not be looked for or read.
@@ -39,8 +39,8 @@ type collection struct {
 }
 
 // collect calls publish with what it has so far, for callers that cannot wait for the rest.
-func (w *watcher) collect(ctx context.Context, publish func(*Snapshot)) *Snapshot {
-	c := &collection{watcher: w, snapshot: &Snapshot{At: time.Now()}}
+func (w *collector) collect(ctx context.Context, publish func(*Snapshot)) *Snapshot {
+	c := &collection{collector: w, snapshot: &Snapshot{At: time.Now()}}
 	if err := c.source(SourceServer, func() error { return c.readInstance(ctx) }); err != nil {
 		c.snapshot.Blind = []detect.BlindCondition{detect.ServerDown(err)}
 	} else {
@@ -56,15 +56,15 @@ func (w *watcher) collect(ctx context.Context, publish func(*Snapshot)) *Snapsho
 func (c *collection) readAll(ctx context.Context, publish func(*Snapshot)) {
 	c.scope = c.options.Filters.scope(c.snapshot.Instance)
 	c.statementsErr = errStillRunning
-	publish(c.conclude(0, SourceResult{Name: SourceRelations, Err: errStillRunning}))
-	_ = c.source(SourceXminHolders, func() error { return within(ctx, 0.25, c.readHolders) })
+	publish(c.buildSnapshot(0, SourceResult{Name: SourceRelations, Err: errStillRunning}))
+	_ = c.source(SourceXminHolders, func() error { return within(ctx, 0.25, c.readXminHolders) })
 
 	started := time.Now()
-	c.findAndReadStatements(ctx)
+	c.readStatements(ctx)
 	statementsTime := time.Since(started)
-	publish(c.conclude(statementsTime, SourceResult{Name: SourceRelations, Err: errStillRunning}))
+	publish(c.buildSnapshot(statementsTime, SourceResult{Name: SourceRelations, Err: errStillRunning}))
 
-	known := c.extensionElsewhere
+	known := c.extensionDatabase
 	search := !c.snapshot.Extension.Usable() && (c.statementsErr == nil || known != "")
 	relationsShare := 1.0
 	if search {
@@ -73,18 +73,18 @@ func (c *collection) readAll(ctx context.Context, publish func(*Snapshot)) {
 	_ = c.source(SourceRelations, func() error {
 		return within(ctx, relationsShare, func(ctx context.Context) error { return c.readDatabases(ctx, search) })
 	})
-	if search && c.extensionElsewhere != known {
+	if search && c.extensionDatabase != known {
 		started = time.Now()
-		c.findAndReadStatements(ctx)
+		c.readStatements(ctx)
 		statementsTime += time.Since(started)
 	}
-	c.snapshot = c.conclude(statementsTime)
+	c.snapshot = c.buildSnapshot(statementsTime)
 }
 
 var errNoStatements = errors.New("pg_stat_statements is not available")
 
-// conclude returns a copy of the view as it stands, with its statements judged and its blindness assessed.
-func (c *collection) conclude(statementsTime time.Duration, unfinished ...SourceResult) *Snapshot {
+// buildSnapshot returns a copy of the view as it stands, with its statements judged and its blindness assessed.
+func (c *collection) buildSnapshot(statementsTime time.Duration, unfinished ...SourceResult) *Snapshot {
 	snapshot := *c.snapshot
 	snapshot.Sources = slices.Concat(snapshot.Sources, unfinished)
 	evidence := detect.BlindEvidence{
@@ -96,8 +96,8 @@ func (c *collection) conclude(statementsTime time.Duration, unfinished ...Source
 	if snapshot.Statements != nil {
 		snapshot.Statements = new(*snapshot.Statements)
 		snapshot.Statements.Exported = c.statements.describe(snapshot.Instance, c.relations)
-		evidence.OnlyOverridesCounted = !c.statements.witnessed(snapshot.Instance)
-		evidence.Unexported, evidence.NothingCounted = c.statements.unexported, c.statements.silent
+		evidence.OnlyOverridesCounted = !c.statements.countedWithoutOverride(snapshot.Instance)
+		evidence.Unexported, evidence.NothingCounted = c.statements.unexported, c.statements.nothingCounted
 		texts := c.statements.texts.outcome
 		statements.Duration -= texts.Duration
 		snapshot.Sources = append(snapshot.Sources, texts)
@@ -127,7 +127,7 @@ func (c *collection) readInstance(ctx context.Context) error {
 	return read(ctx)
 }
 
-func (c *collection) readHolders(ctx context.Context) error {
+func (c *collection) readXminHolders(ctx context.Context) error {
 	return c.server.WithConn(ctx, func(session *postgres.Session) error {
 		holders, err := session.XminHolders(ctx)
 		if err == nil {
@@ -138,9 +138,9 @@ func (c *collection) readHolders(ctx context.Context) error {
 	})
 }
 
-// findAndReadStatements reads pg_stat_statements once for the whole server: in
+// readStatements reads pg_stat_statements once for the whole server: in
 // the DSN's database if it can, else where an earlier search found it.
-func (c *collection) findAndReadStatements(ctx context.Context) {
+func (c *collection) readStatements(ctx context.Context) {
 	in := c.snapshot.Instance
 	read := func(database string) func(*postgres.Session) error {
 		return func(session *postgres.Session) error {
@@ -149,7 +149,7 @@ func (c *collection) findAndReadStatements(ctx context.Context) {
 				extension, err = session.Extension(ctx)
 				return err
 			})
-			c.considerExtension(extension, database)
+			c.keepBestExtension(extension, database)
 			if err != nil || !extension.Usable() || !in.Preloaded() {
 				return err
 			}
@@ -160,21 +160,21 @@ func (c *collection) findAndReadStatements(ctx context.Context) {
 	c.statementsErr = within(ctx, 0.25, func(connect context.Context) error {
 		return c.server.WithConn(connect, read(in.Databases[in.Database].Name))
 	})
-	if c.snapshot.Extension.Usable() || c.extensionElsewhere == "" {
+	if c.snapshot.Extension.Usable() || c.extensionDatabase == "" {
 		return
 	}
-	database := c.extensionElsewhere
+	database := c.extensionDatabase
 	c.statementsErr = within(ctx, 0.4, func(connect context.Context) error { return c.server.WithDatabase(connect, database, read(database)) })
 	if postgres.SQLState(c.statementsErr) == postgres.NoSuchDatabase {
 		c.statementsErr = nil
 	}
 	if c.statementsErr == nil && !c.snapshot.Extension.Usable() {
-		c.extensionElsewhere = "" // it is gone, not just out of reach
+		c.extensionDatabase = "" // it is gone, not just out of reach
 	}
 }
 
-// considerExtension keeps the most promising installation: a usable one, else any, to say what is wrong with it.
-func (c *collection) considerExtension(extension *stats.Extension, database string) {
+// keepBestExtension keeps the most promising installation: a usable one, else any, to say what is wrong with it.
+func (c *collection) keepBestExtension(extension *stats.Extension, database string) {
 	best := c.snapshot.Extension
 	if c.snapshot.ExtensionDatabase == "" || (best == nil && extension != nil) || (!best.Usable() && extension.Usable()) {
 		c.snapshot.Extension, c.snapshot.ExtensionDatabase = extension, database
