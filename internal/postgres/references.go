@@ -51,6 +51,7 @@ func (s *Session) Functions(ctx context.Context, names []sqltext.Name) ([]Functi
 	return functions, nil
 }
 
+// Without the test of relhassubclass, pg_inherits is scanned once for every partition when most of its rows have one parent.
 const candidatesSQL = `WITH RECURSIVE reach (position, root, oid) AS (
 		SELECT wanted.position, c.oid, c.oid
 		FROM unnest($1::name[], $2::name[]) WITH ORDINALITY wanted (nspname, relname, position)
@@ -58,7 +59,7 @@ const candidatesSQL = `WITH RECURSIVE reach (position, root, oid) AS (
 		WHERE wanted.nspname IN ('', n.nspname) AND c.relkind IN ('r', 'm', 'p', 'v') AND c.oid >= 16384
 	UNION
 		SELECT position, root, below.oid FROM reach, LATERAL (
-			SELECT inhrelid FROM pg_inherits WHERE inhparent = reach.oid
+			SELECT inhrelid FROM pg_inherits WHERE inhparent = reach.oid AND (SELECT relhassubclass FROM pg_class WHERE oid = reach.oid)
 			UNION ALL
 			SELECT d.refobjid FROM pg_class v JOIN pg_rewrite w ON w.ev_class = v.oid
 			JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = w.oid AND d.refclassid = 'pg_class'::regclass
