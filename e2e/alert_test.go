@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -32,6 +33,8 @@ scrape_configs: [{job_name: pgflatline, static_configs: [{targets: [%q]}]}]`,
 
 	keepRunning(t, pg.Connect(t, "postgres"), outboxPoll, 200*time.Millisecond)
 	keepRunning(t, pg.Connect(t, "postgres"), "SELECT payload FROM outbox WHERE id = -1", 20*time.Millisecond)
+	// This would fire an alert of its own, but for the mark.
+	keepRunning(t, pg.Connect(t, "postgres"), "DO $$ BEGIN PERFORM FROM outbox WHERE payload IS NULL; END $$"+postgres.OwnMark, 200*time.Millisecond)
 
 	delivered := func(status string) (alert testenv.Alert) {
 		testenv.Eventually(t, "a "+status+" alert", func() error {

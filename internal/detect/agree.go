@@ -1,8 +1,6 @@
 package detect
 
 import (
-	"math"
-
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -13,19 +11,4 @@ func ExplainedRatio(statement, relations stats.Usage) (ratio float64, known bool
 		return 0, false
 	}
 	return statement.PagesPerSecond() / relations.PagesPerSecond(), true
-}
-
-// Closest picks, among same-named relations in several schemas, the one whose
-// pages best match the statement's. It returns -1 if none was read.
-func Closest(statementPages float64, relationPages []float64) int {
-	best, bestDistance := -1, math.Inf(1)
-	for i, pages := range relationPages {
-		if pages <= 0 {
-			continue
-		}
-		if distance := math.Abs(math.Log(pages / max(statementPages, 1))); distance < bestDistance {
-			best, bestDistance = i, distance
-		}
-	}
-	return best
 }

@@ -92,7 +92,7 @@ var statementInfoMetrics = metricGroup[statement]{
 		return append(statementLabelValues(s), string(s.Text.Kind), s.Text.Fingerprint.Label(), s.Text.Redacted)
 	},
 	metrics: []metric[statement]{
-		gauge("statement_info", "A statement's kind, fingerprint and redacted text. Without its text the kind is unknown.", one[statement]),
+		gauge("statement_info", "A statement's kind, fingerprint and redacted text. Without its text the kind is unknown. pgflatline's own statements have the kind utility.", one[statement]),
 	},
 }
 

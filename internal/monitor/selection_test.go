@@ -11,7 +11,10 @@ import (
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -90,6 +93,40 @@ func TestOurOwnQueriesComeLast(t *testing.T) {
 	}
 }
 
+func TestOurOwnStatementsAreNeverFindings(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", createQueue...)
+	const block = "DO $$ BEGIN PERFORM id FROM queue WHERE status = '%s'; END $$"
+	theirs, ours := fmt.Sprintf(block, "theirs"), fmt.Sprintf(block, "ours")+postgres.OwnMark
+	app := pg.Connect(t, "postgres")
+	w := watch(t, pg.MonitorDSN(t))
+	w.healthy()
+	repeat(t, app, 50, theirs)
+	repeat(t, app, 100, ours, poll+postgres.OwnMark)
+	snapshot := w.healthy()
+
+	queries := report.Queries("", snapshot, nil)
+	findings, cleared := report.Findings("", snapshot, queries)
+	if len(findings) != 1 || len(cleared) != 0 || snapshot.Findings()[0].Counters.Calls != 50 {
+		t.Errorf("want only the block without the mark; findings %+v, cleared %+v", snapshot.Findings(), cleared)
+	}
+	if len(queries) != 1 || queries[0].Server.CallsTotal != 50 {
+		t.Errorf("want only the block without the mark; queries %+v", queries)
+	}
+	heavy := 0
+	for _, s := range snapshot.Statements.Exported {
+		if s.Counters.Calls == 100 {
+			heavy++
+			if !s.Own || !slices.Contains(detect.ExemptKinds, s.Text.Kind) {
+				t.Errorf("the alerts would judge %+v", s)
+			}
+		}
+	}
+	if heavy != 2 {
+		t.Errorf("%d of our 2 statements are exported, although slots are free", heavy)
+	}
+}
+
 func TestMoreFindingsThanFitIsBlind(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createQueue...)
@@ -142,6 +179,9 @@ func TestAFindingIsLinkedToItsTablesThroughViewsFunctionsAndPartitions(t *testin
 		}
 		if ratio, _ := detect.ExplainedRatio(s.Window, s.RelationsWork); math.Abs(ratio-1) > 0.1 || !strings.HasPrefix(s.Relations[0].Table, "jobs") {
 			return fmt.Errorf("ratio %v over %+v", ratio, s.Relations)
+		}
+		if view := stats.OID(number(t, app, "SELECT 'due'::regclass::int8")); !slices.Equal(s.ChosenRelations, []stats.OID{view}) {
+			return fmt.Errorf("chose %v, want the view %d", s.ChosenRelations, view)
 		}
 		return nil
 	})

@@ -36,16 +36,7 @@ type Snapshot struct {
 }
 
 // Up reports whether the server answered.
-func (v *Snapshot) Up() bool { return v.Instance != nil }
-
-// Source names.
-const (
-	SourceServer      = "server"
-	SourceXminHolders = "snapshots"
-	SourceStatements  = "statements"
-	SourceTexts       = "statement_texts"
-	SourceRelations   = "relations"
-)
+func (s *Snapshot) Up() bool { return s.Instance != nil }
 
 // A SourceResult is the outcome of one part of a collection.
 type SourceResult struct {
@@ -55,12 +46,16 @@ type SourceResult struct {
 }
 
 // Source returns the named source's outcome, and whether it was tried.
-func (v *Snapshot) Source(name string) (SourceResult, bool) {
-	at := slices.IndexFunc(v.Sources, func(s SourceResult) bool { return s.Name == name })
+func (s *Snapshot) Source(name string) (SourceResult, bool) {
+	at := s.sourceIndex(name)
 	if at < 0 {
 		return SourceResult{}, false
 	}
-	return v.Sources[at], true
+	return s.Sources[at], true
+}
+
+func (s *Snapshot) sourceIndex(name string) int {
+	return slices.IndexFunc(s.Sources, func(result SourceResult) bool { return result.Name == name })
 }
 
 // DatabaseResult is the outcome of reading one database's tables and indexes.
@@ -96,6 +91,8 @@ type Statement struct {
 	DatabaseName, RoleName string
 	Counters               stats.StatementCounters
 	Text                   Text
+	// Own marks one of pgflatline's statements. Its kind is sqltext.Utility, so it is never a finding.
+	Own bool
 	// Names are the relations that its text names.
 	Names []sqltext.Name
 
@@ -106,10 +103,15 @@ type Statement struct {
 	LastFound time.Time
 	History   []stats.Point
 
-	// Relations, busiest first, and RelationsWork, for all of them, cover the same window.
-	Relations []RelationLoad
-	// Tables are all that it may read, idle ones included.
-	Tables        []stats.OID
+	// The rest is set only for a statement that meets the rule or is near it.
+
+	// ChosenRelations has the table or view that each name stands for, in the text and in the functions that it calls.
+	// A name that matches nothing, or only idle relations in several schemas, has no item.
+	ChosenRelations []stats.OID
+	// Tables are those relations, their partitions and what their views read, idle ones included.
+	Tables []stats.OID
+	// Relations, busiest first, and RelationsWork, their sum, cover the same time as Window.
+	Relations     []RelationLoad
 	RelationsWork stats.Usage
 }
 
@@ -158,12 +160,12 @@ type Index struct {
 }
 
 // Findings returns the statements that meet the rule, costliest first.
-func (v *Snapshot) Findings() []Statement {
-	if v.Statements == nil {
+func (s *Snapshot) Findings() []Statement {
+	if s.Statements == nil {
 		return nil
 	}
 	var findings []Statement
-	for _, statement := range v.Statements.Exported {
+	for _, statement := range s.Statements.Exported {
 		if statement.Class != "" {
 			findings = append(findings, statement)
 		}

@@ -22,16 +22,17 @@ const (
 type statementTables struct {
 	resolvedAt time.Time
 	names      [][]stats.RelationCandidate
-	// tables are the likeliest meanings' tables, and history the work on them and their indexes.
-	tables  []stats.OID
+	// chosen and tables are the result of detect.ChooseRelations. They are replaced, never changed, so snapshots can share them.
+	chosen, tables []stats.OID
+	// history is the work on tables and their indexes.
 	history *stats.History
 }
 
 func resolveNames(ctx context.Context, session *postgres.Session, suspects []*statementEntry) error {
 	budget := maxResolvesPerDatabase
 	for _, entry := range suspects {
-		text, l := entry.Value.text, &entry.Value.suspect.reads
-		if text == nil || len(text.relations)+len(text.functions) == 0 || time.Since(l.resolvedAt) < resolveInterval {
+		text, reads := entry.Value.text, &entry.Value.suspect.reads
+		if text == nil || len(text.relations)+len(text.functions) == 0 || time.Since(reads.resolvedAt) < resolveInterval {
 			continue
 		}
 		if budget--; budget < 0 {
@@ -45,46 +46,33 @@ func resolveNames(ctx context.Context, session *postgres.Session, suspects []*st
 		if err != nil {
 			return err
 		}
-		l.resolvedAt, l.names = time.Now(), names
+		reads.resolvedAt, reads.names = time.Now(), names
 	}
 	return nil
 }
 
 // trackTables settles which tables a suspect reads, raises their tier and records the work on them.
 func (db *database) trackTables(entry *statementEntry) {
-	l := &entry.Value.suspect.reads
-	l.tables = l.tables[:0]
-	for _, meanings := range l.names {
-		likeliest := 0
-		if len(meanings) > 1 {
-			pages := make([]float64, len(meanings))
-			for i, meaning := range meanings {
-				_, recent := db.workOn(meaning.Tables)
-				pages[i] = recent.Pages()
-			}
-			likeliest = detect.Closest(entry.Recent.Pages(), pages)
-		}
-		if likeliest >= 0 {
-			l.tables = append(l.tables, meanings[likeliest].Tables...)
-		}
-	}
-	slices.Sort(l.tables)
-	l.tables = slices.Compact(l.tables)
+	reads := &entry.Value.suspect.reads
+	reads.chosen, reads.tables = detect.ChooseRelations(reads.names, entry.Recent.Pages(), func(tables []stats.OID) float64 {
+		_, recent := db.workOn(tables)
+		return recent.Pages()
+	})
 
 	tier := tierOfSuspect
 	if db.tracker.options.Thresholds.ExportPriority(entry.Value.kind(), entry.Latest, entry.Recent, entry.Total().Calls) >= detect.PriorityRecent {
 		tier = tierOfFinding
 	}
-	for _, oid := range l.tables {
+	for _, oid := range reads.tables {
 		if t := db.tables.Get(oid); t != nil {
 			t.Value.tier = max(t.Value.tier, tier)
 		}
 	}
-	if l.history == nil {
-		l.history = stats.NewHistory(db.tracker.historySpan())
+	if reads.history == nil {
+		reads.history = stats.NewHistory(db.tracker.historySpan())
 	}
-	latest, _ := db.workOn(l.tables)
-	l.history.Add(db.counts.ReadAt, latest)
+	latest, _ := db.workOn(reads.tables)
+	reads.history.Add(db.counts.ReadAt, latest)
 }
 
 func (db *database) workOn(tables []stats.OID) (latest, recent stats.Usage) {
@@ -97,14 +85,14 @@ func (db *database) workOn(tables []stats.OID) (latest, recent stats.Usage) {
 	return latest, recent
 }
 
-// loads returns the last seconds' work on each exported relation that l names, busiest first, and on all of them.
-func (w *relationTracker) loads(databaseOID stats.OID, l *statementTables, seconds float64) ([]RelationLoad, stats.Usage) {
+// loads returns the last seconds' work on each exported relation of a statement, busiest first, and on all of them.
+func (w *relationTracker) loads(databaseOID stats.OID, reads *statementTables, seconds float64) ([]RelationLoad, stats.Usage) {
 	db := w.databases[databaseOID]
 	if db == nil || db.err != nil {
 		return nil, stats.Usage{}
 	}
 	var loads []RelationLoad
-	for _, oid := range l.tables {
+	for _, oid := range reads.tables {
 		t := db.tables.Get(oid)
 		if t == nil {
 			continue
@@ -119,5 +107,5 @@ func (w *relationTracker) loads(databaseOID stats.OID, l *statementTables, secon
 		}
 	}
 	slices.SortStableFunc(loads, func(a, b RelationLoad) int { return cmp.Compare(b.Work.PagesPerSecond(), a.Work.PagesPerSecond()) })
-	return loads, l.history.Last(seconds)
+	return loads, reads.history.Last(seconds)
 }

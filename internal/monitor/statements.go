@@ -130,7 +130,7 @@ func (w *statementTracker) rank() (fit int) {
 	for i := range w.ranked {
 		c := &w.ranked[i]
 		c.Tier, c.Load = int(w.priority(c.Entry)), c.Recent
-		if c.Value.own() && c.Tier < int(detect.PriorityRecent) {
+		if c.Value.own() {
 			c.Tier, c.Load = ownTier, stats.Usage{}
 		}
 		// Room that no recent work claims goes to what is shaped like a poll.
@@ -212,7 +212,7 @@ func (w *statementTracker) describe(in *stats.Instance, relations *relationTrack
 			Window: w.options.Thresholds.Window(c.History, window, max(window, longestWindow.Seconds())),
 		}
 		if c.Value.text != nil {
-			s.Text, s.Names = c.Value.text.Text, c.Value.text.relations
+			s.Text, s.Own, s.Names = c.Value.text.Text, c.Value.text.own, c.Value.text.relations
 		}
 		suspect := c.Value.suspect
 		if suspect == nil {
@@ -227,7 +227,7 @@ func (w *statementTracker) describe(in *stats.Instance, relations *relationTrack
 		if !suspect.lastFound.IsZero() {
 			s.LastFound, s.History = suspect.lastFound, c.History.Points()
 		}
-		s.Tables = slices.Clone(suspect.reads.tables)
+		s.ChosenRelations, s.Tables = suspect.reads.chosen, suspect.reads.tables
 		s.Relations, s.RelationsWork = relations.loads(s.Database, &suspect.reads, s.Window.Seconds)
 	}
 	return statements
