@@ -13,7 +13,7 @@ const textRows = 20
 // ServeHTTP shows both rankings as text, or in full as JSON for ?format=json or
 // an Accept header that asks for it. It has no authentication of its own.
 func (p *Processor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	recent, sinceStart := p.feed.Ranker.Recent(), p.feed.Ranker.SinceStart()
+	recent, sinceStart := p.ranker.Recent(), p.ranker.SinceStart()
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	switch format := r.URL.Query().Get("format"); {
 	case format == "json", format == "" && strings.Contains(r.Header.Get("Accept"), "application/json"):

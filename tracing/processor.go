@@ -12,8 +12,12 @@ package tracing
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/pgflatline/pgflatline/internal/spans"
@@ -21,47 +25,100 @@ import (
 
 // A Processor is an sdktrace.SpanProcessor that groups database spans by service,
 // database and fingerprint. It keeps no literal, starts no goroutine, and is safe for concurrent use.
-type Processor struct{ feed spans.Processor }
-
-// An Option changes one of a Processor's defaults.
-type Option func(*settings)
-
-type settings spans.Options
-
-// WithLimit sets how many queries get Prometheus series of their own. The default
-// is 100. With 0 or less it is 100,000, and memory grows to match.
-func WithLimit(queries int) Option {
-	return func(s *settings) { s.Limit = max(queries, 0) }
+type Processor struct {
+	ranker  *spans.Ranker
+	stopped atomic.Bool
+	service atomic.Pointer[namedResource]
 }
 
-// WithoutQueryText keeps not even redacted text, only fingerprints.
-func WithoutQueryText() Option {
-	return func(s *settings) { s.QueryText = false }
+// namedResource saves looking the service's name up for every span.
+type namedResource struct {
+	resource *resource.Resource
+	name     string
 }
 
 // NewProcessor returns a Processor with an empty ranking.
 func NewProcessor(options ...Option) *Processor {
-	s := settings{Limit: spans.DefaultLimit, QueryText: true}
+	s := spans.ProcessorSettings{Options: spans.Options{Limit: spans.DefaultLimit, QueryText: true}}
 	for _, option := range options {
 		option(&s)
 	}
-	return &Processor{feed: spans.Processor{Ranker: spans.New(spans.Options(s))}}
+	if s.Ranker == nil {
+		s.Ranker = spans.New(s.Options)
+	}
+	return &Processor{ranker: s.Ranker}
 }
 
 // OnStart does nothing.
 func (p *Processor) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 
 // OnEnd counts a database span. For a text that it has seen before, it does not allocate.
-func (p *Processor) OnEnd(span sdktrace.ReadOnlySpan) { p.feed.OnEnd(span) }
+func (p *Processor) OnEnd(ended sdktrace.ReadOnlySpan) {
+	attributes := ended.Attributes()
+	for len(attributes) > 0 && !spans.MayBeKey(string(attributes[0].Key)) {
+		attributes = attributes[1:]
+	}
+	if name := ended.Name(); (len(attributes) > 0 || name == spans.RowsSpanName) && !p.stopped.Load() {
+		p.add(ended, name, attributes)
+	}
+}
+
+// add fills the Span in place, and only as far as its role needs: each of the SDK's getters copies a struct.
+func (p *Processor) add(ended sdktrace.ReadOnlySpan, name string, attributes []attribute.KeyValue) {
+	var span spans.Span
+	for i := range attributes {
+		switch key, value := spans.KeyOf(string(attributes[i].Key)), &attributes[i].Value; {
+		case key == spans.Ignored:
+		case key < spans.FirstNumeric && value.Type() == attribute.STRING:
+			span.SetText(key, value.AsString())
+		case key >= spans.FirstNumeric && value.Type() == attribute.INT64:
+			span.SetNumber(key, value.AsInt64())
+		}
+	}
+	if !span.Matters(name) {
+		return
+	}
+	span.Name, span.Weight = name, 1
+	span.Service = p.serviceName(ended.Resource())
+	span.Scope = ended.InstrumentationScope().Name
+	span.Failed = ended.Status().Code == codes.Error
+	span.Start = ended.StartTime().UnixNano()
+	end := ended.EndTime()
+	span.End = end.UnixNano()
+	context := ended.SpanContext()
+	if context.IsSampled() {
+		span.Trace = context.TraceID()
+	}
+	if span.NeedsIDs() {
+		span.ID, span.Parent = context.SpanID(), ended.Parent().SpanID()
+	}
+	p.ranker.Add(&span, end)
+}
+
+func (p *Processor) serviceName(r *resource.Resource) string {
+	last := p.service.Load()
+	if last != nil && last.resource == r {
+		return last.name
+	}
+	name, _ := r.Set().Value("service.name")
+	// With several providers, the first keeps the place: taking turns would allocate.
+	if last == nil {
+		p.service.Store(&namedResource{r, name.AsString()})
+	}
+	return name.AsString()
+}
 
 // Shutdown makes the Processor ignore later spans. Its ranking can still be read.
-func (p *Processor) Shutdown(ctx context.Context) error { return p.feed.Shutdown(ctx) }
+func (p *Processor) Shutdown(context.Context) error {
+	p.stopped.Store(true)
+	return nil
+}
 
 // ForceFlush does nothing: every reading already has all the spans that have ended.
 func (p *Processor) ForceFlush(context.Context) error { return nil }
 
 // Describe implements prometheus.Collector.
-func (p *Processor) Describe(descs chan<- *prometheus.Desc) { p.feed.Ranker.Describe(descs) }
+func (p *Processor) Describe(descs chan<- *prometheus.Desc) { p.ranker.Describe(descs) }
 
 // Collect implements prometheus.Collector, with the pgflatline_span_* metrics.
-func (p *Processor) Collect(metrics chan<- prometheus.Metric) { p.feed.Ranker.Collect(metrics) }
+func (p *Processor) Collect(metrics chan<- prometheus.Metric) { p.ranker.Collect(metrics) }

@@ -46,10 +46,10 @@ type Query struct {
 }
 
 // SinceStart ranks every call that the Processor has seen.
-func (p *Processor) SinceStart() Ranking { return publish(p.feed.Ranker.SinceStart()) }
+func (p *Processor) SinceStart() Ranking { return publish(p.ranker.SinceStart()) }
 
 // Recent ranks the calls of the minute under way and the five before it.
-func (p *Processor) Recent() Ranking { return publish(p.feed.Ranker.Recent()) }
+func (p *Processor) Recent() Ranking { return publish(p.ranker.Recent()) }
 
 func publish(from spans.Ranking) Ranking {
 	ranking := Ranking{

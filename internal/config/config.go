@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -36,8 +37,6 @@ type Target struct {
 var (
 	targetName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.:-]*$`)
 	labelName  = regexp.MustCompile(`^_?[a-zA-Z][a-zA-Z0-9_]*$`)
-	// ownLabels are on our series: Prometheus would rename those to make way, and the rules would miss them.
-	ownLabels = strings.Fields(`datname user queryid toplevel kind fingerprint query schemaname relname indexrelname reason source holder`)
 )
 
 // Load reads the file. What a target does not set comes from defaults.
@@ -156,7 +155,7 @@ func readLabels(node *yaml.Node) (map[string]string, error) {
 		switch {
 		case !labelName.MatchString(e.key):
 			return nil, errorAt(e.value, "a label's name is made of letters, digits and _, and starts with a letter")
-		case slices.Contains(ownLabels, e.key):
+		case metrics.UseOf(e.key).Exported():
 			return nil, errorAt(e.value, "label %q is one of pgflatline's own: choose another name", e.key)
 		}
 		var value string

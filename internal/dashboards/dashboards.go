@@ -10,6 +10,7 @@ import (
 
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 
+	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/rules"
 )
 
@@ -51,9 +52,10 @@ func (q queries) render(b definition) ([]byte, error) {
 		Link(dashboard.NewDashboardLinkBuilder("pgflatline").Type(dashboard.DashboardLinkTypeDashboards).Tags(tags).IncludeVars(true).KeepTime(true)).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
 	for n, label := range q.server {
-		builder.WithVariable(labelVariable(label, label, q.Series("pgflatline_up", variableMatchers(q.server[:n]...)...)))
+		builder.WithVariable(labelVariable(label, label, q.Series(metrics.Name("up"), variableMatchers(q.server[:n]...)...)))
 	}
-	builder.WithVariable(labelVariable("datname", "database", q.Series("", append(variableMatchers(q.server...), `__name__=~"pgflatline_statement_calls_total|pgflatline_table_size_bytes"`)...)))
+	hasDatabase := fmt.Sprintf(`__name__=~"%s|%s"`, metrics.Name("statement_calls_total"), metrics.Name("table_size_bytes"))
+	builder.WithVariable(labelVariable("datname", "database", q.Series("", append(variableMatchers(q.server...), hasDatabase)...)))
 	for _, variable := range b.variables {
 		builder.WithVariable(variable)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/rules"
 )
 
@@ -24,7 +25,7 @@ type queries struct {
 }
 
 func (q queries) ofServer(metric string, matchers ...string) string {
-	return q.Series("pgflatline_"+metric, slices.Concat(variableMatchers(q.server...), matchers)...)
+	return q.Series(metrics.Name(metric), slices.Concat(variableMatchers(q.server...), matchers)...)
 }
 
 func (q queries) inDatabase(metric string, matchers ...string) string {

@@ -5,11 +5,12 @@ import (
 
 	"github.com/grafana/grafana-foundation-sdk/go/units"
 
+	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/rules"
 )
 
 func (q queries) relations() definition {
-	tableKey := list(q.server, []string{"datname", "schemaname", "relname"})
+	tableKey := list(q.server, metrics.TableLabels)
 	indexKey := tableKey + ", indexrelname"
 	index := func(series string) string { return by("max", indexKey, series) }
 	table := func(series string) string { return by("max", tableKey, series) }

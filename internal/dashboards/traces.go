@@ -5,13 +5,14 @@ import (
 
 	"github.com/grafana/grafana-foundation-sdk/go/units"
 
+	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/rules"
 )
 
 // spans selects a span counter. Spans belong to whatever received them, not to
 // a server, so neither the server's variables nor the selector apply. They may name no database.
 func (queries) spans(name string) string {
-	return "pgflatline_span_" + name + `_total{datname=~"$datname|", fingerprint!="other"}`
+	return metrics.Name("span_"+name+"_total") + `{datname=~"$datname|", fingerprint!="other"}`
 }
 
 func (q queries) traces() definition {
@@ -22,7 +23,7 @@ func (q queries) traces() definition {
 	server := func(name string) string {
 		return by("sum", "fingerprint", fmt.Sprintf("%s * on (%s) group_left (fingerprint) %s", by("max", key, overRange(q.statementMetric(name+"_total"))), key, fingerprints))
 	}
-	texts := "topk by (fingerprint) (1, max by (fingerprint, query) (last_over_time(pgflatline_span_info[$__range])))"
+	texts := "topk by (fingerprint) (1, max by (fingerprint, query) (last_over_time(" + metrics.Name("span_info") + "[$__range])))"
 	withText := func(expr string) string {
 		return fmt.Sprintf(`label_replace((%s) * on (fingerprint) group_left (query) %s, "query", "(no text)", "query", "")`, expr, texts)
 	}
@@ -54,7 +55,7 @@ func (q queries) traces() definition {
 				line{"{{query}}", withText(fmt.Sprintf("%s and topk(%d, sum by (fingerprint) (rate(%s[$__range] @ end())))", by("sum", "fingerprint", duration), top, q.spans("duration_seconds")))}),
 			timeSeriesPanel(panelInfo{"Span time by service", "Seconds a second. Bad: a service that is idle by its own account, but not here.", 12, 9}, units.Short,
 				line{"{{service}}", by("sum", "service", duration)},
-				line{"queries without a series", `sum(rate(pgflatline_span_duration_seconds_total{fingerprint="other"}[$__rate_interval]))`}),
+				line{"queries without a series", "sum(" + rate(metrics.Name("span_duration_seconds_total")+`{fingerprint="other"}`) + ")"}),
 			tablePanel(panelInfo{"Busy on the server, with no span", "Bad: a costly query here. It is often a background poller, which needs a span around each poll.", 24, 9}, "None seen",
 				q.statementColumns(valueColumn("server time", units.Short, untraced),
 					valueColumn("calls", units.OpsPerSecond, by("max", key, overRange(q.statementMetric("calls_total")))))...),

@@ -22,6 +22,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/pgserver"
 	"github.com/pgflatline/pgflatline/internal/spans"
 	"github.com/pgflatline/pgflatline/internal/web"
+	"github.com/pgflatline/pgflatline/tracing"
 )
 
 // Options say where the demo talks and listens.
@@ -72,7 +73,7 @@ func run(ctx context.Context, options Options) (err error) {
 // runShop tells the story while the poller and the exporter run. If either fails, the story ends.
 func runShop(parent context.Context, shop *shop, n *narrator, options Options) error {
 	watching := monitor.DefaultOptions()
-	watching.Credentials.DSN, watching.MinInterval = shop.monitorDSN, 0
+	watching.Credentials.DSN, watching.MinInterval, watching.Window = shop.monitorDSN, 0, findingWindow
 	servers := fleet.Fleet{Sampled: true}
 	if err := servers.Replace([]config.Target{{Options: watching}}); err != nil {
 		return err
@@ -85,7 +86,8 @@ func runShop(parent context.Context, shop *shop, n *narrator, options Options) e
 	defer fail(nil)
 
 	ranker := spans.New(spans.Options{Limit: spans.DefaultLimit, QueryText: true})
-	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(&spans.Processor{Ranker: ranker}),
+	processor := tracing.NewProcessor(func(s *spans.ProcessorSettings) { s.Ranker = ranker })
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(processor),
 		sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", "outbox-relay"))))
 	site := web.Site{Servers: &servers, Spans: ranker}
 

@@ -11,7 +11,7 @@ import (
 const (
 	width      = 80
 	indent     = "   "
-	labelWidth = 8
+	labelWidth = 10
 )
 
 // A narrator lays the story out in numbered steps.

@@ -6,24 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/diagnose"
 	"github.com/pgflatline/pgflatline/internal/document"
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/spans"
-	"github.com/pgflatline/pgflatline/internal/sqltext"
-	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
 	// The server publishes index counters about once a second, so a shorter window would blur their rates.
 	findingWindow = 10 * time.Second
-	fixedWindow   = 3 * time.Second
 	// settleTime lets the counters of what went before arrive.
 	settleTime = 1500 * time.Millisecond
 )
@@ -35,9 +33,8 @@ type story struct {
 	ranker   *spans.Ranker
 	url      string
 
-	// poll is the finding's labels, and before its work.
-	poll   labels
-	before stats.Usage
+	// before is the exporter's finding before the fix.
+	before report.Finding
 }
 
 func (s *story) tell(ctx context.Context) error {
@@ -96,68 +93,50 @@ func (s *story) diagnose(ctx context.Context) (*diagnose.Report, error) {
 }
 
 func (s *story) showFinding(ctx context.Context) error {
-	measured, err := s.measure(ctx, findingWindow)
+	list, err := s.measure(ctx)
 	if err != nil {
 		return err
 	}
-	for _, s.poll = range measured.after.series("statement_info") {
-		s.before = measured.statement(s.poll)
-		class, found := detect.DefaultThresholds().Judge(sqltext.Kind(s.poll["kind"]), s.before)
-		if !found {
-			continue
-		}
-		s.step("Finding (%s): role %s in database %s", class, s.poll["user"], s.poll["datname"])
-		s.fact("query", "%s", s.poll["query"])
-		s.describe(s.before)
-		if index, reads := measured.busiestIndex(); index != nil {
-			s.fact("index", "%s: %s hits and %s reads a second, %s from cache", index["indexrelname"],
-				human.Number(reads.PerSecond(reads.BlocksHit)), human.Number(reads.PerSecond(reads.BlocksRead)),
-				human.Percent(reads.BlocksHit/reads.Pages()))
-		}
-		s.step("The application's database spans, ranked by total time")
-		s.quote(s.ranker.Recent().Text(2))
-		return nil
+	if len(list.Findings) == 0 {
+		return fmt.Errorf("the exporter has no finding; its verdict is %q", list.Verdict)
 	}
-	return errors.New("the exporter's output shows no finding")
+	s.before = list.Findings[0]
+	s.step("Finding (%s): role %s in database %s", s.before.Class, s.before.User, s.before.Database)
+	s.fact("query", "%s", s.before.Query)
+	s.describe(s.before)
+	if at := slices.IndexFunc(s.before.Relations, func(r report.Relation) bool { return r.Index != "" }); at >= 0 {
+		index := s.before.Relations[at]
+		s.fact("index", "%s: %s hits and %s reads per second, %s from cache", index.Index,
+			human.Number(index.HitsPerSecond), human.Number(index.ReadsPerSecond), human.Percent(index.HitsPerSecond/index.PagesPerSecond))
+	}
+	s.step("The application's database spans, ranked by total time")
+	s.quote(s.ranker.Recent().Text(2))
+	return nil
 }
 
 func (s *story) showFix(ctx context.Context, fix []string) error {
-	s.step("Applying that fix, and scraping again")
+	s.step("Applying that fix, and scraping for another %s", human.Seconds(findingWindow.Seconds()))
 	if err := execute(ctx, s.shop.ownerDSN, fix...); err != nil {
 		return err
 	}
-	measured, err := s.measure(ctx, fixedWindow)
+	list, err := s.measure(ctx)
 	if err != nil {
 		return err
 	}
-	after := measured.statement(s.poll)
-	if after.Calls == 0 {
-		return errors.New("the exporter's output does not show the cured poll")
+	at := slices.IndexFunc(list.Cleared, func(f report.Finding) bool { return f.QueryID == s.before.QueryID && f.PagesPerCall != nil })
+	if at < 0 {
+		return errors.New("the exporter does not show the finding as cleared")
 	}
-	s.step("After: %s a call, down from %s", human.Count(after.PerCall(after.Pages()), "page"), human.Number(s.before.PerCall(s.before.Pages())))
+	after := list.Cleared[at]
+	s.step("After: %s per call, down from %s", human.Count(*after.PagesPerCall, "page"), human.Number(*s.before.PagesPerCall))
 	s.describe(after)
 	return nil
 }
 
-func (s *story) describe(work stats.Usage) {
-	s.fact("a call", "%s, %s, %s", human.Count(work.PerCall(work.Rows), "row"),
-		human.Count(work.PerCall(work.Pages()), "page"), human.Seconds(work.PerCall(work.ExecSeconds)))
-	s.fact("load", "%s and %s a second", human.Count(work.PerSecond(work.Calls), "call"), human.Count(work.PagesPerSecond(), "page"))
-}
-
-func (s *story) measure(ctx context.Context, window time.Duration) (measured interval, err error) {
-	if measured.before, err = s.scrapeAfter(ctx, settleTime); err != nil {
-		return measured, err
-	}
-	measured.after, err = s.scrapeAfter(ctx, window)
-	return measured, err
-}
-
-func (s *story) scrapeAfter(ctx context.Context, pause time.Duration) (scrape, error) {
-	if err := wait(ctx, pause); err != nil {
-		return scrape{}, err
-	}
-	return takeScrape(ctx, s.url+"/metrics")
+func (s *story) describe(f report.Finding) {
+	s.fact("per call", "%s, %s, %s", human.Count(*f.RowsPerCall, "row"),
+		human.Count(*f.PagesPerCall, "page"), human.Seconds(*f.BusyCores / *f.CallsPerSecond))
+	s.fact("load", "%s and %s per second", human.Count(*f.CallsPerSecond, "call"), human.Count(*f.PagesPerSecond, "page"))
 }
 
 func wait(ctx context.Context, pause time.Duration) error {

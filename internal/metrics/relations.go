@@ -11,7 +11,7 @@ func hasStorage(i *index) bool { return !i.Partitioned }
 
 var indexMetrics = metricGroup[index]{
 	items:       func(v *monitor.Snapshot) []index { return v.Indexes },
-	labels:      []string{"datname", "schemaname", "relname", "indexrelname"},
+	labels:      IndexLabels,
 	labelValues: func(i *index) []string { return []string{i.DatabaseName, i.Schema, i.Table, i.Name} },
 	metrics: []metric[index]{
 		counter("index_scans_total", "Descents of the index.", func(i *index) float64 { return float64(i.Scans) }).when(hasStorage),
@@ -29,7 +29,7 @@ var indexMetrics = metricGroup[index]{
 
 var tableMetrics = metricGroup[table]{
 	items:       func(v *monitor.Snapshot) []table { return v.Tables },
-	labels:      []string{"datname", "schemaname", "relname"},
+	labels:      TableLabels,
 	labelValues: func(t *table) []string { return []string{t.DatabaseName, t.Schema, t.Name} },
 	metrics: []metric[table]{
 		counter("table_heap_blocks_hit_total", "Heap blocks found in cache.", func(t *table) float64 { return float64(t.Heap.Hit) }),

@@ -17,15 +17,13 @@ func exportedStatements(v *monitor.Snapshot) []statement {
 	return v.Statements.Exported
 }
 
-var statementLabels = []string{"datname", "user", "queryid", "toplevel"}
-
 func statementLabelValues(s *statement) []string {
 	return []string{s.DatabaseName, s.RoleName, strconv.FormatInt(s.QueryID, 10), strconv.FormatBool(s.TopLevel)}
 }
 
 var statementMetrics = metricGroup[statement]{
 	items:       exportedStatements,
-	labels:      statementLabels,
+	labels:      StatementLabels,
 	labelValues: statementLabelValues,
 	metrics: []metric[statement]{
 		counter("statement_calls_total", "Executions that completed.", func(s *statement) float64 { return float64(s.Counters.Calls) }),
@@ -75,7 +73,7 @@ var statementRelationMetrics = metricGroup[statementRelation]{
 		}
 		return items
 	},
-	labels: slices.Concat(statementLabels, []string{"schemaname", "relname", "indexrelname"}),
+	labels: slices.Concat(StatementLabels, RelationLabels),
 	labelValues: func(r *statementRelation) []string {
 		return append(statementLabelValues(r.statement), r.Schema, r.Table, r.Index)
 	},
@@ -87,7 +85,7 @@ var statementRelationMetrics = metricGroup[statementRelation]{
 
 var statementInfoMetrics = metricGroup[statement]{
 	items:  exportedStatements,
-	labels: slices.Concat(statementLabels, []string{"kind", "fingerprint", "query"}),
+	labels: slices.Concat(StatementLabels, TextLabels),
 	labelValues: func(s *statement) []string {
 		return append(statementLabelValues(s), string(s.Text.Kind), s.Text.Fingerprint.Label(), s.Text.Redacted)
 	},

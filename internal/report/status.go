@@ -9,6 +9,14 @@ import (
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
+// A FindingList is the response of /api/v1/findings. Verdict is the worst of the servers'.
+type FindingList struct {
+	Verdict  Verdict   `json:"verdict,omitempty"`
+	Findings []Finding `json:"findings"`
+	Cleared  []Finding `json:"cleared,omitempty"`
+	Servers  []Server  `json:"servers"`
+}
+
 // A Moment is a statement's load over one stretch of the recent past.
 type Moment struct {
 	End            time.Time `json:"end"`

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
 type severity string
@@ -89,14 +91,14 @@ func (p Pack) recordedValue(r Record, format string) string {
 
 // queryText prints the statement's text, after bindSelector.
 func (p Pack) queryText() string {
-	lookup := over("last_over_time", statementInfo+`{%squery!=''}`, p.Window)
+	lookup := over("last_over_time", statementInfo()+`{%squery!=''}`, p.Window)
 	return fmt.Sprintf(`{{ with printf %q $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}`, lookup) +
 		`{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}`
 }
 
 // relations prints a line on the table and index that the statement reads most, if the exporter knows them.
 func (p Pack) relations() string {
-	lookup := "topk(1, " + p.lastOverTime(statementRelation+"{%s}") + ")"
+	lookup := "topk(1, " + p.lastOverTime(statementRelation()+"{%s}") + ")"
 	return fmt.Sprintf(`{{ with printf %q $selector | query }}{{ with (first .).Labels }}`, lookup) +
 		`Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}` +
 		`{{ else }}Reads: not known{{ end }}`
@@ -104,6 +106,6 @@ func (p Pack) relations() string {
 
 // readingQuery prints a line with the text of a finding that reads the alert's table or index, if there is one.
 func (p Pack) readingQuery() string {
-	lookup := p.lastOverTime(statementInfo+`{query!=''}`) + " and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) " + p.lastOverTime(statementRelation+"{%s}")
+	lookup := p.lastOverTime(statementInfo()+`{query!=''}`) + " and " + ignoring(metrics.TextLabels, metrics.RelationLabels) + " " + p.lastOverTime(statementRelation()+"{%s}")
 	return fmt.Sprintf(`Query: {{ with printf %q $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}`, lookup)
 }

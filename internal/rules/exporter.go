@@ -1,9 +1,11 @@
 package rules
 
+import "github.com/pgflatline/pgflatline/internal/metrics"
+
 // Exporters selects the targets that are pgflatline's, even while they do not answer.
 func (p Pack) Exporters(matchers ...string) string {
 	named := p.Series("up", append([]string{`job=~".*pgflatline.*"`}, matchers...)...)
-	return "(" + over("last_over_time", p.Series("pgflatline_up", matchers...), p.GrowthPeriod) + " or " + named + ")"
+	return "(" + over("last_over_time", p.Series(metrics.Name("up"), matchers...), p.GrowthPeriod) + " or " + named + ")"
 }
 
 // mostlyZero is not "== 0", which one success now and then would keep from ever firing.
@@ -17,7 +19,7 @@ func (p Pack) exporterAlerts() []rule {
 	exporterAlert := func(name string, level severity, expr, summary string, description ...string) rule {
 		return p.alert(alert{name: name, severity: level, expr: expr, summary: summary, description: description, dashboard: FlatLineDashboard})
 	}
-	up, hour := p.Series("pgflatline_up"), p.hour()
+	up, hour := p.Series(metrics.Name("up")), p.hour()
 	return []rule{
 		exporterAlert("PgflatlineServerDown", warning, p.mostlyZero(up),
 			"pgflatline cannot reach a server.",
@@ -32,10 +34,10 @@ func (p Pack) exporterAlerts() []rule {
 		exporterAlert("PgflatlineBlind", warning, p.gauge("blind", `reason!="unreachable"`)+" == 1",
 			"pgflatline could be missing findings.",
 			"On "+p.server()+", the reason is {{ $labels.reason }}.", check+"It prints the statement that mends this."),
-		exporterAlert("PgflatlineSourceFailing", warning, p.mostlyZero(p.Series("pgflatline_source_success", `source!="server"`)),
+		exporterAlert("PgflatlineSourceFailing", warning, p.mostlyZero(p.Series(metrics.Name("source_success"), `source!="server"`)),
 			"A part of pgflatline's collection keeps failing.",
 			"On "+p.server()+", the source {{ $labels.source }} fails in at least half of the scrapes, so its series are missing.", check+"The exporter's log has the reason too."),
-		exporterAlert("PgflatlineStatementsEvicted", info, over("increase", p.Series("pgflatline_statements_evictions_total"), hour)+" >= 3",
+		exporterAlert("PgflatlineStatementsEvicted", info, over("increase", p.Series(metrics.Name("statements_evictions_total")), hour)+" >= 3",
 			"pg_stat_statements keeps evicting entries, so a slow poll could be missed.",
 			"On "+p.server()+`, it made room {{ printf "%.0f" $value }} times in `+duration(hour)+".", check+"Raise pg_stat_statements.max, or find what makes so many different statements."),
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
 // A Record is a recording rule's name, level:metric:operation, less the window that ends it.
@@ -24,7 +26,8 @@ func (p Pack) Recorded(r Record, matchers ...string) string { return p.Series(p.
 func (p Pack) Series(metric string, matchers ...string) string {
 	all := slices.Clone(matchers)
 	for _, matcher := range p.matchers {
-		if label := matcher[:strings.IndexAny(matcher, "=!")]; !slices.Contains(ownLabels, label) || slices.Contains(labelsOf(metric), label) {
+		label := matcher[:strings.IndexAny(matcher, "=!")]
+		if metrics.UseOf(label) != metrics.KeyLabel || slices.Contains(keyLabelsOf(metric), label) {
 			all = append(all, matcher)
 		}
 	}
@@ -34,19 +37,17 @@ func (p Pack) Series(metric string, matchers ...string) string {
 	return metric + "{" + strings.Join(all, ", ") + "}"
 }
 
-var ownLabels = []string{"user", "queryid", "toplevel", "datname", "schemaname", "relname", "indexrelname"}
-
-// labelsOf returns which of ownLabels a metric has, so that a selector on a role does not hide every index.
-func labelsOf(metric string) []string {
+// keyLabelsOf returns the labels that identify the subject of a metric or a record, so that a selector on a role does not hide every index.
+func keyLabelsOf(metric string) []string {
 	switch level, _, _ := strings.Cut(strings.NewReplacer("pgflatline_", "", ":", "_").Replace(metric), "_"); level {
 	case "statement":
-		return ownLabels[:4]
+		return metrics.StatementLabels
 	case "index":
-		return ownLabels[3:]
+		return metrics.IndexLabels
 	case "table":
-		return ownLabels[3:6]
+		return metrics.TableLabels
 	case "span":
-		return ownLabels[3:4]
+		return []string{"datname"}
 	}
 	return nil
 }
@@ -60,6 +61,11 @@ func (p Pack) hour() time.Duration { return max(p.GrowthPeriod/24, p.Window) }
 // over applies a range function. PromQL has no empty range.
 func over(function, series string, span time.Duration) string {
 	return fmt.Sprintf("%s(%s[%s])", function, series, duration(max(span, time.Millisecond)))
+}
+
+// ignoring is the vector matching clause for the given sets of labels.
+func ignoring(labels ...[]string) string {
+	return "ignoring (" + strings.Join(slices.Concat(labels...), ", ") + ")"
 }
 
 func duration(d time.Duration) string { return model.Duration(d).String() }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
 // The records of indexes and tables. Each keeps exactly the labels of its counters.
@@ -43,11 +44,11 @@ const (
 )
 
 func (p Pack) rate(name string) string {
-	return over("rate", p.Series("pgflatline_"+name+"_total"), p.Window)
+	return over("rate", p.Series(metrics.Name(name+"_total")), p.Window)
 }
 
 func (p Pack) gauge(name string, matchers ...string) string {
-	return p.lastOverTime(p.Series("pgflatline_"+name, matchers...))
+	return p.lastOverTime(p.Series(metrics.Name(name), matchers...))
 }
 
 func (p Pack) relationRecords() []rule {
@@ -96,8 +97,8 @@ func (p Pack) indexAlerts() []rule {
 		p.alert(alert{
 			name: "PgflatlineIndexReadEndToEnd", severity: warning, dashboard: RelationsDashboard,
 			// A finding that names this index has an alert of its own, which says more.
-			expr: lines(p.Recorded(EndToEnd), "unless ignoring (user, queryid, toplevel) "+nested(
-				p.lastOverTime(statementRelation), "and ignoring (schemaname, relname, indexrelname) "+p.name(Finding))),
+			expr: lines(p.Recorded(EndToEnd), "unless "+ignoring(metrics.EntryLabels)+" "+nested(
+				p.lastOverTime(statementRelation()), "and "+ignoring(metrics.RelationLabels)+" "+p.name(Finding))),
 			summary: "An index is read end to end, again and again, for next to nothing.",
 			description: p.describeRelation("A query probably skips the index's leading column.",
 				"Hits a second: "+p.recordedValue(IndexHits, "%.0f"), "Pages a scan: "+p.recordedValue(IndexPagesPerScan, "%.0f"),
@@ -120,16 +121,17 @@ func (p Pack) tableAlerts() []rule {
 	const deadRows = `Dead rows: {{ printf "%.0f" $value }}`
 
 	// An age that never falls is one snapshot; a busy standby's rises and falls.
-	age := p.Series("pgflatline_oldest_snapshot_age_transactions")
+	age := p.Series(metrics.Name("oldest_snapshot_age_transactions"))
 	old := nested(fmt.Sprintf("%s >= %d and %s == 0", p.lastOverTime(age), oldTransactions, over("resets", age, p.Window)))
 	// Dead rows that lie still, and are few for their table, would be there without the snapshot too.
-	accumulating := fmt.Sprintf("and (%s or %s > 0)", manyDead, over("delta", p.Series("pgflatline_table_dead_rows"), p.Window))
+	accumulating := fmt.Sprintf("and (%s or %s > 0)", manyDead, over("delta", p.Series(metrics.Name("table_dead_rows")), p.Window))
+	onSameServer := "and " + ignoring(metrics.TableLabels, []string{"holder"}) + " "
 	holders := strconv.Quote(strings.ReplaceAll(strings.Join(strings.Fields(old), " "), "%", "%%") +
-		" and ignoring (datname, schemaname, relname, holder) " + p.lastOverTime("pgflatline_table_dead_rows{%s}"))
+		" " + onSameServer + p.lastOverTime(metrics.Name("table_dead_rows")+"{%s}"))
 
 	week := 7 * p.GrowthPeriod
 	weekAgo := func(name string) string {
-		return fmt.Sprintf("last_over_time(%s[%s] offset %s)", p.Series("pgflatline_"+name), duration(p.Window), duration(week))
+		return fmt.Sprintf("last_over_time(%s[%s] offset %s)", p.Series(metrics.Name(name)), duration(p.Window), duration(week))
 	}
 	return []rule{
 		p.alert(alert{
@@ -140,7 +142,7 @@ func (p Pack) tableAlerts() []rule {
 		}),
 		p.alert(alert{
 			name: "PgflatlineOldSnapshot", severity: warning, dashboard: RelationsDashboard,
-			expr:    lines(dead, accumulating, isPolled, "and ignoring (datname, schemaname, relname, holder) "+old),
+			expr:    lines(dead, accumulating, isPolled, onSameServer+old),
 			summary: "An old snapshot keeps vacuum from clearing a polled table.",
 			description: p.describeRelation("It names the holder. End that, then VACUUM.", deadRows,
 				`Held by:{{ range printf `+holders+` $selector | query | sortByLabel "holder" }} {{ .Labels.holder }}{{ end }}`),

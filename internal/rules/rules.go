@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
 // lookback is how long Prometheus, by default, lets a rule see the previous evaluation's result.
@@ -72,9 +73,7 @@ func (o Options) validate() error {
 		return errors.New("runbook-url and grafana-url must be URLs, without braces or spaces")
 	}
 	for i, label := range o.Labels {
-		taken := slices.Concat(ownLabels, o.Labels[:i], []string{"instance", "datasource", "kind", "fingerprint", "query", "service",
-			"severity", "alertname", "alertstate", "reason", "source", "holder"})
-		if !model.LegacyValidation.IsValidLabelName(label) || slices.Contains(taken, label) {
+		if !model.LegacyValidation.IsValidLabelName(label) || metrics.UseOf(label) != metrics.Unreserved || slices.Contains(o.Labels[:i], label) {
 			return fmt.Errorf("label %q: it must be the name of one of your targets' labels, other than instance, given once", label)
 		}
 	}

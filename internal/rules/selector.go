@@ -5,19 +5,16 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
 // leadingMatcher captures a matcher's name, operator and quoted value, and takes the comma after it.
 var leadingMatcher = regexp.MustCompile(
 	`^([a-zA-Z_][a-zA-Z0-9_]*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`" + `)\s*(?:,\s*|$)`)
-
-// reservedLabels are set by the rules or absent from the counters, so that a
-// matcher on one would silently match everything or nothing.
-var reservedLabels = []string{"__name__", "toplevel", "kind", "fingerprint", "query"}
 
 // parseSelector checks PromQL label matchers, with or without braces, and returns each in one spelling.
 func parseSelector(selector string) ([]string, error) {
@@ -35,7 +32,8 @@ func parseSelector(selector string) ([]string, error) {
 			return nil, fmt.Errorf(`cannot read %#q: want matchers with quoted values, such as job="pgflatline",datname!~"test.*"`, rest)
 		}
 		name, operator := parts[1], parts[2]
-		if slices.Contains(reservedLabels, name) {
+		// Such a matcher would silently match everything or nothing.
+		if metrics.UseOf(name) == metrics.DetailLabel {
 			return nil, fmt.Errorf("cannot select on %s: use datname, user, queryid or a label of the target", name)
 		}
 		value, err := unquote(parts[3])

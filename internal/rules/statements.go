@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
@@ -27,11 +28,10 @@ const (
 	sparseFinding Record = "statement:pgflatline_sparse_finding_pages:rate"
 )
 
-const (
-	statementInfo     = "pgflatline_statement_info"
-	statementRelation = "pgflatline_statement_relation_pages_per_second"
-	topLevel          = `toplevel="true"`
-)
+const topLevel = `toplevel="true"`
+
+func statementInfo() string     { return metrics.Name("statement_info") }
+func statementRelation() string { return metrics.Name("statement_relation_pages_per_second") }
 
 // statementRecords turns the counters into the figures of stats.Usage.
 func (p Pack) statementRecords() []rule {
@@ -85,7 +85,7 @@ func (p Pack) findingRecords() []rule {
 
 // counter applies a range function to a statement counter over the window.
 func (p Pack) counter(function, name string) string {
-	return over(function, p.Series("pgflatline_statement_"+name+"_total", topLevel), p.Window)
+	return over(function, p.Series(metrics.Name("statement_"+name+"_total"), topLevel), p.Window)
 }
 
 // maxOverTime is a figure's recent peak. A failed scrape makes rates dip for up to one
@@ -101,6 +101,6 @@ func (p Pack) ofKind(kinds ...sqltext.Kind) string {
 	for i, kind := range kinds {
 		names[i] = string(kind)
 	}
-	info := p.Series(statementInfo, topLevel, fmt.Sprintf("kind=~%q", strings.Join(names, "|")))
-	return "ignoring (kind, fingerprint, query) " + over("last_over_time", info, p.Window)
+	info := p.Series(statementInfo(), topLevel, fmt.Sprintf("kind=~%q", strings.Join(names, "|")))
+	return ignoring(metrics.TextLabels) + " " + over("last_over_time", info, p.Window)
 }

@@ -33,6 +33,13 @@ type Options struct {
 	Now func() time.Time
 }
 
+// ProcessorSettings are what a tracing.Option changes.
+type ProcessorSettings struct {
+	Options
+	// Ranker, if not nil, is fed instead of a new one. Only this module can set it.
+	Ranker *Ranker
+}
+
 // A Ranker is safe for concurrent use. Add runs on the application's goroutines,
 // so it mostly touches only a shard that its processor core has to itself.
 type Ranker struct {

@@ -106,6 +106,7 @@ func (a *Attributes) SetNumber(key Key, value int64) {
 // NamesDatabase reports whether the span says which database it called.
 func (a *Attributes) NamesDatabase() bool { return a.database != "" }
 
+// RowsSpanName is otelsql's span for streaming a result, which may have no attributes.
 const RowsSpanName = "sql.rows"
 
 // Matters is a quick test that lets most spans go by.
@@ -152,6 +153,9 @@ func (s *Span) role() role {
 	}
 	return roleCall
 }
+
+// NeedsIDs reports whether the span is matched with others, so that ID and Parent must be set.
+func (s *Span) NeedsIDs() bool { return s.role() != roleCall }
 
 // duration is 0 for a span whose times are missing or impossible.
 func (s *Span) duration() time.Duration {

@@ -55,12 +55,7 @@ func (site Site) findings(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	response := struct {
-		Verdict  report.Verdict   `json:"verdict,omitempty"`
-		Findings []report.Finding `json:"findings"`
-		Cleared  []report.Finding `json:"cleared,omitempty"`
-		Servers  []report.Server  `json:"servers"`
-	}{Findings: []report.Finding{}, Servers: []report.Server{}}
+	response := report.FindingList{Findings: []report.Finding{}, Servers: []report.Server{}}
 	ranking := site.recentSpans()
 	for _, s := range targets {
 		server := s.describe(ranking)

@@ -1,32 +1,14 @@
-// Package metrics names every metric, and turns a monitor.View into series.
 package metrics
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/pgflatline/pgflatline/internal/monitor"
-	"github.com/pgflatline/pgflatline/internal/spans"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
-
-const prefix = "pgflatline_"
-
-// A Family describes one metric.
-type Family struct {
-	Name, Help string
-	Type       dto.MetricType
-	Labels     []string
-}
-
-// Reload is the one metric of ours that is about the process and not a server.
-var Reload = Family{
-	Name: prefix + "config_last_reload_successful", Type: dto.MetricType_GAUGE,
-	Help: "Whether the config file was valid when it was last read. At /metrics only, with --config.file.",
-}
 
 // A metric is a metric with one series for each item of some sort. A false from value leaves that item's out.
 type metric[T any] struct {
@@ -68,41 +50,6 @@ type metricGroup[T any] struct {
 type anyMetricGroup interface {
 	describe() []Family
 	render(*monitor.Snapshot, func(*dto.MetricFamily) bool) bool
-}
-
-var groups = []anyMetricGroup{
-	serverMetrics, serverInfoMetrics, blindMetrics, sourceMetrics, databaseMetrics, xminHolderMetrics,
-	statementTableMetrics, statementMetrics, statementInfoMetrics, statementRelationMetrics, indexMetrics, tableMetrics,
-}
-
-// Catalog lists every metric of a server.
-func Catalog() []Family {
-	var families []Family
-	for _, s := range groups {
-		families = append(families, s.describe()...)
-	}
-	return families
-}
-
-// Everything lists every metric that the exporter can have.
-func Everything() []Family {
-	families := append(Catalog(), Reload)
-	for _, m := range spans.Metrics {
-		families = append(families, Family{Name: m.Name, Help: m.Help, Type: *m.Type.ToDTO(), Labels: m.Labels})
-	}
-	return families
-}
-
-// Render yields a view's series, a metric at a time. Each is good only until the
-// next, whose memory it becomes: with the limits off there are hundreds of thousands.
-func Render(snapshot *monitor.Snapshot) iter.Seq[*dto.MetricFamily] {
-	return func(yield func(*dto.MetricFamily) bool) {
-		for _, s := range groups {
-			if !s.render(snapshot, yield) {
-				return
-			}
-		}
-	}
 }
 
 func (s metricGroup[T]) describe() []Family {

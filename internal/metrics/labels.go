@@ -1,0 +1,54 @@
+package metrics
+
+import "slices"
+
+// The sets of labels that the rules and dashboards join on.
+var (
+	// EntryLabels tell the pg_stat_statements entries of one database apart, and RelationLabels its tables and indexes.
+	EntryLabels    = []string{"user", "queryid", "toplevel"}
+	RelationLabels = []string{"schemaname", "relname", "indexrelname"}
+	// TextLabels are those that pgflatline_statement_info adds to a statement's.
+	TextLabels = []string{"kind", "fingerprint", "query"}
+
+	StatementLabels = slices.Concat([]string{"datname"}, EntryLabels)
+	TableLabels     = []string{"datname", "schemaname", "relname"}
+	IndexLabels     = slices.Concat([]string{"datname"}, RelationLabels)
+)
+
+// LabelUse says why a label's name is reserved.
+type LabelUse int
+
+// The uses.
+const (
+	// Unreserved is any other name, which is free for a target's labels.
+	Unreserved LabelUse = iota
+	// KeyLabel says which database, statement, table or index a series is about.
+	KeyLabel
+	// DetailLabel is matched by the rules themselves, or is only on an info series, so a selector cannot use it.
+	DetailLabel
+	// StatusLabel is on the series about the collection and the server's state.
+	StatusLabel
+	// ForeignLabel is on none of a server's series, but means something to the alerts or the dashboards.
+	ForeignLabel
+)
+
+// reservedLabels omits the labels of pgflatline_server_info, which no rule reads: a target may have a "role".
+var reservedLabels = map[LabelUse][]string{
+	KeyLabel:     {"datname", "user", "queryid", "schemaname", "relname", "indexrelname"},
+	DetailLabel:  {"__name__", "toplevel", "kind", "fingerprint", "query"},
+	StatusLabel:  {"reason", "source", "holder"},
+	ForeignLabel: {"instance", "service", "datasource", "alertname", "alertstate", "severity"},
+}
+
+// UseOf returns what a label's name is reserved for.
+func UseOf(label string) LabelUse {
+	for use, labels := range reservedLabels {
+		if slices.Contains(labels, label) {
+			return use
+		}
+	}
+	return Unreserved
+}
+
+// Exported reports whether the label is on a server's series. If a target had it too, Prometheus would rename ours.
+func (u LabelUse) Exported() bool { return u != Unreserved && u != ForeignLabel }
