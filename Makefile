@@ -29,7 +29,7 @@ build: need-go ## Build bin/pgflatline
 	@echo "Building bin/pgflatline"
 	@CGO_ENABLED=0 $(GO_BUILD) -trimpath -o bin/pgflatline .
 
-demo: build ## Find and cure a bad poll on a throwaway PostgreSQL; ARGS=--once exits afterwards
+demo: build ## Find and fix a bad poll on a throwaway PostgreSQL; ARGS=--once exits afterwards
 	@scripts/tools.sh postgresql >/dev/null
 	@bin/pgflatline demo $(ARGS)
 

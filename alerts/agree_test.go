@@ -19,7 +19,7 @@ var kinds = []sqltext.Kind{
 }
 
 // randomUsage is four minutes' work, with each figure often a hair to one side of its threshold.
-// It is never on one, where rounding would decide, except for the count of calls and half a row a call.
+// It is never on one, where rounding would decide, except for the count of calls and half a row per call.
 func randomUsage(random *rand.Rand, t detect.Thresholds) stats.Usage {
 	const seconds = 240
 	pick := func(values ...float64) float64 { return values[random.IntN(len(values))] }

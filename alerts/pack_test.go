@@ -61,7 +61,7 @@ func indexRead(wellHits, illHits, reads, tuples, partial float64) []series {
 }
 
 var (
-	curedPoll = indexRead(600, 600, 0, 0, 1)
+	fixedPoll = indexRead(600, 600, 0, 0, 1)
 	readByIt  = []series{
 		phased("pgflatline_statement_relation_pages_per_second", statement.with("schemaname", "public", "relname", "outbox", "indexrelname", "outbox_topic"), 1, 4500),
 		info(statement, "select", poll, "1x60"),
@@ -85,7 +85,7 @@ type outcome struct {
 var phasedOutcomes = map[string]outcome{
 	"PgflatlineIndexReadEndToEnd": {
 		"warning", "relations", "An index is read end to end, again and again, for next to nothing.",
-		onTable + ", index outbox_topic.\nQuery: " + poll + "\nHits a second: 4500\nPages a scan: 450\nEntries returned a second: 0.00\n" +
+		onTable + ", index outbox_topic.\nQuery: " + poll + "\nHits per second: 4500\nPages per scan: 450\nEntries returned per second: 0.00\n" +
 			diagnose + "A query probably skips the index's leading column.",
 		index, slices.Concat(indexRead(1800, 270_000, 0, 0, 0), readByIt),
 	},
@@ -96,13 +96,13 @@ var phasedOutcomes = map[string]outcome{
 	},
 	"PgflatlineVacuumBehind": {
 		"warning", "relations", "A polled table is full of dead rows, which every poll has to pass.",
-		onTable + ".\nQuery: " + poll + "\nDead rows: 50000\n" + diagnose + "VACUUM the table, and have autovacuum come to it sooner.",
+		onTable + ".\nQuery: " + poll + "\nDead rows: 50000\n" + diagnose + "VACUUM the table, and lower its autovacuum thresholds.",
 		table, slices.Concat(bloated, readByIt),
 	},
 	"PgflatlineOldSnapshot": {
 		"warning", "relations", "An old snapshot keeps vacuum from clearing a polled table.",
-		onTable + ".\nQuery: not known\nDead rows: 50000\nHeld by: slot\n" + diagnose + "It names the holder. End that, then VACUUM.",
-		table, slices.Concat(bloated, curedPoll, []series{
+		onTable + ".\nQuery: not known\nDead rows: 50000\nHeld by: slot\n" + diagnose + "The diagnosis names what holds the snapshot. End that, then VACUUM the table.",
+		table, slices.Concat(bloated, fixedPoll, []series{
 			phased("pgflatline_oldest_snapshot_age_transactions", server.with("holder", "slot"), 0, 5000),
 			{"pgflatline_oldest_snapshot_age_transactions" + server.with("holder", "standby").String(), strings.Repeat("2000 9000 ", 30)},
 		}),
@@ -121,11 +121,11 @@ var phasedOutcomes = map[string]outcome{
 	},
 	"PgflatlineAbsent": {
 		"warning", "flat-line", "Prometheus has no pgflatline metrics at all.",
-		"No server is being watched, so no other alert of this pack can fire.\nNext: check the scrape configuration, and the selector that the rules were generated with.",
+		"No server is being watched, so no other pgflatline alert can fire.\nNext: check the scrape configuration, and the selector that the rules were generated with.",
 		labels{}, []series{{"pgflatline_up" + server.String(), "1x9 stale _x29 1x20"}},
 	},
 	"PgflatlineBlind": {
-		"warning", "flat-line", "pgflatline could be missing findings.", "On db1:10187, the reason is tracking_off.\n" + check + "It prints the statement that mends this.",
+		"warning", "flat-line", "pgflatline could be missing findings.", "On db1:10187, the reason is tracking_off.\n" + check + "The check prints the SQL that fixes this.",
 		server.with("reason", "tracking_off"), []series{
 			phased("pgflatline_blind", server.with("reason", "tracking_off"), 0, 1), phased("pgflatline_blind", server.with("reason", "unreachable"), 0, 1),
 		},
@@ -137,7 +137,7 @@ var phasedOutcomes = map[string]outcome{
 	},
 	"PgflatlineStatementsEvicted": {
 		"info", "flat-line", "pg_stat_statements keeps evicting entries, so a slow poll could be missed.",
-		"On db1:10187, it made room 10 times in 5m.\n" + check + "Raise pg_stat_statements.max, or find what makes so many different statements.",
+		"On db1:10187, pg_stat_statements evicted entries 10 times in 5m.\n" + check + "Raise pg_stat_statements.max, or find what makes so many different statements.",
 		server, []series{counting("statements_evictions", server, 0, 2)},
 	},
 }
@@ -168,7 +168,7 @@ func TestWhatMerelyLooksAlikeIsQuiet(t *testing.T) {
 		"an index that is read from disk":     indexRead(170_000, 170_000, 100_000, 0, 0),
 		"an index that writes explain":        slices.Concat(indexRead(270_000, 270_000, 0, 0, 0), writes),
 		"an index being built":                {phased("pgflatline_index_valid", index, 0, 0), phased("pgflatline_index_building", index, 1, 1)},
-		"a snapshot that holds nothing back": slices.Concat(curedPoll, []series{
+		"a snapshot that holds nothing back": slices.Concat(fixedPoll, []series{
 			phased("pgflatline_table_dead_rows", table, 12_000, 12_000), phased("pgflatline_table_live_rows", table, 1e8, 1e8),
 			phased("pgflatline_oldest_snapshot_age_transactions", server.with("holder", "backend"), 5000, 5000),
 		}),
@@ -211,9 +211,9 @@ func TestAGrowingPollIsWarnedOfBeforeItIsAFinding(t *testing.T) {
 	}
 	o := outcome{
 		"warning", "query", "A repeated query touches more pages every day.",
-		"Database app on db1:10187, role relay, queryid -42.\nQuery: " + poll + "\nCalls a second: 1.00\nRows a call: 0.00\nPages a call: 50\nBusy cores: 0.00\n" +
-			"Reads: table public.outbox, index outbox_topic\nGrowth in pages a call over the last 1h: 25%\n" +
-			`Next: run "pgflatline diagnose --queryid=-42 --pages-per-work=10 --pages-per-second=1" against this server, and cure it while that is cheap.`,
+		"Database app on db1:10187, role relay, queryid -42.\nQuery: " + poll + "\nCalls per second: 1.00\nRows per call: 0.00\nPages per call: 50\nBusy cores: 0.00\n" +
+			"Reads: table public.outbox, index outbox_topic\nGrowth in pages per call over the last 1h: 25%\n" +
+			`Next: run "pgflatline diagnose --queryid=-42 --pages-per-work=10 --pages-per-second=1" against this server, and apply the fix while the query is still cheap.`,
 		statement, append(counters(statement, days(30, 40, 50, 2)), info(statement, "select", poll, "1x240"), series{readByIt[0].Name, "1x240"}),
 	}
 	evaluate(t, shortDays(), time.Minute, o.test("PgflatlinePollGrowing", 110*minute, 175*minute, 200*minute))
@@ -223,7 +223,7 @@ func TestAGrowingPollIsWarnedOfBeforeItIsAFinding(t *testing.T) {
 func TestAPolledTableThatOnlyGrows(t *testing.T) {
 	o := outcome{
 		"info", "relations", "A polled table only grows: nothing is ever deleted from it.",
-		onTable + ".\nQuery: not known\nRows added in the last 7h: 42000\n" + diagnose + "Purge its finished rows.",
+		onTable + ".\nQuery: not known\nRows added in the last 7h: 42000\n" + diagnose + "Purge the table's finished rows.",
 		table, []series{
 			{"pgflatline_table_live_rows" + table.String(), "0+100x480"}, {"pgflatline_table_rows_deleted_total" + table.String(), "0x449 500x30"},
 			{"pgflatline_index_scans_total" + index.String(), "0+60x480"}, {"pgflatline_index_tuples_fetched_total" + index.String(), "0x480"},

@@ -93,12 +93,12 @@ groups:
             {{- end -}}
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
-            Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Calls per second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Rows per call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Pages per call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
-            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual cure is a partial index on the rows that the query waits for.
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual fix is a partial index on the rows that the query waits for.
           runbook_url: docs/runbooks.md#pgflatlineemptypoll
           summary: A repeated query touches many pages and mostly returns nothing.
       - alert: PgflatlineEmptyPoll
@@ -135,12 +135,12 @@ groups:
             {{- end -}}
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
-            Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Calls per second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Rows per call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Pages per call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
-            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual cure is a partial index on the rows that the query waits for.
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual fix is a partial index on the rows that the query waits for.
           runbook_url: docs/runbooks.md#pgflatlineemptypoll
           summary: A repeated query touches many pages and mostly returns nothing.
       - alert: PgflatlineOneRowPoll
@@ -176,12 +176,12 @@ groups:
             {{- end -}}
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
-            Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Calls per second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Rows per call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Pages per call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
-            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. If it counts or looks for waiting work, give it a partial index or run it less often.
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. If the query counts or looks for waiting work, give it a partial index or run it less often.
           runbook_url: docs/runbooks.md#pgflatlineonerowpoll
           summary: A repeated query touches many pages to return one row.
       - alert: PgflatlineOneRowPoll
@@ -218,12 +218,12 @@ groups:
             {{- end -}}
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
-            Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Calls per second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Rows per call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Pages per call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
-            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. If it counts or looks for waiting work, give it a partial index or run it less often.
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. If the query counts or looks for waiting work, give it a partial index or run it less often.
           runbook_url: docs/runbooks.md#pgflatlineonerowpoll
           summary: A repeated query touches many pages to return one row.
       - alert: PgflatlineSparsePoll
@@ -259,12 +259,12 @@ groups:
             {{- end -}}
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
-            Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Calls per second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Rows per call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Pages per call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
-            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual cure is an index that matches the query's WHERE and ORDER BY.
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual fix is an index that matches the query's WHERE and ORDER BY.
           runbook_url: docs/runbooks.md#pgflatlinesparsepoll
           summary: A repeated query touches many pages for each row it returns.
       - alert: PgflatlineSparsePoll
@@ -301,12 +301,12 @@ groups:
             {{- end -}}
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
-            Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Calls per second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Rows per call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Pages per call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
-            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual cure is an index that matches the query's WHERE and ORDER BY.
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. The usual fix is an index that matches the query's WHERE and ORDER BY.
           runbook_url: docs/runbooks.md#pgflatlinesparsepoll
           summary: A repeated query touches many pages for each row it returns.
       - record: statement:pgflatline_poll_pages_per_call:ratio_rate5m
@@ -337,13 +337,13 @@ groups:
             {{- end -}}
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, role {{ $labels.user }}, queryid {{ $labels.queryid }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{%squery!=''}[5m])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}
-            Calls a second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Rows a call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Pages a call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Calls per second: {{ range printf "statement:pgflatline_calls:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Rows per call: {{ range printf "statement:pgflatline_rows_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Pages per call: {{ range printf "statement:pgflatline_pages_per_call:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
             Busy cores: {{ range printf "statement:pgflatline_exec_seconds:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             {{ with printf "topk(1, last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s]))" $selector | query }}{{ with (first .).Labels }}Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}{{ else }}Reads: not known{{ end }}
-            Growth in pages a call over the last 1d: {{ printf "%.0f" $value }}%
-            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1" against this server, and cure it while that is cheap.
+            Growth in pages per call over the last 1d: {{ printf "%.0f" $value }}%
+            Next: run "pgflatline diagnose --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1" against this server, and apply the fix while the query is still cheap.
           runbook_url: docs/runbooks.md#pgflatlinepollgrowing
           summary: A repeated query touches more pages every day.
   - name: pgflatline.relations
@@ -404,9 +404,9 @@ groups:
             {{- end -}}
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{query!=''}[2m30s]) and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}
-            Hits a second: {{ range printf "index:pgflatline_blocks_hit:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Pages a scan: {{ range printf "index:pgflatline_pages_per_scan:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
-            Entries returned a second: {{ range printf "index:pgflatline_tuples_read:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Hits per second: {{ range printf "index:pgflatline_blocks_hit:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Pages per scan: {{ range printf "index:pgflatline_pages_per_scan:ratio_rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.0f" .Value }}{{ end }}{{ else }}?{{ end }}
+            Entries returned per second: {{ range printf "index:pgflatline_tuples_read:rate5m{%s}" $selector | query }}{{ if eq (len .Labels) (len $labels) }}{{ printf "%.2f" .Value }}{{ end }}{{ else }}?{{ end }}
             Next: run "pgflatline diagnose" against this server. A query probably skips the index's leading column.
           runbook_url: docs/runbooks.md#pgflatlineindexreadendtoend
           summary: An index is read end to end, again and again, for next to nothing.
@@ -449,7 +449,7 @@ groups:
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{query!=''}[2m30s]) and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}
             Dead rows: {{ printf "%.0f" $value }}
-            Next: run "pgflatline diagnose" against this server. VACUUM the table, and have autovacuum come to it sooner.
+            Next: run "pgflatline diagnose" against this server. VACUUM the table, and lower its autovacuum thresholds.
           runbook_url: docs/runbooks.md#pgflatlinevacuumbehind
           summary: A polled table is full of dead rows, which every poll has to pass.
       - alert: PgflatlineOldSnapshot
@@ -475,7 +475,7 @@ groups:
             Query: {{ with printf "last_over_time(pgflatline_statement_info{query!=''}[2m30s]) and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}
             Dead rows: {{ printf "%.0f" $value }}
             Held by:{{ range printf "( last_over_time(pgflatline_oldest_snapshot_age_transactions[2m30s]) >= 1000 and resets(pgflatline_oldest_snapshot_age_transactions[5m]) == 0 ) and ignoring (datname, schemaname, relname, holder) last_over_time(pgflatline_table_dead_rows{%s}[2m30s])" $selector | query | sortByLabel "holder" }} {{ .Labels.holder }}{{ end }}
-            Next: run "pgflatline diagnose" against this server. It names the holder. End that, then VACUUM.
+            Next: run "pgflatline diagnose" against this server. The diagnosis names what holds the snapshot. End that, then VACUUM the table.
           runbook_url: docs/runbooks.md#pgflatlineoldsnapshot
           summary: An old snapshot keeps vacuum from clearing a polled table.
       - alert: PgflatlineTableOnlyGrows
@@ -498,7 +498,7 @@ groups:
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
             Query: {{ with printf "last_over_time(pgflatline_statement_info{query!=''}[2m30s]) and ignoring (kind, fingerprint, query, schemaname, relname, indexrelname) last_over_time(pgflatline_statement_relation_pages_per_second{%s}[2m30s])" $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}
             Rows added in the last 1w: {{ printf "%.0f" $value }}
-            Next: run "pgflatline diagnose" against this server. Purge its finished rows.
+            Next: run "pgflatline diagnose" against this server. Purge the table's finished rows.
           runbook_url: docs/runbooks.md#pgflatlinetableonlygrows
           summary: 'A polled table only grows: nothing is ever deleted from it.'
   - name: pgflatline.watcher
@@ -550,7 +550,7 @@ groups:
               {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
               {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
             {{- end -}}
-            No server is being watched, so no other alert of this pack can fire.
+            No server is being watched, so no other pgflatline alert can fire.
             Next: check the scrape configuration, and the selector that the rules were generated with.
           runbook_url: docs/runbooks.md#pgflatlineabsent
           summary: Prometheus has no pgflatline metrics at all.
@@ -568,7 +568,7 @@ groups:
               {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
             {{- end -}}
             On {{ or $labels.instance "the server" }}, the reason is {{ $labels.reason }}.
-            Next: run "pgflatline check" against this server. It prints the statement that mends this.
+            Next: run "pgflatline check" against this server. The check prints the SQL that fixes this.
           runbook_url: docs/runbooks.md#pgflatlineblind
           summary: pgflatline could be missing findings.
       - alert: PgflatlineSourceFailing
@@ -601,7 +601,7 @@ groups:
               {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
               {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
             {{- end -}}
-            On {{ or $labels.instance "the server" }}, it made room {{ printf "%.0f" $value }} times in 1h.
+            On {{ or $labels.instance "the server" }}, pg_stat_statements evicted entries {{ printf "%.0f" $value }} times in 1h.
             Next: run "pgflatline check" against this server. Raise pg_stat_statements.max, or find what makes so many different statements.
           runbook_url: docs/runbooks.md#pgflatlinestatementsevicted
           summary: pg_stat_statements keeps evicting entries, so a slow poll could be missed.

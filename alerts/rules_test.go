@@ -19,12 +19,12 @@ const (
 	poll   = "SELECT id FROM outbox WHERE status <> $1 AND note = \"{{ . }}\""
 )
 
-// polling is a minute of five calls a second at 800 pages each.
+// polling is a minute of five calls per second at 800 pages each.
 func polling(rowsPerCall, busyCores float64) stats.Usage {
 	return stats.Usage{Calls: 300, Rows: 300 * rowsPerCall, BlocksHit: 239700, BlocksRead: 300, ExecSeconds: 60 * busyCores}
 }
 
-var cured = stats.Usage{Calls: 300, BlocksHit: 600}
+var fixed = stats.Usage{Calls: 300, BlocksHit: 600}
 
 func TestTheCommittedRulesAreCurrent(t *testing.T) {
 	committed, err := os.ReadFile("pgflatline.rules.yaml")
@@ -53,15 +53,15 @@ type wording struct{ alert, summary, advice string }
 var (
 	empty = wording{
 		"PgflatlineEmptyPoll", "A repeated query touches many pages and mostly returns nothing.",
-		"The usual cure is a partial index on the rows that the query waits for.",
+		"The usual fix is a partial index on the rows that the query waits for.",
 	}
 	oneRow = wording{
 		"PgflatlineOneRowPoll", "A repeated query touches many pages to return one row.",
-		"If it counts or looks for waiting work, give it a partial index or run it less often.",
+		"If the query counts or looks for waiting work, give it a partial index or run it less often.",
 	}
 	sparse = wording{
 		"PgflatlineSparsePoll", "A repeated query touches many pages for each row it returns.",
-		"The usual cure is an index that matches the query's WHERE and ORDER BY.",
+		"The usual fix is an index that matches the query's WHERE and ORDER BY.",
 	}
 )
 
@@ -71,9 +71,9 @@ func (w wording) firing(l labels, severity, query string, rowsPerCall, busyCores
 		"summary": w.summary, "runbook_url": runbook(w.alert), "dashboard_url": dashboard("query", l),
 		"description": fmt.Sprintf(`Database %s on %s, role %s, queryid -42.
 Query: %s
-Calls a second: 5.00
-Rows a call: %.2f
-Pages a call: 800
+Calls per second: 5.00
+Rows per call: %.2f
+Pages per call: 800
 Busy cores: %.2f
 Reads: not known
 Next: run "pgflatline diagnose --queryid=-42" against this server for the cause and a fix. %s`,
@@ -92,7 +92,7 @@ func TestEachAlertIsQuietThenFiresThenClears(t *testing.T) {
 		{sparse, "info", 3, 0.01}, {sparse, "warning", 0.75, 0.75},
 	} {
 		t.Run(c.alert+"/"+c.severity, func(t *testing.T) {
-			history := slices.Concat(steps(8, stats.Usage{}), steps(22, polling(c.rowsPerCall, c.busyCores)), steps(6, cured))
+			history := slices.Concat(steps(8, stats.Usage{}), steps(22, polling(c.rowsPerCall, c.busyCores)), steps(6, fixed))
 			evaluate(t, rules.DefaultOptions(), time.Minute, unitTest{
 				Scrape: minute,
 				Series: append(counters(statement, history), info(statement, "select", poll, "1x36")),
@@ -149,7 +149,7 @@ func TestOnlySelectedTopLevelStatementsAreJudged(t *testing.T) {
 func TestShortSettingsFireAndResolveInSeconds(t *testing.T) {
 	options := rules.DefaultOptions()
 	options.Window, options.For, options.Interval = 6*time.Second, 2*time.Second, time.Second
-	history := slices.Concat(steps(10, polling(0, 0).Scaled(1.0/60)), steps(6, cured.Scaled(1.0/60)))
+	history := slices.Concat(steps(10, polling(0, 0).Scaled(1.0/60)), steps(6, fixed.Scaled(1.0/60)))
 	evaluate(t, options, time.Second, unitTest{
 		Scrape: model.Duration(time.Second),
 		Series: counters(statement, history),

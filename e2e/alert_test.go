@@ -10,7 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-func TestAlertReachesAWebhookAndResolvesAfterTheCure(t *testing.T) {
+func TestAlertReachesAWebhookAndResolvesAfterTheFix(t *testing.T) {
 	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createOutbox...)

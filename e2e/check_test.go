@@ -10,7 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-func TestCheckPrintsWhatMendsTheSetUp(t *testing.T) {
+func TestCheckPrintsWhatFixesTheSetUp(t *testing.T) {
 	t.Parallel()
 	pg := testenv.StartPostgres(t, "pg_stat_statements.track=none")
 	dsn := pg.MonitorDSN(t)

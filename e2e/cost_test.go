@@ -46,8 +46,8 @@ func ours(b *testing.B, name string, pg *testenv.Postgres, args ...string) *cont
 	return &contender{name: name, pg: pg, pid: exporter.PID(), scrape: func() int { return download(b, exporter.URL+"/metrics") }}
 }
 
-// race has the contenders take turns, so that they share the machine's moods, and reports each against the first.
-func race(rounds int, between func(round int), contenders ...*contender) {
+// takeTurns measures the contenders in turn, so that changes in the machine's load affect all alike, and reports each against the first.
+func takeTurns(rounds int, between func(round int), contenders ...*contender) {
 	const warmUp = 5
 	for _, c := range contenders {
 		c.server, c.process = nil, nil
@@ -110,9 +110,9 @@ func BenchmarkScrape(b *testing.B) {
 	bare, work := floor(b, pg), changing(b, pg, 1)
 	both := func(rounds int, contenders ...*contender) {
 		fmt.Println("Idle server:")
-		race(rounds, func(int) {}, contenders...)
+		takeTurns(rounds, func(int) {}, contenders...)
 		fmt.Println("Changing statements, and a bad poll:")
-		race(rounds, work, contenders...)
+		takeTurns(rounds, work, contenders...)
 	}
 	b.Run("defaults", func(b *testing.B) {
 		both(60, bare, ours(b, "pgflatline", pg))
@@ -129,7 +129,7 @@ func BenchmarkTenTimesTheSize(b *testing.B) {
 	small, large := startAtScale(b, 1), startAtScale(b, 10)
 	usual, tenfold := ours(b, "pgflatline", small), ours(b, "pgflatline, 10 times", large)
 	smallWork, largeWork := changing(b, small, 1), changing(b, large, 10)
-	race(20, func(round int) { smallWork(round); largeWork(round) }, floor(b, small), usual, tenfold)
+	takeTurns(20, func(round int) { smallWork(round); largeWork(round) }, floor(b, small), usual, tenfold)
 	fmt.Printf("  Ten times the size takes %.1f times the CPU. Temporary blocks that it wrote: %d\n", tenfold.total/usual.total, tempFiles(b, large))
 }
 

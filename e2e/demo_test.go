@@ -38,7 +38,7 @@ func TestDemoTellsTheStoryAndLeavesNothing(t *testing.T) {
 	}
 	for _, want := range []string{
 		`100%`, `Finding \(empty\)`, `FROM outbox WHERE status = \$1 OR`, `0 rows, [\d,]{3,} pages`,
-		`outbox_topic_status: [\d,]+ hits`, `1\. .*outbox-relay to shop\s+SELECT id, topic, payload`, `They\s+agree`, `leading column is skipped`, `Proved\. On a copy of all 500,000 rows`, `After: \d(\.\d+)? pages? a call, down from [\d,]{3,}`,
+		`outbox_topic_status: [\d,]+ hits`, `1\. .*outbox-relay to shop\s+SELECT id, topic, payload`, `They\s+agree`, `leading column is skipped`, `Proved\. On a copy of all 500,000 rows`, `After: \d(\.\d+)? pages? per call, down from [\d,]{3,}`,
 	} {
 		if !regexp.MustCompile(want).MatchString(output) {
 			t.Errorf("no %s in:\n%s", want, output)

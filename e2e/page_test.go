@@ -112,7 +112,7 @@ func TestLookingAddsNoCollectionWhilePrometheusScrapes(t *testing.T) {
 	})
 	fetch(t.Context(), http.DefaultClient, exporter.URL+"/metrics", "X-Prometheus-Scrape-Timeout-Seconds", "10")
 	scraped := look()
-	testenv.Eventually(t, "the view to be older than a look would accept", func() error {
+	testenv.Eventually(t, "the snapshot to be old enough for the page to refresh it", func() error {
 		if now := look(); !now.Equal(scraped) {
 			t.Fatalf("collected at %v, after the scrape at %v", now, scraped)
 		}

@@ -85,7 +85,7 @@ func BenchmarkMemory(b *testing.B) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc) / 1e6
 	}
-	for name, format := range map[string]string{"literal variants": poll + " OFFSET %d", "distinct shapes": poll + " FOR UPDATE OF t%d"} {
+	for name, format := range map[string]string{"literal variants": poll + " OFFSET %d", "distinct fingerprints": poll + " FOR UPDATE OF t%d"} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				before, p := heap(), tracing.NewProcessor()

@@ -43,7 +43,7 @@ func (r Report) All(has func(Server) bool) bool {
 	return !slices.ContainsFunc(r.Servers, func(s Server) bool { return !has(s) })
 }
 
-// Assess makes the checklist of the server that view is of.
+// Assess makes the checklist of the server that snapshot is of.
 func Assess(target string, snapshot *monitor.Snapshot) Server {
 	s := Server{Target: target, Reachable: snapshot.Up(), Problems: slices.Clone(snapshot.Blind)}
 	if !snapshot.Up() {
@@ -95,7 +95,7 @@ func (s *Server) assessDatabases(snapshot *monitor.Snapshot, role string) {
 		condition := detect.BlindCondition{
 			Reason:  databaseUnreadable,
 			Problem: "The tables and indexes of database " + name + " cannot be read: " + sqltext.Printable(db.Err.Error()),
-			Advice:  "If it need not be watched, leave it out with --databases.exclude.",
+			Advice:  "If the database need not be watched, leave it out with --databases.exclude.",
 		}
 		if postgres.SQLState(db.Err) == postgres.InsufficientPrivilege {
 			condition.SQL = []string{"GRANT CONNECT ON DATABASE " + name + " TO " + role + ";"}
@@ -119,7 +119,7 @@ func (r Report) Document() *document.Document {
 		case s.Ready:
 			d.Heading(document.Good, "%sReady", prefix)
 		case s.Reachable:
-			d.Heading(document.Bad, "%sNot ready: %s to mend", prefix, human.Count(float64(len(s.Problems)), "thing"))
+			d.Heading(document.Bad, "%sNot ready: %s to fix", prefix, human.Count(float64(len(s.Problems)), "problem"))
 		default:
 			d.Heading(document.Bad, "%sThe server cannot be reached", prefix)
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 func checkCommand(app *kingpin.Application) command {
-	cmd := app.Command("check", "Say what in the set-up is missing, and how to mend it. Exits 0 if ready, 1 if not, 2 on an error.")
+	cmd := app.Command("check", "Say what in the set-up is missing, and how to fix it. Exits 0 if ready, 1 if not, 2 on an error.")
 	flags := newServerFlags(cmd).withTarget(cmd).withFilters(cmd)
 	flags.options.MinInterval = 0
 	show := formatFlag(cmd)

@@ -14,8 +14,8 @@ import (
 )
 
 func demoCommand(app *kingpin.Application) command {
-	cmd := app.Command("demo", "Show the whole story on a throwaway PostgreSQL server.")
-	once := cmd.Flag("once", "Exit when the story ends, as it does off a terminal.").Bool()
+	cmd := app.Command("demo", "Find and fix a wasteful poll on a throwaway PostgreSQL server.")
+	once := cmd.Flag("once", "Exit when the demo ends. This is the default when the output is not a terminal.").Bool()
 	address := cmd.Flag("web.listen-address", "Where to listen. By default on loopback, at port "+defaultPort+" if that is free.").String()
 
 	return command{cmd, func(ctx context.Context, out streams) error {

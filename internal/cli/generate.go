@@ -23,7 +23,7 @@ func generateCommands(app *kingpin.Application) []command {
 
 // packFlags are the settings that rules and dashboards must share. It returns a function to call once they are parsed.
 func packFlags(cmd *kingpin.CmdClause, options *rules.Options) func() {
-	promDurationFlag(cmd, "window", "The stretch that rates are taken over. It should hold four scrapes or more.", &options.Window)
+	promDurationFlag(cmd, "window", "The range that rates are taken over. It should hold four scrapes or more.", &options.Window)
 	cmd.Flag("selector", `Only the series that match, such as job="pgflatline",datname!="test".`).PlaceHolder("MATCHERS").StringVar(&options.Selector)
 	cmd.Flag("label", "A label of your targets that tells servers apart, such as cluster. Repeatable.").PlaceHolder("NAME").StringsVar(&options.Labels)
 	thresholds := thresholdFlags(cmd)
@@ -97,10 +97,10 @@ func dashboardsCommand(generate *kingpin.CmdClause) command {
 func thresholdFlags(cmd *kingpin.CmdClause) *detect.Thresholds {
 	t := detect.DefaultThresholds()
 	numberFlag(cmd, "pages-per-work", "A finding touches at least this many pages for each call, row or WAL record.", &t.PagesPerWork)
-	numberFlag(cmd, "pages-per-second", "A finding touches at least this many pages a second.", &t.PagesPerSecond)
+	numberFlag(cmd, "pages-per-second", "A finding touches at least this many pages per second.", &t.PagesPerSecond)
 	numberFlag(cmd, "calls-per-minute", "A finding runs at least this often.", &t.CallsPerMinute)
 	numberFlag(cmd, "min-calls", "A finding has at least this many calls in the window.", &t.MinCalls)
-	numberFlag(cmd, "busy-cores", "Severity rises at this many seconds of execution a second.", &t.BusyCores)
+	numberFlag(cmd, "busy-cores", "Severity rises at this many seconds of execution per second.", &t.BusyCores)
 	return &t
 }
 

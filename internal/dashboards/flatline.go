@@ -52,21 +52,21 @@ func (q queries) flatLine() definition {
 				Mappings([]dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: words}}}),
 			statPanel(panelInfo{"Findings", "Statements that meet the rule now. Bad: one or more.", 5, 4},
 				units.Short, fmt.Sprintf("count(%s) or 0 * group(%s)", findings, busy), "green", threshold{1, "red"}),
-			statPanel(panelInfo{"Cores they keep busy", "The findings' execution seconds a second. Bad: half a core or more.", 5, 4},
+			statPanel(panelInfo{"Cores used by findings", "The findings' execution seconds per second. Bad: half a core or more.", 5, 4},
 				units.Short, fmt.Sprintf("sum(%s and %s) or 0 * group(%[1]s)", busy, findings), "text", threshold{q.Thresholds.BusyCores, "red"}).Decimals(2),
-			statPanel(panelInfo{"Their share of pages", "The findings' part of all exported statements' pages. Bad: more than a tenth.", 5, 4},
+			statPanel(panelInfo{"Findings' share of pages", "The findings' part of all exported statements' pages. Bad: more than a tenth.", 5, 4},
 				units.PercentUnit, fmt.Sprintf("(sum(%s) or vector(0)) / (sum(%s) > 0)", findings, q.statement(rules.PagesPerSecond)), "text", threshold{0.1, "red"}),
 			tablePanel(panelInfo{"Findings, costliest first", "Bad: any row. Click a query for its history, or run pgflatline diagnose --queryid=ID.", 24, 7}, "None seen",
 				q.statementColumns(valueColumn("busy cores", units.Short, busy+" and "+findings),
-					valueColumn("pages a call", units.Short, q.statement(rules.PagesPerCall)),
-					valueColumn("rows a call", units.Short, q.statement(rules.RowsPerCall)),
+					valueColumn("pages per call", units.Short, q.statement(rules.PagesPerCall)),
+					valueColumn("rows per call", units.Short, q.statement(rules.RowsPerCall)),
 					valueColumn("calls", units.OpsPerSecond, q.statement(rules.CallsPerSecond)))...),
 			timeSeriesPanel(panelInfo{"Pages against rows", "A call's pages and rows, for the statements with the most pages. Bad: pages in the hundreds, rows near zero.", 12, 9}, units.Short,
 				line{"pages: {{query}}", q.withText(topOverRange(q.statement(rules.PagesPerCall), key, q.recorded(rules.PagesPerSecond)))},
 				line{"rows: {{query}}", q.withText(topOverRange(q.statement(rules.RowsPerCall), key, q.recorded(rules.PagesPerSecond)))}).
 				ScaleDistribution(common.NewScaleDistributionConfigBuilder().Type(common.ScaleDistributionSymlog).Log(10).LinearThreshold(1)).
 				OverrideByQuery("B", []dashboard.DynamicConfigValue{{Id: "custom.lineStyle", Value: map[string]any{"fill": "dash", "dash": []int{6, 6}}}}),
-			timeSeriesPanel(panelInfo{"Busy cores by statement", "Execution seconds a second, stacked. Bad: a band that is as thick at night as by day.", 12, 9}, units.Short,
+			timeSeriesPanel(panelInfo{"Busy cores by statement", "Execution seconds per second, stacked. Bad: a band that is as thick at night as by day.", 12, 9}, units.Short,
 				line{"{{query}}", q.withText(topOverRange(busy, key, q.recorded(rules.BusyCores)))},
 				line{"not exported", "sum(" + rate(q.ofServer("omitted_statement_exec_seconds_total")) + ")"}).
 				FillOpacity(40).Stacking(common.NewStackingConfigBuilder().Mode(common.StackingModeNormal)),
@@ -74,7 +74,7 @@ func (q queries) flatLine() definition {
 				q.statementColumns(valueColumn("floor, cores", units.Short, baseline),
 					valueColumn("floor, pages", units.CountsPerSecond, floor(rules.PagesPerSecond)),
 					valueColumn("peak, cores", units.Short, by("max", key, "max_over_time("+q.recorded(rules.BusyCores)+"[$__range])")),
-					valueColumn("rows a call", units.Short, q.statement(rules.RowsPerCall)))...),
+					valueColumn("rows per call", units.Short, q.statement(rules.RowsPerCall)))...),
 		},
 	}
 }

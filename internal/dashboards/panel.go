@@ -18,7 +18,7 @@ type panel = cog.Builder[dashboard.Panel]
 
 var datasource = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
 
-// A panelInfo is what every panel has. Its description says what bad looks like.
+// panelInfo is what every panel has. Its description says what a bad value looks like.
 type panelInfo struct {
 	title, description string
 	// width is out of 24.
@@ -113,7 +113,7 @@ func tablePanel(f panelInfo, empty string, columns ...column) *table.PanelBuilde
 			properties = append(properties, dashboard.DynamicConfigValue{Id: "custom.width", Value: c.width})
 		}
 		if c.link != "" {
-			properties = append(properties, dashboard.DynamicConfigValue{Id: "links", Value: []map[string]string{{"title": "Open its history", "url": c.link}}})
+			properties = append(properties, dashboard.DynamicConfigValue{Id: "links", Value: []map[string]string{{"title": "Open the query's history", "url": c.link}}})
 		}
 		names[field], order[field] = c.title, position
 		builder.OverrideByName(c.title, properties)

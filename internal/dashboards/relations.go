@@ -31,18 +31,18 @@ func (q queries) relations() definition {
 
 	return definition{
 		uid: rules.RelationsDashboard, title: "Indexes and tables", from: "now-6h",
-		description: "Where the pages go, and what undoes a cure. It works without pg_stat_statements.",
+		description: "Where the pages go, and what undoes a fix. It works without pg_stat_statements.",
 		panels: []panel{
-			tablePanel(panelInfo{"Indexes by buffer hits", "Bad: many hits, next to no reads, and pages a scan near the index's size: it is read end to end from cache.", 24, 9}, "No index is exported",
+			tablePanel(panelInfo{"Indexes by buffer hits", "Bad: many hits, next to no reads, and pages per scan near the index's size: it is read end to end from cache.", 24, 9}, "No index is exported",
 				listing(indexNames(),
 					valueColumn("hits", units.CountsPerSecond, fmt.Sprintf("topk(%d, %s)", rows, index(q.recorded(rules.IndexHits)))),
 					valueColumn("reads", units.CountsPerSecond, index(q.recorded(rules.IndexReads))),
 					valueColumn("hit ratio", units.PercentUnit, index(q.recorded(rules.IndexHitRatio))),
-					valueColumn("pages a scan", units.Short, index(q.recorded(rules.IndexPagesPerScan))),
+					valueColumn("pages per scan", units.Short, index(q.recorded(rules.IndexPagesPerScan))),
 					valueColumn("size", units.BytesIEC, index(q.inDatabase("index_size_bytes"))))...),
 			timeSeriesPanel(panelInfo{"Index hits", "Blocks found in cache. Bad: a high, flat line.", 8, 8}, units.CountsPerSecond, busiest(rules.IndexHits)),
 			timeSeriesPanel(panelInfo{"Index reads", "Blocks read in. Bad: a rise, when an index that is read whole outgrows the cache.", 8, 8}, units.CountsPerSecond, busiest(rules.IndexReads)),
-			timeSeriesPanel(panelInfo{"Pages a scan", "A look-up takes three or four. Bad: hundreds, and climbing.", 8, 8}, units.Short, busiest(rules.IndexPagesPerScan)),
+			timeSeriesPanel(panelInfo{"Pages per scan", "A look-up takes three or four. Bad: hundreds, and climbing.", 8, 8}, units.Short, busiest(rules.IndexPagesPerScan)),
 			tablePanel(panelInfo{"Tables by buffer hits", "Bad: many hits with frequent sequential scans, or more dead rows than live ones.", 24, 9}, "No table is exported",
 				listing([]column{labelColumn("table", "relname", 0)},
 					valueColumn("hits", units.CountsPerSecond, fmt.Sprintf("topk(%d, %s)", rows, heap("hit"))),

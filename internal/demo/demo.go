@@ -1,5 +1,5 @@
-// Package demo tells the whole story on a throwaway server: an outbox is polled,
-// the exporter's own output shows the waste, and a partial index cures it.
+// Package demo shows the product on a throwaway server: an outbox is polled,
+// the exporter finds the waste, and a partial index fixes it.
 package demo
 
 import (
@@ -29,7 +29,7 @@ import (
 type Options struct {
 	Out      io.Writer
 	Listener net.Listener
-	// Keyboard, if not nil, holds the cure back until a line is typed, and keeps the exporter serving until ctx ends.
+	// Keyboard, if not nil, holds the fix back until a line is typed, and keeps the exporter serving until ctx ends.
 	Keyboard io.Reader
 }
 
@@ -104,7 +104,7 @@ func runShop(parent context.Context, shop *shop, n *narrator, options Options) e
 		return err
 	}
 	if options.Keyboard != nil {
-		fmt.Fprintf(options.Out, "\nThe page at %s/ shows the drop. Ctrl-C stops it and cleans up.\n", s.url)
+		fmt.Fprintf(options.Out, "\nThe page at %s/ shows the drop. Ctrl-C stops the demo and cleans up.\n", s.url)
 		if <-ctx.Done(); parent.Err() == nil {
 			return context.Cause(ctx)
 		}

@@ -38,7 +38,7 @@ type story struct {
 }
 
 func (s *story) tell(ctx context.Context) error {
-	s.step("Polling it %d times a second, and scraping pgflatline for %s", pollsPerSecond, human.Seconds(findingWindow.Seconds()))
+	s.step("Polling the outbox %d times per second, and scraping pgflatline for %s", pollsPerSecond, human.Seconds(findingWindow.Seconds()))
 	s.say("The status page is at %s/", s.url)
 	// Diagnosing watches the same seconds, which keeps the demo short.
 	var diagnosis *diagnose.Report
@@ -67,7 +67,7 @@ func (s *story) awaitEnter(ctx context.Context) error {
 	if s.keyboard == nil {
 		return nil
 	}
-	fmt.Fprintf(s.out, "\nThe problem is live: look at %s/\nPress Enter to apply the cure.\n", s.url)
+	fmt.Fprintf(s.out, "\nThe problem is live: look at %s/\nPress Enter to apply the fix.\n", s.url)
 	typed := make(chan struct{})
 	go func() { // a read from a terminal cannot be interrupted, so this may last until the process ends
 		_, _ = bufio.NewReader(s.keyboard).ReadString('\n')

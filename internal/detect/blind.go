@@ -33,15 +33,15 @@ var BlindReasons = []BlindReason{
 	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched,
 }
 
-// A BlindCondition is one thing that keeps us from seeing. Its texts are safe to print.
+// A BlindCondition is one reason why findings could be missed. Its texts are safe to print.
 type BlindCondition struct {
 	Reason  BlindReason `json:"reason"`
 	Problem string      `json:"problem"`
-	// SQL mends it, run by a superuser.
+	// SQL fixes the problem when a superuser runs it.
 	SQL []string `json:"sql,omitempty"`
 	// Advice is what to do besides, or instead.
 	Advice string `json:"advice,omitempty"`
-	// Managed is the way on a managed service, where that differs.
+	// Managed is the fix on a managed service, where that differs.
 	Managed string `json:"managed,omitempty"`
 }
 
@@ -55,7 +55,7 @@ type BlindEvidence struct {
 	ReadError error
 	// NothingCounted is set if pg_stat_statements was read, and had counted nothing since the time before.
 	NothingCounted bool
-	// OnlyOverridesCounted is set if it was read, and has lately counted nothing that the server's own track setting governs.
+	// OnlyOverridesCounted is set if every recently counted statement has a role or database with its own track setting.
 	OnlyOverridesCounted bool
 	// Unexported counts statements that meet the rule but did not fit the limit.
 	Unexported int
@@ -73,7 +73,7 @@ func ServerDown(err error) BlindCondition {
 	}
 }
 
-// AssessBlindness lists the conditions, in the order in which to mend them.
+// AssessBlindness lists the conditions, in the order in which to fix them.
 func AssessBlindness(e BlindEvidence) []BlindCondition {
 	var conditions []BlindCondition
 	for _, assess := range []func(BlindEvidence) []BlindCondition{checkPreload, checkExtension, checkTracking, checkPrivileges, checkCollection} {
@@ -109,7 +109,7 @@ func checkPreload(e BlindEvidence) []BlindCondition {
 }
 
 func checkExtension(e BlindEvidence) []BlindCondition {
-	where := "Run it in database " + sqltext.QuoteName(e.ExtensionDatabase) + onPrimary(e) + "."
+	where := "Run this SQL in database " + sqltext.QuoteName(e.ExtensionDatabase) + onPrimary(e) + "."
 	switch {
 	case e.Extension == nil && e.ReadError == nil:
 		return []BlindCondition{{
@@ -117,7 +117,7 @@ func checkExtension(e BlindEvidence) []BlindCondition {
 			Problem: "No database that could be read has the pg_stat_statements extension.",
 			SQL:     []string{"CREATE EXTENSION pg_stat_statements;"},
 			Advice:  where,
-			Managed: "Run it as the service's admin user. Azure: first add it to the azure.extensions parameter.",
+			Managed: "Run this SQL as the service's admin user. Azure: first add pg_stat_statements to the azure.extensions parameter.",
 		}}
 	case e.Extension != nil && e.Extension.TooOld():
 		if e.Instance.Major() < 13 {
@@ -146,7 +146,7 @@ func checkPrivileges(e BlindEvidence) []BlindCondition {
 			Reason:  MissingPrivilege,
 			Problem: "Role " + role + " does not have the privileges of pg_monitor, so other roles' statements are hidden.",
 			SQL:     grant,
-			Managed: "Run it as the service's admin user (rds_superuser, cloudsqlsuperuser, azure_pg_admin).",
+			Managed: "Run this SQL as the service's admin user (rds_superuser, cloudsqlsuperuser, azure_pg_admin).",
 		})
 	}
 	if x := e.Extension; x != nil && !x.TooOld() && !x.Usable() {
@@ -154,7 +154,7 @@ func checkPrivileges(e BlindEvidence) []BlindCondition {
 		condition := BlindCondition{
 			Reason:  MissingPrivilege,
 			Problem: "Role " + role + " may not use pg_stat_statements in schema " + schema + ".",
-			Advice:  "Run it in database " + sqltext.QuoteName(e.ExtensionDatabase) + onPrimary(e) + ".",
+			Advice:  "Run this SQL in database " + sqltext.QuoteName(e.ExtensionDatabase) + onPrimary(e) + ".",
 		}
 		if !x.CanUseSchema {
 			condition.SQL = append(condition.SQL, "GRANT USAGE ON SCHEMA "+schema+" TO "+role+";")
@@ -173,7 +173,7 @@ func checkCollection(e BlindEvidence) []BlindCondition {
 		conditions = append(conditions, BlindCondition{
 			Reason:  StatementsUnreadable,
 			Problem: "Reading pg_stat_statements failed: " + sqltext.Printable(e.ReadError.Error()),
-			Advice:  "If it timed out, raise the scrape's timeout, or look for a lock on the system catalogs.",
+			Advice:  "If the read timed out, raise the scrape's timeout, or look for a lock on the system catalogs.",
 		})
 	}
 	if e.WatchesNothing {

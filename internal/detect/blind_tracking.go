@@ -18,7 +18,7 @@ type switchSetting struct {
 var switchSettings = []switchSetting{
 	{stats.SettingTrack, "top", TrackingOff, "statements are not counted"},
 	{stats.SettingComputeQueryID, "on", QueryIDsOff, "statements are not counted"},
-	{stats.SettingTrackCounts, "on", TrackCountsOff, "table and index counters stand still"},
+	{stats.SettingTrackCounts, "on", TrackCountsOff, "table and index counters do not increase"},
 }
 
 // offValues has the abbreviations too: ALTER ROLE stores a value as it was typed.
@@ -46,7 +46,7 @@ func checkTracking(e BlindEvidence) []BlindCondition {
 	if len(conditions) == 0 && e.OnlyOverridesCounted {
 		conditions = checkHiddenTrackSetting(e)
 	}
-	// Our own queries are counted too, so silence means that something is off that no setting shows.
+	// Our own queries are counted too, so counting nothing means that something is off that no setting shows.
 	if e.NothingCounted && len(conditions) == 0 && e.Instance.Settings[stats.SettingTrack].Value != "none" {
 		conditions = append(conditions, BlindCondition{
 			Reason:  QueryIDsOff,
@@ -68,7 +68,7 @@ func checkHiddenTrackSetting(e BlindEvidence) []BlindCondition {
 			whom, target := overrideTarget(in, o)
 			return []BlindCondition{{
 				Reason:  TrackingUnknown,
-				Problem: o.Name + " is set for " + whom + ", which hides the server's value, and no other statement has been counted lately.",
+				Problem: o.Name + " is set for " + whom + ", which hides the server's value, and no other statement has been counted recently.",
 				SQL:     []string{"ALTER " + target + " RESET " + o.Name + ";"},
 				Advice:  "Then restart pgflatline. If the server is merely idle, this clears with its next statement.",
 			}}
@@ -97,8 +97,8 @@ func overrideCondition(in *stats.Instance, s switchSetting, o stats.Override) Bl
 	whom, target := overrideTarget(in, o)
 	return BlindCondition{
 		Reason:  s.reason,
-		Problem: s.name + " is " + o.Value + " for " + whom + ", so there " + s.effect + ".",
+		Problem: s.name + " is " + o.Value + " for " + whom + ", so " + s.effect + " there.",
 		SQL:     []string{"ALTER " + target + " RESET " + s.name + ";"},
-		Advice:  "It applies to new connections. If it is meant to be off, use --roles.exclude or --databases.exclude.",
+		Advice:  "The change applies to new connections. If the setting is meant to be off, use --roles.exclude or --databases.exclude.",
 	}
 }

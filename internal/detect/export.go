@@ -14,7 +14,7 @@ const (
 	exportedMargin = 0.002
 )
 
-// A ExportCandidate is an entry that could be exported.
+// An ExportCandidate is an entry that could be exported.
 type ExportCandidate[V any] struct {
 	*stats.Entry[V]
 	// Tier puts some entries before all others, whatever their load. Higher is first.
@@ -29,7 +29,7 @@ type ExportCandidate[V any] struct {
 	score float64
 }
 
-// Competes reports whether the candidate has any claim beyond spare room.
+// Competes reports whether the candidate is prioritised, exported or active. The others only fill unused slots.
 func (c ExportCandidate[V]) Competes() bool {
 	return c.Tier > 0 || c.Exported || c.Load.Calls+c.Load.Pages() > 0
 }
@@ -58,7 +58,7 @@ func Rank[V any](candidates []ExportCandidate[V], limit int) int {
 	if limit == 0 || limit > len(candidates) {
 		limit = len(candidates)
 	}
-	// Most entries of a large server are idle, and need no sorting unless there is room for them.
+	// Most entries of a large server are idle, and need no sorting unless there are slots left for them.
 	if competing >= limit {
 		candidates = candidates[:competing]
 	}
@@ -81,7 +81,7 @@ func compareCandidates[V any](a, b ExportCandidate[V]) int {
 }
 
 // MarkExported marks the first n candidates as exported and the rest as not. It returns
-// the latest work that no series shows as an increase, which includes a newcomer's.
+// the latest work that no series shows as an increase, which includes that of a newly exported entry.
 func MarkExported[V any](ranked []ExportCandidate[V], n int) (omitted stats.Usage) {
 	for i, candidate := range ranked {
 		if (i >= n || !candidate.Exported) && !candidate.Nested {

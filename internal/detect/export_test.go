@@ -10,7 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// fleet drives a ledger of statements numbered from 0, exporting limit of them.
+// fleet drives a tracker of statements numbered from 0, exporting limit of them.
 type fleet struct {
 	tracker stats.DeltaTracker[int, int]
 	totals  []stats.Usage

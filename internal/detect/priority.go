@@ -5,17 +5,17 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// ExportPriority is how strong a statement's claim to be exported is, before its load is considered.
+// ExportPriority ranks a statement for export, before its load is considered.
 type ExportPriority int
 
-// The levels of concern, rising.
+// The priorities, lowest first.
 const (
 	PriorityNormal ExportPriority = iota
-	// PriorityNear is within a factor of two of the thresholds.
+	// PriorityNear is for a statement within a factor of two of the thresholds.
 	PriorityNear
-	// PriorityRecent met the rule over the last minutes.
+	// PriorityRecent is for a statement that met the rule over the last minutes.
 	PriorityRecent
-	// PriorityCurrent met it between the last two readings, so that no history can hide a new offender.
+	// PriorityCurrent is for one that met it between the last two readings, so that no history can hide a new offender.
 	PriorityCurrent
 )
 
@@ -43,7 +43,7 @@ func (t Thresholds) ExportPriority(kind sqltext.Kind, latest, recent stats.Usage
 	return PriorityNormal
 }
 
-// Window is the stretch of a history to judge: the last minSeconds, or as much
+// Window is the interval of a history to judge: the last minSeconds, or as much
 // more, up to maxSeconds, as a slow poll needs to show enough calls.
 func (t Thresholds) Window(history *stats.History, minSeconds, maxSeconds float64) stats.Usage {
 	shortest := history.Last(minSeconds)

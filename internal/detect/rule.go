@@ -19,9 +19,9 @@ const (
 )
 
 const (
-	// EmptyRowsPerCall is the most rows a call that still counts as Empty.
+	// EmptyRowsPerCall is the most rows per call that still counts as Empty.
 	EmptyRowsPerCall = 0.5
-	// OneRowTolerance is how far rows a call may be from 1 and still count as 1.
+	// OneRowTolerance is how far rows per call may be from 1 and still count as 1.
 	// Prometheus extrapolates each counter's rate separately, so equality would flap.
 	OneRowTolerance = 0.01
 )

@@ -22,13 +22,13 @@ func TestJudge(t *testing.T) {
 		want Class
 	}{
 		"exactly at every threshold":     {sqltext.Select, minute(300, 0, 30_000, 0), Empty},
-		"too few pages a call":           {sqltext.Select, minute(301, 0, 30_000, 0), ""},
-		"too few pages a second":         {sqltext.Select, minute(100, 0, 29_996, 0), ""},
+		"too few pages per call":         {sqltext.Select, minute(301, 0, 30_000, 0), ""},
+		"too few pages per second":       {sqltext.Select, minute(100, 0, 29_996, 0), ""},
 		"two calls":                      {sqltext.Select, minute(2, 0, 1e6, 0), ""},
 		"under a call a minute":          {sqltext.Select, rare, ""},
 		"half the calls find a row":      {sqltext.Update, minute(100, 50, 1e6, 0), Empty},
 		"more than half do":              {sqltext.Update, minute(100, 51, 1e6, 0), Sparse},
-		"a row a call":                   {sqltext.Select, minute(100, 100, 1e6, 0), OneRow},
+		"a row per call":                 {sqltext.Select, minute(100, 100, 1e6, 0), OneRow},
 		"rows pay for the pages":         {sqltext.Select, minute(100, 20_000, 1e6, 0), ""},
 		"WAL pays for a one-row writer":  {sqltext.Select, minute(100, 100, 1e6, 20_000), ""},
 		"WAL pays for a procedure":       {sqltext.Call, minute(100, 0, 1e6, 20_000), ""},

@@ -1,5 +1,5 @@
-// Package detect holds the rule that tells a wasteful poll from useful work,
-// and the arithmetic that ties a finding to the relations it reads. It does no I/O.
+// Package detect holds the rule that tells a wasteful poll from useful work. It also chooses which
+// series to export and which relations a statement reads, and says why findings could be missed. It does no I/O.
 package detect
 
 import (
@@ -17,7 +17,7 @@ type Thresholds struct {
 	CallsPerMinute float64
 	// MinCalls is the least number of calls in the window.
 	MinCalls float64
-	// BusyCores is the execution time a second at which a finding's severity rises.
+	// BusyCores is the execution time per second at which a finding's severity rises.
 	BusyCores float64
 }
 

@@ -59,7 +59,7 @@ func Name(short string) string {
 	return name
 }
 
-// Render yields a view's series, a metric at a time. Each is good only until the
+// Render yields a snapshot's series, a metric at a time. Each is good only until the
 // next, whose memory it becomes: with the limits off there are hundreds of thousands.
 func Render(snapshot *monitor.Snapshot) iter.Seq[*dto.MetricFamily] {
 	return func(yield func(*dto.MetricFamily) bool) {

@@ -10,7 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
-// A metric is a metric with one series for each item of some sort. A false from value leaves that item's out.
+// A metric has one series for each item of its group. A false from value leaves that item's series out.
 type metric[T any] struct {
 	name, help string
 	kind       dto.MetricType

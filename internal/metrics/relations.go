@@ -34,9 +34,9 @@ var tableMetrics = metricGroup[table]{
 	metrics: []metric[table]{
 		counter("table_heap_blocks_hit_total", "Heap blocks found in cache.", func(t *table) float64 { return float64(t.Heap.Hit) }),
 		counter("table_heap_blocks_read_total", "Heap blocks read in.", func(t *table) float64 { return float64(t.Heap.Read) }),
-		counter("table_index_blocks_hit_total", "Blocks of all its indexes found in cache. Unlike the server's sum, it does not fall when one is dropped.",
+		counter("table_index_blocks_hit_total", "Blocks of the table's indexes found in cache. Unlike the server's sum, it does not fall when an index is dropped.",
 			func(t *table) float64 { return float64(t.IndexBlocks.Hit) }),
-		counter("table_index_blocks_read_total", "Blocks of all its indexes read in, kept the same way.", func(t *table) float64 { return float64(t.IndexBlocks.Read) }),
+		counter("table_index_blocks_read_total", "Blocks of the table's indexes read in. It does not fall when an index is dropped.", func(t *table) float64 { return float64(t.IndexBlocks.Read) }),
 		counter("table_toast_blocks_hit_total", "TOAST blocks found in cache.", func(t *table) float64 { return float64(t.Toast.Hit) }),
 		counter("table_toast_blocks_read_total", "TOAST blocks read in.", func(t *table) float64 { return float64(t.Toast.Read) }),
 		counter("table_seq_scans_total", "Sequential scans; each parallel worker counts one.", func(t *table) float64 { return float64(t.SeqScans) }),
@@ -47,9 +47,9 @@ var tableMetrics = metricGroup[table]{
 		gauge("table_live_rows", "Estimated live rows. A standby does not know them.", func(t *table) float64 { return float64(t.LiveRows) }).when(countsRows),
 		gauge("table_dead_rows", "Estimated dead rows. A standby does not know them.", func(t *table) float64 { return float64(t.DeadRows) }).when(countsRows),
 		gauge("table_size_bytes", "Size of the heap at the last vacuum or analyze.", func(t *table) float64 { return float64(t.Bytes) }),
-		gauge("table_last_vacuum_timestamp_seconds", "When it was last vacuumed, by hand or by autovacuum.",
+		gauge("table_last_vacuum_timestamp_seconds", "When the table was last vacuumed, manually or by autovacuum.",
 			func(t *table) float64 { return float64(t.LastVacuum.Unix()) }).when(func(t *table) bool { return !t.LastVacuum.IsZero() }),
-		gauge("table_last_analyze_timestamp_seconds", "When it was last analyzed, by hand or by autovacuum.",
+		gauge("table_last_analyze_timestamp_seconds", "When the table was last analyzed, manually or by autovacuum.",
 			func(t *table) float64 { return float64(t.LastAnalyze.Unix()) }).when(func(t *table) bool { return !t.LastAnalyze.IsZero() }),
 	},
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-func TestEachBlindnessIsNamedAndItsStatementMendsIt(t *testing.T) {
+func TestEachBlindnessIsNamedAndItsSQLFixesIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		settings, sql []string
 		since         int

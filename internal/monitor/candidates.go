@@ -7,8 +7,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// A candidateList is one database's candidates of one sort. The best of the whole
-// server are among the best of their own database, so only those need details.
+// A candidateList is one database's tables, or its indexes, that could be exported. The best
+// of the whole server are among the best of their own database, so only those need details.
 type candidateList[V any] struct {
 	candidates []detect.ExportCandidate[V]
 	examined   int
@@ -23,7 +23,7 @@ func (s *candidateList[V]) add(c detect.ExportCandidate[V]) {
 	s.examined++
 }
 
-// truncate keeps the best limit candidates and those now exported. Idle ones stay only if the server had room.
+// truncate keeps the best limit candidates and those now exported. Idle ones stay only if the last collection left slots unused.
 func (s *candidateList[V]) truncate(limit int, serverFull bool) {
 	fit := detect.Rank(s.candidates, limit)
 	s.retain(func(i int, c detect.ExportCandidate[V]) bool {
@@ -57,7 +57,7 @@ func candidateOIDs[V any](s candidateList[V], oid func(*V) stats.OID) []stats.OI
 	return oids
 }
 
-// A exportSelection chooses the server's exported relations of one sort from its databases' shortlists.
+// An exportSelection chooses the server's exported tables, or indexes, from its databases' candidates.
 type exportSelection[V any] struct {
 	full    bool
 	omitted Omitted

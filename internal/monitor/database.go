@@ -8,7 +8,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// The tiers of tables and indexes, rising.
+// The tiers of tables and indexes, lowest first.
 const (
 	tierNormal = iota
 	tierOfSuspect
@@ -16,7 +16,7 @@ const (
 	tierOfFinding
 )
 
-// table is what is kept for every table. Its ledger counts the heap and TOAST.
+// table is what is kept for every table. Its deltas cover the heap and TOAST.
 type table struct {
 	stats.TableBlocks
 	database            *database
@@ -24,7 +24,7 @@ type table struct {
 	indexHit, indexRead stats.MonotonicSum
 	indexRemoved        bool
 	tier                int
-	// details is set only while the table is on its database's shortlist.
+	// details is set only while the table is a candidate for export.
 	details *stats.Table
 }
 
@@ -67,7 +67,7 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 		return errOtherServer
 	}
 	db.observe(serverBefore.Equal(in.StartedAt))
-	// Without links a finding names no table, but no counter is lost.
+	// If this fails, a finding names no table, but no counter is lost.
 	if err := within(ctx, 0.5, func(ctx context.Context) error { return resolveNames(ctx, session, suspects) }); err != nil {
 		db.tracker.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
 	}
@@ -154,7 +154,7 @@ func withIndexes(t *tableEntry) (latest, recent stats.Usage) {
 	return latest, recent
 }
 
-// selectCandidates shortlists the relations that could make the server-wide cut.
+// selectCandidates keeps the relations that could be within the server-wide limits.
 func (db *database) selectCandidates() {
 	db.tableCandidates.reset()
 	db.indexCandidates.reset()

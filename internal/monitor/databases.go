@@ -18,7 +18,7 @@ var (
 	errOtherServer = errors.New("the connection reached a different server than the first one did: give each server a target of its own")
 )
 
-// readDatabases reads the DSN's database on the lasting connection and the
+// readDatabases reads the DSN's database on the persistent connection and the
 // others on the remaining slots. With search it also looks for the extension in each.
 func (c *collection) readDatabases(ctx context.Context, search bool) error {
 	in := c.snapshot.Instance
@@ -81,7 +81,7 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 	return c.reportDatabases(databases)
 }
 
-// readingOrder puts the longest unread first, so that all get a turn when time
+// readingOrder puts the longest unread first, so that all are read in turn when time
 // is short, but the ones that failed last, so that they cost only themselves.
 func readingOrder(a, b *database) int {
 	failed := func(db *database) int {
@@ -105,7 +105,7 @@ func (c *collection) reportDatabases(databases []*database) error {
 			first, failures = cmp.Or(first, db), failures+1
 		}
 		if errors.Is(db.err, errOtherServer) {
-			c.server.Disconnect() // a failover may have left the lasting connection behind
+			c.server.Disconnect() // a failover may have left the persistent connection behind
 		}
 	}
 	if first == nil {

@@ -73,7 +73,7 @@ func (w watcher) healthy() *monitor.Snapshot {
 	return snapshot
 }
 
-// until collects until check is content, and returns that view.
+// until collects until check is content, and returns that snapshot.
 func (w watcher) until(what string, check func(*monitor.Snapshot) error) (snapshot *monitor.Snapshot) {
 	w.t.Helper()
 	testenv.Eventually(w.t, what, func() error {

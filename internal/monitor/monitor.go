@@ -1,5 +1,5 @@
 // Package monitor watches one server. Each collection reads the statistics,
-// works out what changed, chooses what to export, and returns it as a View.
+// works out what changed, chooses what to export, and returns it as a Snapshot.
 package monitor
 
 import (
@@ -16,7 +16,7 @@ import (
 const (
 	// DefaultTimeout bounds a collection whose caller has no deadline.
 	DefaultTimeout = 9500 * time.Millisecond
-	// deadlineGrace is how long past its deadline a caller waits for the collection to hand over what it has.
+	// deadlineGrace is how long past its deadline a caller waits for the collection to return what it has.
 	deadlineGrace = 100 * time.Millisecond
 )
 
@@ -34,7 +34,7 @@ type Monitor struct {
 	closed      chan struct{}
 	// predecessor, if not nil, is closed when the monitor that this one replaces is.
 	predecessor <-chan struct{}
-	// collector belongs to the collection in flight.
+	// collector belongs to the running collection.
 	collector *collector
 
 	mu       sync.Mutex
@@ -43,7 +43,7 @@ type Monitor struct {
 	scrapes  scrapeTimes
 }
 
-// A pendingCollection is a collection under way. Its view may be read once done is closed.
+// A pendingCollection is a collection under way. Its snapshot may be read once done is closed.
 type pendingCollection struct {
 	done     chan struct{}
 	snapshot *Snapshot
@@ -65,8 +65,8 @@ func New(options Options) (*Monitor, error) {
 	return m, nil
 }
 
-// Collect returns a fresh view by ctx's deadline. Callers share the collection
-// in flight, which runs on if the one that started it goes away.
+// Collect returns a fresh snapshot by ctx's deadline. Callers share the running
+// collection, which continues if the one that started it goes away.
 func (m *Monitor) Collect(ctx context.Context) *Snapshot {
 	deadline, ok := ctx.Deadline()
 	if !ok {
@@ -123,7 +123,7 @@ func (m *Monitor) startOrJoin(deadline time.Time) *pendingCollection {
 	return f
 }
 
-// Latest returns the last collection's view, or nil before the first.
+// Latest returns the last collection's snapshot, or nil before the first.
 func (m *Monitor) Latest() *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -133,7 +133,7 @@ func (m *Monitor) Latest() *Snapshot {
 // StartAfter keeps m from connecting until old is closed. Call it before m is first used.
 func (m *Monitor) StartAfter(old *Monitor) { m.predecessor = old.closed }
 
-// Shutdown closes the monitor once the collection in flight has ended.
+// Shutdown closes the monitor once the running collection has ended.
 func (m *Monitor) Shutdown() {
 	m.mu.Lock()
 	f := m.inFlight
@@ -144,7 +144,7 @@ func (m *Monitor) Shutdown() {
 	m.Close()
 }
 
-// Close stops the collection in flight and ends all connections. It may be called twice.
+// Close stops the running collection and ends all connections. It may be called twice.
 func (m *Monitor) Close() {
 	m.closeOnce.Do(func() {
 		m.mu.Lock()

@@ -20,7 +20,7 @@ type Options struct {
 	Thresholds  detect.Thresholds
 	// MinInterval is how long one collection also answers later scrapes.
 	MinInterval time.Duration
-	// Window is the least stretch over which statements are judged.
+	// Window is the least interval over which statements are judged.
 	Window time.Duration
 	// QueryText keeps redacted texts. Without it they are still read, for their kind and fingerprint.
 	QueryText bool

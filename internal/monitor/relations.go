@@ -37,7 +37,7 @@ func (w *relationTracker) syncDatabases(in *stats.Instance, watched scope) []*da
 	return slices.SortedFunc(maps.Values(current), func(a, b *database) int { return cmp.Compare(a.name, b.name) })
 }
 
-// export chooses among the databases that were read, and copies the chosen into view.
+// export chooses among the databases that were read, and copies the chosen into snapshot.
 func (w *relationTracker) export(databases []*database, snapshot *Snapshot) {
 	var tableLists []*candidateList[table]
 	var indexLists []*candidateList[index]

@@ -8,14 +8,14 @@ import (
 )
 
 const (
-	// maxFreshAge is the age up to which a view is shown to a person as it is.
+	// maxFreshAge is the age up to which a snapshot is shown to a person as it is.
 	maxFreshAge = 5 * time.Second
 	// maxFreshWait is how long a person waits for a fresher one.
 	maxFreshWait = time.Second
-	// During startUp we collect often, for a first verdict. After it, an unscraped server is sampled every sampleEvery.
+	// During startupPeriod we collect often, for a first verdict. After it, an unscraped server is collected every sampleInterval.
 	startupPeriod  = 15 * time.Second
 	sampleInterval = 15 * time.Second
-	// defaultScrapeInterval is Prometheus's default, used until its own shows.
+	// defaultScrapeInterval is Prometheus's default, used until two scrapes show the real one.
 	defaultScrapeInterval = time.Minute
 	// maxScrapeWait is the oldest that a verdict gets while we wait for a scrape.
 	maxScrapeWait = 3 * time.Minute
@@ -36,21 +36,21 @@ func (s scrapeTimes) expected(now time.Time) bool {
 	return !last.IsZero() && now.Sub(last) < min(cmp.Or(interval, defaultScrapeInterval)*3/2, maxScrapeWait)
 }
 
-// NoteScrape says that Prometheus is scraping, so that neither Look nor Sample need collect.
+// NoteScrape says that Prometheus is scraping, so that neither FreshSnapshot nor Sample need collect.
 func (m *Monitor) NoteScrape() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.scrapes = scrapeTimes(append(slices.Clone(m.scrapes[1:]), time.Now()))
 }
 
-// due reports whether the latest view is older than age, with no scrape to come.
+// due reports whether the latest snapshot is older than age, with no scrape to come.
 func (m *Monitor) due(age time.Duration, evenIfScraped bool) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return (m.latest == nil || time.Since(m.latest.At) >= age) && (evenIfScraped || !m.scrapes.expected(time.Now()))
 }
 
-// FreshSnapshot returns a view for a person to see, or nil if there is none yet. A dead server does not keep it waiting.
+// FreshSnapshot returns a snapshot for a person to see, or nil if there is none yet. A dead server does not keep it waiting.
 func (m *Monitor) FreshSnapshot(ctx context.Context) *Snapshot {
 	if m.due(maxFreshAge, false) {
 		select {

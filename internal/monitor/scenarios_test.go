@@ -10,7 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-// Each scenario's cost a call is measured. Its rate is the scenario's own, since some poll once in many minutes.
+// Each scenario's cost per call is measured. Its rate is the scenario's own, since some poll once in many minutes.
 func TestScenariosGetTheRightVerdict(t *testing.T) {
 	const warmUp, calls, windowSeconds = 6, 20, 300
 	pg := testenv.StartPostgres(t)

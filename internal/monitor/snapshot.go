@@ -22,7 +22,7 @@ type Snapshot struct {
 	Sources     []SourceResult
 	XminHolders []stats.XminHolder
 
-	// Extension is the pg_stat_statements that was read or found wanting, in ExtensionDatabase.
+	// Extension is the pg_stat_statements that was read or found unusable, in ExtensionDatabase.
 	Extension         *stats.Extension
 	ExtensionDatabase string
 	// Statements is nil if pg_stat_statements was not read.
@@ -119,7 +119,7 @@ type Statement struct {
 type QueryLoad struct {
 	DatabaseName string
 	Text         Text
-	// Recent fades over minutes; Total is since the entry began.
+	// Recent decays over minutes; Total is since the entry began.
 	Recent, Total stats.Usage
 }
 
@@ -174,5 +174,5 @@ func (s *Snapshot) Findings() []Statement {
 	return findings
 }
 
-// BusyCores is execution seconds a second, an upper bound on a serial query's CPU.
+// BusyCores is execution seconds per second, an upper bound on a serial query's CPU.
 func (s Statement) BusyCores() float64 { return s.Window.PerSecond(s.Window.ExecSeconds) }

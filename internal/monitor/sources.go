@@ -37,7 +37,7 @@ var sources = []source{
 	{name: SourceStatements, read: (*collection).readStatements, onlyIf: func(c *collection) bool { return c.extensionFound }},
 }
 
-// readInstance tries a second connection if the lasting one has died or frozen,
+// readInstance tries a second connection if the persistent one has died or frozen,
 // so that a restart between two scrapes is not reported as down.
 func (c *collection) readInstance(ctx context.Context) error {
 	read := func(ctx context.Context) error {

@@ -18,7 +18,7 @@ const (
 	maxResolvesPerDatabase = 25
 )
 
-// statementTables tie a statement to the tables that its text names.
+// statementTables are the tables that a statement's text names.
 type statementTables struct {
 	resolvedAt time.Time
 	names      [][]stats.RelationCandidate
@@ -51,7 +51,7 @@ func resolveNames(ctx context.Context, session *postgres.Session, suspects []*st
 	return nil
 }
 
-// trackTables settles which tables a suspect reads, raises their tier and records the work on them.
+// trackTables chooses which tables a suspect reads, raises their tier and records the work on them.
 func (db *database) trackTables(entry *statementEntry) {
 	reads := &entry.Value.suspect.reads
 	reads.chosen, reads.tables = detect.ChooseRelations(reads.names, entry.Recent.Pages(), func(tables []stats.OID) float64 {

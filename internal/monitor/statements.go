@@ -15,9 +15,9 @@ import (
 const (
 	// longestWindow is as far back as a slow poll's calls are looked for.
 	longestWindow = 5 * time.Minute
-	// findingRetention is how much of a suspect's past is kept, and how long a cleared finding stays in view.
+	// findingRetention is how much of a suspect's past is kept, and how long a cleared finding is still shown.
 	findingRetention = 15 * time.Minute
-	// maxHistories bounds the histories of each sort when the limits are off.
+	// maxHistories bounds the histories of statements, of tables and of indexes when the limits are off.
 	maxHistories = 300
 	// ownTier puts our own queries last: they run in every database, and would crowd out a quiet application.
 	ownTier = -1
@@ -27,10 +27,11 @@ const (
 type statement struct {
 	stats.Statement
 	text *cachedText
-	// suspect is set while the statement is of concern.
+	// suspect is set while the statement is exported with detect.PriorityNear or higher.
 	suspect *suspect
 }
 
+// A suspect is the extra state of a statement that meets the rule, is near it, or recently met it.
 type suspect struct {
 	lastFound time.Time
 	reads     statementTables
@@ -133,7 +134,7 @@ func (w *statementTracker) rank() (fit int) {
 		if c.Value.own() {
 			c.Tier, c.Load = ownTier, stats.Usage{}
 		}
-		// Room that no recent work claims goes to what is shaped like a poll.
+		// Fill unused slots with idle statements, most pages per row first.
 		c.Order = 0
 		if total := c.Total(); total.Calls >= w.options.Thresholds.MinCalls {
 			c.Order = detect.PagesPerWork(c.Value.kind(), total)
@@ -182,14 +183,14 @@ func (w *statementTracker) markExported(fit int) {
 	}
 }
 
-// countedWithoutOverride reports whether a statement has lately been counted that no tracking override applies to.
+// countedWithoutOverride reports whether a statement has recently been counted that no tracking override applies to.
 func (w *statementTracker) countedWithoutOverride(in *stats.Instance) bool {
 	return slices.ContainsFunc(w.ranked, func(c statementCandidate) bool {
 		return c.Recent.Calls > 0 && !in.OverridesTrack(c.Value.Database, c.Value.Role)
 	})
 }
 
-// suspects returns the exported statements of concern by database, most concerning first.
+// suspects returns the statements that have a suspect, by database, highest priority first.
 func (w *statementTracker) suspects() map[stats.OID][]*statementEntry {
 	suspects := map[stats.OID][]*statementEntry{}
 	for _, c := range w.exported {
@@ -200,7 +201,7 @@ func (w *statementTracker) suspects() map[stats.OID][]*statementEntry {
 	return suspects
 }
 
-// describe judges the exported statements and copies them out for a View.
+// describe judges the exported statements and copies them out for a Snapshot.
 func (w *statementTracker) describe(in *stats.Instance, relations *relationTracker) []Statement {
 	window := w.options.Window.Seconds()
 	statements := make([]Statement, len(w.exported))

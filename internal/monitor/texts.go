@@ -17,8 +17,8 @@ const (
 	MaxTextBytes = 1024
 	// textBatch is how many texts one fetch tops up to, since the server loads them all anyway.
 	textBatch = 1000
-	// Fetches are paid for in credits, one earned every so many collections. Only
-	// a suspect's text may be fetched on debt, so others cannot crowd it out.
+	// A token bucket limits fetches: one token is added every so many collections. Only a
+	// suspect's text may take the bucket below zero, so other statements cannot delay it.
 	collectionsPerToken = 20
 	maxTokens           = 5
 	// A fetch that takes longer than cheapFetch is followed by a pause of pauseFactor times the excess.

@@ -19,7 +19,7 @@ func (r *Receiver) GRPC() http.Handler {
 		Methods:     []grpc.MethodDesc{{MethodName: "Export", Handler: r.export}},
 	}, nil)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if err := r.inTurn(w, request, func() { server.ServeHTTP(w, request) }); err != nil {
+		if err := r.withSlot(w, request, func() { server.ServeHTTP(w, request) }); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable) // which gRPC reads as Unavailable
 		}
 	})

@@ -38,7 +38,7 @@ func (r *Receiver) HTTP() http.Handler {
 			return
 		}
 		var err error
-		busy := r.inTurn(w, request, func() {
+		busy := r.withSlot(w, request, func() {
 			var body []byte
 			if body, err = r.readBody(w, request); err == nil {
 				err = r.accept(body, decode)

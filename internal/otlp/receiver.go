@@ -17,7 +17,7 @@ const (
 	// maxRequests are read at once, which bounds memory. Others wait up to maxWait, and are then told to retry.
 	maxRequests = 8
 	maxWait     = 5 * time.Second
-	// maxReadTime keeps a stalled sender from holding its turn.
+	// maxReadTime keeps a stalled sender from holding its slot.
 	maxReadTime = 30 * time.Second
 )
 
@@ -35,8 +35,8 @@ func NewReceiver(ranker *spans.Ranker, maxBytes int) *Receiver {
 	return &Receiver{ranker: ranker, maxBytes: maxBytes, turns: make(chan struct{}, maxRequests)}
 }
 
-// inTurn runs serve once there is room, or returns errBusy.
-func (r *Receiver) inTurn(w http.ResponseWriter, request *http.Request, serve func()) error {
+// withSlot runs serve once fewer than maxRequests are running, or returns errBusy.
+func (r *Receiver) withSlot(w http.ResponseWriter, request *http.Request, serve func()) error {
 	ctx, cancel := context.WithTimeout(request.Context(), maxWait)
 	defer cancel()
 	select {

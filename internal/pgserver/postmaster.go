@@ -15,8 +15,8 @@ import (
 
 const (
 	readyPollInterval = 10 * time.Millisecond
-	// stopPatience is longer than the 5 s after which an aborting postmaster kills stuck backends.
-	stopPatience = 15 * time.Second
+	// stopTimeout is longer than the 5 s after which an aborting postmaster kills stuck backends.
+	stopTimeout  = 15 * time.Second
 	logTailBytes = 4096
 )
 
@@ -98,7 +98,7 @@ func (p *postmaster) running() bool {
 	}
 }
 
-// stop sends a signal and waits, up to stopPatience, for the postmaster to exit.
+// stop sends a signal and waits, up to stopTimeout, for the postmaster to exit.
 func (p *postmaster) stop(signal syscall.Signal) {
 	if !p.running() {
 		return
@@ -108,7 +108,7 @@ func (p *postmaster) stop(signal syscall.Signal) {
 	_ = p.process.Signal(syscall.SIGCONT)
 	select {
 	case <-p.exited:
-	case <-time.After(stopPatience):
+	case <-time.After(stopTimeout):
 	}
 }
 

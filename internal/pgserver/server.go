@@ -181,7 +181,7 @@ func (s *Server) Stop() error {
 		return nil
 	}
 	s.postmaster.abort()
-	return fmt.Errorf("PostgreSQL did not shut down within %s, and was aborted", stopPatience)
+	return fmt.Errorf("PostgreSQL did not shut down within %s, and was aborted", stopTimeout)
 }
 
 // Resume starts a stopped server again, on the same port.

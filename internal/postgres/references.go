@@ -68,7 +68,7 @@ const candidatesSQL = `WITH RECURSIVE reach (position, root, oid) AS (
 
 // Resolve finds what a statement's names may stand for, and those in the functions
 // that it calls. Each name that exists gives one list: the statement's search_path is
-// not known, so a bare name has a meaning in every schema that has it.
+// not known, so a bare name has a candidate in every schema that has it.
 func (s *Session) Resolve(ctx context.Context, relations []sqltext.Name, functions []Function) ([][]stats.RelationCandidate, error) {
 	relations = slices.Clone(relations)
 	for _, function := range functions {

@@ -19,14 +19,14 @@ const MaxConnections = 3
 // maxLinger is how long an abandoned connection that the server keeps open holds its slot.
 const maxLinger = 5 * time.Minute
 
-// backendExitTime is ample for a healthy backend to end.
+// backendExitTime is more than enough for a healthy backend to end.
 const backendExitTime = time.Second
 
 // ErrUnreachable marks a failure to connect, as opposed to a failed query.
 var ErrUnreachable = errors.New("cannot connect")
 
 // A Server keeps one connection to the DSN's database, and opens short ones to
-// the others. Home must not be called concurrently; Visit may be.
+// the others. WithConn must not be called concurrently; WithDatabase may be.
 type Server struct {
 	credentials Credentials
 	slots       chan struct{}
@@ -38,7 +38,7 @@ type Server struct {
 	closing sync.WaitGroup
 
 	mu               sync.Mutex
-	exiting          map[string]chan struct{} // by database: closed when the last visit's backend has gone
+	exiting          map[string]chan struct{} // by database: closed when the last connection's backend has exited
 	unansweredLinger time.Duration
 }
 
@@ -52,7 +52,7 @@ func NewServer(credentials Credentials) (*Server, error) {
 	return s, nil
 }
 
-// WithConn runs use on the lasting connection, opening it if need be.
+// WithConn runs use on the persistent connection, opening it if need be.
 func (s *Server) WithConn(ctx context.Context, use func(*Session) error) error {
 	if s.conn == nil {
 		session, err := s.connect(ctx, "")
@@ -68,10 +68,10 @@ func (s *Server) WithConn(ctx context.Context, use func(*Session) error) error {
 	return err
 }
 
-// Connected reports whether Home would reuse a connection, which may have died unnoticed.
+// Connected reports whether WithConn would reuse a connection, which may have died unnoticed.
 func (s *Server) Connected() bool { return s.conn != nil }
 
-// Disconnect drops the lasting connection. Home opens another.
+// Disconnect drops the persistent connection. WithConn opens another.
 func (s *Server) Disconnect() {
 	if s.conn != nil {
 		s.closeInBackground(s.conn.lease, s.conn.conn, "")
@@ -104,7 +104,7 @@ func (s *Server) WithDatabase(ctx context.Context, database string, use func(*Se
 // Close ends every connection. No other call may be running or follow.
 func (s *Server) Close() {
 	s.Disconnect()
-	// A moment for goodbyes and cancel requests to go out.
+	// Allow a moment for Terminate messages and cancel requests to be sent.
 	timer := time.AfterFunc(250*time.Millisecond, s.close)
 	defer timer.Stop()
 	s.closing.Wait()
@@ -158,7 +158,7 @@ func (s *Server) dial(ctx context.Context, database string, limitLockWait bool) 
 	return newSession(conn, held), nil
 }
 
-// closeInBackground closes a connection in the background and frees its slot once the server has let go.
+// closeInBackground closes a connection in the background and frees its slot once the server has closed its end.
 func (s *Server) closeInBackground(held *lease, conn *pgconn.PgConn, database string) {
 	gone := make(chan struct{})
 	linger := maxLinger
@@ -166,7 +166,7 @@ func (s *Server) closeInBackground(held *lease, conn *pgconn.PgConn, database st
 	if database != "" {
 		s.exiting[database] = gone
 	} else if held.unansweredOverTCP() {
-		// Silence may be a proxy with no server behind it. Backing off lets us
+		// A peer that never answers may be a proxy with no server behind it. Backing off lets us
 		// recover soon after a short outage, and adds few backends in a long stall.
 		s.unansweredLinger = min(max(2*s.unansweredLinger, time.Second), maxLinger)
 		linger = s.unansweredLinger

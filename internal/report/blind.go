@@ -5,7 +5,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/document"
 )
 
-// DescribeBlindness adds each condition, and how to mend it, to a report.
+// DescribeBlindness adds each condition, and how to fix it, to a report.
 func DescribeBlindness(d *document.Document, conditions []detect.BlindCondition) {
 	for _, c := range conditions {
 		d.Status(document.Bad, "FAIL", "%s (%s)", c.Problem, c.Reason)

@@ -1,4 +1,4 @@
-// Package report turns a view of a server, and the ranking of spans, into what
+// Package report turns a snapshot of a server, and the ranking of spans, into what
 // the API, the status page and the commands show. It does no I/O. In its JSON,
 // what is not known is left out, never zero.
 package report
@@ -115,18 +115,18 @@ func (r Relation) Title() string {
 	return "table " + r.Schema + "." + r.Table
 }
 
-// Agreement spells the sum out. It is empty if the ratio is not known.
+// Agreement compares the statement's pages with its relations', in words. It is empty if the ratio is not known.
 func (f Finding) Agreement() string {
 	if f.ExplainedRatio == nil {
 		return ""
 	}
 	verdict := "They agree."
 	if *f.ExplainedRatio < Agreeing {
-		verdict = "Something else reads there too."
+		verdict = "Something else reads these relations too."
 	} else if *f.ExplainedRatio > 1/Agreeing {
-		verdict = "It reads somewhere else too, or the counters are late; a longer window tells."
+		verdict = "The statement also reads other relations, or the counters lag; try a longer window."
 	}
-	return fmt.Sprintf("%s a call × %s a second = %s, against %s in its tables' and indexes' counters: a ratio of %.2f. %s",
-		human.Count(*f.PagesPerCall, "page"), human.Count(*f.CallsPerSecond, "call"), human.Count(*f.PagesPerSecond, "page")+" a second",
+	return fmt.Sprintf("%s per call × %s per second = %s, against %s in its tables' and indexes' counters: a ratio of %.2f. %s",
+		human.Count(*f.PagesPerCall, "page"), human.Count(*f.CallsPerSecond, "call"), human.Count(*f.PagesPerSecond, "page")+" per second",
 		human.Number(*f.RelationPagesPerSecond), *f.ExplainedRatio, verdict)
 }

@@ -64,7 +64,7 @@ type queryKey struct {
 	fingerprint      sqltext.Fingerprint
 }
 
-// A joinedQuery is a query whose two sides are still being added up.
+// A joinedQuery is a query whose spans and pg_stat_statements entries are still being added up.
 type joinedQuery struct {
 	Query
 	// rates is the server's work in one second, and total all that it has counted.
@@ -86,7 +86,7 @@ func (j *join) joinedQuery(key queryKey, text string) *joinedQuery {
 	return j.byKey[key]
 }
 
-// Queries joins a server's statements to the recent spans, most time first. view is nil without
+// Queries joins a server's statements to the recent spans, most time first. snapshot is nil without
 // a server, and ranking without a receiver. Spans do not say which server they went to.
 func Queries(target string, snapshot *monitor.Snapshot, ranking *spans.Ranking) []Query {
 	j := join{byKey: map[queryKey]*joinedQuery{}}

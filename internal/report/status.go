@@ -17,14 +17,14 @@ type FindingList struct {
 	Servers  []Server  `json:"servers"`
 }
 
-// A Moment is a statement's load over one stretch of the recent past.
+// A Moment is a statement's load over one interval of the recent past.
 type Moment struct {
 	End            time.Time `json:"end"`
 	Seconds        float64   `json:"seconds"`
 	PagesPerSecond float64   `json:"pages_per_second"`
 }
 
-// Findings describes a view's findings, costliest first, and those that have cleared lately. view may be nil.
+// Findings describes a snapshot's findings, costliest first, and those that have cleared recently. snapshot may be nil.
 func Findings(target string, snapshot *monitor.Snapshot, queries []Query) (findings, cleared []Finding) {
 	if snapshot == nil || snapshot.Statements == nil {
 		return nil, nil
@@ -58,7 +58,7 @@ type Index struct {
 	Partial   bool  `json:"partial"`
 }
 
-// Indexes lists the exported indexes that are being read or are invalid, most hits first. view may be nil.
+// Indexes lists the exported indexes that are being read or are invalid, most hits first. snapshot may be nil.
 func Indexes(target string, snapshot *monitor.Snapshot) []Index {
 	if snapshot == nil {
 		return nil

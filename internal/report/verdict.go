@@ -36,7 +36,7 @@ type Server struct {
 	CollectedAt time.Time `json:"collected_at,omitzero"`
 }
 
-// Judge gives the verdict on a view, which is nil before the first collection.
+// Judge gives the verdict on a snapshot, which is nil before the first collection.
 func Judge(target string, snapshot *monitor.Snapshot) Server {
 	if snapshot == nil {
 		return Server{Target: target, Verdict: Measuring}

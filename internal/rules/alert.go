@@ -20,7 +20,7 @@ const (
 	critical severity = "critical"
 )
 
-// alert is the shape that every alert has.
+// alert has the fields that every alert needs.
 type alert struct {
 	name     string
 	severity severity

@@ -13,7 +13,7 @@ func (p Pack) mostlyZero(series string) string {
 	return over("avg_over_time", series, p.Window) + " <= 0.5"
 }
 
-// exporterAlerts keep silence from passing for health.
+// exporterAlerts fire when pgflatline cannot do its job, so that no alerts means no problem.
 func (p Pack) exporterAlerts() []rule {
 	const check = `Next: run "pgflatline check" against this server. `
 	exporterAlert := func(name string, level severity, expr, summary string, description ...string) rule {
@@ -30,15 +30,15 @@ func (p Pack) exporterAlerts() []rule {
 			"Nothing on "+p.server()+" is being watched.", "Next: look at the target's last error in Prometheus, and at whether the exporter is running."),
 		exporterAlert("PgflatlineAbsent", warning, over("absent_over_time", up, p.Window),
 			"Prometheus has no pgflatline metrics at all.",
-			"No server is being watched, so no other alert of this pack can fire.", "Next: check the scrape configuration, and the selector that the rules were generated with."),
+			"No server is being watched, so no other pgflatline alert can fire.", "Next: check the scrape configuration, and the selector that the rules were generated with."),
 		exporterAlert("PgflatlineBlind", warning, p.gauge("blind", `reason!="unreachable"`)+" == 1",
 			"pgflatline could be missing findings.",
-			"On "+p.server()+", the reason is {{ $labels.reason }}.", check+"It prints the statement that mends this."),
+			"On "+p.server()+", the reason is {{ $labels.reason }}.", check+"The check prints the SQL that fixes this."),
 		exporterAlert("PgflatlineSourceFailing", warning, p.mostlyZero(p.Series(metrics.Name("source_success"), `source!="server"`)),
 			"A part of pgflatline's collection keeps failing.",
 			"On "+p.server()+", the source {{ $labels.source }} fails in at least half of the scrapes, so its series are missing.", check+"The exporter's log has the reason too."),
 		exporterAlert("PgflatlineStatementsEvicted", info, over("increase", p.Series(metrics.Name("statements_evictions_total")), hour)+" >= 3",
 			"pg_stat_statements keeps evicting entries, so a slow poll could be missed.",
-			"On "+p.server()+`, it made room {{ printf "%.0f" $value }} times in `+duration(hour)+".", check+"Raise pg_stat_statements.max, or find what makes so many different statements."),
+			"On "+p.server()+`, pg_stat_statements evicted entries {{ printf "%.0f" $value }} times in `+duration(hour)+".", check+"Raise pg_stat_statements.max, or find what makes so many different statements."),
 	}
 }

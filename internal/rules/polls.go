@@ -13,7 +13,7 @@ import (
 type pollClass struct {
 	name    string
 	finding Record
-	// busySeverity replaces usual at Thresholds.BusyCores.
+	// busySeverity replaces baseSeverity at Thresholds.BusyCores.
 	baseSeverity, busySeverity severity
 	summary                    string
 	advice                     string
@@ -23,17 +23,17 @@ var pollClasses = []pollClass{
 	{
 		name: "PgflatlineEmptyPoll", finding: emptyFinding, baseSeverity: warning, busySeverity: critical,
 		summary: "A repeated query touches many pages and mostly returns nothing.",
-		advice:  "The usual cure is a partial index on the rows that the query waits for.",
+		advice:  "The usual fix is a partial index on the rows that the query waits for.",
 	},
 	{
 		name: "PgflatlineOneRowPoll", finding: oneRowFinding, baseSeverity: info, busySeverity: warning,
 		summary: "A repeated query touches many pages to return one row.",
-		advice:  "If it counts or looks for waiting work, give it a partial index or run it less often.",
+		advice:  "If the query counts or looks for waiting work, give it a partial index or run it less often.",
 	},
 	{
 		name: "PgflatlineSparsePoll", finding: sparseFinding, baseSeverity: info, busySeverity: warning,
 		summary: "A repeated query touches many pages for each row it returns.",
-		advice:  "The usual cure is an index that matches the query's WHERE and ORDER BY.",
+		advice:  "The usual fix is an index that matches the query's WHERE and ORDER BY.",
 	},
 }
 
@@ -103,9 +103,9 @@ func (p Pack) describePoll(advice string, more ...string) []string {
 	return slices.Concat([]string{
 		`Database {{ $labels.datname }} on ` + p.server() + `, role {{ $labels.user }}, queryid {{ $labels.queryid }}.`,
 		"Query: " + p.queryText(),
-		"Calls a second: " + p.recordedValue(CallsPerSecond, "%.2f"),
-		"Rows a call: " + p.recordedValue(RowsPerCall, "%.2f"),
-		"Pages a call: " + p.recordedValue(PagesPerCall, "%.0f"),
+		"Calls per second: " + p.recordedValue(CallsPerSecond, "%.2f"),
+		"Rows per call: " + p.recordedValue(RowsPerCall, "%.2f"),
+		"Pages per call: " + p.recordedValue(PagesPerCall, "%.0f"),
 		"Busy cores: " + p.recordedValue(BusyCores, "%.2f"),
 		p.relations(),
 	}, more, []string{"Next: " + advice})
@@ -147,12 +147,12 @@ func (p Pack) growthRules() []rule {
 				fmt.Sprintf("%s >= %.0f", p.Recorded(pollGrowth), 100*(dailyGrowth-1)),
 				fmt.Sprintf("and %s >= %v * %s", periodsAgo(1), dailyGrowth, periodsAgo(2)),
 				fmt.Sprintf("and %s >= %v", periodsAgo(0), p.Thresholds.PagesPerWork/4),
-				// Without this, the hour's average would keep it firing after a cure.
+				// Without this, the hour's average would keep it firing after a fix.
 				"and "+p.lastOverTime(p.Recorded(pollPages)),
 			),
 			description: p.describePoll(
-				`run "pgflatline diagnose --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1" against this server, and cure it while that is cheap.`,
-				`Growth in pages a call over the last `+duration(p.GrowthPeriod)+`: {{ printf "%.0f" $value }}%`),
+				`run "pgflatline diagnose --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1" against this server, and apply the fix while the query is still cheap.`,
+				`Growth in pages per call over the last `+duration(p.GrowthPeriod)+`: {{ printf "%.0f" $value }}%`),
 		}),
 	}
 }

@@ -22,7 +22,7 @@ const (
 	EndToEnd Record = "index:pgflatline_end_to_end_pages:rate"
 
 	tableWrites Record = "table:pgflatline_rows_written:rate"
-	// polled is 1 for a table that a poll reads, cured or not.
+	// polled is 1 for a table that a poll reads, fixed or not.
 	polled Record = "table:pgflatline_polled:group"
 )
 
@@ -74,7 +74,7 @@ func (p Pack) relationRecords() []rule {
 		p.record(polled, "group without (user, queryid, toplevel, indexrelname) "+nested(
 			p.gauge("statement_relation_pages_per_second"),
 			"or "+p.Recorded(EndToEnd),
-			// A cured poll: a partial index that is scanned all the time, and mostly in vain.
+			// A fixed poll: a partial index that is scanned all the time, and mostly returns nothing.
 			"or "+nested(
 				fmt.Sprintf("%s * 60 >= %v", p.maxOverTime(IndexScans), p.Thresholds.CallsPerMinute),
 				fmt.Sprintf("and %s < %v * %s", p.rate("index_tuples_fetched"), detect.EmptyRowsPerCall, scans),
@@ -101,8 +101,8 @@ func (p Pack) indexAlerts() []rule {
 				p.lastOverTime(statementRelation()), "and "+ignoring(metrics.RelationLabels)+" "+p.name(Finding))),
 			summary: "An index is read end to end, again and again, for next to nothing.",
 			description: p.describeRelation("A query probably skips the index's leading column.",
-				"Hits a second: "+p.recordedValue(IndexHits, "%.0f"), "Pages a scan: "+p.recordedValue(IndexPagesPerScan, "%.0f"),
-				"Entries returned a second: "+p.recordedValue(indexTuples, "%.2f")),
+				"Hits per second: "+p.recordedValue(IndexHits, "%.0f"), "Pages per scan: "+p.recordedValue(IndexPagesPerScan, "%.0f"),
+				"Entries returned per second: "+p.recordedValue(indexTuples, "%.2f")),
 		}),
 		p.alert(alert{
 			name: "PgflatlineInvalidIndex", severity: warning, dashboard: RelationsDashboard,
@@ -123,7 +123,7 @@ func (p Pack) tableAlerts() []rule {
 	// An age that never falls is one snapshot; a busy standby's rises and falls.
 	age := p.Series(metrics.Name("oldest_snapshot_age_transactions"))
 	old := nested(fmt.Sprintf("%s >= %d and %s == 0", p.lastOverTime(age), oldTransactions, over("resets", age, p.Window)))
-	// Dead rows that lie still, and are few for their table, would be there without the snapshot too.
+	// Dead rows that are not increasing, and are few for their table, would be there without the snapshot too.
 	accumulating := fmt.Sprintf("and (%s or %s > 0)", manyDead, over("delta", p.Series(metrics.Name("table_dead_rows")), p.Window))
 	onSameServer := "and " + ignoring(metrics.TableLabels, []string{"holder"}) + " "
 	holders := strconv.Quote(strings.ReplaceAll(strings.Join(strings.Fields(old), " "), "%", "%%") +
@@ -138,13 +138,13 @@ func (p Pack) tableAlerts() []rule {
 			name: "PgflatlineVacuumBehind", severity: warning, dashboard: RelationsDashboard,
 			expr:        lines(dead, "and "+manyDead, isPolled),
 			summary:     "A polled table is full of dead rows, which every poll has to pass.",
-			description: p.describeRelation("VACUUM the table, and have autovacuum come to it sooner.", deadRows),
+			description: p.describeRelation("VACUUM the table, and lower its autovacuum thresholds.", deadRows),
 		}),
 		p.alert(alert{
 			name: "PgflatlineOldSnapshot", severity: warning, dashboard: RelationsDashboard,
 			expr:    lines(dead, accumulating, isPolled, onSameServer+old),
 			summary: "An old snapshot keeps vacuum from clearing a polled table.",
-			description: p.describeRelation("It names the holder. End that, then VACUUM.", deadRows,
+			description: p.describeRelation("The diagnosis names what holds the snapshot. End that, then VACUUM the table.", deadRows,
 				`Held by:{{ range printf `+holders+` $selector | query | sortByLabel "holder" }} {{ .Labels.holder }}{{ end }}`),
 		}),
 		p.alert(alert{
@@ -155,7 +155,7 @@ func (p Pack) tableAlerts() []rule {
 				isPolled,
 			),
 			summary: "A polled table only grows: nothing is ever deleted from it.",
-			description: p.describeRelation("Purge its finished rows.",
+			description: p.describeRelation("Purge the table's finished rows.",
 				`Rows added in the last `+duration(week)+`: {{ printf "%.0f" $value }}`),
 		}),
 	}

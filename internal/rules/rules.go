@@ -23,7 +23,7 @@ const lookback = 5 * time.Minute
 // Options are the settings that the rules are generated with.
 type Options struct {
 	Thresholds detect.Thresholds
-	// Window is the stretch that rates are taken over. It should hold four scrapes or more.
+	// Window is the range that rates are taken over. It should hold four scrapes or more.
 	Window time.Duration
 	// For is how long a finding lasts before its alert fires.
 	For time.Duration

@@ -19,7 +19,7 @@ var leadingMatcher = regexp.MustCompile(
 // parseSelector checks PromQL label matchers, with or without braces, and returns each in one spelling.
 func parseSelector(selector string) ([]string, error) {
 	if !utf8.ValidString(selector) {
-		return nil, errors.New("it is not valid UTF-8")
+		return nil, errors.New("the text is not valid UTF-8")
 	}
 	rest := strings.TrimSpace(selector)
 	if strings.HasPrefix(rest, "{") && strings.HasSuffix(rest, "}") {

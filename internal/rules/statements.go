@@ -88,8 +88,8 @@ func (p Pack) counter(function, name string) string {
 	return over(function, p.Series(metrics.Name("statement_"+name+"_total"), topLevel), p.Window)
 }
 
-// maxOverTime is a figure's recent peak. A failed scrape makes rates dip for up to one
-// scrape interval, at each end of the window. Ratios do not dip, so a cure still shows at once.
+// maxOverTime is a recorded value's recent peak. A failed scrape makes rates dip for up to one
+// scrape interval, at each end of the window. Ratios do not dip, so a fix still shows at once.
 func (p Pack) maxOverTime(r Record) string {
 	return over("max_over_time", p.Recorded(r), p.Window/3)
 }

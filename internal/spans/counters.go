@@ -10,8 +10,8 @@ import (
 // maxEvicted bounds the evicted series whose values are remembered in case they return.
 const maxEvicted = 5000
 
-// counters deal each call out, once, to its query's series or to "other". That
-// is why no series steps back, and why their sum is every call.
+// counters add each call, once, to its query's series or to "other". That
+// is why no series decreases, and why their sum is every call.
 type counters struct {
 	limit   int
 	other   Totals
@@ -82,8 +82,8 @@ var queryLabels = []string{"service", "datname", "fingerprint"}
 // Metrics lists them: calls, errors, duration and info.
 var Metrics = [...]Metric{
 	{"pgflatline_span_calls_total", `Database calls seen in spans. Those of queries without a series are under fingerprint="other".`, prometheus.CounterValue, queryLabels},
-	{"pgflatline_span_errors_total", "Those calls that failed.", prometheus.CounterValue, queryLabels},
-	{"pgflatline_span_duration_seconds_total", "Their time as the client saw it, waits for the network and for locks included.", prometheus.CounterValue, queryLabels},
+	{"pgflatline_span_errors_total", "Database calls seen in spans that failed.", prometheus.CounterValue, queryLabels},
+	{"pgflatline_span_duration_seconds_total", "Duration of database calls as the client saw it, including network and lock waits.", prometheus.CounterValue, queryLabels},
 	{"pgflatline_span_info", "The redacted text of a fingerprint seen in spans.", prometheus.GaugeValue, []string{"fingerprint", "query"}},
 }
 

@@ -1,10 +1,10 @@
 package spans
 
-// Stacked libraries each make a span for the same call. Calls are therefore
-// counted by library, and a span counts only if it puts its library in the lead.
-// The result is the most calls that any library saw, and it never steps back.
+// Stacked libraries each make a span for the same call. Calls are therefore counted
+// by library, and a span counts only if it raises the highest of those counts.
+// The result is the most calls that any library saw, and it never decreases.
 
-// A dedupCounter is the calls that a few sources have each seen.
+// A dedupCounter counts the calls that a few sources have each seen.
 type dedupCounter struct {
 	sources [4]struct {
 		source uint64

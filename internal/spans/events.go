@@ -42,7 +42,7 @@ type child struct {
 type matcher struct {
 	queries []event // a ring
 	queried int
-	// children are by parent. Most are prepares that no batch claims, so the older half is dropped now and then.
+	// children are by parent. Most are prepares that belong to no batch, so the older half is dropped now and then.
 	children, olderChildren map[[8]byte][]child
 	childCount              int
 }

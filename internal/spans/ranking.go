@@ -31,7 +31,7 @@ type Query struct {
 	TraceID string
 }
 
-// Mean is the seconds a call.
+// Mean is the seconds per call.
 func (t Totals) Mean() float64 {
 	if t.Calls == 0 {
 		return 0

@@ -39,7 +39,7 @@ func bucketStart(bucket int) float64 {
 	return time.Duration((4 + bucket%4) << (firstOctave + bucket/4 - 2)).Seconds()
 }
 
-// callStats are the calls of one stretch of time. A minute's counts fit in float32, a lifetime's do not.
+// callStats are the calls of one interval. A minute's counts fit in float32, a lifetime's do not.
 type callStats[F float32 | float64] struct {
 	Totals
 	shortest, longest time.Duration

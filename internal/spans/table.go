@@ -10,21 +10,21 @@ import (
 
 // The table is a heavy-hitters summary in the manner of Lossy Counting. When it
 // is full, the groups with the least time go to "other", and floor rises to the
-// most that any of them could have had. A newcomer starts from floor, as it may
+// most that any of them could have had. A new group starts from floor, as it may
 // be one of them. Each rise of floor is paid for by at least `guaranteed` groups
 // that stay above it, so floor never exceeds the total time over `guaranteed`.
 const (
 	guaranteed = 1000
 	// purgeSize groups go at once, which spreads the cost of sorting.
 	purgeSize = 500
-	// protectedRecent groups with the most recent time stay, so that no long history keeps a newcomer out.
+	// protectedRecent groups with the most recent time stay, so that no long history keeps a new query out.
 	protectedRecent = 400
 )
 
-// A group is the calls of one shape.
+// A group is the calls with one groupKey.
 type group struct {
 	groupKey
-	// evicted tells a cache that holds this group to look it up again. body is then nil.
+	// evicted tells a cache that holds this group to look it up again. groupData is then nil.
 	evicted atomic.Bool
 	*groupData
 }
@@ -41,7 +41,7 @@ type groupData struct {
 	traceSlot slot
 
 	exportState stats.Entry[*group]
-	// reported is how much of lifetime has reached some counter, and shown how much its own.
+	// reported is how much of lifetime has reached some counter, and exported how much has reached its own.
 	reported, exported Totals
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// decayTime is the time constant with which Recent forgets.
+	// decayTime is the time constant with which Recent decays.
 	decayTime = 5 * time.Minute
 	// idleThreshold is the work below which an entry counts as idle again.
 	idleThreshold = 0.01
@@ -28,14 +28,14 @@ type DeltaTracker[K comparable, V any] struct {
 	decay   float64
 }
 
-// An Entry is one counter's recent work, and whatever its owner keeps beside it.
+// An Entry is one counter's recent work, and a value of its owner's.
 type Entry[V any] struct {
 	Value V
 	// Latest is the work between the last two readings.
 	Latest Usage
 	// Recent is the work of the last minutes, older work weighing less.
 	Recent Usage
-	// History is nil unless the entry is being watched.
+	// History is nil until StartHistory is called.
 	History *History
 	// Exported is set by detect.MarkExported.
 	Exported bool

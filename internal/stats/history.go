@@ -8,7 +8,7 @@ import (
 // maxPoints bounds a history however often it is added to.
 const maxPoints = 240
 
-// A Point is the work of one stretch of time.
+// A Point is the work of one interval.
 type Point struct {
 	End time.Time
 	Usage
@@ -23,7 +23,7 @@ type History struct {
 // NewHistory returns a history that forgets what is older than span.
 func NewHistory(span time.Duration) *History { return &History{span: span} }
 
-// Add appends a stretch. Short ones are merged, so that the points cover the span.
+// Add appends an interval. Short ones are merged, so that the points cover the span.
 func (h *History) Add(end time.Time, u Usage) {
 	if h == nil || u.Seconds <= 0 {
 		return

@@ -1,10 +1,10 @@
 package stats
 
-// A MonotonicSum is a sum of counters that does not step when one of them leaves.
-// Prometheus would take the step for a reset, and all that remains for new work.
+// A MonotonicSum is a sum of counters that does not fall when one of them is removed.
+// Prometheus would take the fall for a reset, and all that remains for new work.
 type MonotonicSum struct{ last, carried int64 }
 
-// Next takes the plain sum, and whether a part has left it since the last call.
+// Next takes the plain sum, and whether a part has been removed since the last call.
 func (s *MonotonicSum) Next(sum int64, partRemoved bool) int64 {
 	switch {
 	case partRemoved:

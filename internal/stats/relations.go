@@ -8,7 +8,7 @@ type Blocks struct{ Hit, Read int64 }
 // Add adds two counts.
 func (b Blocks) Add(other Blocks) Blocks { return Blocks{b.Hit + other.Hit, b.Read + other.Read} }
 
-// TableBlocks is the little that is read of every table at every collection.
+// TableBlocks is what is read of every table at every collection.
 type TableBlocks struct {
 	OID, Schema, ToastOID OID
 	// Partitioned tables have no storage, and so no counters.
@@ -16,7 +16,7 @@ type TableBlocks struct {
 	Heap, Toast Blocks
 }
 
-// IndexBlocks is the little that is read of every index at every collection.
+// IndexBlocks is what is read of every index at every collection.
 type IndexBlocks struct {
 	OID, Table OID
 	Valid      bool

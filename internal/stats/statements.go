@@ -32,7 +32,7 @@ type StatementTable struct {
 	Entries []Statement
 	// Hidden counts other roles' entries that we lack the privilege to identify.
 	Hidden int
-	// Evictions counts the times that entries were discarded to make room; -1 before 1.9.
+	// Evictions counts the times that entries were evicted; -1 before 1.9.
 	Evictions int64
 	ReadAt    time.Time
 }

@@ -2,7 +2,7 @@
 // cumulative counters into recent work. It does no I/O and reads no clock.
 package stats
 
-// Usage is the work that a statement or a relation did over a stretch of time.
+// Usage is the work that a statement or a relation did over an interval.
 // A relation fills only Seconds and the two block counts.
 type Usage struct {
 	Seconds     float64
@@ -17,7 +17,7 @@ type Usage struct {
 // Pages is the number of shared blocks touched, in cache or not.
 func (u Usage) Pages() float64 { return u.BlocksHit + u.BlocksRead }
 
-// PerSecond divides an amount by the length of the stretch.
+// PerSecond divides an amount by the length of the interval.
 func (u Usage) PerSecond(amount float64) float64 { return ratio(amount, u.Seconds) }
 
 // PerCall divides an amount by the number of calls.
@@ -26,14 +26,14 @@ func (u Usage) PerCall(amount float64) float64 { return ratio(amount, u.Calls) }
 // PagesPerSecond is the rate that relations and statements have in common.
 func (u Usage) PagesPerSecond() float64 { return u.PerSecond(u.Pages()) }
 
-// Extend joins two stretches, one after the other.
+// Extend joins two intervals, one after the other.
 func (u Usage) Extend(next Usage) Usage {
 	sum := u.Add(next)
 	sum.Seconds = u.Seconds + next.Seconds
 	return sum
 }
 
-// Add adds other work done over the same stretch.
+// Add adds other work done over the same interval.
 func (u Usage) Add(other Usage) Usage {
 	return Usage{
 		Seconds:     max(u.Seconds, other.Seconds),

@@ -1,6 +1,6 @@
 package stats
 
-// XminHolderKind is a kind of thing that can keep dead rows from being vacuumed.
+// XminHolderKind is a kind of thing that can hold back xmin, which keeps dead rows from being vacuumed.
 type XminHolderKind string
 
 // The kinds of holder.

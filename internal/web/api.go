@@ -15,13 +15,13 @@ import (
 // unnamedTarget picks the --dsn server out from among named ones. No name starts with a dash.
 const unnamedTarget = "-"
 
-// A targetSnapshot is one server as a request finds it.
+// A targetSnapshot is a target and its snapshot, which is nil before the first collection.
 type targetSnapshot struct {
 	fleet.Member
 	snapshot *monitor.Snapshot
 }
 
-// snapshots returns the servers that a request is about: the one in ?target=, or all. It answers for an unknown one.
+// snapshots returns the servers that a request is about: the one in ?target=, or all. For an unknown one it writes a 404 and returns false.
 func (site Site) snapshots(w http.ResponseWriter, r *http.Request) ([]targetSnapshot, bool) {
 	var targets []targetSnapshot
 	name := r.URL.Query().Get("target")

@@ -12,13 +12,13 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// stretch expects one alert, or none, at every minute from first to last.
-type stretch struct {
+// interval expects one alert, or none, at every minute from first to last.
+type interval struct {
 	first, last int
 	alert       string
 }
 
-func TestAlertsHoldSteady(t *testing.T) {
+func TestAlertsDoNotFlap(t *testing.T) {
 	const (
 		emptyWarning  = "PgflatlineEmptyPoll/warning"
 		emptyCritical = "PgflatlineEmptyPoll/critical"
@@ -35,11 +35,11 @@ func TestAlertsHoldSteady(t *testing.T) {
 	for name, c := range map[string]struct {
 		history history
 		info    []series
-		want    []stretch
+		want    []interval
 	}{
 		"a reset while pending and another while firing": {
 			history: slices.Concat(steps(5, calm), history{reset}, steps(10, calm), history{reset}, steps(10, calm)),
-			want:    []stretch{{0, 10, ""}, {11, 27, emptyWarning}},
+			want:    []interval{{0, 10, ""}, {11, 27, emptyWarning}},
 		},
 		"text that arrives late, overlaps, changes and goes": {
 			history: steps(30, calm),
@@ -48,48 +48,48 @@ func TestAlertsHoldSteady(t *testing.T) {
 				info(statement, "select", poll, "_x4 1x10 stale"),
 				info(statement, "select", "SELECT", "_x13 1x5 stale"),
 			},
-			want: []stretch{{0, 10, ""}, {11, 30, emptyWarning}},
+			want: []interval{{0, 10, ""}, {11, 30, emptyWarning}},
 		},
 		"an insert whose kind is lost for a moment": {
 			history: steps(30, calm),
 			info:    []series{info(statement, "insert", "INSERT", "1x12 stale _x2 1x14"), info(statement, "unknown", "", "_x13 1x2 stale")},
-			want:    []stretch{{0, 30, ""}},
+			want:    []interval{{0, 30, ""}},
 		},
 		"a poll that wavers between two classes": {
 			history: inTurn(6, polling(0.3, 0), polling(0.7, 0)),
-			want:    []stretch{{0, 10, ""}, {11, 15, emptyWarning}},
+			want:    []interval{{0, 10, ""}, {11, 15, emptyWarning}},
 		},
 		"a poll that changes class for good": {
 			history: slices.Concat(steps(15, calm), steps(20, polling(5, 0))),
-			want:    []stretch{{11, 25, emptyWarning}, {28, 35, sparseInfo}},
+			want:    []interval{{11, 25, emptyWarning}, {28, 35, sparseInfo}},
 		},
 		"a class passed through at the start": {
 			history: slices.Concat(steps(1, polling(0.6, 0)), steps(20, calm)),
-			want:    []stretch{{0, 11, ""}, {12, 21, emptyWarning}},
+			want:    []interval{{0, 11, ""}, {12, 21, emptyWarning}},
 		},
 		"a poll that wavers between severities": {
 			history: inTurn(6, polling(0, 0.1), polling(0, 0.6)),
-			want:    []stretch{{11, 48, emptyWarning}},
+			want:    []interval{{11, 48, emptyWarning}},
 		},
 		"a spike at the start": {
 			history: slices.Concat(steps(2, polling(0, 3)), steps(25, calm)),
-			want:    []stretch{{0, 16, ""}, {18, 27, emptyWarning}},
+			want:    []interval{{0, 16, ""}, {18, 27, emptyWarning}},
 		},
 		"a poll that grows busy, with a lull": {
 			history: slices.Concat(steps(15, calm), steps(20, busy), steps(5, calm), steps(10, busy)),
-			want:    []stretch{{11, 27, emptyWarning}, {28, 50, emptyCritical}},
+			want:    []interval{{11, 27, emptyWarning}, {28, 50, emptyCritical}},
 		},
 		"a poll that calms down": {
 			history: slices.Concat(steps(20, busy), steps(20, calm)),
-			want:    []stretch{{14, 32, emptyCritical}, {35, 40, emptyWarning}},
+			want:    []interval{{14, 32, emptyCritical}, {35, 40, emptyWarning}},
 		},
 		"a poll that stops": {
 			history: slices.Concat(steps(15, calm), steps(10, stats.Usage{})),
-			want:    []stretch{{11, 15, emptyWarning}, {20, 25, ""}},
+			want:    []interval{{11, 15, emptyWarning}, {20, 25, ""}},
 		},
 		"one burst": {
-			history: slices.Concat(steps(5, cured), steps(1, busy.Scaled(100)), steps(20, cured)),
-			want:    []stretch{{0, 26, ""}},
+			history: slices.Concat(steps(5, fixed), steps(1, busy.Scaled(100)), steps(20, fixed)),
+			want:    []interval{{0, 26, ""}},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
