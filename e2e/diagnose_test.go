@@ -12,7 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgflatline/pgflatline/internal/diagnose"
+	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -52,11 +52,11 @@ func TestDiagnoseInEachFormat(t *testing.T) {
 		}
 		return process.Stdout()
 	}
-	var report diagnose.Report
-	if err := json.Unmarshal([]byte(stdout("--format=json", "--exporter", exporter.URL)), &report); err != nil || len(report.Findings) != 1 {
-		t.Fatalf("%v: %+v", err, report)
+	var result report.Diagnosis
+	if err := json.Unmarshal([]byte(stdout("--format=json", "--exporter", exporter.URL)), &result); err != nil || len(result.Findings) != 1 {
+		t.Fatalf("%v: %+v", err, result)
 	}
-	f := report.Findings[0]
+	f := result.Findings[0]
 	if f.SpanRank != 1 || f.Services[0] != "relay" || f.Fix.Proved != nil || strings.Contains(f.Query, "pending") {
 		t.Errorf("%+v", f)
 	}

@@ -6,12 +6,18 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/pgflatline/pgflatline/internal/diagnose"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/sandbox"
 )
 
 func diagnoseCommand(app *kingpin.Application) command {
@@ -21,8 +27,8 @@ func diagnoseCommand(app *kingpin.Application) command {
 	goDurationFlag(cmd, "window", "How long to watch.", &options.Window)
 	queryID := cmd.Flag("queryid", "Only the statement that an alert named. Write a negative one as --queryid=-42.").PlaceHolder("ID").String()
 	exporter := cmd.Flag("exporter", "An exporter that receives spans, for each finding's span rank and services.").PlaceHolder("URL").String()
-	cmd.Flag("param", "With --queryid, the value of $1; repeat it for $2 and on.").PlaceHolder("VALUE").StringsVar(&options.Params)
-	checkLimits := proofFlags(cmd, &options.Prove, &options.Limits)
+	params := cmd.Flag("param", "With --queryid, the value of $1; repeat it for $2 and on. Without it, values are found by trial.").PlaceHolder("VALUE").Strings()
+	checkLimits := proofFlags(cmd, &options.ProofOptions)
 	show := formatFlag(cmd)
 	flags.withFilters(cmd)
 	thresholds := thresholdFlags(cmd)
@@ -33,6 +39,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 				return fmt.Errorf("--queryid: %q is not a query ID", *queryID)
 			}
 		}
+		options.Params = valuesOf(*params)
 		switch {
 		case options.Window < time.Second:
 			return fmt.Errorf("--window is %s: it must be 1s or more", options.Window)
@@ -49,6 +56,8 @@ func diagnoseCommand(app *kingpin.Application) command {
 			return err
 		}
 		options.Progress = func(step string) { fmt.Fprintln(out.stderr, step) }
+		ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
 		result, err := diagnose.Watch(ctx, options)
 		return finish(ctx, result, err, out.stdout, show)
 	}}
@@ -61,8 +70,8 @@ func explainCommand(app *kingpin.Application) command {
 	options := diagnose.ExplainOptions{}
 	maxPages := diagnose.DefaultMaxPages
 	intFlag(cmd, "max-pages", "The most pages that the statement may touch.", &maxPages)
-	cmd.Flag("param", "The value of $1; repeat it for $2 and on. NULL is null.").PlaceHolder("VALUE").StringsVar(&options.Params)
-	checkLimits := proofFlags(cmd, &options.Prove, &options.Limits)
+	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NULL is null.").PlaceHolder("VALUE").Strings()
+	checkLimits := proofFlags(cmd, &options.ProofOptions)
 	show := formatFlag(cmd)
 
 	return command{cmd, func(ctx context.Context, out streams) error {
@@ -76,24 +85,46 @@ func explainCommand(app *kingpin.Application) command {
 		if options.SQL, err = readStatement(*file, out.stdin); err != nil {
 			return err
 		}
-		options.Credentials = server.Credentials
+		options.Credentials, options.Params = server.Credentials, valuesOf(*params)
+		ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
 		result, err := diagnose.Explain(ctx, options)
 		return finish(ctx, result, err, out.stdout, show)
 	}}
 }
 
-// proofFlags returns a function that checks the limits once they are parsed.
-func proofFlags(cmd *kingpin.CmdClause, prove *bool, limits *diagnose.Limits) func() error {
-	*limits = diagnose.DefaultLimits()
-	cmd.Flag("prove", "Measure each fix on a temporary copy. It needs SELECT and TEMP, and runs the statement there.").BoolVar(prove)
-	intFlag(cmd, "prove.max-rows", "The most rows to copy; a larger table is sampled.", &limits.MaxRows)
-	goDurationFlag(cmd, "timeout", "The most time for running a statement, with its copy and its trials.", &limits.Timeout)
+// proofFlags returns a function that checks the flags once they are parsed.
+func proofFlags(cmd *kingpin.CmdClause, options *diagnose.ProofOptions) func() error {
+	options.Limits = sandbox.DefaultLimits()
+	cmd.Flag("prove", "Search for a fix on a temporary copy, and measure it. It needs SELECT and TEMP, and runs the statement there.").BoolVar(&options.Prove)
+	dsn := cmd.Flag("prove.dsn", "Measure on this server instead, which has the same tables: a restored backup, a branch or staging. It implies --prove. With --prove, the default is $PGFLATLINE_PROVE_DSN.").
+		PlaceHolder("DSN").String()
+	intFlag(cmd, "prove.max-rows", "The most rows to copy; a larger table is sampled.", &options.Limits.MaxRows)
+	goDurationFlag(cmd, "timeout", "The most time for running a statement, with its copy and its trials.", &options.Limits.Timeout)
 	return func() error {
-		if limits.MaxRows < 1 || limits.Timeout <= 0 {
+		if options.Limits.MaxRows < 1 || options.Limits.Timeout <= 0 {
 			return errors.New("--prove.max-rows and --timeout must be more than 0")
+		}
+		if *dsn == "" && options.Prove {
+			*dsn = os.Getenv("PGFLATLINE_PROVE_DSN")
+		}
+		if *dsn == "" {
+			return nil
+		}
+		options.Prove, options.Elsewhere = true, &postgres.Credentials{DSN: *dsn}
+		if err := options.Elsewhere.Validate(); err != nil {
+			return fmt.Errorf("--prove.dsn: %w", err)
 		}
 		return nil
 	}
+}
+
+// valuesOf reads --param. The word NULL stands for itself.
+func valuesOf(params []string) (values []query.Value) {
+	for _, text := range params {
+		values = append(values, query.Value{Text: text, Null: text == "NULL"})
+	}
+	return values
 }
 
 func readStatement(path string, stdin io.Reader) (string, error) {
@@ -114,7 +145,7 @@ func readStatement(path string, stdin io.Reader) (string, error) {
 	return sql, nil
 }
 
-func finish(ctx context.Context, result *diagnose.Report, err error, stdout io.Writer, show func(io.Writer, report) error) error {
+func finish(ctx context.Context, result *report.Diagnosis, err error, stdout io.Writer, show func(io.Writer, printable) error) error {
 	if ctx.Err() != nil {
 		return errors.New("interrupted; nothing was changed")
 	}

@@ -13,11 +13,11 @@ import (
 	"github.com/pgflatline/pgflatline/internal/document"
 )
 
-// A report is printed as JSON as it is, and otherwise as its document.
-type report interface{ Document() *document.Document }
+// A printable is a report. It is printed as JSON as it is, and otherwise as its document.
+type printable interface{ Document() *document.Document }
 
 // formatFlag returns the function that prints a report in the chosen format.
-func formatFlag(cmd *kingpin.CmdClause) func(io.Writer, report) error {
+func formatFlag(cmd *kingpin.CmdClause) func(io.Writer, printable) error {
 	var format string
 	parsedFlag(cmd, "format", "text, json or markdown.", "text", "text, json or markdown", &format, func(text string) (string, error) {
 		if !slices.Contains([]string{"text", "json", "markdown"}, text) {
@@ -25,7 +25,7 @@ func formatFlag(cmd *kingpin.CmdClause) func(io.Writer, report) error {
 		}
 		return text, nil
 	})
-	return func(w io.Writer, r report) (err error) {
+	return func(w io.Writer, r printable) (err error) {
 		switch format {
 		case "json":
 			encoder := json.NewEncoder(w)

@@ -16,6 +16,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/spans"
 )
 
@@ -41,7 +42,7 @@ func (s *story) tell(ctx context.Context) error {
 	s.step("Polling the outbox %d times per second, and scraping pgflatline for %s", pollsPerSecond, human.Seconds(findingWindow.Seconds()))
 	s.say("The status page is at %s/", s.url)
 	// Diagnosing watches the same seconds, which keeps the demo short.
-	var diagnosis *diagnose.Report
+	var diagnosis *report.Diagnosis
 	var both errgroup.Group
 	both.Go(func() (err error) { diagnosis, err = s.diagnose(ctx); return err })
 	both.Go(func() error { return s.showFinding(ctx) })
@@ -81,9 +82,10 @@ func (s *story) awaitEnter(ctx context.Context) error {
 	}
 }
 
-func (s *story) diagnose(ctx context.Context) (*diagnose.Report, error) {
+func (s *story) diagnose(ctx context.Context) (*report.Diagnosis, error) {
 	options := diagnose.WatchOptions{
-		Server: monitor.DefaultOptions(), Window: findingWindow, Prove: true, Limits: diagnose.DefaultLimits(), Progress: func(string) {},
+		Server: monitor.DefaultOptions(), Window: findingWindow, Progress: func(string) {},
+		ProofOptions: diagnose.ProofOptions{Prove: true, Limits: sandbox.DefaultLimits()},
 	}
 	options.Server.Credentials.DSN = s.shop.monitorDSN
 	if err := wait(ctx, settleTime); err != nil {

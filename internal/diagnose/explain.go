@@ -3,15 +3,18 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/diagnose/cause"
-	"github.com/pgflatline/pgflatline/internal/diagnose/shape"
+	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -19,7 +22,6 @@ import (
 const (
 	// DefaultMaxPages is the rule's own threshold for a call that returns nothing.
 	DefaultMaxPages = 100
-	lookUpPages     = 10
 	// oldHolder is the age at which a snapshot counts as held, when there is no window to watch it over.
 	oldHolder = 10 * time.Second
 )
@@ -28,181 +30,201 @@ const (
 type ExplainOptions struct {
 	Credentials postgres.Credentials
 	SQL         string
-	Params      []string
+	Params      []query.Value
 	MaxPages    float64
-	Prove       bool
-	Limits      Limits
+	ProofOptions
 }
 
-// Explain runs one statement, and diagnoses it if it touches more than MaxPages.
-func Explain(ctx context.Context, options ExplainOptions) (*Report, error) {
-	if needed := shape.ParameterCount(options.SQL); needed != len(options.Params) {
+type explanation struct {
+	ExplainOptions
+	subject
+	report report.Diagnosis
+	// unmeasured is why a part of the statement could not be measured, or nil.
+	unmeasured error
+}
+
+// Explain measures one statement, and diagnoses it if it touches more than MaxPages.
+func Explain(ctx context.Context, options ExplainOptions) (*report.Diagnosis, error) {
+	if needed, err := query.ParamCount(options.SQL); err != nil {
+		return nil, err
+	} else if needed != len(options.Params) {
 		return nil, fmt.Errorf("the statement has %s, but --param was given %s",
 			human.Count(float64(needed), "parameter"), human.Count(float64(len(options.Params)), "time"))
+	}
+	if options.Elsewhere != nil {
+		options.Credentials, options.Elsewhere = *options.Elsewhere, nil
 	}
 	server, err := postgres.NewServer(options.Credentials)
 	if err != nil {
 		return nil, err
 	}
 	defer server.Close()
-	e := &explanation{ExplainOptions: options, subject: subject{source: sourceOf(options.SQL, options.Params, false)}}
-	connect, cancel := context.WithTimeout(ctx, catalogTime)
-	defer cancel()
-	err = server.WithConn(connect, func(session *postgres.Session) error {
-		e.session = session
-		if err := e.readCatalogs(connect); err != nil {
-			return err
-		}
-		return e.run(ctx)
-	})
-	return &e.report, err
+	e := &explanation{ExplainOptions: options, subject: subject{server: server, countersAgree: true}}
+	e.report.Findings, e.report.Explained = []report.Finding{}, &report.Explained{MaxPages: options.MaxPages}
+	if err := withDatabase(ctx, server, "", e.readCatalogs); err != nil {
+		return nil, err
+	}
+	if err := e.measure(ctx); err != nil {
+		return nil, err
+	}
+	if e.Pages > e.MaxPages {
+		e.diagnose(ctx)
+	} else if e.unmeasured != nil {
+		return nil, fmt.Errorf("cannot tell, because %w", e.unmeasured)
+	} else {
+		e.warnIfSmall()
+	}
+	return &e.report, nil
 }
 
-type explanation struct {
-	ExplainOptions
-	subject
-	session  *postgres.Session
-	instance *stats.Instance
-	holders  []stats.XminHolder
-	// tablePages is the present size of all its tables.
-	tablePages float64
-	report     Report
-}
-
-func (e *explanation) readCatalogs(ctx context.Context) (err error) {
-	if e.instance, err = e.session.Instance(ctx); err != nil {
-		return err
-	}
-	if e.holders, err = e.session.XminHolders(ctx); err != nil {
-		return err
-	}
-	if err := e.readFunctions(ctx, e.session); err != nil {
-		return err
-	}
-	named, _ := sqltext.References(e.SQL)
-	names, err := e.session.Resolve(ctx, named, e.functions)
+func (e *explanation) readCatalogs(ctx context.Context, session *postgres.Session) error {
+	in, err := session.Instance(ctx)
 	if err != nil {
 		return err
 	}
-	var tables []stats.OID
-	err = e.session.Sandbox(ctx, false, func(box *postgres.Sandbox) error {
-		for _, meanings := range names {
-			for _, meaning := range meanings {
-				err := box.Run(ctx, postgres.Query{SQL: "SELECT pg_catalog.pg_table_is_visible($1)", Args: []string{fmt.Sprint(meaning.Relation)}, Each: func(r *postgres.Row) {
-					if r.Bool() || len(meanings) == 1 {
-						tables = append(tables, meaning.Tables...)
-					}
-				}})
-				if err != nil {
-					return err
-				}
-			}
-		}
-		const sizeSQL = `SELECT (pg_catalog.sum(pg_catalog.pg_relation_size(t)) / pg_catalog.current_setting('block_size')::int)::int8
-			FROM (SELECT DISTINCT pg_catalog.unnest($1::oid[])) tables (t)`
-		return box.Run(ctx, postgres.Query{SQL: sizeSQL, Args: []string{postgres.IntArray(tables)}, Each: func(r *postgres.Row) { e.tablePages = float64(r.Int()) }})
-	})
-	if err == nil {
-		err = e.readRelations(ctx, e.session, tables)
+	holders, err := session.XminHolders(ctx)
+	if err != nil {
+		return err
 	}
+	e.Roles, e.Role, e.Database, e.Now = in.Roles, in.Roles[in.Role], in.Databases[in.Database].Name, time.Now()
+	e.Holders = slices.DeleteFunc(holders, func(h stats.XminHolder) bool {
+		return cmp.Or(h.Database, in.Database) != in.Database || (h.Seconds > 0 && h.Seconds < oldHolder.Seconds())
+	})
+	if e.Catalog, err = clientCatalog(ctx, session, 0, e.Role); err != nil {
+		return err
+	}
+	if e.Statement, err = readStatement(ctx, session, e.Catalog, query.Source{SQL: e.SQL, Values: e.Params}, onSearchPath(e.Catalog.SearchPath)); err != nil {
+		return err
+	}
+	// A function may have a search_path of its own, but the statement has this one.
+	uses, _ := query.UsesOf(e.SQL)
+	for _, name := range uses.Relations {
+		r := e.Catalog.Relation(name)
+		offPath := r != nil && name.Schema == "" && !slices.Contains(e.Catalog.SearchPath, r.Name.Schema)
+		if offPath || (r == nil && !slices.ContainsFunc(e.Catalog.PublicCatalogs, name.Matches)) {
+			return fmt.Errorf(`relation "%s" does not exist in database %s (search_path is %s)`, name, sqltext.QuoteName(e.Database), strings.Join(e.Catalog.SearchPath, ", "))
+		}
+	}
+	return nil
+}
+
+// runnable returns the queries to measure: the statement, or the queries inside the functions that it calls.
+func (e *explanation) runnable() (queries []*query.Query) {
+	if gaps := e.Statement.Gaps; len(gaps) > 0 {
+		e.unmeasured = errors.New(gaps[0])
+	}
+	for _, q := range e.Statement.Queries {
+		if q.CallsQueries && len(q.Scans) == 0 {
+			continue
+		}
+		if err := sandbox.Check(q, e.Catalog); err != nil {
+			e.unmeasured = cmp.Or(e.unmeasured, fmt.Errorf("it is not safe to run: %w", err))
+			continue
+		}
+		if queries = append(queries, q); q.Inner {
+			e.warnOnce("A function that reads tables is not run. Each query inside it was measured once instead, whatever its branches and loops.")
+		}
+		if q.UnknownValues() > 0 {
+			e.warnOnce("The values of the function's variables are not known, so ordinary ones of their types were used.")
+		}
+	}
+	return queries
+}
+
+func (e *explanation) warnOnce(warning string) {
+	if !slices.Contains(e.report.Warnings, warning) {
+		e.report.Warn("%s", warning)
+	}
+}
+
+// measure reads the real tables, since a copy can get another plan. A write's own pages are then measured on a copy.
+func (e *explanation) measure(ctx context.Context) error {
+	queries := e.runnable()
+	if len(queries) == 0 {
+		return nil
+	}
+	measured := make([]sandbox.Measurement, len(queries))
+	err := sandbox.Open(ctx, e.sandbox(e.Limits), func(ctx context.Context, box *sandbox.Sandbox) (err error) {
+		var total float64
+		for i, q := range queries {
+			if measured[i], err = box.Measure(ctx, q); err != nil {
+				return fmt.Errorf("running the statement: %w", err)
+			}
+			total += measured[i].Pages
+		}
+		if total > e.MaxPages || !slices.ContainsFunc(queries, (*query.Query).Writes) {
+			return nil
+		}
+		return e.measureWrites(ctx, box, queries, measured)
+	})
+	if slices.ContainsFunc(queries, (*query.Query).WritesOrLocks) && !e.report.Explained.OnCopy {
+		e.warnOnce("The statement was measured on the real tables without its writes and row locks.")
+	}
+	e.sum(measured)
 	return err
 }
 
-func (e *explanation) run(ctx context.Context) error {
-	if !shape.WritesOrLocks(e.SQL) {
-		// A function that writes shows itself only by being refused.
-		if err := e.runInPlace(ctx); postgres.SQLState(err) != postgres.ReadOnlyTransaction {
-			return err
-		}
-	}
-	err := onCopy(ctx, e.session, e.instance, &e.subject, e.Limits, func(ctx context.Context, c *scratch) error {
-		m, err := c.measure(ctx, &e.subject, e.source)
-		if err != nil {
-			return err
-		}
-		e.report.warn("It writes or locks rows, so it ran on a fresh copy, which has no dead rows and no stale statistics.")
-		// A look-up costs the same on the whole table, but anything more may grow with it.
-		if c.share < 1 && m.pages <= e.MaxPages && m.pages > lookUpPages && m.pages/c.share > e.MaxPages {
-			return fmt.Errorf("it touches %s of a %s sample, which cannot tell about the whole: raise --prove.max-rows", human.Count(m.pages, "page"), human.Percent(c.share))
-		}
-		if c.share < 1 {
-			e.report.warn("The copy is a sample of %s, so the real table may cost more. Raise --prove.max-rows for more.", human.Count(float64(c.rows), "row"))
-		}
-		if f, d := e.conclude(m, true); f != nil && e.Prove {
-			if err := f.tryFixes(ctx, c, &e.subject, d, m); err != nil {
-				f.note("Not proved: " + explainTimeout(err, e.Limits, "").Error())
-			}
-		}
-		return nil
-	})
+func (e *explanation) measureWrites(ctx context.Context, box *sandbox.Sandbox, queries []*query.Query, measured []sandbox.Measurement) error {
+	copied, err := box.Copy(ctx)
 	if err != nil {
-		return fmt.Errorf("a statement that writes or locks runs only on a copy, and %w", err)
+		return fmt.Errorf("a write is measured only on a copy, and %w", err)
 	}
-	return nil
-}
-
-func (e *explanation) runInPlace(ctx context.Context) error {
-	limited, cancel := context.WithTimeout(ctx, e.Limits.Timeout)
-	defer cancel()
-	var m measurement
-	err := e.session.Sandbox(limited, false, func(box *postgres.Sandbox) (err error) {
-		m, err = runner{box: box, watched: e.oids(), warmUp: len(e.functions) > 0}.measure(limited, e.source)
-		return err
-	})
-	if grants := e.grants(e.instance.Roles[e.instance.Role]); postgres.SQLState(err) == postgres.InsufficientPrivilege && grants != "" {
-		return fmt.Errorf("%w. It takes: %s", err, grants)
-	} else if err != nil {
-		return fmt.Errorf("running the statement: %w", explainTimeout(err, e.Limits, ""))
-	}
-	if f, d := e.conclude(m, false); f != nil && e.Prove {
-		f.prove(ctx, e.session, e.instance, &e.subject, d, e.Limits)
-	}
-	return nil
-}
-
-// conclude fills the report in, and returns its finding if there is one.
-func (e *explanation) conclude(m measurement, onCopy bool) (*Finding, cause.Diagnosis) {
-	e.report.Findings = []Finding{}
-	e.report.Explained = &Explained{Pages: m.pages, MaxPages: e.MaxPages, Rows: m.rows, Seconds: m.seconds, OnCopy: onCopy}
-	if m.pages <= e.MaxPages {
-		if len(e.relations) > 0 && e.tablePages <= e.MaxPages {
-			e.report.warn("Too small to tell: its tables have %s in all, so even reading them whole would pass. Load a realistic number of rows first.",
-				human.Count(e.tablePages, "page"))
+	e.report.Explained.OnCopy = true
+	e.warnOnce("The statement was measured on the real tables without its writes, and with them on a copy. The larger figure counts.")
+	for i, q := range queries {
+		if !q.Writes() {
+			continue
 		}
-		return nil, cause.Diagnosis{}
+		m, err := copied.Measure(ctx, q)
+		if err != nil {
+			return fmt.Errorf("running the statement on a copy: %w", err)
+		}
+		if m.Pages > measured[i].Pages {
+			measured[i] = m
+		}
 	}
-	in := e.instance
-	d := cause.Diagnose(cause.Facts{
-		Sources: e.sources(), Relations: e.relations, TakenNames: e.takenNames, Accesses: m.accesses, Pages: m.pages, Rows: m.rows, OnCopy: onCopy, Now: time.Now(), Roles: in.Roles,
-		Holders: slices.DeleteFunc(e.holders, func(h stats.XminHolder) bool {
-			return cmp.Or(h.Database, in.Database) != in.Database || (h.Seconds > 0 && h.Seconds < oldHolder.Seconds())
-		}),
-	})
-	f := Finding{Finding: report.Finding{
-		Database: sqltext.Printable(in.Databases[in.Database].Name), User: sqltext.Printable(in.Roles[in.Role]),
-		Fingerprint: sqltext.FingerprintOf(e.SQL).Label(), Query: sqltext.Redact(e.SQL, maxQueryBytes),
-		RowsPerCall: &m.rows, PagesPerCall: &m.pages, Relations: e.relationsRead(m),
-	}}
-	f.take(d)
+	return nil
+}
+
+func (e *explanation) sum(measured []sandbox.Measurement) {
+	result := e.report.Explained
+	e.Accesses = map[stats.OID]stats.Access{}
+	for _, m := range measured {
+		result.Pages, result.Rows, result.Seconds = result.Pages+m.Pages, max(result.Rows, m.Rows), result.Seconds+m.Seconds
+		for oid, access := range m.Accesses(e.Catalog) {
+			e.Accesses[oid] = e.Accesses[oid].Add(access)
+		}
+	}
+	e.Pages, e.Rows = result.Pages, result.Rows
+	e.Plan = new(slices.MaxFunc(measured, func(a, b sandbox.Measurement) int { return cmp.Compare(a.Pages, b.Pages) }).Plan)
+}
+
+func (e *explanation) warnIfSmall() {
+	var pages float64
+	for _, table := range e.Catalog.Relations {
+		pages += float64(table.Pages)
+	}
+	if len(e.Catalog.Relations) > 0 && pages <= e.MaxPages {
+		e.report.Warn("Too small to tell: the statement's tables have %s in all, so even reading them whole would pass. Load a realistic number of rows first.",
+			human.Count(pages, "page"))
+	}
+}
+
+func (e *explanation) diagnose(ctx context.Context) {
+	f := report.Finding{
+		Database: sqltext.Printable(e.Database), User: sqltext.Printable(e.Role),
+		Fingerprint: sqltext.FingerprintOf(e.SQL).Label(), Query: sqltext.Redact(e.SQL, report.MaxQueryBytes),
+		RowsPerCall: &e.Rows, PagesPerCall: &e.Pages, Relations: report.RelationsRead(e.Catalog, e.Accesses),
+	}
+	d := advise.Diagnose(e.Evidence)
+	if f.SetDiagnosis(d); e.unmeasured != nil {
+		f.Note("A part of the statement was not measured, because %v.", e.unmeasured)
+	}
+	if e.Prove && d.Table != nil {
+		prove(ctx, &f, &e.subject, d, e.ProofOptions)
+	}
+	if f.Fix != nil && slices.ContainsFunc(f.Fix.SQL, func(sql string) bool { return strings.HasPrefix(sql, "ALTER ROLE") }) {
+		f.Note("The fix names the role that explain connected as. Put the poller's role in its place.")
+	}
 	e.report.Findings = append(e.report.Findings, f)
-	return &e.report.Findings[0], d
-}
-
-func (e *explanation) relationsRead(m measurement) []report.Relation {
-	var read []report.Relation
-	add := func(table *postgres.Relation, oid stats.OID, index string) {
-		if pages := m.accesses[oid].Pages; pages > 0 {
-			read = append(read, report.Relation{
-				Schema: sqltext.Printable(table.Name.Schema), Table: sqltext.Printable(table.Name.Name), Index: sqltext.Printable(index), PagesPerCall: pages,
-			})
-		}
-	}
-	for _, table := range e.relations {
-		add(table, table.OID, "")
-		for _, index := range table.Indexes {
-			add(table, index.OID, index.Name)
-		}
-	}
-	slices.SortStableFunc(read, func(a, b report.Relation) int { return cmp.Compare(b.PagesPerCall, a.PagesPerCall) })
-	return read[:min(len(read), report.MaxRelations)]
 }

@@ -1,143 +1,205 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/pgflatline/pgflatline/internal/diagnose/cause"
+	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/human"
-	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
-	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// Limits bound the running of one statement, with its copy and its trials.
-type Limits struct {
-	Timeout time.Duration
-	MaxRows int
+// maxQueriesTried bounds the queries of one function that are measured in search of the costly one.
+const maxQueriesTried = 4
+
+// A proof measures fixes for a subject, on a copy at site. The site is the subject itself unless --prove.dsn is given.
+type proof struct {
+	finding       *report.Finding
+	subject, site *subject
+	copied        *sandbox.Copy
 }
 
-// DefaultLimits are modest enough for a production server.
-func DefaultLimits() Limits { return Limits{Timeout: time.Minute, MaxRows: 1_000_000} }
-
-const (
-	// leastCut is the factor by which a fix must cut pages to be called proved.
-	leastCut = 2
-	// cheapCopy is the factor by which a fresh copy must undercut the real table to be the diagnosis itself.
-	cheapCopy = 10
-)
-
-var errStandby = errors.New("a standby cannot create the temporary copy: run it on the primary, or on a restored backup")
-
-// onCopy runs use with copies of the subject's tables, and removes them.
-func onCopy(ctx context.Context, session *postgres.Session, in *stats.Instance, s *subject, limits Limits, use func(context.Context, *scratch) error) error {
-	role := in.Roles[in.Role]
-	switch grants := s.grants(role); {
-	case in.Standby:
-		return errStandby
-	case grants != "":
-		return errors.New("the role cannot read the table. That takes: " + grants)
-	case s.missingValues() > 0:
-		return errors.New("its values are not known")
-	case sqltext.KindOf(s.source.SQL) == sqltext.Call:
-		return errors.New("CALL and DO cannot be measured: put the query inside in a file, and run pgflatline explain on that")
+// prove puts the outcome in the finding. Failing to is a note, not an error.
+func prove(ctx context.Context, f *report.Finding, s *subject, d advise.Diagnosis, options ProofOptions) {
+	p := &proof{finding: f, subject: s, site: s}
+	if err := p.run(ctx, d, options); err != nil {
+		f.Note("Not proved: %v", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, limits.Timeout)
-	defer cancel()
-	err := session.Sandbox(ctx, true, func(box *postgres.Sandbox) error {
-		var denied error
-		const noTemp = "SELECT name FROM pg_catalog.current_database() name WHERE NOT pg_catalog.has_database_privilege(name, 'TEMP')"
-		err := box.Run(ctx, postgres.Query{SQL: noTemp, Each: func(r *postgres.Row) {
-			grant := "GRANT TEMP ON DATABASE " + sqltext.QuoteName(r.Text()) + " TO " + sqltext.QuoteName(role) + ";"
-			denied = errors.New("the role cannot create a temporary table. That takes: " + grant)
-		}})
-		if err = errors.Join(err, denied); err != nil {
-			return err
-		}
-		c, err := newScratch(ctx, box, s, limits.MaxRows)
-		if err != nil {
-			return err
-		}
-		return use(ctx, c)
-	})
-	return explainTimeout(err, limits, " or lower --prove.max-rows")
 }
 
-func explainTimeout(err error, limits Limits, or string) error {
-	if postgres.SQLState(err) == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("it did not finish in %s: raise --timeout%s", limits.Timeout, or)
+func (p *proof) run(ctx context.Context, d advise.Diagnosis, options ProofOptions) (err error) {
+	if options.Elsewhere != nil {
+		if p.site, err = sameElsewhere(ctx, p.subject, *options.Elsewhere); err != nil {
+			return err
+		}
+		defer p.site.server.Close()
+		p.noteOtherIndexes()
+	}
+	queries, err := p.runnable(d)
+	if err != nil {
+		return err
+	}
+	return sandbox.Open(ctx, p.site.sandbox(options.Limits), func(ctx context.Context, box *sandbox.Sandbox) (err error) {
+		if p.copied, err = box.Copy(ctx); err != nil {
+			return err
+		}
+		return p.onCopy(ctx, queries)
+	})
+}
+
+// runnable returns the positions of the queries that may be run, the likeliest to be costly first.
+func (p *proof) runnable(d advise.Diagnosis) (positions []int, err error) {
+	for i, q := range p.subject.Statement.Queries {
+		if len(q.Scans) == 0 || i >= len(p.site.Statement.Queries) {
+			continue
+		}
+		likeliest := d.Scan != nil && q == d.Scan.Query
+		switch refusal := sandbox.Check(p.site.Statement.Queries[i], p.site.Catalog); {
+		case refusal != nil && (likeliest || err == nil):
+			err = refusal
+		case refusal != nil:
+		case likeliest:
+			positions = slices.Insert(positions, 0, i)
+		default:
+			positions = append(positions, i)
+		}
+		if likeliest && err != nil && !slices.Contains(positions, i) {
+			return nil, err
+		}
+	}
+	if len(positions) > 0 {
+		return positions[:min(len(positions), maxQueriesTried)], nil
+	}
+	if gaps := p.subject.Statement.Gaps; err == nil && len(gaps) > 0 {
+		err = errors.New(gaps[0])
+	}
+	return nil, cmp.Or(err, errors.New("the statement reads no table that can be copied"))
+}
+
+func (p *proof) onCopy(ctx context.Context, queries []int) error {
+	for _, note := range p.copied.Notes {
+		p.finding.Note("%s", note)
+	}
+	if err := p.copied.Profile(ctx, p.subject.Statement); err != nil {
+		return err
+	}
+	baseline, q, err := p.reproduce(ctx, queries)
+	if err != nil {
+		return err
+	}
+	e := p.subject.Evidence
+	e.Copy = &advise.CopyEvidence{Custom: baseline.Custom, Generic: baseline.Generic, FreshPages: p.copied.FreshPages(e.Catalog)}
+	if baseline.Reproduced() {
+		e.Copy.Query, e.Plan = q, &baseline.Plan
+		if !p.subject.countersAgree {
+			e.Accesses, e.Pages = baseline.Accesses(e.Catalog), baseline.Pages
+		}
+	} else if !p.subject.countersAgree || (baseline.Guessed && baseline.Pages >= DefaultMaxPages) {
+		return p.notReproduced(baseline)
+	}
+	d := advise.Diagnose(e)
+	p.finding.SetDiagnosis(d)
+	if !baseline.Reproduced() && baseline.Pages < DefaultMaxPages {
+		return p.notReproduced(baseline)
+	}
+	if len(d.Candidates)+len(d.Additions) == 0 {
+		return nil
+	}
+	result, err := p.copied.Search(ctx, p.site.Statement, baseline, d)
+	if err == nil {
+		p.conclude(d, baseline, result)
 	}
 	return err
 }
 
-// prove tries a diagnosis's fixes on a copy, and puts the outcome in the finding. Failing to is a note, not an error.
-func (f *Finding) prove(ctx context.Context, session *postgres.Session, in *stats.Instance, s *subject, d cause.Diagnosis, limits Limits) {
-	if len(d.Fixes) == 0 {
-		return
-	}
-	err := onCopy(ctx, session, in, s, limits, func(ctx context.Context, c *scratch) error {
-		before, err := c.measure(ctx, s, s.source)
-		if err != nil {
-			return err
+// reproduce returns the first query that costs on the copy what the statement does, or else the likeliest that ran.
+func (p *proof) reproduce(ctx context.Context, positions []int) (baseline *sandbox.Baseline, q *query.Query, err error) {
+	for _, i := range positions {
+		b, failure := p.copied.Reproduce(ctx, p.site.Statement.Queries[i], sandbox.Observed{Pages: p.subject.Pages, Rows: p.subject.Rows})
+		switch {
+		case failure != nil:
+			err = cmp.Or(err, failure)
+		case b.Reproduced():
+			return b, p.subject.Statement.Queries[i], nil
+		case baseline == nil && err == nil:
+			baseline, q = b, p.subject.Statement.Queries[i]
 		}
-		return f.tryFixes(ctx, c, s, d, before)
-	})
-	if err != nil {
-		f.note("Not proved: " + err.Error())
+	}
+	if baseline != nil {
+		return baseline, q, nil
+	}
+	return nil, nil, err
+}
+
+func (p *proof) notReproduced(b *sandbox.Baseline) error {
+	costs := fmt.Sprintf("costs %s, against %s on the real tables", human.Count(b.Pages, "page"), human.Number(p.subject.Pages))
+	switch {
+	case b.Guessed:
+		return fmt.Errorf("no values were found that reproduce the cost. With the nearest, a fresh copy %s. "+
+			"If dead rows or stale statistics are not the cause, give --queryid and a --param for each parameter", costs)
+	case p.copied.Share < 1:
+		return fmt.Errorf("a sample of %s %s: raise --prove.max-rows", human.Percent(p.copied.Share), costs)
+	}
+	return fmt.Errorf("a fresh copy %s. The copy has no dead rows, fresh statistics and no cached plan, so one of those makes the difference", costs)
+}
+
+func (p *proof) conclude(d advise.Diagnosis, b *sandbox.Baseline, result sandbox.Result) {
+	f := p.finding
+	if result.Unfinished {
+		f.Note("The time ran out before every candidate was tried: raise --timeout.")
+	}
+	switch best := result.Best; {
+	case best != nil:
+		f.SetFix(d, best.Fix, true)
+		f.Fix.PagesAfter, f.Fix.SameResults, f.Fix.IndexBytes = &best.Pages, &result.SameResults, best.IndexBytes
+		switch {
+		case !b.Reproduced():
+			f.Note("Not proved: %v.", p.notReproduced(b))
+		case b.Ambiguous:
+			f.Note("Not proved: the statement returns its row however many match, so the guessed values assume that few do. Give --queryid and --param to be sure.")
+		case best.CutsToATenth(result.Before):
+			f.Fix.Status = report.Proved
+		default:
+			f.Fix.Status = report.Helps
+		}
+	case len(result.Tried) == 0:
+		return
+	default:
+		f.Fix, f.Upkeep = &report.Fix{Status: report.NothingHelped, Advice: nextSteps(d, b)}, nil
+	}
+	f.Fix.Proved, f.Fix.PagesBefore, f.Fix.GuessedValues = new(f.Fix.Status == report.Proved), &result.Before, b.Guessed
+	f.Fix.CopiedRows, f.Fix.Sampled = &p.copied.Rows, p.copied.Share < 1
+	if f.Fix.Status == report.Helps || f.Fix.Status == report.NothingHelped {
+		f.Fix.Tried = trialsOf(result)
 	}
 }
 
-func (f *Finding) tryFixes(ctx context.Context, c *scratch, s *subject, d cause.Diagnosis, before measurement) error {
-	var onCopies float64
-	for _, access := range before.accesses {
-		onCopies += access.Pages
+// nextSteps keeps the advice of a cause that only a change to the query cures.
+func nextSteps(d advise.Diagnosis, b *sandbox.Baseline) []string {
+	if d.Fix != nil && d.Fix.Summary() == "" && len(d.Fix.Advice) > 0 {
+		return d.Fix.Advice
 	}
-	if before.pages > leastCut*onCopies+DefaultMaxPages {
-		return errors.New("it reads the real table through a view, or a function that names its schema, so the copy cannot take its place")
+	steps := []string{"No index or setting that was tried helps. Purge finished rows, poll less often when there is no work, " +
+		"or change the query so that a condition on its own table excludes the rows that it does not want."}
+	if b.Guessed {
+		steps = append(steps, "A fix had to work for every set of values that reproduces the cost. Give --queryid and a --param for each parameter to narrow that.")
 	}
-	f.Notes = slices.DeleteFunc(f.Notes, func(note string) bool { return note == onlyATrial })
-	alreadyCheap := c.share == 1 && before.pages*cheapCopy < *f.PagesPerCall
-	if alreadyCheap {
-		f.note(fmt.Sprintf("A fresh copy costs %s as it stands. So the definitions are sound, and dead rows, stale statistics or a cached plan are to blame.",
-			human.Count(before.pages, "page")))
-	}
+	return steps
+}
 
-	var best *Fix
-	for _, candidate := range d.Fixes {
-		if candidate.Trial.IsEmpty() {
-			continue
+func trialsOf(result sandbox.Result) (trials []report.Trial) {
+	for _, t := range result.Tried {
+		trial := report.Trial{Change: sqltext.Printable(t.Fix.Summary()), Pages: &t.Pages}
+		if t.Err != nil {
+			trial.Pages, trial.Error = nil, sqltext.Printable(t.Err.Error())
 		}
-		after, indexBytes, err := c.try(ctx, s, candidate.Trial)
-		if err != nil {
-			if strings.HasPrefix(postgres.SQLState(err), "42") && f.Fix != nil && slices.Equal(f.Fix.SQL, candidate.SQL) {
-				f.Fix, f.Upkeep = nil, nil // the server rejects it
-			}
-			return err
-		}
-		fix := fixOf(candidate)
-		fix.noRows = before.result.rows+after.result.rows == 0
-		fix.PagesBefore, fix.PagesAfter, fix.IndexBytes, fix.CopiedRows, fix.Sampled = &before.pages, &after.pages, indexBytes, &c.rows, c.share < 1
-		fix.SameResults = new(after.result == before.result)
-		// An index changes no meaning, but it may change which rows a LIMIT happens to take.
-		sound := *fix.SameResults || (len(candidate.Trial.Edits) == 0 && after.result.rows == before.result.rows)
-		fix.Proved = new(sound && after.pages < before.pages && after.pages*leastCut <= before.pages)
-		if best == nil || (*fix.Proved && (!*best.Proved || after.pages*leastCut < *best.PagesAfter)) {
-			best = fix
-		}
+		trials = append(trials, trial)
 	}
-	switch {
-	case best == nil:
-	case *best.Proved:
-		f.Fix = best
-	case alreadyCheap || before.pages < DefaultMaxPages:
-		f.note("Not proved: the copy is too cheap as it stands to show a gain.")
-	default:
-		best.SQL, best.Changes, best.Advice = nil, nil, []string{"What was tried did not help, so it is not advised."}
-		f.Fix, f.Upkeep = best, nil
-	}
-	return nil
+	return trials
 }

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/diagnose/cause"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 

@@ -6,21 +6,19 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
-const (
-	// catalogTime bounds each reading of the statistics or the catalogs.
-	catalogTime = 30 * time.Second
-	// progressEvery is how often a long window says that it is still running.
-	progressEvery = 10 * time.Second
-)
+// progressEvery is how often a long window says that it is still running.
+const progressEvery = 10 * time.Second
 
 // WatchOptions say which server to watch, and how far to go.
 type WatchOptions struct {
@@ -29,33 +27,41 @@ type WatchOptions struct {
 	// QueryID, unless it is 0, leaves all other statements out.
 	QueryID int64
 	// Params are the values of $1, $2 and so on.
-	Params []string
-	Prove  bool
-	Limits Limits
+	Params []query.Value
+	ProofOptions
 	// Queries, if not nil, returns an exporter's list, for the span ranks and services.
 	Queries  func(context.Context) ([]report.Query, error)
 	Progress func(string)
 }
 
-// A window is two views of one server.
-type window struct{ first, last *monitor.Snapshot }
-
 // Watch measures a live server, and diagnoses what it finds. Without Prove it runs no statement but its own.
-func Watch(ctx context.Context, options WatchOptions) (*Report, error) {
-	w, err := observe(ctx, options)
+func Watch(ctx context.Context, options WatchOptions) (*report.Diagnosis, error) {
+	server, err := postgres.NewServer(options.Server.Credentials)
 	if err != nil {
 		return nil, err
 	}
-	result := &Report{Findings: []Finding{}, Blind: w.last.Blind, WindowSeconds: w.seconds()}
+	defer server.Close()
+	sent := &sentTexts{calls: map[sentKey][]postgres.SentText{}}
+	w, err := observe(ctx, options, func(ctx context.Context) {
+		sent.sample(ctx, server, func() bool { return false })
+		server.Disconnect()
+	})
+	if err != nil {
+		return nil, err
+	}
+	result := &report.Diagnosis{
+		Findings: []report.Finding{}, Blind: w.last.Blind, WindowSeconds: w.seconds(),
+		DeadRows: w.deadRows(options.Server.Thresholds), OldestSnapshot: w.oldestSnapshot(),
+	}
 	for _, db := range w.last.Databases {
 		if db.Err != nil {
-			result.warn("The tables of database %s could not be read: %v", sqltext.QuoteName(db.Name), db.Err)
+			result.Warn("The tables of database %s could not be read: %v", sqltext.QuoteName(db.Name), db.Err)
 		}
 	}
 	statements := w.last.Findings()
 	if options.QueryID == 0 {
 		result.Unexplained = w.unexplained(options.Server.Thresholds)
-	} else if statements, err = result.narrow(w.last, options.QueryID); err != nil {
+	} else if statements, err = narrow(result, w.last, options.QueryID); err != nil {
 		return nil, err
 	}
 	if len(statements) == 0 {
@@ -65,23 +71,19 @@ func Watch(ctx context.Context, options WatchOptions) (*Report, error) {
 	var queries []report.Query
 	if options.Queries != nil {
 		if queries, err = options.Queries(ctx); err != nil {
-			result.warn("No span ranks or services: %v", err)
+			result.Warn("No span ranks or services: %v", err)
 		}
 	}
-	server, err := postgres.NewServer(options.Server.Credentials)
-	if err != nil {
-		return nil, err
-	}
-	defer server.Close()
-	inquiry := &inquiry{WatchOptions: options, window: w, server: server}
-	inquiry.readTexts(ctx, statements)
+	live := &liveDiagnosis{WatchOptions: options, window: w, server: server, sent: sent}
+	live.readTexts(ctx, statements)
 	for _, statement := range statements {
-		result.Findings = append(result.Findings, inquiry.diagnose(ctx, statement, queries))
+		result.Findings = append(result.Findings, live.diagnose(ctx, statement, queries))
 	}
 	return result, ctx.Err()
 }
 
-func observe(ctx context.Context, options WatchOptions) (w window, err error) {
+// observe takes the two snapshots, and runs meanwhile between them.
+func observe(ctx context.Context, options WatchOptions, meanwhile func(context.Context)) (w window, err error) {
 	// Two readings of everything give every figure the same window.
 	options.Server.Limits, options.Server.MinInterval, options.Server.Window = monitor.Limits{}, 0, options.Window
 	m, err := monitor.New(options.Server)
@@ -92,11 +94,11 @@ func observe(ctx context.Context, options WatchOptions) (w window, err error) {
 	read := func() (*monitor.Snapshot, error) {
 		ctx, cancel := context.WithTimeout(ctx, catalogTime)
 		defer cancel()
-		view := m.Collect(ctx)
-		if !view.Up() {
-			return nil, view.Sources[0].Err
+		snapshot := m.Collect(ctx)
+		if !snapshot.Up() {
+			return nil, snapshot.Sources[0].Err
 		}
-		return view, ctx.Err()
+		return snapshot, ctx.Err()
 	}
 	// The very first reading pauses for the texts, which would start the tables' window later than the statements'.
 	for range 2 {
@@ -104,14 +106,19 @@ func observe(ctx context.Context, options WatchOptions) (w window, err error) {
 			return w, err
 		}
 	}
-	for end := w.first.At.Add(options.Window); time.Now().Before(end); {
-		left := time.Until(end)
-		options.Progress(fmt.Sprintf("Watching the server: %s to go", human.Seconds(max(left.Round(time.Second).Seconds(), 1))))
+	waiting, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { meanwhile(waiting) })
+	for end := w.first.At.Add(options.Window); time.Now().Before(end) && ctx.Err() == nil; {
+		options.Progress(fmt.Sprintf("Watching the server: %s to go", human.Seconds(max(time.Until(end).Round(time.Second).Seconds(), 1))))
 		select {
-		case <-time.After(min(left, progressEvery)):
+		case <-time.After(min(time.Until(end), progressEvery)):
 		case <-ctx.Done():
-			return w, ctx.Err()
 		}
+	}
+	stop()
+	if running.Wait(); ctx.Err() != nil {
+		return w, ctx.Err()
 	}
 	if w.last, err = read(); err != nil {
 		return w, err
@@ -122,27 +129,21 @@ func observe(ctx context.Context, options WatchOptions) (w window, err error) {
 	return w, nil
 }
 
-func (w window) seconds() float64 { return w.last.At.Sub(w.first.At).Seconds() }
-
 // narrow returns the findings with a query ID, and says so if its statements are no findings.
-func (r *Report) narrow(view *monitor.Snapshot, queryID int64) ([]monitor.Statement, error) {
+func narrow(r *report.Diagnosis, snapshot *monitor.Snapshot, queryID int64) ([]monitor.Statement, error) {
 	other := func(s monitor.Statement) bool { return s.QueryID != queryID }
-	findings := slices.DeleteFunc(view.Findings(), other)
-	if len(findings) > 0 || view.Statements == nil {
+	findings := slices.DeleteFunc(snapshot.Findings(), other)
+	if len(findings) > 0 || snapshot.Statements == nil {
 		return findings, nil
 	}
-	named := slices.DeleteFunc(slices.Clone(view.Statements.Exported), other)
-	if len(named) == 0 && len(view.Blind) == 0 {
+	named := slices.DeleteFunc(slices.Clone(snapshot.Statements.Exported), other)
+	if len(named) == 0 && len(snapshot.Blind) == 0 {
 		return nil, fmt.Errorf("no watched statement has queryid %d: is this the server that the alert named?", queryID)
 	}
 	for _, s := range named {
 		u := s.Window
-		r.warn("Queryid %s in database %s does not meet the rule now: %s, at %s and %s each.", strconv.FormatInt(queryID, 10), sqltext.QuoteName(s.DatabaseName),
+		r.Warn("Queryid %s in database %s does not meet the rule now: %s, at %s and %s each.", strconv.FormatInt(queryID, 10), sqltext.QuoteName(s.DatabaseName),
 			human.Count(u.Calls, "call"), human.Count(u.PerCall(u.Pages()), "page"), human.Count(u.PerCall(u.Rows), "row"))
 	}
 	return nil, nil
-}
-
-func (r *Report) warn(format string, args ...any) {
-	r.Warnings = append(r.Warnings, sqltext.Printable(fmt.Sprintf(format, args...)))
 }

@@ -14,6 +14,11 @@ import (
 
 const maxReaders = 3
 
+// A window is two snapshots of one server.
+type window struct{ first, last *monitor.Snapshot }
+
+func (w window) seconds() float64 { return w.last.At.Sub(w.first.At).Seconds() }
+
 func tableAccess(t monitor.Table) stats.Access {
 	blocks := t.Heap.Add(t.Toast)
 	return stats.Access{Scans: float64(t.SeqScans), Pages: float64(blocks.Hit + blocks.Read), Tuples: float64(t.SeqRowsRead), Written: float64(t.Inserted + t.Updated + t.Deleted)}
@@ -23,14 +28,14 @@ func indexAccess(i monitor.Index) stats.Access {
 	return stats.Access{Scans: float64(i.Scans), Pages: float64(i.Blocks.Hit + i.Blocks.Read), Tuples: float64(i.TuplesRead), Fetched: float64(i.TuplesFetched)}
 }
 
-func accessesIn(view *monitor.Snapshot, database stats.OID) map[stats.OID]stats.Access {
+func accessesIn(snapshot *monitor.Snapshot, database stats.OID) map[stats.OID]stats.Access {
 	accesses := map[stats.OID]stats.Access{}
-	for _, t := range view.Tables {
+	for _, t := range snapshot.Tables {
 		if t.Database == database {
 			accesses[t.OID] = tableAccess(t)
 		}
 	}
-	for _, i := range view.Indexes {
+	for _, i := range snapshot.Indexes {
 		if i.Database == database {
 			accesses[i.OID] = indexAccess(i)
 		}
@@ -51,13 +56,36 @@ func (w window) accesses(database stats.OID, calls float64) map[stats.OID]stats.
 	return accesses
 }
 
-// holders are those that have kept one snapshot through the window, where it matters to the database.
+// tableAccesses is how each of a database's tables was read during the window, its indexes included.
+func (w window) tableAccesses(database stats.OID) map[stats.OID]stats.Access {
+	accesses := w.accesses(database, 1)
+	for _, i := range w.last.Indexes {
+		if i.Database == database {
+			accesses[i.TableOID] = accesses[i.TableOID].Add(accesses[i.OID])
+			delete(accesses, i.OID)
+		}
+	}
+	return accesses
+}
+
+// pagesWithIndexes returns a function that adds up the window's pages in some of a database's tables.
+func (w window) pagesWithIndexes(database stats.OID) func([]stats.OID) float64 {
+	accesses := w.tableAccesses(database)
+	return func(tables []stats.OID) (pages float64) {
+		for _, oid := range tables {
+			pages += accesses[oid].Pages
+		}
+		return pages
+	}
+}
+
+// holders are those that have kept one snapshot through the window, where it matters to the database. 0 is any database.
 func (w window) holders(database stats.OID) []stats.XminHolder {
 	return slices.DeleteFunc(slices.Clone(w.last.XminHolders), func(h stats.XminHolder) bool {
 		lasted := slices.ContainsFunc(w.first.XminHolders, func(earlier stats.XminHolder) bool {
 			return earlier.Kind == h.Kind && earlier.Name == h.Name && earlier.Transactions <= h.Transactions
 		})
-		return !lasted || cmp.Or(h.Database, database) != database || (h.Seconds > 0 && h.Seconds < w.seconds())
+		return !lasted || (database != 0 && cmp.Or(h.Database, database) != database) || (h.Seconds > 0 && h.Seconds < w.seconds())
 	})
 }
 
@@ -83,19 +111,34 @@ func (w window) readers(table monitor.Table) []monitor.Statement {
 	return readers
 }
 
-// otherReaders names what else reads a statement's busiest table, if the numbers do not agree.
-func (w window) otherReaders(s monitor.Statement) []Reader {
-	if ratio, known := detect.ExplainedRatio(s.Window, s.RelationsWork); !known || ratio >= report.Agreeing || len(s.Relations) == 0 {
+// others are the other statements that read a statement's busiest table.
+func (w window) others(s monitor.Statement) []monitor.Statement {
+	if len(s.Relations) == 0 {
 		return nil
 	}
 	load := s.Relations[0]
-	var others []Reader
-	for _, other := range w.readers(monitor.Table{OID: load.TableOID, Database: s.Database, Table: stats.Table{Schema: load.Schema, Name: load.Table}}) {
-		if other.StatementKey != s.StatementKey && len(others) < maxReaders {
-			others = append(others, Reader{strconv.FormatInt(other.QueryID, 10), other.Text.Redacted, other.Window.PagesPerSecond()})
-		}
+	readers := w.readers(monitor.Table{OID: load.TableOID, Database: s.Database, Table: stats.Table{Schema: load.Schema, Name: load.Table}})
+	return slices.DeleteFunc(readers, func(other monitor.Statement) bool { return other.StatementKey == s.StatementKey })
+}
+
+// otherReaders names the busiest of the others, if the numbers do not agree.
+func (w window) otherReaders(s monitor.Statement) (readers []report.Reader) {
+	if ratio, known := detect.ExplainedRatio(s.Window, s.RelationsWork); !known || ratio >= report.Agreeing {
+		return nil
 	}
-	return others
+	others := w.others(s)
+	for _, other := range others[:min(len(others), maxReaders)] {
+		readers = append(readers, report.Reader{QueryID: strconv.FormatInt(other.QueryID, 10), Query: other.Text.Redacted, PagesPerSecond: other.Window.PagesPerSecond()})
+	}
+	return readers
+}
+
+func (w window) countersDescribe(s monitor.Statement, t detect.Thresholds) bool {
+	var others []stats.Usage
+	for _, other := range w.others(s) {
+		others = append(others, other.Window)
+	}
+	return s.RelationsWork.Pages() == 0 || t.CountersDescribe(s.Window, s.RelationsWork, others)
 }
 
 // nestedIn returns the statement that runs inside s and has most of its pages, which track = all shows; or nil.

@@ -180,8 +180,8 @@ func TestAFindingIsLinkedToItsTablesThroughViewsFunctionsAndPartitions(t *testin
 		if ratio, _ := detect.ExplainedRatio(s.Window, s.RelationsWork); math.Abs(ratio-1) > 0.1 || !strings.HasPrefix(s.Relations[0].Table, "jobs") {
 			return fmt.Errorf("ratio %v over %+v", ratio, s.Relations)
 		}
-		if view := stats.OID(number(t, app, "SELECT 'due'::regclass::int8")); !slices.Equal(s.ChosenRelations, []stats.OID{view}) {
-			return fmt.Errorf("chose %v, want the view %d", s.ChosenRelations, view)
+		if view := stats.OID(number(t, app, "SELECT 'due'::regclass::int8")); slices.Index(s.Tables, view) != 0 {
+			return fmt.Errorf("chose %v, want the view %d", s.Tables, view)
 		}
 		return nil
 	})

@@ -105,10 +105,7 @@ type Statement struct {
 
 	// The rest is set only for a statement that meets the rule or is near it.
 
-	// ChosenRelations has the table or view that each name stands for, in the text and in the functions that it calls.
-	// A name that matches nothing, or only idle relations in several schemas, has no item.
-	ChosenRelations []stats.OID
-	// Tables are those relations, their partitions and what their views read, idle ones included.
+	// Tables are the relations that it names, in its text and in its functions, with their partitions and what their views read.
 	Tables []stats.OID
 	// Relations, busiest first, and RelationsWork, their sum, cover the same time as Window.
 	Relations     []RelationLoad

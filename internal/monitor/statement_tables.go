@@ -22,8 +22,8 @@ const (
 type statementTables struct {
 	resolvedAt time.Time
 	names      [][]stats.RelationCandidate
-	// chosen and tables are the result of detect.ChooseRelations. They are replaced, never changed, so snapshots can share them.
-	chosen, tables []stats.OID
+	// tables is the result of detect.ChooseRelations. It is replaced, never changed, so snapshots can share it.
+	tables []stats.OID
 	// history is the work on tables and their indexes.
 	history *stats.History
 }
@@ -38,11 +38,11 @@ func resolveNames(ctx context.Context, session *postgres.Session, suspects []*st
 		if budget--; budget < 0 {
 			break
 		}
-		functions, err := session.Functions(ctx, text.functions)
+		behind, err := session.RelationsBehind(ctx, text.functions)
 		if err != nil {
 			return err
 		}
-		names, err := session.Resolve(ctx, text.relations, functions)
+		names, err := session.Resolve(ctx, slices.Concat(text.relations, behind))
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func resolveNames(ctx context.Context, session *postgres.Session, suspects []*st
 // trackTables chooses which tables a suspect reads, raises their tier and records the work on them.
 func (db *database) trackTables(entry *statementEntry) {
 	reads := &entry.Value.suspect.reads
-	reads.chosen, reads.tables = detect.ChooseRelations(reads.names, entry.Recent.Pages(), func(tables []stats.OID) float64 {
+	reads.tables = detect.ChooseRelations(reads.names, entry.Recent.Pages(), func(tables []stats.OID) float64 {
 		_, recent := db.workOn(tables)
 		return recent.Pages()
 	})

@@ -228,7 +228,7 @@ func (w *statementTracker) describe(in *stats.Instance, relations *relationTrack
 		if !suspect.lastFound.IsZero() {
 			s.LastFound, s.History = suspect.lastFound, c.History.Points()
 		}
-		s.ChosenRelations, s.Tables = suspect.reads.chosen, suspect.reads.tables
+		s.Tables = suspect.reads.tables
 		s.Relations, s.RelationsWork = relations.loads(s.Database, &suspect.reads, s.Window.Seconds)
 	}
 	return statements

@@ -13,7 +13,7 @@ const (
 	InsufficientPrivilege = "42501"
 	NoSuchDatabase        = "3D000"
 	QueryCanceled         = "57014"
-	ReadOnlyTransaction   = "25006"
+	LockNotAvailable      = "55P03"
 	protocolViolation     = "08P01"
 	featureNotSupported   = "0A000"
 )
@@ -24,16 +24,6 @@ func SQLState(err error) string {
 		return pgErr.Code
 	}
 	return ""
-}
-
-// WithoutValues takes the quoted value out of a data exception, such as an invalid input.
-func WithoutValues(err error) error {
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && strings.HasPrefix(pgErr.Code, "22") {
-		if first, last := strings.Index(pgErr.Message, `"`), strings.LastIndex(pgErr.Message, `"`); first < last {
-			pgErr.Message = pgErr.Message[:first] + "?" + pgErr.Message[last+1:]
-		}
-	}
-	return err
 }
 
 // connectError puts pgx's report, a line for each address and TLS mode tried, on one line.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -38,5 +40,5 @@ func columnOr(e *stats.Extension, column, fallback string) string {
 }
 
 func extensionFunction(e *stats.Extension, name string) string {
-	return QuoteIdentifier(e.Schema, name)
+	return pgx.Identifier{e.Schema, name}.Sanitize()
 }

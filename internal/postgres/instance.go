@@ -3,10 +3,11 @@ package postgres
 import (
 	"context"
 
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-var trackingSettings = TextArray([]string{
+var trackingSettings = sqltext.Array([]string{
 	stats.SettingTrack, stats.SettingMaxStatements, stats.SettingComputeQueryID,
 	stats.SettingTrackCounts, stats.SettingPreload,
 })

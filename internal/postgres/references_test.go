@@ -33,11 +33,11 @@ func TestResolveIsLinearInPartitions(t *testing.T) {
 		}
 		pg.Exec(t, "postgres", "ANALYZE", "SELECT pg_stat_statements_reset()")
 		err := server.WithConn(ctx, func(session *postgres.Session) error {
-			functions, err := session.Functions(ctx, []sqltext.Name{{Name: "take"}})
+			relations, err := session.RelationsBehind(ctx, []sqltext.Name{{Name: "take"}})
 			if err != nil {
 				return err
 			}
-			names, err := session.Resolve(ctx, nil, functions)
+			names, err := session.Resolve(ctx, relations)
 			if err == nil && (len(names) != 1 || len(names[0][0].Tables) != partitions+2) {
 				return fmt.Errorf("want the view, the table and %d partitions, got %v", partitions, names)
 			}

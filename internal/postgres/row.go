@@ -2,13 +2,11 @@ package postgres
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"math"
 	"strconv"
-	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -34,9 +32,6 @@ func (r *Row) next() []byte {
 
 // NextIsNull looks at the next column without reading it.
 func (r *Row) NextIsNull() bool { return len(r.values) > 0 && r.values[0] == nil }
-
-// More reports whether a column is left.
-func (r *Row) More() bool { return len(r.values) > 0 }
 
 // Int reads a smallint, integer or bigint.
 func (r *Row) Int() int64 {
@@ -69,6 +64,14 @@ func (r *Row) Bool() bool {
 // Text reads a text, name or "char".
 func (r *Row) Text() string { return string(r.next()) }
 
+// Texts reads a JSON array of strings that was cast to text.
+func (r *Row) Texts() (texts []string) {
+	if value := r.next(); value != nil && json.Unmarshal(value, &texts) != nil {
+		r.err = errColumnType
+	}
+	return texts
+}
+
 // Time reads a timestamptz.
 func (r *Row) Time() time.Time {
 	const epochMicros = 946_684_800_000_000 // 2000-01-01, where PostgreSQL counts from
@@ -90,17 +93,3 @@ func IntArray[N ~int64 | ~uint32](numbers []N) string {
 	}
 	return string(append(array, '}'))
 }
-
-var arrayEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
-// TextArray writes strings as an array argument.
-func TextArray(texts []string) string {
-	quoted := make([]string, len(texts))
-	for i, text := range texts {
-		quoted[i] = `"` + arrayEscaper.Replace(text) + `"`
-	}
-	return "{" + strings.Join(quoted, ",") + "}"
-}
-
-// QuoteIdentifier quotes a name, or the parts of a qualified one, for use in SQL.
-func QuoteIdentifier(parts ...string) string { return pgx.Identifier(parts).Sanitize() }

@@ -30,8 +30,6 @@ type Query struct {
 	Args []string
 	// Each, if not nil, is called for every row.
 	Each func(*Row)
-	// AsText asks for every column as text, whatever its type.
-	AsText bool
 	// RawText skips conversion to UTF-8. Shared catalogs and other backends' texts
 	// may be in any encoding, and one untranslatable byte would fail the query.
 	RawText bool
@@ -66,18 +64,14 @@ func (s *Session) Read(ctx context.Context, queries ...Query) error {
 	// The server gives up first, which keeps the connection usable.
 	timeout := max(time.Until(deadline)*9/10, time.Millisecond)
 	guard := Query{SQL: guardSQL, Args: []string{milliseconds(timeout), milliseconds(min(timeout, maxLockWait)), s.encodingFor(queries)}}
-	return s.pipeline(ctx, OwnMark, append([]Query{guard}, queries...)...)
+	return s.Run(ctx, append([]Query{guard}, queries...)...)
 }
 
-// pipeline sends the queries in one round trip, each followed by suffix.
-func (s *Session) pipeline(ctx context.Context, suffix string, queries ...Query) error {
+// Run sends the queries in one round trip, with none of Read's guards.
+func (s *Session) Run(ctx context.Context, queries ...Query) error {
 	var batch pgconn.Batch
 	for _, query := range queries {
-		formats := binaryResults
-		if query.AsText {
-			formats = nil
-		}
-		batch.ExecParams(query.SQL+suffix, textParams(query.Args...), nil, nil, formats)
+		batch.ExecParams(query.SQL+OwnMark, textParams(query.Args...), nil, nil, binaryResults)
 	}
 	results := s.conn.ExecBatch(ctx, &batch)
 	var row Row
@@ -91,6 +85,15 @@ func (s *Session) pipeline(ctx context.Context, suffix string, queries ...Query)
 	}
 	return errors.Join(results.Close(), row.err)
 }
+
+// Encoding is the client_encoding under which the server's texts can be read.
+func (s *Session) Encoding() string { return s.encodingFor(nil) }
+
+// Major is the server's major version.
+func (s *Session) Major() int { return s.major }
+
+// PID is the process ID that the connection was given. Behind a pooler it is no backend's.
+func (s *Session) PID() int64 { return int64(s.conn.PID()) }
 
 func (s *Session) encodingFor(queries []Query) string {
 	const unconverted = "SQL_ASCII"

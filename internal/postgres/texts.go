@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -50,10 +51,25 @@ func (s *Session) ActiveTexts(ctx context.Context, queryIDs []int64) ([]ActiveTe
 	return texts, err
 }
 
-// SentTexts calls each with what every backend last sent, if it is whole. The texts are not redacted.
-func (s *Session) SentTexts(ctx context.Context, each func(database, role stats.OID, text string)) error {
+// A SentText is what a backend was last sent. It is not redacted.
+type SentText struct {
+	Database, Role stats.OID
+	// QueryID is 0 if the server does not show it.
+	QueryID   int64
+	Text      string
+	StartedAt time.Time
+}
+
+// SentTexts calls each with every whole text in pg_stat_activity that was sent after a given time.
+func (s *Session) SentTexts(ctx context.Context, after time.Time, each func(SentText)) error {
+	queryID := "query_id"
+	if s.major < 14 {
+		queryID = "0"
+	}
 	return s.Read(ctx, Query{
-		SQL:     `SELECT DISTINCT datid, usesysid, query FROM pg_stat_get_activity(NULL) WHERE NOT (` + cutSQL + `)`,
-		RawText: true, Each: func(r *Row) { each(r.OID(), r.OID(), r.Text()) },
+		SQL: `SELECT datid, usesysid, ` + queryID + `, query, query_start FROM pg_stat_get_activity(NULL)
+			WHERE query_start > $1 AND pid <> pg_backend_pid() AND leader_pid IS NULL AND NOT (` + cutSQL + `)`,
+		Args: []string{after.UTC().Format(time.RFC3339Nano)}, RawText: true,
+		Each: func(r *Row) { each(SentText{r.OID(), r.OID(), r.Int(), r.Text(), r.Time()}) },
 	})
 }

@@ -4,6 +4,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -46,6 +48,17 @@ type Finding struct {
 	Services []string `json:"services,omitempty"`
 	// SpanRank is its place among the queries by total span time, from 1.
 	SpanRank int `json:"span_rank,omitempty"`
+
+	// Table is the one that the causes are about, with its schema. InnerQuery reads it from inside a function or a view.
+	Table      string `json:"table,omitempty"`
+	InnerQuery string `json:"inner_query,omitempty"`
+	// OtherReaders are listed when the numbers do not agree.
+	OtherReaders []Reader `json:"other_readers,omitempty"`
+	Causes       []Cause  `json:"causes,omitempty"`
+	Fix          *Fix     `json:"fix,omitempty"`
+	Upkeep       []string `json:"upkeep,omitempty"`
+	// Notes say what could not be done, and what would allow it.
+	Notes []string `json:"notes,omitempty"`
 
 	// LastFound and History, oldest first, come only from a running exporter.
 	LastFound time.Time `json:"last_found,omitzero"`
@@ -97,6 +110,25 @@ func RelationOf(load monitor.RelationLoad) Relation {
 		Schema: sqltext.Printable(load.Schema), Table: sqltext.Printable(load.Table), Index: sqltext.Printable(load.Index),
 		Rates: &Rates{load.Work.PagesPerSecond(), load.Work.PerSecond(load.Work.BlocksHit), load.Work.PerSecond(load.Work.BlocksRead)},
 	}
+}
+
+// RelationsRead lists the relations that one run of a statement read, busiest first.
+func RelationsRead(catalog *stats.Catalog, accesses map[stats.OID]stats.Access) (read []Relation) {
+	add := func(table *stats.Relation, oid stats.OID, index string) {
+		if pages := accesses[oid].Pages; pages > 0 {
+			read = append(read, Relation{
+				Schema: sqltext.Printable(table.Name.Schema), Table: sqltext.Printable(table.Name.Name), Index: sqltext.Printable(index), PagesPerCall: pages,
+			})
+		}
+	}
+	for _, table := range catalog.Relations {
+		add(table, table.OID, "")
+		for _, index := range table.Indexes {
+			add(table, index.OID, index.Name)
+		}
+	}
+	slices.SortStableFunc(read, func(a, b Relation) int { return cmp.Compare(b.PagesPerCall, a.PagesPerCall) })
+	return read[:min(len(read), MaxRelations)]
 }
 
 // quotient is nil where there is nothing to divide by.

@@ -61,6 +61,7 @@ type Index struct {
 // A RelationCandidate is one relation that a name in a statement may stand for.
 type RelationCandidate struct {
 	Relation OID
+	Schema   string
 	// Tables are the relation itself, its partitions, and what a view reads.
 	Tables []OID
 }

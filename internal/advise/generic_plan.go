@@ -1,0 +1,26 @@
+package advise
+
+import (
+	"fmt"
+
+	"github.com/pgflatline/pgflatline/internal/query"
+)
+
+func genericPlan(a *analysis) *result {
+	if !a.mayBeGenericOnly() {
+		return nil
+	}
+	fix := &Fix{Settings: []Setting{CustomPlans}}
+	if a.Copy != nil && a.Copy.Generic {
+		return &result{fix: fix, final: true, evidence: "On a copy, a plan for the statement's own values is cheap. The plan for all values, " +
+			"which a prepared statement gets from its sixth call, is not. " + a.describeAccess()}
+	}
+	i := a.rightIndex()
+	if i == nil || !a.scan.Where.Has(func(t *query.Test) bool {
+		return t.HasParams && narrowsAny(query.Condition{Test: t}, i.searchKeys(a.scan))
+	}) {
+		return nil
+	}
+	return &result{fix: fix, final: true, evidence: fmt.Sprintf("%s serves the statement, but is searched by a parameter. From its sixth call a prepared "+
+		"statement may get one plan for all values, which expects many rows to match. %s", quote(i.Name), a.describeAccess())}
+}

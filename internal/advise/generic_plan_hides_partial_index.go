@@ -1,0 +1,35 @@
+package advise
+
+import (
+	"fmt"
+
+	"github.com/pgflatline/pgflatline/internal/query"
+)
+
+func hiddenPartialIndex(a *analysis) *result {
+	if !a.mayBeGenericOnly() || (a.driver != nil && !a.driver.Where.IsTrue()) {
+		return nil
+	}
+	i := a.firstIndex(func(i *index) bool {
+		byParameter := a.scan.Where.Has(func(t *query.Test) bool { return t.HasParams && i.sharesColumn(t) })
+		constants := a.scan.Where.Weakened(func(t *query.Test) bool { return !t.HasParams })
+		return a.idle(i) && byParameter && !constants.Implies(i.Where) && (a.scan.Where.Implies(i.Where) || a.valuesHidden(i))
+	})
+	if i == nil {
+		return nil
+	}
+	fix := &Fix{Settings: []Setting{CustomPlans}, Advice: []string{"Writing the state as a literal in the query does as well."}}
+	return &result{
+		evidence: fmt.Sprintf("The state is a parameter. From its sixth call a prepared statement may get one plan for all values, "+
+			"which cannot use the partial index %s. %s", quote(i.Name), a.describeAccess()),
+		fix: fix, final: true,
+	}
+}
+
+// mayBeGenericOnly is false if a custom plan is known to cost as much, or if the parameters may be constants that pg_stat_statements took out.
+func (a *analysis) mayBeGenericOnly() bool {
+	if a.Copy != nil && (a.Copy.Custom || a.Copy.Generic) {
+		return a.mayBeGeneric() && !a.Copy.Custom
+	}
+	return a.mayBeGeneric() && (!a.Statement.Source.Normalized || a.scan.Query.Function != nil)
+}

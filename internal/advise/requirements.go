@@ -1,0 +1,162 @@
+package advise
+
+import (
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// indexRequirements are what a scan asks of an index.
+type indexRequirements struct {
+	scan      *query.Scan
+	predicate query.Condition
+	// equal keys have one value, lists have several, and joins take theirs from another table.
+	equal, lists, joins []query.Key
+	// ranges has the LIKE prefixes first, then the times. A row comparison has several keys.
+	ranges [][]query.Key
+	order  []query.Key
+	// long keys are compared for equality, but may be too long for a B-tree. contains are those of @> and the like.
+	long, contains []query.Key
+	// branches are those of an OR that no one key serves.
+	branches []query.Condition
+}
+
+// requirements sorts a scan's conditions into a predicate, of the tests that inPredicate picks, and keys.
+func (a *analysis) requirements(s *query.Scan, where query.Condition, inPredicate func(*query.Test) bool) indexRequirements {
+	r := indexRequirements{scan: s, predicate: where.Weakened(inPredicate)}
+	for _, part := range withoutOptions(where).Conjuncts() {
+		switch {
+		case !r.predicate.IsTrue() && r.predicate.Implies(part):
+		case part.Test != nil:
+			a.addKey(&r, part.Test, part.Test.Operator, part.Test.Many)
+		default:
+			a.addOr(&r, part, inPredicate)
+		}
+	}
+	for _, key := range s.Order {
+		if a.mayOverflow(key, s) {
+			break
+		}
+		r.order = append(r.order, key)
+	}
+	rank := func(keys []query.Key) int {
+		switch {
+		case keys[0].OperatorClass != "":
+			return 0
+		case keys[0].Column != nil && keys[0].Column.Category == stats.CategoryTime:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(r.ranges, func(x, y []query.Key) int { return rank(x) - rank(y) })
+	return r
+}
+
+func (a *analysis) addKey(r *indexRequirements, t *query.Test, operator query.Operator, many bool) {
+	if len(t.Keys) == 0 || t.Operand == query.Volatile || (t.Operand == query.Joined && operator != query.Equal && !r.scan.Correlated && !t.Subquery) {
+		return
+	}
+	key := t.Keys[0]
+	switch {
+	case operator == query.Contains:
+		if key.Column != nil && (key.Column.BaseType == "jsonb" || key.Column.Category == stats.CategoryArray) {
+			r.contains = append(r.contains, key)
+		}
+	case a.mayOverflow(key, r.scan):
+		if operator == query.Equal || operator == query.Prefix && isText(key) {
+			r.long = append(r.long, key)
+		}
+	case operator == query.Equal && t.Operand == query.Joined && !r.scan.Correlated && (many || !t.Subquery):
+		r.joins = append(r.joins, key)
+	case operator == query.Equal && many:
+		r.lists = append(r.lists, key)
+	case operator == query.Equal || operator == query.IsNull:
+		r.equal = append(r.equal, key)
+	case operator == query.Range:
+		r.ranges = append(r.ranges, t.Keys)
+	case operator == query.Prefix && isText(key):
+		r.ranges = append(r.ranges, []query.Key{patternKey(key)})
+	}
+}
+
+// addOr looks for a key that every branch bounds.
+func (a *analysis) addOr(r *indexRequirements, or query.Condition, inPredicate func(*query.Test) bool) {
+	found := false
+	for _, t := range or.Any[0].Tests() {
+		if len(t.Keys) == 0 || inPredicate(t) && t.Operator != query.IsNull || !narrows(or, t.Keys[0]) {
+			continue
+		}
+		if found = true; pins(or, t.Keys[0]) {
+			a.addKey(r, t, query.Equal, true)
+		} else {
+			a.addKey(r, t, query.Range, false)
+		}
+	}
+	const maxBranches = 4
+	if len(or.Any) <= maxBranches && (!found || r.branches == nil) && len(or.Tests()) > 1 {
+		r.branches = or.Any
+	}
+}
+
+func isText(key query.Key) bool {
+	return key.Column == nil || key.Column.Category == stats.CategoryString
+}
+
+// patternKey returns the key as LIKE needs it.
+func patternKey(key query.Key) query.Key {
+	switch {
+	case isBytewise(key):
+	case key.Column != nil && key.Column.BaseType == "bpchar":
+		key.OperatorClass = "bpchar_pattern_ops"
+	case key.Column != nil && key.Column.BaseType == "citext":
+		key.OperatorClass = "citext_pattern_ops"
+	default:
+		key.OperatorClass = "text_pattern_ops"
+	}
+	return key
+}
+
+const (
+	// maxKeyBytes keeps a few keys together under a B-tree's limit of about 2,700 bytes.
+	maxKeyBytes = 1100
+	// shortBytes is far enough below that limit to say that a column holds names, not documents.
+	shortBytes = 256
+)
+
+// mayOverflow reports whether a value could be too long for a B-tree, which would make an INSERT fail.
+func (a *analysis) mayOverflow(key query.Key, s *query.Scan) bool {
+	return slices.ContainsFunc(key.Columns, func(column *stats.Column) bool {
+		switch {
+		case column.MaxBytes > 0 && column.MaxBytes <= maxKeyBytes:
+			return false
+		case a.isBTreeKey(key, s):
+			return false
+		case key.Column == nil && (column.BaseType == "jsonb" || column.BaseType == "json"):
+			// A field that is compared with a short constant holds short values.
+			return !comparedWithShort(key, s) && a.hasToast(s)
+		case column.LongestBytes != nil:
+			return *column.LongestBytes > shortBytes
+		}
+		_, hasDefault := query.DefaultValue(column)
+		return a.hasToast(s) && !hasDefault && !comparedWithShort(key, s) && (column.Stats == nil || column.Stats.Distinct > manyRows)
+	})
+}
+
+func comparedWithShort(key query.Key, s *query.Scan) bool {
+	return s.Where.Has(func(t *query.Test) bool {
+		return t.Key == key.SQL && t.Operator == query.Equal && t.Operand == query.Constant && len(t.Values) > 0 && len(t.Values[0]) <= maxStateBytes
+	})
+}
+
+// isBTreeKey reports whether every row's value is in a B-tree already.
+func (a *analysis) isBTreeKey(key query.Key, s *query.Scan) bool {
+	return slices.ContainsFunc(a.indexesFor(s), func(i *index) bool {
+		return i.Valid && i.Method == "btree" && s.Where.Implies(i.Where) && slices.ContainsFunc(i.Keys, func(k query.Key) bool { return k.SQL == key.SQL })
+	})
+}
+
+// hasToast reports whether any value of the table is longer than about 2 kB.
+func (a *analysis) hasToast(s *query.Scan) bool {
+	return slices.ContainsFunc(a.Catalog.Family(s.Table), func(r *stats.Relation) bool { return r.ToastPages > 0 })
+}

@@ -1,0 +1,185 @@
+package advise
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// maxNameBytes is where the server cuts a name.
+const maxNameBytes = 63
+
+// AdvisedNames matches every name that an advised index or statistics object can have.
+const AdvisedNames = `_(pending|poll)[0-9]*$`
+
+var advisedName = regexp.MustCompile(AdvisedNames)
+
+// A Script is a fix as a person applies it.
+type Script struct {
+	// SQL is all that must be run, in order. Undo takes it back.
+	SQL, Undo []string
+	Advice    []string
+	Warnings  []string
+	// Upkeep is what keeps the statement cheap.
+	Upkeep []string
+}
+
+type scriptWriter struct {
+	*analysis
+	Script
+	taken map[string]bool
+}
+
+// Script writes a fix out. measured says that a trial has given the new indexes' size.
+func (d Diagnosis) Script(fix Fix, measured bool) Script {
+	w := &scriptWriter{analysis: d.analysis, taken: map[string]bool{}}
+	w.SQL, w.Undo, w.Advice = slices.Clone(fix.Maintenance), slices.Clone(fix.UndoMaintenance), slices.Clone(fix.Advice)
+	for _, name := range w.Catalog.IndexNames {
+		w.taken[name] = true
+	}
+	if i := fix.Reindex; i != nil {
+		w.step("REINDEX INDEX CONCURRENTLY "+i.Table.Sibling(i.Name), "")
+	}
+	for _, i := range fix.Indexes {
+		w.createIndex(i)
+	}
+	analyze := fix.Analyze
+	if s := fix.Statistics; s != nil {
+		name := s.Table.Sibling(w.freeName(s.Table, "_poll"))
+		w.step(fmt.Sprintf("CREATE STATISTICS %s (mcv) ON %s FROM %s", name, s.ColumnList(), s.Table.SQLName()), "DROP STATISTICS "+name)
+		analyze = union(analyze, []*stats.Relation{s.Table})
+	}
+	for _, table := range analyze {
+		w.step("ANALYZE "+table.SQLName(), "")
+	}
+	for _, setting := range fix.Settings {
+		w.set(setting)
+	}
+	if i := fix.Drop; i != nil {
+		w.step("DROP INDEX CONCURRENTLY "+i.Table.Sibling(i.Name), concurrently(i.SQL))
+	}
+	w.Warnings, w.Upkeep = w.warnings(fix, measured), w.upkeep(fix)
+	return w.Script
+}
+
+func concurrently(createIndex string) string {
+	return strings.Replace(createIndex, " INDEX ", " INDEX CONCURRENTLY ", 1)
+}
+
+// step adds a statement, and puts the one that undoes it, if any, before the others.
+func (w *scriptWriter) step(sql, undo string) {
+	if w.SQL = append(w.SQL, sql+";"); undo != "" {
+		w.Undo = slices.Insert(w.Undo, 0, undo+";")
+	}
+}
+
+func (w *scriptWriter) set(setting Setting) {
+	target, before := "ROLE "+quote(w.Role)+" IN DATABASE "+quote(w.Database), w.Catalog.Settings[setting.Name]
+	if f := w.scan.Query.Function; f != nil {
+		target, before = "ROUTINE "+f.Signature, ""
+		for _, item := range f.Settings {
+			if value, ok := strings.CutPrefix(item, setting.Name+"="); ok {
+				before = value
+			}
+		}
+	}
+	undo := "RESET " + setting.Name
+	if before != "" {
+		undo = "SET " + setting.Name + " = " + sqltext.QuoteLiteral(before)
+	}
+	w.step("ALTER "+target+" SET "+setting.Name+" = "+setting.Value, "ALTER "+target+" "+undo)
+}
+
+func (w *scriptWriter) createIndex(i NewIndex) {
+	switch {
+	case w.isHypertable(i.Table):
+		name := w.indexName(i.Table, i.Index)
+		sql := fmt.Sprintf("CREATE INDEX %s ON %s %s WITH (timescaledb.transaction_per_chunk)", quote(name), i.Table.SQLName(), i.KeysSQL())
+		w.step(sql+strings.TrimPrefix(i.Definition(), i.KeysSQL()), "DROP INDEX "+i.Table.Sibling(name))
+		w.Advice = append(w.Advice, "A TimescaleDB hypertable refuses CONCURRENTLY. This form blocks writes to one chunk at a time.")
+	case i.Table.PartitionKey != "":
+		w.Undo = slices.Insert(w.Undo, 0, "DROP INDEX "+w.createOnFamily(i.Table, i.Index, true)+";")
+		w.Advice = append(w.Advice, "A partitioned table cannot be indexed concurrently as a whole. The parent's index "+
+			"turns valid once every partition's is attached, and new partitions then get their own.")
+	default:
+		w.createOnFamily(i.Table, i.Index, false)
+	}
+}
+
+// isHypertable goes by the schema in which TimescaleDB keeps its chunks.
+func (a *analysis) isHypertable(table *stats.Relation) bool {
+	return slices.ContainsFunc(a.Catalog.Children(table), func(child *stats.Relation) bool { return child.Name.Schema == "_timescaledb_internal" })
+}
+
+// createOnFamily indexes a table and all below it, and returns its index's qualified name, or "" if it can have none.
+// An attached index is dropped with its parent's, so it needs no undo of its own.
+func (w *scriptWriter) createOnFamily(table *stats.Relation, wanted query.Index, attached bool) string {
+	if !table.HasStorage() && table.PartitionKey == "" {
+		return ""
+	}
+	// ATTACH wants the same text, not merely the same meaning.
+	for _, i := range w.indexesOf(table) {
+		if table.HasStorage() && i.Valid && !i.Attached && !i.Unique && len(i.Included) == 0 && i.Definition() == wanted.Definition() {
+			if attached {
+				w.Undo = append(w.Undo, concurrently(i.SQL)+";")
+			}
+			return table.Sibling(i.Name)
+		}
+	}
+	name := w.indexName(table, wanted)
+	switch {
+	case table.PartitionKey != "":
+		w.step(fmt.Sprintf("CREATE INDEX %s ON ONLY %s %s", quote(name), table.SQLName(), wanted.Definition()), "")
+	case attached:
+		w.step(fmt.Sprintf("CREATE INDEX CONCURRENTLY %s ON %s %s", quote(name), table.SQLName(), wanted.Definition()), "")
+	default:
+		w.step(fmt.Sprintf("CREATE INDEX CONCURRENTLY %s ON %s %s", quote(name), table.SQLName(), wanted.Definition()), "DROP INDEX CONCURRENTLY "+table.Sibling(name))
+	}
+	for _, child := range w.Catalog.Children(table) {
+		if childIndex := w.createOnFamily(child, wanted, attached); childIndex != "" && attached {
+			w.step(fmt.Sprintf("ALTER INDEX %s ATTACH PARTITION %s", table.Sibling(name), childIndex), "")
+		}
+	}
+	return table.Sibling(name)
+}
+
+func (w *scriptWriter) indexName(table *stats.Relation, i query.Index) string {
+	if i.Where.IsTrue() {
+		return w.freeName(table, "_poll")
+	}
+	return w.freeName(table, "_pending")
+}
+
+func (w *scriptWriter) freeName(table *stats.Relation, kind string) string {
+	for n := 1; ; n++ {
+		suffix, stem := kind, table.Name.Name
+		if n > 1 {
+			suffix += fmt.Sprint(n)
+		}
+		for len(stem)+len(suffix) > maxNameBytes {
+			_, size := utf8.DecodeLastRuneInString(stem)
+			stem = stem[:len(stem)-size]
+		}
+		if name := stem + suffix; !w.taken[name] {
+			w.taken[name] = true
+			return name
+		}
+	}
+}
+
+// unusedAdvice points out an index that an earlier diagnosis advised, and that nothing scans.
+func (a *analysis) unusedAdvice() (notes []string) {
+	for _, i := range a.indexes {
+		if advisedName.MatchString(i.Name) && a.idle(i) && a.Accesses[i.OID].Scans == 0 {
+			notes = append(notes, fmt.Sprintf("%s looks like an index that was advised earlier, and this statement does not use it. "+
+				"If the poller has not reconnected since it was built, have it reconnect. If no other statement needs the index, drop it.", quote(i.Name)))
+		}
+	}
+	return notes
+}

@@ -1,0 +1,128 @@
+package advise
+
+import (
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+const (
+	// A state has at most maxStates values, of at most maxStateBytes each.
+	maxStates     = 12
+	maxStateBytes = 32
+)
+
+// isState reports whether a test tells waiting rows from finished ones in the same way in every call, so that it
+// can be an index's predicate. That shows its values, so the catalogs or the data must say so; a name never does.
+// In doubt the column is a key: that index is larger, but it serves every value and shows none.
+func (a *analysis) isState(t *query.Test, s *query.Scan) bool {
+	column := t.Column
+	switch {
+	case !t.Immutable || len(t.Columns) == 0 || alwaysTrue(t) || t.Operator == query.Prefix:
+		return false
+	case t.Operator == query.IsNull || t.Operator == query.NotNull:
+		return !t.HoldsValue
+	case column == nil:
+		// An expression of flags and counters, or one that an index's predicate has already.
+		return (!t.HoldsValue && t.Operator == query.Other && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return a.isIdentifier(c, s) })) ||
+			slices.ContainsFunc(a.indexesFor(s), func(i *index) bool { return i.Where.Implies(query.Condition{Test: t}) && t.Operand == query.Constant })
+	case column.Category == stats.CategoryBoolean || column.Category == stats.CategoryEnum:
+		return len(t.Values) > 0
+	case len(t.Values) == 0 || len(t.Values) > maxStates || slices.ContainsFunc(t.Values, func(v string) bool { return len(v) > maxStateBytes }):
+		return false
+	case a.isIdentifier(column, s):
+		return false
+	}
+	return a.declaredState(t, s) || observedState(t)
+}
+
+// isIdentifier reports whether a column numbers the rows.
+func (a *analysis) isIdentifier(column *stats.Column, s *query.Scan) bool {
+	return column.Identity || slices.ContainsFunc(a.indexesFor(s), func(i *index) bool {
+		return i.Unique && i.Where.IsTrue() && len(i.Keys) == 1 && i.Keys[0].Column == column
+	})
+}
+
+// declaredState reports whether the scan compares the column with a value from its default, a check or an index's predicate.
+func (a *analysis) declaredState(t *query.Test, s *query.Scan) bool {
+	var declared []string
+	if value, ok := query.DefaultValue(t.Column); ok {
+		declared = append(declared, value)
+	}
+	// A count with a default, against a small limit.
+	if len(declared) > 0 && t.Column.Category == stats.CategoryNumber && t.Operator == query.Range && !t.HoldsValue {
+		return true
+	}
+	var conditions []query.Condition
+	for _, i := range a.indexesFor(s) {
+		conditions = append(conditions, i.Where)
+	}
+	for _, check := range s.Table.Checks {
+		conditions = append(conditions, query.ReadCheck(check, s.Table, a.Catalog))
+	}
+	for _, other := range query.And(conditions...).Tests() {
+		if other.Column == t.Column && other.Operator != query.Prefix {
+			declared = append(declared, other.Values...)
+		}
+	}
+	known := func(value string) bool { return slices.Contains(declared, value) }
+	// A default that the test lets through marks the waiting rows, but says nothing of the values that it excludes.
+	return s.Where.Has(func(other *query.Test) bool {
+		return other.Column == t.Column && other.Operand <= query.Bound && (other == t || t.Operator == query.Equal) &&
+			slices.ContainsFunc(other.Values, func(value string) bool { return known(value) && (value != "" || len(other.Values) == 1 && other == t) })
+	})
+}
+
+// observedState reports whether the column has a few short values, and the test excludes most rows by them.
+func observedState(t *query.Test) bool {
+	observed := t.Column.Stats
+	if observed == nil || observed.Distinct < 1 || observed.Distinct > maxStates || observed.MeanBytes > maxStateBytes || observed.NullShare > 0.5 {
+		return false
+	}
+	// Most rows are finished, and share one value. A column whose values are evenly spread names a tenant or a worker.
+	for value, share := range observed.Common {
+		if share >= 0.5 && !t.Accepts(value) {
+			return t.Operator != query.NotEqual || len(t.Values) == 1 || !slices.ContainsFunc(t.Values, func(v string) bool { return observed.Common[v] == 0 })
+		}
+	}
+	return false
+}
+
+// matchingShare is the least share of the rows that pass a test, by the column's statistics.
+func matchingShare(t *query.Test) (share float64) {
+	if t.Column == nil || t.Column.Stats == nil {
+		return 0
+	}
+	switch t.Operator {
+	case query.IsNull:
+		return t.Column.Stats.NullShare
+	case query.NotNull:
+		return 1 - t.Column.Stats.NullShare
+	}
+	for value, frequency := range t.Column.Stats.Common {
+		if t.Operand <= query.Bound && t.Accepts(value) {
+			share += frequency
+		}
+	}
+	return share
+}
+
+// leastMatching is the least share of the rows that pass all the conditions, however they are correlated.
+func leastMatching(c query.Condition) float64 {
+	if c.Test != nil {
+		return matchingShare(c.Test)
+	}
+	share := 0.0
+	for _, branch := range c.Any {
+		share = max(share, leastMatching(branch))
+	}
+	if len(c.Any) > 0 {
+		return share
+	}
+	share = 1
+	for _, part := range c.All {
+		share -= 1 - leastMatching(part)
+	}
+	return max(share, 0)
+}

@@ -1,0 +1,162 @@
+package advise
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// warnings say what a fix costs, and what can keep it from working.
+func (a *analysis) warnings(fix Fix, measured bool) (warnings []string) {
+	add := func(warning string) {
+		if warning != "" {
+			warnings = union(warnings, []string{warning})
+		}
+	}
+	for _, i := range fix.Indexes {
+		if !measured {
+			add(a.estimatedSize(i))
+		}
+		add(a.lostHOTUpdates(i))
+		add(a.unlimitedKeys(i))
+		add(a.redundant(i, fix))
+	}
+	if holder := a.oldestTransaction(); holder != nil && (len(fix.Indexes) > 0 || fix.Reindex != nil) {
+		who, _ := DescribeHolder(*holder, a.Roles)
+		add("A concurrent build waits for every older transaction, and " + who + " has one open.")
+	}
+	for _, setting := range fix.Settings {
+		add(a.settingScope(setting))
+	}
+	if len(fix.Indexes) > 0 && a.mayBeGeneric() && (len(fix.Settings) == 0 || a.scan.Query.Function != nil) {
+		add("A connection that has prepared the statement can keep its generic plan. If the pages do not fall, have the poller reconnect.")
+	}
+	if fix.Drop != nil {
+		add(fmt.Sprintf("Dropping %s is a last resort: the planner prefers it to every index that was tried, and other statements may need it. "+
+			"Check them first, on the standbys too.", quote(fix.Drop.Name)))
+	}
+	return warnings
+}
+
+func (a *analysis) oldestTransaction() *stats.XminHolder {
+	return stats.OldestHolder(slices.DeleteFunc(slices.Clone(a.Holders), func(h stats.XminHolder) bool { return h.Database == 0 }))
+}
+
+func (a *analysis) settingScope(setting Setting) string {
+	effect := "are planned at every call, which takes some CPU"
+	if setting == CheapRandomReads {
+		effect = "are planned as if random reads were cheap, which suits SSDs and cached data"
+	}
+	if f := a.scan.Query.Function; f != nil {
+		return fmt.Sprintf("With %s, all the statements in %s %s.", setting.Name, f.Name, effect)
+	}
+	return fmt.Sprintf("%s applies only to new connections, so the poller must reconnect. From then on, all of role %s's statements %s.", setting.Name, quote(a.Role), effect)
+}
+
+// indexBytes is about the size of a new B-tree.
+func indexBytes(i query.Index, rows float64) float64 {
+	const entryHeader, fillFactor, usualText = 12, 0.9, 32
+	keyBytes := 0
+	for _, key := range i.Keys {
+		for _, column := range key.Columns {
+			switch {
+			case column.Stats != nil:
+				keyBytes += column.Stats.MeanBytes
+			case column.MaxBytes > 0 && column.MaxBytes < usualText:
+				keyBytes += column.MaxBytes
+			default:
+				keyBytes += usualText
+			}
+		}
+	}
+	for _, column := range i.Included {
+		keyBytes += min(max(column.MaxBytes, 8), usualText)
+	}
+	return rows * float64(entryHeader+(keyBytes+7)/8*8) / fillFactor
+}
+
+func (a *analysis) estimatedSize(i NewIndex) string {
+	var rows float64
+	for _, table := range a.Catalog.Family(i.Table) {
+		rows += float64(table.LiveRows)
+	}
+	switch size := human.Bytes(indexBytes(i.Index, rows)); {
+	case rows == 0:
+		return ""
+	case i.Where.IsTrue():
+		return fmt.Sprintf("By estimate, the index on %s takes about %s.", i.KeysSQL(), size)
+	default:
+		return fmt.Sprintf("The index on %s holds only the rows that match its predicate: by estimate, %s if all of them did.", i.KeysSQL(), size)
+	}
+}
+
+// lostHOTUpdates names the columns that no index has yet.
+func (a *analysis) lostHOTUpdates(i NewIndex) string {
+	hot := a.hottest(i.Table)
+	var indexed []*stats.Column
+	for _, other := range a.indexesOf(hot) {
+		indexed = append(indexed, other.Columns()...)
+	}
+	var names []string
+	for _, column := range i.Columns() {
+		if !slices.Contains(indexed, column) {
+			names = union(names, []string{quote(column.Name)})
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	warning := "An UPDATE that changes " + strings.Join(names, " or ") + " can no longer be HOT: it will write to every index."
+	if hot.Updates > 0 {
+		warning += fmt.Sprintf(" So far, %s of this table's updates were HOT.", human.Percent(float64(hot.HOTUpdates)/float64(hot.Updates)))
+	}
+	return warning
+}
+
+// unlimitedKeys names the B-tree keys whose values are short today, but whose type sets no limit.
+func (a *analysis) unlimitedKeys(i NewIndex) string {
+	var names []string
+	for _, key := range i.Keys {
+		unlimited := slices.ContainsFunc(key.Columns, func(c *stats.Column) bool { return c.MaxBytes == 0 && c.Category != stats.CategoryNumber })
+		if i.Method == "btree" && unlimited && !a.isBTreeKey(key, &query.Scan{Table: i.Table, Where: i.Where}) {
+			names = append(names, key.SQL)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "Nothing suggests that " + strings.Join(names, " or ") + " holds long values. If that changes, the index will refuse a row whose keys exceed about 2,700 bytes."
+}
+
+func (a *analysis) redundant(i NewIndex, fix Fix) string {
+	var names []string
+	for _, other := range a.indexesOf(i.Table) {
+		dropped := fix.Drop != nil && fix.Drop.OID == other.OID
+		if !dropped && !other.Unique && !other.Constraint && len(other.Included) == 0 && includes(i.Index, other.Index) {
+			names = append(names, quote(other.Name))
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "The new index makes " + strings.Join(names, " and ") + " redundant: it has the same leading keys and the same rows."
+}
+
+func (a *analysis) upkeep(fix Fix) (notes []string) {
+	if a.has(OldSnapshot) {
+		notes = append(notes, "Set idle_in_transaction_session_timeout, and keep long reports off this server.")
+	}
+	if len(fix.Indexes) == 0 {
+		return notes
+	}
+	notes = append(notes, "If a concurrent build fails it leaves an invalid index, which slows writes and serves no query. Drop it and try again.",
+		"Purge finished rows, and have the poller back off when it finds nothing.")
+	if a.scan.Locks && !a.scan.SkipLocked {
+		notes = append(notes, "With several pollers, add SKIP LOCKED so that they do not queue behind one another.")
+	}
+	return notes
+}

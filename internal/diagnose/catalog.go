@@ -1,0 +1,144 @@
+package diagnose
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/sandbox"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// maxRounds bounds how deep functions, views and types are followed. What is not read by then is not run.
+const maxRounds = 10
+
+// A catalogReader reads what a statement names, then what that names, until there is no more.
+type catalogReader struct {
+	session *postgres.Session
+	catalog *stats.Catalog
+	// choose decides which relations the names stand for.
+	choose func([][]stats.RelationCandidate) []stats.OID
+
+	// uses is all that has been named so far. asked has the relations' names that have been looked up.
+	uses   query.Uses
+	asked  []sqltext.Name
+	tables []stats.OID
+	parsed map[string]bool
+}
+
+// readStatement parses a statement with the catalogs that it depends on. catalog has only the client's settings at first.
+func readStatement(ctx context.Context, session *postgres.Session, catalog *stats.Catalog, source query.Source,
+	choose func([][]stats.RelationCandidate) []stats.OID) (statement *query.Statement, err error) {
+	r := &catalogReader{session: session, catalog: catalog, choose: choose, parsed: map[string]bool{}}
+	r.note(source.SQL)
+	for range maxRounds {
+		if statement, err = query.Read(source, catalog); err != nil {
+			return nil, err
+		}
+		for _, q := range statement.Queries {
+			r.uses.Add(q.Uses())
+		}
+		r.noteDefinitions()
+		if more, err := r.readMore(ctx); err != nil {
+			return nil, err
+		} else if !more {
+			break
+		}
+	}
+	catalog.IndexNames, err = session.NamesLike(ctx, r.tables, advise.AdvisedNames)
+	return statement, err
+}
+
+// note adds what a text names. One that cannot be parsed is refused when it is checked.
+func (r *catalogReader) note(sql string) {
+	if !r.parsed[sql] {
+		r.parsed[sql] = true
+		uses, _ := query.UsesOf(sql)
+		r.uses.Add(uses)
+	}
+}
+
+func (r *catalogReader) noteDefinitions() {
+	for _, table := range r.catalog.Relations {
+		for _, sql := range append(sandbox.Definitions(table), table.ViewSQL) {
+			r.note(sql)
+		}
+		for _, policy := range table.Policies {
+			r.note("SELECT " + policy)
+		}
+		for _, column := range table.Columns {
+			r.note("SELECT " + column.Default)
+		}
+	}
+	for _, code := range r.catalog.Implicit {
+		r.note("SELECT " + code.Expression)
+	}
+	// The tables of a function that is not followed are never read, so they need no definitions.
+	for _, f := range r.catalog.Functions {
+		if f.SQL != "" && !r.parsed[f.SQL] {
+			r.parsed[f.SQL] = true
+			uses, _ := query.UsesOfFunction(f)
+			uses.Relations = nil
+			r.uses.Add(uses)
+		}
+	}
+}
+
+// readMore reads what has been named but not read, and reports whether there was any.
+func (r *catalogReader) readMore(ctx context.Context) (more bool, err error) {
+	var functions []string
+	for _, call := range r.uses.Calls {
+		if !slices.Contains(r.catalog.FunctionNames, call.Name.Name) {
+			functions, r.catalog.FunctionNames = append(functions, call.Name.Name), append(r.catalog.FunctionNames, call.Name.Name)
+		}
+	}
+	if len(functions) > 0 {
+		found, err := r.session.FunctionDefinitions(ctx, functions)
+		if r.catalog.Functions = append(r.catalog.Functions, found...); err != nil {
+			return false, err
+		}
+	}
+	names := slices.DeleteFunc(slices.Clone(r.uses.Relations), func(name sqltext.Name) bool {
+		return slices.Contains(r.asked, name) || r.catalog.Relation(name) != nil
+	})
+	if len(names) > 0 {
+		if err := r.readRelations(ctx, names); err != nil {
+			return false, err
+		}
+	}
+	known := len(r.catalog.Implicit)
+	r.catalog.Implicit, err = r.session.ImplicitCode(ctx, r.tables, r.uses.Types, r.uses.Operators)
+	return len(functions)+len(names) > 0 || len(r.catalog.Implicit) != known, err
+}
+
+func (r *catalogReader) readRelations(ctx context.Context, names []sqltext.Name) error {
+	r.asked = append(r.asked, names...)
+	system, err := r.session.PublicCatalogs(ctx, names)
+	if err != nil {
+		return err
+	}
+	r.catalog.PublicCatalogs = append(r.catalog.PublicCatalogs, system...)
+	candidates, err := r.session.Resolve(ctx, names)
+	if err != nil {
+		return err
+	}
+	known := len(r.tables)
+	for _, oid := range r.choose(candidates) {
+		if !slices.Contains(r.tables[:known], oid) {
+			r.tables = append(r.tables, oid)
+		}
+	}
+	if len(r.tables) > known {
+		r.catalog.Relations, err = r.session.Relations(ctx, r.tables)
+	}
+	return err
+}
+
+// clientCatalog returns a catalog with only the settings that a role's connections have.
+func clientCatalog(ctx context.Context, session *postgres.Session, role stats.OID, roleName string) (*stats.Catalog, error) {
+	settings, err := session.RoleSettings(ctx, role)
+	return &stats.Catalog{Settings: settings, SearchPath: stats.SearchPath(settings["search_path"], roleName)}, err
+}

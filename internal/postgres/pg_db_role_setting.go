@@ -1,0 +1,29 @@
+package postgres
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// The server's search_path comes first, and the most specific override last.
+const roleSettingsSQL = `SELECT name, value FROM (
+	SELECT name, reset_val, -1 FROM pg_settings WHERE name = 'search_path'
+	UNION ALL
+	SELECT lower(split_part(item, '=', 1)), substr(item, strpos(item, '=') + 1), 2 * (setrole <> 0)::int + (setdatabase <> 0)::int
+	FROM pg_db_role_setting, unnest(setconfig) item
+	WHERE setrole IN (0, $1::oid) AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+	) settings (name, value, precedence) ORDER BY precedence`
+
+// RoleSettings returns the search_path and the planner settings that a role's new connection to this database gets.
+// For role 0 it returns this connection's own search_path alone.
+func (s *Session) RoleSettings(ctx context.Context, role stats.OID) (map[string]string, error) {
+	settings := map[string]string{}
+	err := s.Read(ctx, Query{SQL: roleSettingsSQL, Args: []string{strconv.Itoa(int(role))}, Each: func(r *Row) {
+		if name, value := r.Text(), r.Text(); stats.AffectsPlans(name) && (role != 0 || len(settings) == 0) {
+			settings[name] = value
+		}
+	}})
+	return settings, err
+}

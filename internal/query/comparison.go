@@ -1,0 +1,243 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/sqlc-dev/oliphant"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// Operator is a test's kind, as an index sees it.
+type Operator int
+
+// The operators.
+const (
+	Other    Operator = iota
+	Equal             // =, IN, = ANY, a boolean
+	NotEqual          // <>, NOT IN, <> ALL
+	Range             // <, <=, >, >=, BETWEEN, a row comparison
+	Prefix            // LIKE 'x%'
+	Contains          // @>, &&, ?
+	IsNull
+	NotNull
+)
+
+// Operand says what a test compares its key with.
+type Operand int
+
+// The operands, from the most to the least constant.
+const (
+	Constant Operand = iota // written in the text, and the same in every call that was seen
+	Bound                   // a parameter whose value is known
+	Variable                // any other parameter, the time, or a constant that varies
+	Joined                  // another table's column, or a subquery
+	Volatile                // changes from row to row, so no index can be searched by it
+)
+
+// A Test is one comparison on a table's rows.
+type Test struct {
+	Operator Operator
+	Operand  Operand
+	// Key is the compared column or expression, as an index's Key.SQL, or "" if there is none. Column is set for a plain column.
+	Key    string
+	Column *stats.Column
+	// Keys are the index keys that serve it: several for a row comparison, and none if no index can be made.
+	Keys []Key
+	// Columns are all the table's columns in it.
+	Columns []*stats.Column
+	// Comparison is <, <=, > or >= for a Range with one bound.
+	Comparison string
+	// Many is set for a list or an array of values.
+	Many bool
+	// Values are the constants compared with, if they are known.
+	Values    []string
+	HasParams bool
+	// Subquery is set if the value is a subquery's one result.
+	Subquery bool
+	// SQL has bare column names, and the parameters' values where they are known.
+	SQL string
+	// Immutable is set if the server would take SQL as an index's predicate. HoldsValue is set if SQL has a literal that could be private.
+	Immutable, HoldsValue bool
+	// Rewrite, if not nil, is the same test without the cast that hides its column.
+	Rewrite *Rewrite
+
+	canonical string
+}
+
+var (
+	comparisons = []string{"=", "<>", "<", "<=", ">", ">="}
+	commuted    = map[string]string{"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+	negations   = map[string]string{"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+)
+
+// condition reads an expression as it applies to one scan. NOT moves down to the tests.
+func (r *reader) condition(expression *pg.Node, negated bool, s *scope, scan *Scan) Condition {
+	b := expression.GetBoolExpr()
+	if b == nil {
+		if r.tests++; r.tests > maxTests {
+			scan.Incomplete = true
+			return Condition{}
+		}
+		t := r.test(s.localize(expression, scan), negated, scan)
+		if !negated && r.view == nil {
+			t.Rewrite = r.withoutCast(expression, t)
+		}
+		return Condition{Test: t}
+	}
+	var parts []Condition
+	for _, argument := range b.Args {
+		parts = append(parts, r.condition(argument, negated != (b.Boolop == pg.BoolExprType_NOT_EXPR), s, scan))
+	}
+	if b.Boolop != pg.BoolExprType_NOT_EXPR && (b.Boolop == pg.BoolExprType_OR_EXPR) != negated {
+		return or(parts...)
+	}
+	return And(parts...)
+}
+
+// A comparison is a test taken apart.
+type comparison struct {
+	operator Operator
+	symbol   string
+	subject  *pg.Node
+	values   []*pg.Node
+	// many is set for a list, and array if values[0] is one value that holds the list.
+	many, array bool
+}
+
+func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
+	table := scan.Table
+	expression = simplified(expression, table)
+	if null := expression.GetNullTest(); null != nil && negated && null.Arg.GetRowExpr() == nil {
+		null.Nulltesttype, negated = pg.NullTestType_IS_NULL+pg.NullTestType_IS_NOT_NULL-null.Nulltesttype, false
+	}
+	t := &Test{}
+	t.Columns, _ = columnsIn(expression, table)
+	c := split(expression, table)
+	if negated {
+		c = c.negate()
+		expression = pg.MakeBoolExprNode(pg.BoolExprType_NOT_EXPR, []*pg.Node{expression}, -1)
+	}
+	if r.setKeys(t, c.subject, table); t.Key == "" || slices.ContainsFunc(c.values, func(v *pg.Node) bool { own, _ := columnsIn(v, table); return len(own) > 0 }) {
+		c, t.Key, t.Column, t.Keys = comparison{values: []*pg.Node{expression}}, "", nil, nil
+	}
+	t.Operator, t.Many = c.operator, c.many
+	if c.operator == Range && c.subject.GetRowExpr() == nil {
+		t.Comparison = c.symbol
+	}
+	r.query.noteParams(scan, t, c)
+	for _, value := range c.values {
+		t.Operand, t.Subquery = max(t.Operand, r.operand(value, t.Column, table)), t.Subquery || contains[*pg.SubLink](value)
+	}
+	if t.Operand <= Bound {
+		r.inlineValues(expression, c.values, t.Column)
+		t.Values = c.constants(t.Column)
+	}
+	if t.Operator == Prefix && len(t.Values) == 1 && strings.IndexAny(t.Values[0], "%_") == 0 {
+		t.Operator = Other
+	}
+	t.SQL, t.HoldsValue = expressionSQL(expression), holdsValue(expression)
+	t.Immutable = t.Operand <= Bound && t.SQL != "" && r.isImmutable(expression, table)
+	if t.canonical = t.SQL; t.Operator == Equal && len(t.Values) == 1 {
+		t.canonical = t.Key + " = " + t.Values[0]
+	}
+	return t
+}
+
+func (r *reader) setKeys(t *Test, subject *pg.Node, table *stats.Relation) {
+	parts := []*pg.Node{subject}
+	if row := subject.GetRowExpr(); row != nil {
+		parts = row.Args
+	}
+	for i, part := range parts {
+		if key, ok := keyOf(part, table); ok && i == 0 {
+			t.Key, t.Column = key.SQL, key.Column
+		}
+		key, ok := r.key(part, table)
+		if !ok {
+			return
+		}
+		t.Keys = append(t.Keys, key)
+	}
+}
+
+func booleanConstant(value bool) []*pg.Node {
+	return []*pg.Node{{Node: &pg.Node_AConst{AConst: &pg.A_Const{Val: &pg.A_Const_Boolval{Boolval: &pg.Boolean{Boolval: value}}}}}}
+}
+
+func split(expression *pg.Node, table *stats.Relation) comparison {
+	switch n := expression.Node.(type) {
+	case *pg.Node_ColumnRef:
+		return comparison{operator: Equal, symbol: "=", subject: expression, values: booleanConstant(true)}
+	case *pg.Node_NullTest:
+		if n.NullTest.Nulltesttype == pg.NullTestType_IS_NULL {
+			return comparison{operator: IsNull, subject: n.NullTest.Arg}
+		}
+		return comparison{operator: NotNull, subject: n.NullTest.Arg}
+	case *pg.Node_BooleanTest:
+		if kind := n.BooleanTest.Booltesttype; kind == pg.BoolTestType_IS_TRUE || kind == pg.BoolTestType_IS_FALSE {
+			return comparison{operator: Equal, subject: n.BooleanTest.Arg, values: booleanConstant(kind == pg.BoolTestType_IS_TRUE)}
+		}
+	case *pg.Node_SubLink:
+		if symbol := nameOf(n.SubLink.OperName).Name; n.SubLink.SubLinkType == pg.SubLinkType_ANY_SUBLINK && (symbol == "" || symbol == "=") {
+			return comparison{operator: Equal, subject: n.SubLink.Testexpr, values: []*pg.Node{foreign()}, many: true}
+		}
+	case *pg.Node_AExpr:
+		return splitOperator(n.AExpr, table)
+	}
+	return comparison{}
+}
+
+func splitOperator(e *pg.A_Expr, table *stats.Relation) comparison {
+	c := comparison{symbol: nameOf(e.Name).Name, subject: e.Lexpr, values: []*pg.Node{e.Rexpr}}
+	if e.Lexpr == nil || len(e.Name) > 1 {
+		return comparison{}
+	}
+	switch e.Kind {
+	case pg.A_Expr_Kind_AEXPR_OP:
+		if own, _ := columnsIn(e.Lexpr, table); len(own) == 0 && commuted[c.symbol] != "" {
+			c.symbol, c.subject, c.values = commuted[c.symbol], e.Rexpr, []*pg.Node{e.Lexpr}
+		}
+		if row := c.values[0].GetRowExpr(); row != nil {
+			c.values = row.Args
+		}
+		c.operator = operators[c.symbol]
+		if c.subject.GetRowExpr() != nil && c.operator != Range {
+			return comparison{}
+		}
+	case pg.A_Expr_Kind_AEXPR_IN:
+		c.operator, c.values = operators[c.symbol], e.Rexpr.GetList().GetItems()
+		c.many = len(c.values) > 1 || c.values[0].GetParamRef() != nil
+	case pg.A_Expr_Kind_AEXPR_OP_ANY, pg.A_Expr_Kind_AEXPR_OP_ALL:
+		// "= ALL" and "<> ANY" are not IN and NOT IN.
+		if (e.Kind == pg.A_Expr_Kind_AEXPR_OP_ANY && c.symbol == "=") || (e.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL && c.symbol == "<>") {
+			c.operator = operators[c.symbol]
+		}
+		c.many, c.array = true, true
+		if list := uncast(e.Rexpr).GetAArrayExpr(); list != nil {
+			c.values, c.array = list.Elements, false
+		}
+	case pg.A_Expr_Kind_AEXPR_BETWEEN:
+		c.operator, c.symbol, c.values = Range, "", e.Rexpr.GetList().GetItems()
+	case pg.A_Expr_Kind_AEXPR_LIKE:
+		c.operator = operators[c.symbol]
+	}
+	return c
+}
+
+var operators = map[string]Operator{
+	"=": Equal, "<>": NotEqual, "<": Range, "<=": Range, ">": Range, ">=": Range, "~~": Prefix, "@>": Contains, "&&": Contains, "?": Contains,
+}
+
+func (c comparison) negate() comparison {
+	if negations[c.symbol] == "" {
+		return comparison{}
+	}
+	c.symbol = negations[c.symbol]
+	c.operator = operators[c.symbol]
+	if len(c.values) == 1 && c.values[0].GetAConst().GetBoolval() != nil && c.operator == NotEqual {
+		c.operator, c.values = Equal, booleanConstant(!c.values[0].GetAConst().GetBoolval().Boolval)
+	}
+	return c
+}

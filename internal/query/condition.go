@@ -1,0 +1,124 @@
+package query
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Condition is a Test, an AND (All) or an OR (Any). The zero Condition is true.
+type Condition struct {
+	Test     *Test
+	All, Any []Condition
+}
+
+// IsTrue reports whether the condition lets every row through.
+func (c Condition) IsTrue() bool { return c.Test == nil && len(c.All)+len(c.Any) == 0 }
+
+// And returns the conjunction of conditions.
+func And(conditions ...Condition) Condition {
+	var parts []Condition
+	for _, c := range conditions {
+		parts = append(parts, c.Conjuncts()...)
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return Condition{All: parts}
+}
+
+func or(conditions ...Condition) Condition {
+	var branches []Condition
+	for _, c := range conditions {
+		switch {
+		case c.IsTrue():
+			return Condition{}
+		case len(c.Any) > 0:
+			branches = append(branches, c.Any...)
+		default:
+			branches = append(branches, c)
+		}
+	}
+	if len(branches) == 1 {
+		return branches[0]
+	}
+	return Condition{Any: branches}
+}
+
+// Conjuncts returns the parts that must all hold.
+func (c Condition) Conjuncts() []Condition {
+	if c.Test != nil || len(c.Any) > 0 {
+		return []Condition{c}
+	}
+	return slices.Clone(c.All)
+}
+
+// Tests returns all the tests, in order.
+func (c Condition) Tests() []*Test {
+	if c.Test != nil {
+		return []*Test{c.Test}
+	}
+	var tests []*Test
+	for _, part := range slices.Concat(c.All, c.Any) {
+		tests = append(tests, part.Tests()...)
+	}
+	return tests
+}
+
+// Has reports whether any test matches.
+func (c Condition) Has(matches func(*Test) bool) bool { return slices.ContainsFunc(c.Tests(), matches) }
+
+// Weakened takes every test as true that is not kept. The condition implies the result.
+func (c Condition) Weakened(keep func(*Test) bool) Condition {
+	if c.Test != nil {
+		if keep(c.Test) {
+			return c
+		}
+		return Condition{}
+	}
+	var parts []Condition
+	for _, part := range slices.Concat(c.All, c.Any) {
+		parts = append(parts, part.Weakened(keep))
+	}
+	if len(c.Any) > 0 {
+		return or(parts...)
+	}
+	return And(parts...)
+}
+
+// Implies reports whether every row that meets c meets other. In doubt it is false.
+func (c Condition) Implies(other Condition) bool {
+	impliesOther := func(part Condition) bool { return part.Implies(other) }
+	switch {
+	case other.Test == nil && len(other.Any) == 0:
+		return !slices.ContainsFunc(other.All, func(part Condition) bool { return !c.Implies(part) })
+	case len(c.Any) > 0:
+		return !slices.ContainsFunc(c.Any, func(branch Condition) bool { return !impliesOther(branch) })
+	case slices.ContainsFunc(c.All, impliesOther):
+		return true
+	case len(other.Any) > 0:
+		return slices.ContainsFunc(other.Any, c.Implies) || (c.Test != nil && c.Test.impliesByValue(other))
+	}
+	return c.Test != nil && c.Test.implies(other.Test)
+}
+
+// SQL writes the condition with bare column names, as an index's predicate has them.
+func (c Condition) SQL() string {
+	if c.Test != nil {
+		return c.Test.SQL
+	}
+	separator := " AND "
+	if len(c.Any) > 0 {
+		separator = " OR "
+	}
+	var parts []string
+	for _, part := range slices.Concat(c.All, c.Any) {
+		sql := part.SQL()
+		if part.Test == nil {
+			sql = "(" + sql + ")"
+		}
+		if !slices.Contains(parts, sql) {
+			parts = append(parts, sql)
+		}
+	}
+	return strings.Join(parts, separator)
+}

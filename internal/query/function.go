@@ -1,0 +1,251 @@
+package query
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	pg "github.com/sqlc-dev/oliphant"
+
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+const (
+	// maxCallDepth is how many functions deep queries are looked for.
+	maxCallDepth = 3
+	maxQueries   = 50
+)
+
+// called returns the SQL or PL/pgSQL function that a call most likely reaches, or nil.
+func called(call *pg.FuncCall, catalog *stats.Catalog) *stats.Function {
+	overloads := slices.DeleteFunc(catalog.Overloads(nameOf(call.Funcname), len(call.Args)), func(f *stats.Function) bool { return f.SQL == "" })
+	if len(overloads) == 0 {
+		return nil
+	}
+	rank := func(f *stats.Function) int {
+		if at := slices.Index(catalog.SearchPath, f.Name.Schema); at >= 0 {
+			return at
+		}
+		return len(catalog.SearchPath)
+	}
+	return slices.MinFunc(overloads, func(a, b *stats.Function) int { return rank(a) - rank(b) })
+}
+
+// argumentsOf returns a call's expression for each of the function's arguments, by position, name or default.
+func (b *body) argumentsOf(call *pg.FuncCall) []*pg.Node {
+	given := slices.Clone(b.defaults)
+	for i, argument := range call.Args {
+		if named := argument.GetNamedArgExpr(); named != nil {
+			i, argument = slices.Index(b.arguments, named.Name), named.Arg
+		}
+		if i >= 0 && i < len(given) {
+			given[i] = argument
+		}
+	}
+	return given
+}
+
+// followCall adds the queries in a function's body, and reports whether the function runs any.
+func (s *Statement) followCall(call *pg.FuncCall, callerParams []*Param, depth int) bool {
+	f := called(call, s.catalog)
+	if f == nil {
+		return false
+	}
+	if depth == maxCallDepth {
+		s.Gaps = append(s.Gaps, "function "+f.Name.String()+" is called through too many others")
+		return true
+	}
+	b, err := readBody(f.SQL, f.Language)
+	if err != nil {
+		s.Gaps = append(s.Gaps, "function "+f.Name.String()+" could not be parsed: "+err.Error())
+		return true
+	}
+	values := make([]*Value, len(b.arguments))
+	for i, argument := range b.argumentsOf(call) {
+		if !f.Variadic || i < len(values)-1 {
+			values[i] = valueOf(argument, &Query{Params: callerParams})
+		}
+	}
+	return s.addBody(b, f, values, depth)
+}
+
+func (s *Statement) followDo(do *pg.DoStmt) {
+	for _, node := range do.Args {
+		if option := node.GetDefElem(); option.GetDefname() == "as" {
+			source := sqltext.QuoteLiteral(option.Arg.GetString_().GetSval())
+			b, err := readBody("CREATE PROCEDURE block() LANGUAGE plpgsql AS "+source, "plpgsql")
+			if err != nil {
+				s.Gaps = append(s.Gaps, "the DO block could not be parsed: "+err.Error())
+				return
+			}
+			s.addBody(b, nil, nil, 0)
+		}
+	}
+}
+
+func (s *Statement) addBody(b *body, f *stats.Function, values []*Value, depth int) bool {
+	queries, gaps := len(s.Queries), len(s.Gaps)
+	owner := "the DO block"
+	if f != nil {
+		owner = "function " + f.Name.String()
+	}
+	if b.runsDynamicQuery {
+		s.Gaps = append(s.Gaps, owner+" runs dynamic SQL")
+	}
+	for _, inner := range b.queries {
+		if len(s.Queries) == maxQueries {
+			s.Gaps = append(s.Gaps, owner+" has too many queries")
+			break
+		}
+		q := &Query{Text: inner.text, Inner: true, Function: f, tree: inner.tree}
+		b.bindVariables(q, values, s.catalog)
+		if isQuery(q.tree) && namesRelation(q.tree) {
+			s.add(q, depth+1)
+		} else {
+			each(q.tree, func(call *pg.FuncCall) { s.followCall(call, q.Params, depth+1) })
+		}
+	}
+	return len(s.Queries) > queries || len(s.Gaps) > gaps
+}
+
+func namesRelation(tree *pg.Node) (found bool) {
+	eachRelation(tree, func(*pg.RangeVar) { found = true })
+	return found
+}
+
+// valueOf returns an argument's value if it is a constant, an array of constants or a known parameter.
+func valueOf(argument *pg.Node, caller *Query) *Value {
+	argument = uncast(argument)
+	if p := caller.param(argument); p != nil {
+		return p.Value
+	}
+	if text, ok := constantText(argument); ok || argument.GetAConst().GetIsnull() {
+		return &Value{Text: text, Null: !ok}
+	}
+	if argument.GetAArrayExpr() == nil {
+		return nil
+	}
+	var elements []string
+	for _, element := range argument.GetAArrayExpr().Elements {
+		value := valueOf(element, caller)
+		if value == nil || value.Null {
+			return nil
+		}
+		elements = append(elements, value.Text)
+	}
+	return &Value{Text: sqltext.Array(elements)}
+}
+
+// eachVariable replaces the function's arguments and variables in a query. argument is -1 for a variable.
+func (b *body) eachVariable(tree *pg.Node, f *stats.Function, catalog *stats.Catalog, substitute func(name string, argument int) *pg.Node) {
+	var tables []*stats.Relation
+	eachRelation(tree, func(r *pg.RangeVar) {
+		if table := catalog.Relation(relationName(r)); table != nil {
+			tables = append(tables, table)
+		}
+	})
+	replace(tree, func(node *pg.Node) *pg.Node {
+		if n := int(node.GetParamRef().GetNumber()); n >= 1 && n <= len(b.arguments) {
+			return substitute(cmp.Or(b.arguments[n-1], expressionSQL(node)), n-1)
+		}
+		parts := words(node.GetColumnRef().GetFields())
+		switch {
+		case len(parts) == 0 || parts[len(parts)-1] == "*":
+			return nil
+		case len(parts) == 2 && f != nil && parts[0] == f.Name.Name:
+			parts = parts[1:]
+		case len(parts) == 1 && slices.ContainsFunc(tables, func(t *stats.Relation) bool { return t.Column(parts[0]) != nil }):
+			return nil
+		}
+		argument := slices.Index(b.arguments, parts[0])
+		if _, declared := b.variables[parts[0]]; argument < 0 && !declared {
+			return nil
+		}
+		if len(parts) > 1 {
+			if isAlias(tree, parts[0]) {
+				return nil
+			}
+			argument = -1 // a record's field
+		}
+		return substitute(strings.Join(parts, "."), argument)
+	})
+}
+
+func isAlias(tree *pg.Node, name string) (found bool) {
+	each(tree, func(alias *pg.Alias) { found = found || alias.Aliasname == name })
+	each(tree, func(r *pg.RangeVar) { found = found || aliasOf(r) == name })
+	return found
+}
+
+// bindVariables makes them parameters, as PL/pgSQL does.
+func (b *body) bindVariables(q *Query, values []*Value, catalog *stats.Catalog) {
+	var names []string
+	b.eachVariable(q.tree, q.Function, catalog, func(name string, argument int) *pg.Node {
+		if !slices.Contains(names, name) {
+			p := &Param{}
+			if argument >= 0 && argument < len(q.Function.ArgumentTypes) {
+				p.Value, p.Type = values[argument], q.Function.ArgumentTypes[argument]
+			} else if typed, err := parseExpression("NULL::" + b.variables[name]); err == nil && typed.GetTypeCast().GetArg().GetAConst() != nil {
+				p.Type = strings.TrimPrefix(expressionSQL(typed), "NULL::")
+			}
+			names, q.Params = append(names, name), append(q.Params, p)
+		}
+		return pg.MakeParamRefNode(int32(slices.Index(names, name)+1), -1)
+	})
+}
+
+// inlineFunctions puts the body of a SQL function in FROM in its place, where the planner does.
+func inlineFunctions(tree *pg.Node, catalog *stats.Catalog) {
+	budget := maxQueries
+	each(tree, func(node *pg.Node) {
+		from := node.GetRangeFunction()
+		if from == nil || len(from.Functions) != 1 || from.Ordinality || budget == 0 {
+			return
+		}
+		call := from.Functions[0].GetList().GetItems()[0].GetFuncCall()
+		if call == nil {
+			return
+		}
+		if subquery := inlined(call, from.Alias, catalog); subquery != nil {
+			node.Node = &pg.Node_RangeSubselect{RangeSubselect: subquery}
+			budget--
+		}
+	})
+}
+
+func inlined(call *pg.FuncCall, alias *pg.Alias, catalog *stats.Catalog) *pg.RangeSubselect {
+	f := called(call, catalog)
+	if f == nil || !f.Inlinable || f.Variadic || slices.ContainsFunc(call.Args, func(a *pg.Node) bool { return contains[*pg.ColumnRef](a) }) {
+		return nil
+	}
+	b, err := readBody(f.SQL, f.Language)
+	if err != nil || len(b.queries) != 1 || b.queries[0].tree.GetSelectStmt() == nil || len(b.arguments) != len(f.ArgumentTypes) {
+		return nil
+	}
+	tree, arguments := b.queries[0].tree, b.argumentsOf(call)
+	qualify(tree, catalog)
+	clear(b.variables)
+	complete := true
+	b.eachVariable(tree, f, catalog, func(_ string, argument int) *pg.Node {
+		if argument < 0 || arguments[argument] == nil {
+			complete = false
+			return nil
+		}
+		typed, err := parseExpression("NULL::" + f.ArgumentTypes[argument])
+		complete = complete && err == nil
+		return castNode(clone(arguments[argument]), typed.GetTypeCast().GetTypeName())
+	})
+	if !complete {
+		return nil
+	}
+	forgetLocations(tree)
+	named := &pg.Alias{Aliasname: cmp.Or(alias.GetAliasname(), f.Name.Name), Colnames: alias.GetColnames()}
+	if len(named.Colnames) == 0 {
+		named.Colnames = nameNodes(f.Results...)
+	}
+	if len(named.Colnames) == 0 {
+		named.Colnames = nameNodes(named.Aliasname)
+	}
+	return &pg.RangeSubselect{Subquery: tree, Alias: named}
+}

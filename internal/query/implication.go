@@ -1,0 +1,76 @@
+package query
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+func (t *Test) implies(other *Test) bool {
+	switch {
+	case other.Operator == NotNull && other.Key != "" && t.Key == other.Key:
+		return t.RejectsNull()
+	case t.Operand > Bound:
+		return false
+	case t.canonical == other.canonical:
+		return true
+	case t.Key == "" || t.Key != other.Key || len(t.Values) == 0 || len(other.Values) == 0:
+		return false
+	case t.Operator == Equal:
+		return !slices.ContainsFunc(t.Values, func(value string) bool { return !other.Accepts(value) })
+	case t.Operator == NotEqual && other.Operator == NotEqual:
+		return !slices.ContainsFunc(other.Values, func(value string) bool { return !slices.Contains(t.Values, value) })
+	case t.Operator == Range && other.Operator == Range && t.Comparison != "" && other.Comparison != "":
+		return t.Comparison[0] == other.Comparison[0] && other.Accepts(t.Values[0])
+	}
+	return false
+}
+
+// impliesByValue lets each value of an IN list imply another branch of an OR.
+func (t *Test) impliesByValue(other Condition) bool {
+	return t.Operator == Equal && t.Operand <= Bound && len(t.Values) > 1 && !slices.ContainsFunc(t.Values, func(value string) bool {
+		one := *t
+		one.Values, one.canonical = []string{value}, ""
+		return !Condition{Test: &one}.Implies(other)
+	})
+}
+
+// RejectsNull reports whether the test is known to fail where its key is NULL.
+func (t *Test) RejectsNull() bool { return t.Operator != Other && t.Operator != IsNull }
+
+// Accepts reports whether a row whose key has the value is known to pass the test.
+func (t *Test) Accepts(value string) bool {
+	equal := func(own string) bool {
+		order, known := t.compare(value, own)
+		return value == own || (known && order == 0)
+	}
+	switch {
+	case len(t.Values) == 0:
+		return false
+	case t.Operator == Equal:
+		return slices.ContainsFunc(t.Values, equal)
+	case t.Operator == NotEqual:
+		return !slices.ContainsFunc(t.Values, equal)
+	case t.Operator != Range || t.Comparison == "":
+		return false
+	}
+	order, known := t.compare(value, t.Values[0])
+	return known && map[string]bool{"<": order < 0, "<=": order <= 0, ">": order > 0, ">=": order >= 0}[t.Comparison]
+}
+
+// compare orders two values of a number or an enum.
+func (t *Test) compare(a, b string) (order int, known bool) {
+	switch {
+	case t.Column == nil:
+	case t.Column.Category == stats.CategoryEnum:
+		x, y := slices.Index(t.Column.Labels, a), slices.Index(t.Column.Labels, b)
+		return cmp.Compare(x, y), x >= 0 && y >= 0
+	case t.Column.Category == stats.CategoryNumber:
+		x, errA := strconv.ParseFloat(a, 64)
+		y, errB := strconv.ParseFloat(b, 64)
+		return cmp.Compare(x, y), errA == nil && errB == nil
+	}
+	return 0, false
+}

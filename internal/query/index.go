@@ -1,0 +1,99 @@
+package query
+
+import (
+	"errors"
+	"strings"
+
+	pg "github.com/sqlc-dev/oliphant"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// An Index is an index's keys and predicate, written as a scan's are.
+type Index struct {
+	// Method is the access method, such as btree.
+	Method string
+	Keys   []Key
+	Where  Condition
+	// Included are the columns of INCLUDE.
+	Included []*stats.Column
+}
+
+// ReadIndex parses a CREATE INDEX.
+func ReadIndex(definition string, table *stats.Relation, catalog *stats.Catalog) (Index, error) {
+	tree, err := parse(definition)
+	if err != nil {
+		return Index{}, err
+	}
+	statement := tree.GetIndexStmt()
+	if statement == nil {
+		return Index{}, errors.New("the text is not a CREATE INDEX")
+	}
+	index := Index{Method: statement.AccessMethod, Where: readPredicate(statement.WhereClause, table, catalog)}
+	for _, node := range statement.IndexParams {
+		element := node.GetIndexElem()
+		expression := element.Expr
+		if expression == nil {
+			expression = columnNode(element.Name)
+		}
+		key, _ := keyOf(expression, table)
+		if key.OperatorClass = nameOf(element.Opclass).Name; nameOf(element.Collation).Name == "C" {
+			key.OperatorClass = `COLLATE "C"`
+		}
+		index.Keys = append(index.Keys, key.directed(element.Ordering, element.NullsOrdering))
+	}
+	for _, node := range statement.IndexIncludingParams {
+		if column := table.Column(node.GetIndexElem().GetName()); column != nil {
+			index.Included = append(index.Included, column)
+		}
+	}
+	return index, nil
+}
+
+// ReadCheck parses a CHECK constraint's expression. One that cannot be read is true.
+func ReadCheck(sql string, table *stats.Relation, catalog *stats.Catalog) Condition {
+	expression, _ := parseExpression(sql)
+	return readPredicate(expression, table, catalog)
+}
+
+func readPredicate(expression *pg.Node, table *stats.Relation, catalog *stats.Catalog) Condition {
+	if expression == nil {
+		return Condition{}
+	}
+	scan := &Scan{Table: table}
+	r := newReader(&Query{}, catalog)
+	return r.condition(expression, false, &scope{items: []fromItem{tableItem(scan)}}, scan)
+}
+
+// Definition writes the part of CREATE INDEX that follows the table's name.
+func (i Index) Definition() string {
+	sql := i.KeysSQL()
+	if !i.Where.IsTrue() {
+		sql += " WHERE " + i.Where.SQL()
+	}
+	return sql
+}
+
+// KeysSQL writes the keys in parentheses, after the access method unless that is btree.
+func (i Index) KeysSQL() string {
+	keys := make([]string, len(i.Keys))
+	for n, key := range i.Keys {
+		keys[n] = key.Definition()
+	}
+	sql := "(" + strings.Join(keys, ", ") + ")"
+	if i.Method != "btree" {
+		return "USING " + i.Method + " " + sql
+	}
+	return sql
+}
+
+// Columns returns all the columns whose change the index must record.
+func (i Index) Columns() (columns []*stats.Column) {
+	for _, key := range i.Keys {
+		columns = append(columns, key.Columns...)
+	}
+	for _, t := range i.Where.Tests() {
+		columns = append(columns, t.Columns...)
+	}
+	return append(columns, i.Included...)
+}

@@ -1,0 +1,142 @@
+package query
+
+import (
+	"slices"
+
+	pg "github.com/sqlc-dev/oliphant"
+
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// jsonPaths take a field's name, which is part of the schema and not a value.
+var jsonPaths = []string{"->", "->>", "#>", "#>>"}
+
+func isTextType(name *pg.TypeName) bool {
+	base := nameOf(name.GetNames()).Name
+	return (base == "text" || base == "varchar") && len(name.Typmods) == 0
+}
+
+// ownColumn returns the column that a localized node is, or nil.
+func ownColumn(node *pg.Node, table *stats.Relation) *stats.Column {
+	if fields := node.GetColumnRef().GetFields(); len(fields) == 1 {
+		return table.Column(nameOf(fields).Name)
+	}
+	return nil
+}
+
+// columnsIn returns the table's columns in a localized expression, and whether it also uses other tables.
+func columnsIn(expression *pg.Node, table *stats.Relation) (columns []*stats.Column, others bool) {
+	each(expression, func(node *pg.Node) {
+		column := ownColumn(node, table)
+		if column != nil && !slices.Contains(columns, column) {
+			columns = append(columns, column)
+		}
+		others = others || node.GetSubLink() != nil || (column == nil && node.GetColumnRef() != nil)
+	})
+	return columns, others
+}
+
+// simplified drops the casts that change nothing, which the catalogs print and people leave out.
+func simplified(expression *pg.Node, table *stats.Relation) *pg.Node {
+	expression = clone(expression)
+	each(expression, func(node *pg.Node) {
+		for cast := node.GetTypeCast(); cast != nil; cast = node.GetTypeCast() {
+			column, textual := ownColumn(cast.Arg, table), isTextType(cast.TypeName) && len(cast.TypeName.ArrayBounds) == 0
+			if !textual || (cast.Arg.GetAConst().GetSval() == nil && (column == nil || (column.BaseType != "text" && column.BaseType != "varchar"))) {
+				break
+			}
+			node.Node = cast.Arg.Node
+		}
+	})
+	return expression
+}
+
+// keyOf writes a localized expression of the table's own columns as an index's key.
+func keyOf(expression *pg.Node, table *stats.Relation) (Key, bool) {
+	if expression == nil {
+		return Key{}, false
+	}
+	expression = simplified(expression, table)
+	columns, others := columnsIn(expression, table)
+	switch {
+	case others || len(columns) == 0:
+		return Key{}, false
+	case ownColumn(expression, table) != nil:
+		return ColumnKey(columns[0]), true
+	}
+	return Key{SQL: "(" + expressionSQL(expression) + ")", Columns: columns}, true
+}
+
+// ColumnKey returns a column as an index's key.
+func ColumnKey(column *stats.Column) Key {
+	return Key{SQL: sqltext.QuoteName(column.Name), Column: column, Columns: []*stats.Column{column}}
+}
+
+// key is keyOf, if an index can be made on the expression.
+func (r *reader) key(expression *pg.Node, table *stats.Relation) (Key, bool) {
+	key, ok := keyOf(expression, table)
+	return key, ok && (key.Column != nil || (r.isImmutable(expression, table) && !holdsValue(expression)))
+}
+
+// isImmutable is true only where that is certain without asking the server.
+func (r *reader) isImmutable(expression *pg.Node, table *stats.Relation) bool {
+	immutable, converts := true, false
+	each(expression, func(node *pg.Node) {
+		switch n := node.Node.(type) {
+		case *pg.Node_FuncCall:
+			overloads := r.catalog.Overloads(nameOf(n.FuncCall.Funcname), len(n.FuncCall.Args))
+			converts = true
+			immutable = immutable && len(overloads) > 0 && !slices.ContainsFunc(overloads, func(f *stats.Function) bool {
+				return f.Volatility != "i" || !f.Builtin || f.Aggregate
+			})
+		case *pg.Node_TypeCast:
+			converts = true
+			immutable = immutable && slices.Contains(immutableCasts, nameOf(n.TypeCast.TypeName.Names).Name)
+		case *pg.Node_AExpr:
+			converts = converts || !slices.Contains(comparisons, nameOf(n.AExpr.Name).Name)
+		case *pg.Node_ColumnRef, *pg.Node_AConst, *pg.Node_String_, *pg.Node_List, *pg.Node_AArrayExpr, *pg.Node_CoalesceExpr, *pg.Node_MinMaxExpr,
+			*pg.Node_CaseExpr, *pg.Node_CaseWhen, *pg.Node_BoolExpr, *pg.Node_NullTest, *pg.Node_BooleanTest:
+		default:
+			immutable = false
+		}
+	})
+	// Arithmetic on a time depends on the time zone, as does a mix of time types. An enum's text depends on its labels.
+	columns, others := columnsIn(expression, table)
+	timeType := ""
+	for _, c := range columns {
+		if c.Category == stats.CategoryTime {
+			converts, timeType = converts || (timeType != "" && timeType != c.BaseType), c.BaseType
+		}
+	}
+	unstable := timeType != "" || slices.ContainsFunc(columns, func(c *stats.Column) bool { return c.Category == stats.CategoryEnum })
+	return immutable && !others && !(converts && unstable)
+}
+
+var immutableCasts = []string{"text", "varchar", "bool", "int2", "int4", "int8", "numeric", "uuid", "jsonb"}
+
+// holdsValue reports whether an expression has a literal that could be private, so that it must not be shown.
+func holdsValue(expression *pg.Node) (found bool) {
+	const smallNumber = 1000
+	var paths []*pg.Node
+	each(expression, func(e *pg.A_Expr) {
+		if slices.Contains(jsonPaths, nameOf(e.Name).Name) {
+			paths = append(paths, uncast(e.Rexpr))
+		}
+	})
+	each(expression, func(node *pg.Node) {
+		c := node.GetAConst()
+		harmless := c == nil || c.Isnull || c.GetBoolval() != nil || slices.Contains(paths, node) ||
+			(c.GetIval() != nil && max(c.GetIval().Ival, -c.GetIval().Ival) <= smallNumber) || (c.GetSval() != nil && c.GetSval().Sval == "")
+		found = found || !harmless
+	})
+	return found
+}
+
+func (r *reader) isVolatile(expression *pg.Node) (volatile bool) {
+	each(expression, func(call *pg.FuncCall) {
+		overloads := r.catalog.Overloads(nameOf(call.Funcname), len(call.Args))
+		volatile = volatile || slices.ContainsFunc(overloads, func(f *stats.Function) bool { return f.Volatility == "v" })
+	})
+	return volatile
+}

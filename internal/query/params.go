@@ -1,0 +1,123 @@
+package query
+
+import (
+	"cmp"
+	"slices"
+
+	pg "github.com/sqlc-dev/oliphant"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// A Param is a $n, or a function's argument or variable.
+type Param struct {
+	// Value is nil if it is not known.
+	Value *Value
+	// Type is the declared type in SQL, or "" if the server is to infer it.
+	Type string
+	// LikelyType is to be tried if the server cannot infer one: pg_stat_statements' text has lost its constants' types.
+	LikelyType string
+	// Limit and Offset are set if it is the count of that clause.
+	Limit, Offset bool
+	// Test is the first condition that has it, in Scan, or nil.
+	Test *Test
+	Scan *Scan
+	// Key is what it is compared with, if it is that condition's whole value.
+	Key *Key
+}
+
+func (q *Query) param(node *pg.Node) *Param {
+	if n := int(uncast(node).GetParamRef().GetNumber()); n >= 1 && n <= len(q.Params) {
+		return q.Params[n-1]
+	}
+	return nil
+}
+
+func (q *Query) noteLimits() {
+	each(q.tree, func(s *pg.SelectStmt) {
+		if p := q.param(s.LimitCount); p != nil {
+			p.Limit = true
+		}
+		if p := q.param(s.LimitOffset); p != nil {
+			p.Offset = true
+		}
+	})
+	each(q.tree, func(e *pg.A_Expr) {
+		operator := nameOf(e.Name).Name
+		if operator != "-" && operator != "+" {
+			return
+		}
+		left, right := q.param(e.Lexpr), q.param(e.Rexpr)
+		switch {
+		case left != nil && right != nil && left.LikelyType == "":
+			left.LikelyType, right.LikelyType = "int", "int"
+		case right != nil && e.Rexpr.GetParamRef() != nil && (isClock(e.Lexpr) || right.comparedWithTime()):
+			right.LikelyType = "interval"
+		}
+	})
+}
+
+func isClock(node *pg.Node) bool {
+	call := node.GetFuncCall()
+	return node.GetSqlvalueFunction() != nil || (call != nil && len(call.Args) == 0)
+}
+
+func (p *Param) comparedWithTime() bool {
+	return p.Test != nil && p.Test.Column != nil && p.Test.Column.Category == stats.CategoryTime
+}
+
+// noteParams ties the parameters in a test's values to that test.
+func (q *Query) noteParams(scan *Scan, t *Test, c comparison) {
+	for i, value := range c.values {
+		subject := c.subject
+		if row := subject.GetRowExpr(); row != nil && i < len(row.Args) {
+			subject = row.Args[i]
+		}
+		eachOutsideSubqueries(value, func(node *pg.Node) {
+			p := q.param(node)
+			if p == nil || node.GetParamRef() == nil {
+				return
+			}
+			if t.HasParams = true; p.Test == nil {
+				p.Test, p.Scan = t, scan
+			}
+			if key, ok := keyOf(subject, scan.Table); ok && p.Key == nil && uncast(value) == node {
+				p.Test, p.Scan, p.Key = t, scan, &key
+				if key.Column != nil && t.Operator != Contains {
+					p.LikelyType = key.Column.Type + map[bool]string{true: "[]"}[c.array]
+				}
+			}
+		})
+	}
+}
+
+// ParamTypes returns the types to prepare the query with. With guess it includes the likely ones.
+func (q *Query) ParamTypes(guess bool) []string {
+	types := slices.Repeat([]string{"text"}, len(q.Params)) // for one that is not used
+	each(q.tree, func(node *pg.Node) {
+		if p := q.param(node); p != nil && node.GetParamRef() != nil {
+			types[node.GetParamRef().Number-1] = cmp.Or(p.Type, map[bool]string{true: p.LikelyType}[guess], "unknown")
+		}
+	})
+	return types
+}
+
+// UnknownValues counts the parameters whose values are not known.
+func (q *Query) UnknownValues() (count int) {
+	for _, p := range q.Params {
+		if p.Value == nil {
+			count++
+		}
+	}
+	return count
+}
+
+// Literals returns the query's string constants, which must not be shown.
+func (q *Query) Literals() (literals []string) {
+	each(q.tree, func(c *pg.A_Const) {
+		if c.GetSval() != nil {
+			literals = append(literals, c.GetSval().Sval)
+		}
+	})
+	return literals
+}

@@ -1,0 +1,201 @@
+// Package query reads a statement's parse tree as scans: for each table, the conditions and
+// the order that reach it through CTEs, subqueries, views, joins and function bodies. It does no I/O.
+//
+//	statement, err := query.Read(query.Source{SQL: sql}, catalog)
+//	for _, scan := range statement.Scans() { … }
+package query
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	pg "github.com/sqlc-dev/oliphant"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// maxParams is the wire protocol's limit.
+const maxParams = 65535
+
+// A Source is what is known of a statement's text.
+type Source struct {
+	SQL string
+	// Values are those of $1, $2 and so on, as far as they are known.
+	Values []Value
+	// Normalized is set for pg_stat_statements' text, in which a $n may stand for a constant.
+	Normalized bool
+	// OtherCalls are the texts of other calls of the statement. They show which constants vary.
+	OtherCalls []string
+	// Nested are the texts that pg_stat_statements recorded inside the statement.
+	Nested []string
+}
+
+// A Value is a parameter's value as text, or NULL.
+type Value struct {
+	Text string
+	Null bool
+}
+
+// A Statement is a client's statement and the queries that it runs.
+type Statement struct {
+	Source Source
+	// Queries has the statement itself first, unless it is a CALL or a DO, and then the queries in the functions that it calls.
+	Queries []*Query
+	// Gaps say what inside it could not be read, such as dynamic SQL.
+	Gaps []string
+
+	catalog *stats.Catalog
+}
+
+// A Query is one SELECT, INSERT, UPDATE, DELETE or MERGE.
+type Query struct {
+	// Text is the query as it was written, literals included.
+	Text string
+	// Inner is set unless it is the client's statement itself. Function is the one whose body has it, if that is known.
+	Inner    bool
+	Function *stats.Function
+	// Params are $1, $2 and so on. In a function they include the variables.
+	Params []*Param
+	Scans  []*Scan
+	// CallsQueries is set if it calls a function whose queries are listed apart.
+	CallsQueries bool
+
+	tree *pg.Node
+}
+
+// Read parses a statement and finds its scans.
+func Read(source Source, catalog *stats.Catalog) (*Statement, error) {
+	s, err := readOnce(source, catalog)
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range source.OtherCalls {
+		if other, err := readOnce(Source{SQL: text, Values: source.Values}, catalog); err == nil {
+			s.markVarying(other)
+		}
+	}
+	return s, nil
+}
+
+func readOnce(source Source, catalog *stats.Catalog) (*Statement, error) {
+	tree, err := parse(source.SQL)
+	if err != nil {
+		return nil, err
+	}
+	s := &Statement{Source: source, catalog: catalog}
+	params, err := paramsOf(tree, source.Values)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case tree.GetPrepareStmt() != nil:
+		s.add(&Query{Text: source.SQL, Params: params, tree: tree.GetPrepareStmt().Query}, 0)
+	case tree.GetCallStmt() != nil:
+		s.followCall(tree.GetCallStmt().Funccall, params, 0)
+	case tree.GetDoStmt() != nil:
+		s.followDo(tree.GetDoStmt())
+	case isQuery(tree):
+		s.add(&Query{Text: source.SQL, Params: params, tree: tree}, 0)
+	default:
+		return nil, errors.New("the statement is not a SELECT, INSERT, UPDATE, DELETE or MERGE")
+	}
+	if len(s.Gaps) > 0 || len(s.Scans()) == 0 {
+		s.addNested()
+	}
+	return s, nil
+}
+
+func (s *Statement) addNested() {
+	for _, text := range s.Source.Nested {
+		if tree, err := parse(text); err == nil && isQuery(tree) {
+			if params, err := paramsOf(tree, nil); err == nil {
+				s.add(&Query{Text: text, Inner: true, Params: params, tree: tree}, 1)
+			}
+		}
+	}
+}
+
+func isQuery(n *pg.Node) bool {
+	return n.GetSelectStmt() != nil || isWrite(n)
+}
+
+func isWrite(n *pg.Node) bool {
+	return n.GetInsertStmt() != nil || n.GetUpdateStmt() != nil || n.GetDeleteStmt() != nil || n.GetMergeStmt() != nil
+}
+
+func paramsOf(tree *pg.Node, values []Value) ([]*Param, error) {
+	count := 0
+	each(tree, func(p *pg.ParamRef) { count = max(count, int(p.Number)) })
+	if count > maxParams {
+		return nil, fmt.Errorf("the statement has more than %d parameters", maxParams)
+	}
+	params := make([]*Param, count)
+	for i := range params {
+		if params[i] = (&Param{}); i < len(values) {
+			params[i].Value = &values[i]
+		}
+	}
+	return params, nil
+}
+
+// ParamCount returns the highest $n of a statement.
+func ParamCount(sql string) (int, error) {
+	tree, err := parse(sql)
+	if err != nil {
+		return 0, err
+	}
+	params, err := paramsOf(tree, nil)
+	return len(params), err
+}
+
+// add lists a query, and then the queries of the functions that it calls.
+func (s *Statement) add(q *Query, depth int) {
+	s.Queries = append(s.Queries, q)
+	inlineFunctions(q.tree, s.catalog)
+	qualify(q.tree, s.catalog)
+	newReader(q, s.catalog).read()
+	q.noteLimits()
+	each(q.tree, func(call *pg.FuncCall) { q.CallsQueries = s.followCall(call, q.Params, depth) || q.CallsQueries })
+}
+
+// Scans lists the scans of all its queries.
+func (s *Statement) Scans() (scans []*Scan) {
+	for _, q := range s.Queries {
+		scans = append(scans, q.Scans...)
+	}
+	return scans
+}
+
+// markVarying compares two calls test by test: a constant that differs is no constant.
+func (s *Statement) markVarying(other *Statement) {
+	tests := func(s *Statement) (all []*Test) {
+		for _, scan := range s.Scans() {
+			all = append(all, scan.Where.Tests()...)
+		}
+		return all
+	}
+	mine, theirs := tests(s), tests(other)
+	for i, t := range mine {
+		if t.Operand <= Bound && (len(mine) != len(theirs) || t.SQL != theirs[i].SQL) {
+			t.Operand, t.Values, t.Rewrite = Variable, nil, nil
+		}
+	}
+}
+
+// Writes reports whether the query changes rows.
+func (q *Query) Writes() (found bool) {
+	each(q.tree, func(n *pg.Node) { found = found || isWrite(n) })
+	return found
+}
+
+// WritesOrLocks reports whether the query changes or locks rows.
+func (q *Query) WritesOrLocks() bool { return q.Writes() || contains[*pg.LockingClause](q.tree) }
+
+// ReturnsRows is false for a write without RETURNING.
+func (q *Query) ReturnsRows() bool {
+	return q.tree.GetSelectStmt() != nil || slices.ContainsFunc([]*pg.ReturningClause{
+		q.tree.GetInsertStmt().GetReturningClause(), q.tree.GetUpdateStmt().GetReturningClause(),
+		q.tree.GetDeleteStmt().GetReturningClause(), q.tree.GetMergeStmt().GetReturningClause(),
+	}, func(r *pg.ReturningClause) bool { return r != nil })
+}

@@ -1,0 +1,81 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+type planNode struct {
+	Type         string     `json:"Node Type"`
+	Relationship string     `json:"Parent Relationship"`
+	Schema       string     `json:"Schema"`
+	Relation     string     `json:"Relation Name"`
+	Alias        string     `json:"Alias"`
+	Index        string     `json:"Index Name"`
+	ExpectedRows float64    `json:"Plan Rows"`
+	Rows         float64    `json:"Actual Rows"`
+	Loops        float64    `json:"Actual Loops"`
+	SharedHit    float64    `json:"Shared Hit Blocks"`
+	SharedRead   float64    `json:"Shared Read Blocks"`
+	LocalHit     float64    `json:"Local Hit Blocks"`
+	LocalRead    float64    `json:"Local Read Blocks"`
+	Children     []planNode `json:"Plans"`
+}
+
+// readPlan reads EXPLAIN (VERBOSE, FORMAT JSON). real has the real name of each temporary table and index.
+func readPlan(text string, real map[string]sqltext.Name) (plan stats.Plan, err error) {
+	var plans []struct {
+		Plan   planNode
+		Millis *float64 `json:"Execution Time"`
+	}
+	if err := json.Unmarshal([]byte(text), &plans); err != nil || len(plans) != 1 {
+		return plan, errors.Join(errors.New("the server's plan could not be read"), err)
+	}
+	top := plans[0].Plan
+	plan.Pages, plan.Rows = top.SharedHit+top.SharedRead+top.LocalHit+top.LocalRead, top.Rows
+	if millis := plans[0].Millis; millis != nil {
+		plan.Measured, plan.Seconds = true, *millis/1000
+	}
+	for _, child := range top.Children {
+		if top.Type == "ModifyTable" && child.Relationship != "InitPlan" && child.Relationship != "SubPlan" {
+			plan.Rows = max(plan.Rows, child.Rows)
+		}
+	}
+	plan.Scans = top.scans(real)
+	return plan, nil
+}
+
+func (n planNode) scans(real map[string]sqltext.Name) (scans []stats.PlanScan) {
+	if n.Relation != "" && n.Type != "ModifyTable" {
+		scan := stats.PlanScan{Table: sqltext.Name{Schema: n.Schema, Name: n.Relation}, Alias: n.Alias, ExpectedRows: n.ExpectedRows, Rows: n.Rows * n.Loops}
+		if name, copied := real[n.Relation]; copied {
+			scan.Table = name
+		}
+		for _, index := range n.indexes() {
+			scan.Indexes = append(scan.Indexes, cmp.Or(real[index].Name, index))
+		}
+		scans = append(scans, scan)
+	}
+	for _, child := range n.Children {
+		scans = append(scans, child.scans(real)...)
+	}
+	return scans
+}
+
+// indexes includes those of a bitmap.
+func (n planNode) indexes() (names []string) {
+	if n.Index != "" {
+		names = append(names, n.Index)
+	}
+	for _, child := range n.Children {
+		if child.Relation == "" && strings.HasPrefix(child.Type, "Bitmap") {
+			names = append(names, child.indexes()...)
+		}
+	}
+	return names
+}

@@ -1,0 +1,60 @@
+package sandbox
+
+import "github.com/pgflatline/pgflatline/internal/advise"
+
+const (
+	// A fix helps if it halves the pages, is proved at a tenth, and cures at a twentieth or at a look-up's pages.
+	leastCut    = 2
+	provedCut   = 10
+	curedCut    = 20
+	lookUpPages = 10
+)
+
+// A Trial is a fix as it was measured.
+type Trial struct {
+	Fix advise.Fix
+	// Pages is the most of any case and plan. Err is set instead if the server refused the fix.
+	Pages      float64
+	Err        error
+	IndexBytes int64
+	// rank rises with how much the fix changes besides adding an index.
+	rank int
+}
+
+func (t *Trial) helps(before float64) bool { return t.Err == nil && t.Pages*leastCut <= before }
+
+// CutsToATenth reports whether the trial's gain is enough for a proof.
+func (t *Trial) CutsToATenth(before float64) bool { return t.Err == nil && t.Pages*provedCut <= before }
+
+// cures reports whether no fix is worth looking for but a simpler one.
+func (t *Trial) cures(before float64) bool {
+	return t != nil && t.CutsToATenth(before) && (t.Pages <= lookUpPages || (t.Pages <= 3*lookUpPages && t.Pages*curedCut <= before))
+}
+
+func (t *Trial) endsSearch(before float64) bool { return t.cures(before) && t.rank == 0 }
+
+// grade puts dropping an index below any other fix that is proved, and accepts it only if it is proved itself.
+func (t *Trial) grade(before float64) int {
+	switch {
+	case !t.helps(before) || (t.Fix.Drop != nil && !t.CutsToATenth(before)):
+		return 0
+	case !t.CutsToATenth(before):
+		return 1
+	case t.Fix.Drop != nil:
+		return 2
+	case t.Pages > lookUpPages && t.Pages*curedCut > before:
+		return 3
+	}
+	return 4
+}
+
+// betterThan prefers the simpler of two fixes of one grade, and of two as simple, the earlier unless this one halves its pages.
+func (t *Trial) betterThan(earlier *Trial, before float64) bool {
+	switch mine, theirs := t.grade(before), earlier.grade(before); {
+	case mine != theirs:
+		return mine > theirs
+	case t.rank != earlier.rank && mine > 0:
+		return t.rank < earlier.rank
+	}
+	return t.Pages*leastCut <= earlier.Pages && !earlier.cures(before)
+}

@@ -1,0 +1,115 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// trialPrefix starts the name of every index that a trial builds.
+const trialPrefix = "pgflatline_trial_"
+
+// apply makes a fix's changes to the copy. Its settings and rewrites are not made here.
+func (c *Copy) apply(ctx context.Context, fix advise.Fix) error {
+	var statements []string
+	for n, i := range fix.Indexes {
+		// An index on a parent by inheritance does not reach its children.
+		for m, table := range c.Catalog.Family(c.Catalog.Relation(i.Table.Name)) {
+			if table.HasStorage() {
+				statements = append(statements, fmt.Sprintf("CREATE INDEX %s%d_%d ON %s %s", trialPrefix, n, m, c.of(table.Name), i.Definition()))
+			}
+		}
+	}
+	if i := fix.Reindex; i != nil {
+		if name := indexName(i.Table, i.IndexDefinition); c.temporary[name] != "" {
+			statements = append(statements, "DROP INDEX "+c.of(name))
+			if i.Primary {
+				statements[len(statements)-1] = "ALTER TABLE " + c.of(i.Table.Name) + " DROP CONSTRAINT " + c.temporary[name]
+			}
+		}
+		if err := c.checker.parsed(i.SQL, c.checker.expression); err != nil {
+			return &refusal{fmt.Errorf("the index %w", err)}
+		}
+		sql, err := query.OnCopy(i.SQL, trialPrefix+"rebuilt", c.temporary[i.Table.Name])
+		if err != nil {
+			return &refusal{err}
+		}
+		statements = append(statements, sql)
+	}
+	if i := fix.Drop; i != nil {
+		statements = append(statements, "DROP INDEX "+c.of(indexName(i.Table, i.IndexDefinition)))
+	}
+	if s := fix.Statistics; s != nil {
+		statements = append(statements, fmt.Sprintf("CREATE STATISTICS pg_temp.%sstatistics (mcv) ON %s FROM %s", trialPrefix, s.ColumnList(), c.of(s.Table.Name)),
+			fmt.Sprintf("ANALYZE %s (%s)", c.of(s.Table.Name), s.ColumnList()))
+	}
+	for _, i := range fix.Indexes {
+		if slices.ContainsFunc(i.Keys, func(key query.Key) bool { return key.Column == nil }) { // an expression has statistics of its own
+			statements = append(statements, c.analyzeSQL(c.Catalog.Relation(i.Table.Name))...)
+		}
+	}
+	_, err := c.run(ctx, script{Statements: statements, Settings: map[string]string{"search_path": c.clientSettings(&query.Query{})["search_path"]}})
+	return err
+}
+
+// A refusal fails one trial, and leaves the others to go on.
+type refusal struct{ error }
+
+func failsOneTrial(ctx context.Context, err error) bool {
+	_, refused := errors.AsType[*refusal](err)
+	return refused || rejected(ctx, err)
+}
+
+const trialBytesSQL = `SELECT sum(pg_relation_size(oid))::int8 FROM pg_class WHERE relnamespace = pg_my_temp_schema() AND starts_with(relname, '` + trialPrefix + `')`
+
+// trialBytes is the size of the indexes that are being tried, scaled to the whole table.
+func (c *Copy) trialBytes(ctx context.Context) (bytes int64, err error) {
+	err = c.send(ctx, postgres.Query{SQL: trialBytesSQL, Each: func(r *postgres.Row) { bytes = int64(float64(r.Int()) / c.Share) }})
+	return bytes, err
+}
+
+func settingsOf(fix advise.Fix) map[string]string {
+	settings := map[string]string{}
+	for _, s := range fix.Settings {
+		settings[s.Name] = s.Value
+	}
+	return settings
+}
+
+// rewritten returns the statement with a fix's rewrites, once each changed test has agreed with the old one.
+func (c *Copy) rewritten(ctx context.Context, source *query.Statement, st *statement, fix advise.Fix) (*statement, error) {
+	if len(fix.Rewrites) == 0 {
+		return st, nil
+	}
+	for _, rewrite := range fix.Rewrites {
+		if rewrite.Enum != nil {
+			if err := c.compareOnLabels(ctx, st, rewrite); err != nil {
+				return nil, err
+			}
+		}
+	}
+	changed, err := source.Rewritten(fix.Rewrites)
+	if err != nil {
+		return nil, &refusal{err}
+	}
+	return c.prepare(ctx, changed.Queries[0])
+}
+
+// compareOnLabels evaluates both forms of a test on a row for each of the enum's labels and for NULL.
+// The table itself may have no row that matches, and two empty results prove nothing.
+func (c *Copy) compareOnLabels(ctx context.Context, st *statement, rewrite *query.Rewrite) error {
+	const compareSQL = `SELECT pg_catalog.bool_and((%[1]s) IS NOT DISTINCT FROM (%[2]s)) AND pg_catalog.bool_or((%[1]s) IS NOT NULL)
+		FROM (SELECT pg_catalog.unnest(pg_catalog.enum_range(NULL::%[3]s)) UNION ALL SELECT NULL) labels (%[4]s)`
+	sql := fmt.Sprintf(compareSQL, rewrite.Before, rewrite.After, rewrite.Enum.Type, sqltext.QuoteName(rewrite.Enum.Name))
+	same, err := c.run(ctx, script{Settings: st.settings, Value: sql, ReadOnly: true})
+	if err == nil && same != "true" {
+		return &refusal{errors.New("the changed condition does not match the same rows")}
+	}
+	return err
+}

@@ -1,0 +1,258 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// absentText is a value that no application has.
+const absentText = "pgflatline"
+
+// A slot is the unknown parameters that are compared with one key, and what to try for them.
+type slot struct {
+	params []int
+	// options go from letting the most rows through to the fewest. The nth parameter takes an option's nth value.
+	options [][]string
+}
+
+// ordinaryValues has the known values, and for the others the first that their types suggest.
+func (t *target) ordinaryValues(st *statement) []query.Value {
+	values := make([]query.Value, len(st.Params))
+	for i, p := range st.Params {
+		switch {
+		case p.Value != nil:
+			values[i] = *p.Value
+		case p.Limit:
+			values[i].Text = "100"
+		case p.Offset:
+			values[i].Text = "0"
+		default:
+			if options := t.byType(st.types[i]); len(options) > 0 {
+				values[i].Text = options[0]
+			} else {
+				values[i].Null = true
+			}
+		}
+	}
+	return values
+}
+
+var valuesByType = map[string][]string{
+	"smallint": {"1", "0", "1000"}, "integer": {"1", "0", "1000000"}, "bigint": {"1", "0", "1000000"},
+	"numeric": {"1", "0", "1000000"}, "real": {"1", "0", "1000000"}, "double precision": {"1", "0", "1000000"},
+	"boolean": {"f", "t"}, "interval": {"1 minute", "1 day", "90 days", "100 years"},
+	"timestamp with time zone": {"now"}, "timestamp without time zone": {"now"}, "date": {"now"}, "time without time zone": {"now"},
+	"uuid": {"00000000-0000-0000-0000-000000000000"}, "json": {`{"` + absentText + `": 1}`}, "jsonb": {`{"` + absentText + `": 1}`},
+	// A text that is cast again is most often a number or an interval, and extract() takes a field's name.
+	"text": {"1", "epoch"}, "character varying": {"1"}, "bpchar": {"1"}, "name": {"1"}, "bytea": {"1"},
+}
+
+// byType returns values for a parameter that is compared with no column.
+func (t *target) byType(sqlType string) []string {
+	if element, isArray := strings.CutSuffix(sqlType, "[]"); isArray {
+		return []string{sqltext.Array(slices.Repeat(t.byType(element)[:min(len(t.byType(element)), 1)], 8))}
+	}
+	for _, table := range t.Catalog.Roots() {
+		for _, column := range table.Columns {
+			if column.Type == sqlType && len(column.Labels) > 0 {
+				return column.Labels[:1]
+			}
+		}
+	}
+	return valuesByType[sqlType]
+}
+
+// slots groups the unknown parameters, but for LIMIT's and OFFSET's.
+func (c *Copy) slots(ctx context.Context, st *statement) (slots []*slot, err error) {
+	type identity struct {
+		scan            *query.Scan
+		key, comparison string
+		operator        query.Operator
+		sqlType         string
+	}
+	byKey := map[identity]*slot{}
+	for i, p := range st.Params {
+		if p.Value != nil || p.Limit || p.Offset {
+			continue
+		}
+		var id identity
+		if p.Key != nil && (p.Test.Operator != query.Range || p.Test.Comparison != "") {
+			id = identity{p.Scan, p.Key.SQL, p.Test.Comparison, p.Test.Operator, st.types[i]}
+			if s := byKey[id]; s != nil {
+				s.params = append(s.params, i)
+				continue
+			}
+		}
+		s := &slot{params: []int{i}}
+		if s.options, err = c.options(ctx, st, i); err != nil {
+			return nil, err
+		}
+		if len(s.options) > 0 {
+			slots, byKey[id] = append(slots, s), s
+		}
+	}
+	return slots, nil
+}
+
+func (c *Copy) options(ctx context.Context, st *statement, param int) (options [][]string, err error) {
+	p, sqlType := st.Params[param], st.types[param]
+	switch {
+	case p.Key == nil || p.Test.Operator == query.Contains || p.Test.Operator == query.Other:
+	case p.Test.Operator == query.Range:
+		options, err = c.rangeOptions(ctx, st, p)
+	default:
+		options, err = c.equalityOptions(ctx, st, p, strings.HasSuffix(sqlType, "[]") && p.Test.Many)
+	}
+	if err != nil && !rejected(ctx, err) {
+		return nil, err
+	}
+	if len(options) > 0 {
+		return options, nil
+	}
+	values := c.byType(sqlType)
+	if p.Test == nil && sqlType != "text" { // it is in no condition, so any value will do
+		values = values[:min(len(values), 1)]
+	}
+	for _, value := range values {
+		options = append(options, []string{value})
+	}
+	return options, nil
+}
+
+// ask runs a query on a scan's table, with %[1]s for the parameter's key, %[2]s for the table and %[3]s for the constant conditions.
+func (c *Copy) ask(ctx context.Context, st *statement, p *query.Param, format string, answer any) error {
+	constant := cmp.Or(p.Scan.Where.Weakened(func(t *query.Test) bool { return t.Immutable && t.Operand <= query.Bound }).SQL(), "true")
+	text, err := c.run(ctx, script{Settings: st.settings, ReadOnly: true, Value: fmt.Sprintf(format, p.Key.SQL, c.of(p.Scan.Table.Name), constant)})
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(text), answer)
+}
+
+// The most and the least common values among the rows that meet the constant conditions, and the most common of the others.
+const frequenciesSQL = `WITH counts AS (
+		SELECT pg_catalog.concat(value) AS value, total, matching FROM (
+			SELECT %[1]s AS value, pg_catalog.count(*) AS total, pg_catalog.count(*) FILTER (WHERE %[3]s) AS matching FROM %[2]s WHERE %[1]s IS NOT NULL GROUP BY 1) grouped)
+	SELECT pg_catalog.json_build_object(
+		'Common', ARRAY(SELECT value FROM counts WHERE matching OPERATOR(pg_catalog.>) 0 ORDER BY matching DESC, value LIMIT 8),
+		'Rare', ARRAY(SELECT value FROM counts WHERE matching OPERATOR(pg_catalog.>) 0 ORDER BY matching, value DESC LIMIT 2),
+		'Excluded', ARRAY(SELECT value FROM counts WHERE matching OPERATOR(pg_catalog.=) 0 ORDER BY total DESC, value LIMIT 2))`
+
+// equalityOptions puts values that are in the table first: with an absent one, any index wins.
+func (c *Copy) equalityOptions(ctx context.Context, st *statement, p *query.Param, array bool) (options [][]string, err error) {
+	var found struct{ Common, Rare, Excluded []string }
+	if err := c.ask(ctx, st, p, frequenciesSQL, &found); err != nil {
+		return nil, err
+	}
+	absent := c.absentValues(p, slices.Concat(found.Common, found.Rare, found.Excluded))
+	all := [][]string{found.Common}
+	for _, value := range found.Common[min(len(found.Common), 1):min(len(found.Common), 3)] {
+		all = append(all, []string{value})
+	}
+	for _, values := range [][]string{found.Rare, found.Excluded} {
+		for _, value := range values {
+			all = append(all, []string{value})
+		}
+	}
+	all = append(all, absent)
+	if p.Test.Operator == query.NotEqual {
+		all = [][]string{absent, found.Common}
+	}
+	for _, values := range all {
+		if array && len(values) > 0 {
+			values = []string{sqltext.Array(values)}
+		}
+		if len(values) > 0 && !slices.ContainsFunc(options, func(have []string) bool { return slices.Equal(have, values) }) {
+			options = append(options, values)
+		}
+	}
+	return options, nil
+}
+
+// absentValues prefers those that the catalogs mention, since a partial index may be waiting for them.
+func (c *Copy) absentValues(p *query.Param, present []string) []string {
+	column := p.Key.Column
+	if column == nil {
+		return []string{"-1"} // which reads as a number, and as a text
+	}
+	var values []string
+	if value, ok := query.DefaultValue(column); ok && column.Category != stats.CategoryBoolean {
+		values = append(values, value)
+	}
+	for _, i := range p.Scan.Table.Indexes {
+		parsed, _ := query.ReadIndex(i.SQL, p.Scan.Table, c.Catalog)
+		for _, t := range parsed.Where.Tests() {
+			if t.Column == column && t.Operator == query.Equal {
+				values = append(values, t.Values...)
+			}
+		}
+	}
+	switch column.Category {
+	case stats.CategoryEnum:
+		values = append(values, column.Labels...)
+	case stats.CategoryNumber:
+		values = append(values, "0", "-1")
+	case stats.CategoryString:
+		suffix := map[bool]string{true: "%"}[p.Test.Operator == query.Prefix]
+		values = append(values, absentText+suffix, absentText+"2"+suffix)
+	default:
+		values = append(values, c.byType(column.Type)...)
+	}
+	var absent []string
+	for _, value := range values {
+		if !slices.Contains(present, value) && !slices.Contains(absent, value) && len(absent) < 2 {
+			absent = append(absent, value)
+		}
+	}
+	return absent
+}
+
+// rangeOptions has a bound that lets every row through, and the nearest one that lets none.
+func (c *Copy) rangeOptions(ctx context.Context, st *statement, p *query.Param) ([][]string, error) {
+	category, step := "", ""
+	if column := p.Key.Columns[0]; p.Key.Column != nil || column.Category == stats.CategoryTime {
+		category = column.Category
+	}
+	switch {
+	case category == stats.CategoryTime && p.Key.Columns[0].BaseType != "date":
+		step = " OPERATOR(pg_catalog.%s) interval '1 second'"
+	case category == stats.CategoryTime || category == stats.CategoryNumber:
+		step = " OPERATOR(pg_catalog.%s) 1"
+	}
+	end := func(direction, sign string) string {
+		return "ARRAY(SELECT pg_catalog.unnest(ARRAY[pg_catalog.concat(%[1]s), pg_catalog.concat(%[1]s" + strings.ReplaceAll(step, "%s", sign) + ")]) " +
+			"FROM (SELECT * FROM %[2]s WHERE %[1]s IS NOT NULL AND (%[3]s) ORDER BY %[1]s " + direction + " LIMIT 1) last)"
+	}
+	// Each has the extreme value, and the next one beyond it.
+	var ends struct{ Low, High []string }
+	if err := c.ask(ctx, st, p, "SELECT pg_catalog.json_build_object('Low', "+end("ASC", "-")+", 'High', "+end("DESC", "+")+")", &ends); err != nil || len(ends.Low) == 0 {
+		return nil, err
+	}
+	low, below, high, above := ends.Low[0], ends.Low[1], ends.High[0], ends.High[1]
+	if category == stats.CategoryTime && strings.HasPrefix(p.Test.Comparison, "<") {
+		high, above = "now", "now" // a poll asks for what is due
+	}
+	values := map[string][]string{"<": {above, low}, "<=": {high, below}, ">": {below, high}, ">=": {low, above}, "": {low, high, above}}[p.Test.Comparison]
+	var options [][]string
+	for _, value := range slices.Compact(values) {
+		options = append(options, []string{value})
+	}
+	return options, nil
+}
+
+// limitOptions are the batch sizes to try. A statement that returns rows likely fills its batch.
+func limitOptions(observedRows float64) []string {
+	if observedRows >= 1 {
+		return []string{fmt.Sprint(math.Ceil(observedRows)), fmt.Sprint(max(100, 4*math.Ceil(observedRows)))}
+	}
+	return []string{"100", "1", "1000"}
+}
