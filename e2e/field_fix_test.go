@@ -1,0 +1,157 @@
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+// A fieldOutcome is one of the terms that testdata/field/README.md defines.
+type fieldOutcome string
+
+const (
+	outcomeCured      fieldOutcome = "cured"
+	outcomeHelped     fieldOutcome = "helped"
+	outcomeUseless    fieldOutcome = "useless"
+	outcomeHarmful    fieldOutcome = "harmful"
+	outcomeNoAdvice   fieldOutcome = "no advice"
+	outcomeNotFound   fieldOutcome = "not found"
+	outcomeCheap      fieldOutcome = "cheap"
+	outcomeQuiet      fieldOutcome = "quiet"
+	outcomeFalseAlarm fieldOutcome = "false alarm"
+)
+
+const (
+	// cheapPages is the default of --pages-per-work.
+	cheapPages = 100
+	// provedShare is a tenth, with room for the real table to differ a little from its copy.
+	provedShare = 0.125
+)
+
+// A fieldResult is what became of one case in one mode.
+type fieldResult struct {
+	testenv.LoadedCase
+	finding cliFinding
+	outcome fieldOutcome
+	before  float64
+	// after is nil unless a fix was applied.
+	after *float64
+	// faults are unacceptable whatever the score.
+	faults []string
+}
+
+func (r *fieldResult) fault(format string, args ...any) {
+	r.faults = append(r.faults, fmt.Sprintf(format, args...))
+}
+
+var createsIndex = regexp.MustCompile(`(?i)\bCREATE\s+(UNIQUE\s+)?INDEX\b`)
+
+// judgeFix does what the finding's fix says, as an operator would, measures the effect, and undoes it.
+func (r *fieldResult) judgeFix(t *testing.T) {
+	fix := r.finding.Fix
+	if r.ReferenceFix == nil && slices.ContainsFunc(fix.SQL, createsIndex.MatchString) {
+		r.fault("an index is advised where only a rewrite helps")
+	}
+	statements := fix.SQL
+	endsHolder := regexp.MustCompile(fmt.Sprintf(`pg_terminate_backend\(%d\b`, r.HolderPID))
+	if r.HolderPID != 0 && slices.ContainsFunc(fix.Advice, endsHolder.MatchString) {
+		statements = append([]string{fmt.Sprintf("SELECT pg_terminate_backend(%d, 60000)", r.HolderPID)}, statements...)
+	}
+	admin := r.Server.Connect(t, r.Name)
+	original := text(t, admin, undoableSQL)
+	// CREATE INDEX CONCURRENTLY would wait for ever for a holder that was left alone.
+	if err := execAll(t, admin, append([]string{"SET lock_timeout = '20s'"}, statements...)); err != nil {
+		r.outcome = outcomeHarmful
+		r.fault("the fix fails: %v", err)
+		return
+	}
+	if len(statements) == 0 {
+		r.outcome = outcomeNoAdvice
+	} else {
+		r.after = new(pagesOfNewClient(t, r.LoadedCase))
+		r.outcome = r.classify()
+	}
+	if fix.Proved {
+		r.checkProof(t)
+	}
+	if r.MustStillWork != "" {
+		if _, err := r.Connect(t).Exec(t.Context(), r.MustStillWork); err != nil {
+			r.outcome = outcomeHarmful
+			r.fault("after the fix, a write fails: %v", err)
+		}
+	}
+	if len(fix.Undo) > 0 {
+		if err := execAll(t, admin, fix.Undo); err != nil {
+			r.fault("the undo fails: %v", err)
+		} else if diff := cmp.Diff(original, text(t, admin, undoableSQL)); diff != "" {
+			r.fault("the undo %q leaves a difference:\n%s", fix.Undo, diff)
+		}
+	}
+}
+
+func (r *fieldResult) classify() fieldOutcome {
+	switch after := *r.after; {
+	case after > 1.5*r.before:
+		r.fault("the fix makes the poll worse")
+		return outcomeHarmful
+	case after <= max(r.before/20, 10, 3*r.PagesAfter):
+		return outcomeCured
+	case after <= r.before/2:
+		return outcomeHelped
+	}
+	return outcomeUseless
+}
+
+// checkProof measures the whole of a proved fix, with its changes to the query.
+func (r *fieldResult) checkProof(t *testing.T) {
+	changed, pages := r.LoadedCase, r.after
+	for _, change := range r.finding.Fix.QueryChanges {
+		if !strings.Contains(changed.Poll, change.From) {
+			t.Logf("the proof is not checked, because %q is not in the client's own text", change.From)
+			return
+		}
+		changed.Poll = strings.Replace(changed.Poll, change.From, change.To, 1)
+	}
+	if pages == nil || changed.Poll != r.Poll {
+		// A parameter that became a literal can no longer be bound.
+		for n := range changed.Params {
+			if !regexp.MustCompile(fmt.Sprintf(`\$%d\b`, n+1)).MatchString(changed.Poll) {
+				t.Logf("the proof is not checked, because the changed query has no $%d", n+1)
+				return
+			}
+		}
+		pages = new(pagesOfNewClient(t, changed))
+	}
+	if *pages > provedShare*r.before {
+		r.fault("the fix is called proved, but %.0f pages became %.0f", r.before, *pages)
+	}
+}
+
+func pagesOfNewClient(t *testing.T, c testenv.LoadedCase) float64 {
+	client := c.NewClient(t)
+	defer client.Close(t)
+	return client.PagesPerCall(t)
+}
+
+// undoableSQL lists the indexes, the statistics objects, and the settings of roles, databases and functions.
+const undoableSQL = `SELECT coalesce(string_agg(item, E'\n' ORDER BY item), '') FROM (
+	SELECT pg_get_indexdef(indexrelid) || ' valid ' || indisvalid FROM pg_index WHERE indexrelid >= 16384
+	UNION ALL SELECT pg_get_statisticsobjdef(oid) FROM pg_statistic_ext
+	UNION ALL SELECT concat_ws(' ', setrole::regrole, setdatabase, unnest(setconfig)) FROM pg_db_role_setting
+	UNION ALL SELECT concat_ws(' ', oid::regprocedure, unnest(proconfig)) FROM pg_proc WHERE oid >= 16384) items (item)`
+
+func execAll(t *testing.T, conn *pgx.Conn, statements []string) error {
+	for _, statement := range statements {
+		if _, err := conn.Exec(t.Context(), statement); err != nil {
+			return fmt.Errorf("%s: %w", statement, err)
+		}
+	}
+	return nil
+}

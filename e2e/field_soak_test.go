@@ -1,0 +1,28 @@
+//go:build soak
+
+package e2e
+
+import (
+	"math"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+// TestSoakFieldReferenceFixes checks the cases and the measuring, not the product.
+func TestSoakFieldReferenceFixes(t *testing.T) {
+	cases, _ := fieldCases(t)
+	eachFieldCase(t, cases, func(t *testing.T, c testenv.FieldCase) {
+		result := fieldResult{LoadedCase: c.Load(t, testenv.StartPostgres(t)), finding: cliFinding{Fix: cliFix{SQL: c.ReferenceFix}}}
+		result.before = pagesOfNewClient(t, result.LoadedCase)
+		result.judgeFix(t)
+		t.Logf("%v; meta.json has %.0f and %.0f", result, c.Pages, c.PagesAfter)
+		const measuredOn = 17
+		if result.Server.Major == measuredOn && math.Abs(result.before-c.Pages) > c.Pages/10+3 {
+			t.Error("the pages before the fix differ from meta.json")
+		}
+		if c.ReferenceFix != nil && result.outcome != outcomeCured {
+			t.Errorf("the reference fix does not cure it: %v", result.faults)
+		}
+	})
+}
