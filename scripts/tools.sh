@@ -19,10 +19,14 @@ provide_go() {
 # Prints a bin directory.
 provide_postgresql() {
   provide_go >/dev/null
-  go run ./scripts/locate-postgres && return
-  [[ -z ${PGFLATLINE_PG_BIN:-} ]] && have apt-get || return
-  say "There is one more way, which needs no root."
-  unpack_postgresql && go run ./scripts/locate-postgres
+  local bin install
+  # apt gives the system's own version.
+  for install in true "apt_install postgresql" "brew_install postgresql@17" "conda_install postgresql-17 postgresql=17" unpack_postgresql; do
+    $install || continue
+    bin=$(go run ./scripts/locate-postgres -optional) || return
+    [[ -n $bin ]] && echo "$bin" && return
+  done
+  go run ./scripts/locate-postgres # for its reasons
 }
 
 unpack_postgresql() {

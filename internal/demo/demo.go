@@ -47,7 +47,7 @@ func Run(ctx context.Context, options Options) error {
 func run(ctx context.Context, options Options) (err error) {
 	n := &narrator{out: options.Out}
 	n.step("Starting a throwaway PostgreSQL")
-	binDir, err := pgserver.Locate(ctx, options.Out)
+	binDir, err := pgserver.Find()
 	if err != nil {
 		return err
 	}

@@ -20,9 +20,13 @@ const (
 	binDirVariable = "PGFLATLINE_PG_BIN"
 	toolsVariable  = "PGFLATLINE_TOOLS"
 	oldestMajor    = 13
+
+	installAdvice = `Install it with "apt install postgresql", "brew install postgresql@17" or ` +
+		`"micromamba install -c conda-forge postgresql", or set ` + binDirVariable + " to its bin directory"
 )
 
-var errNotFound = fmt.Errorf("found no PostgreSQL %d or later with pg_stat_statements", oldestMajor)
+// ErrNotFound means that installing PostgreSQL would help.
+var ErrNotFound = fmt.Errorf("found no PostgreSQL %d or later with pg_stat_statements", oldestMajor)
 
 // systemPatterns are where Debian, Red Hat and Homebrew keep servers that are not on PATH.
 var systemPatterns = []string{
@@ -40,6 +44,7 @@ var (
 
 // Find returns the directory of an installed PostgreSQL that Start can use. It takes
 // $PGFLATLINE_PG_BIN if set, else the first of PATH, the system's packages and ToolsDir.
+// It installs nothing.
 func Find() (binDir string, err error) {
 	return find(systemPatterns)
 }
@@ -76,9 +81,9 @@ func find(patterns []string) (string, error) {
 		rejections = append(rejections, toolsErr.Error())
 	}
 	if len(rejections) == 0 {
-		return "", errNotFound
+		return "", fmt.Errorf("%w. %s", ErrNotFound, installAdvice)
 	}
-	return "", fmt.Errorf("%w (%s)", errNotFound, strings.Join(slices.Compact(rejections), "; "))
+	return "", fmt.Errorf("%w (%s). %s", ErrNotFound, strings.Join(slices.Compact(rejections), "; "), installAdvice)
 }
 
 // onPath follows links, because initdb and the extensions lie beside the real program.

@@ -2,8 +2,8 @@ package pgserver
 
 import (
 	"errors"
-	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -66,10 +66,10 @@ func TestFindTakesTheFirstUsableInstallation(t *testing.T) {
 
 func TestAWrongChoiceOfServerIsNotReplaced(t *testing.T) {
 	t.Setenv(binDirVariable, bareMachine(t))
-	_, err := Locate(t.Context(), io.Discard)
+	_, err := Find()
 	wantError(t, err, binDirVariable, "has no postgres")
-	if errors.Is(err, errNotFound) {
-		t.Errorf("it went on to install: %v", err)
+	if errors.Is(err, ErrNotFound) {
+		t.Errorf("the scripts would go on to install: %v", err)
 	}
 }
 
@@ -89,25 +89,49 @@ func TestToolsDirMustBeOursAlone(t *testing.T) {
 	wantError(t, err, "another user owns")
 }
 
-func TestLocateTriesEachInstaller(t *testing.T) {
-	tools, staged := bareMachine(t), publicTempDir(t)
-	var progress strings.Builder
-	try := func() (string, error) {
-		return locate(t.Context(), &progress, func() (string, error) { return find(nil) })
+func TestFindSaysWhatToInstallAndRunsNoInstaller(t *testing.T) {
+	ran := filepath.Join(bareMachine(t), "ran")
+	for _, installer := range []string{"apt", "apt-get", "sudo", "brew", "micromamba"} {
+		writeScript(t, filepath.Join(os.Getenv("PATH"), installer), ": >"+ran)
+	}
+	_, err := find(nil)
+	wantError(t, err, "apt install postgresql", "brew install postgresql", "micromamba install", binDirVariable)
+	if _, statErr := os.Stat(ran); statErr == nil || !errors.Is(err, ErrNotFound) {
+		t.Errorf("an installer ran (%t), or the error is not ErrNotFound: %v", statErr == nil, err)
+	}
+}
+
+// The machine's own PostgreSQL cannot be hidden from the real search, so the script gets a go that looks in one place.
+func TestTheToolsScriptTriesEachInstaller(t *testing.T) {
+	programs := map[string]string{}
+	for _, name := range []string{"bash", "dirname", "find", "mkdir"} {
+		path, err := exec.LookPath(name)
+		must(t, err)
+		programs[name] = path
+	}
+	want := filepath.Join(bareMachine(t), "postgresql-17", "bin")
+	onPath := func(name string) string { return filepath.Join(os.Getenv("PATH"), name) }
+	for name, path := range programs {
+		must(t, os.Symlink(path, onPath(name)))
+	}
+	writeScript(t, onPath("go"), `if [ -d `+want+` ]; then echo `+want+`; else [ "$3" = -optional ]; fi`)
+	writeScript(t, onPath("brew"), "echo 'no network'; exit 1")
+	provide := func() (binDir, progress string, err error) {
+		var stderr strings.Builder
+		cmd := exec.Command("../../scripts/tools.sh", "postgresql")
+		cmd.Stderr = &stderr
+		stdout, err := cmd.Output()
+		return strings.TrimSpace(string(stdout)), stderr.String(), err
 	}
 
-	writeScript(t, filepath.Join(os.Getenv("PATH"), "brew"), "echo 'no network'; exit 1")
-	_, err := try()
-	wantError(t, err, "apt: not on PATH", "Homebrew: exit status 1: no network", "micromamba: not on PATH", binDirVariable)
-
-	layOut(t, staged, "17.0", "lib/pg_stat_statements.so")
-	writeScript(t, filepath.Join(os.Getenv("PATH"), "micromamba"),
-		`while [ "$1" != --prefix ]; do shift; done; /bin/cp -R `+staged+` "$2"`)
-	got, err := try()
-	if want := filepath.Join(tools, "postgresql-17", "bin"); got != want {
-		t.Errorf("located %q (%v), want %q", got, err, want)
+	if _, progress, err := provide(); err == nil || !strings.Contains(progress, "no network") {
+		t.Errorf("with only a failing installer: %v\n%s", err, progress)
 	}
-	if !strings.Contains(progress.String(), "Installing one with micromamba") {
-		t.Errorf("progress does not mention the install:\n%s", &progress)
+	writeScript(t, onPath("micromamba"), `while [ "$1" != --prefix ]; do shift; done; mkdir -p "$2/bin"`)
+	if got, progress, err := provide(); err != nil || got != want || !strings.Contains(progress, "conda-forge") {
+		t.Errorf("provided %q (%v), want %q:\n%s", got, err, want, progress)
+	}
+	if got, progress, err := provide(); err != nil || got != want || progress != "" {
+		t.Errorf("once installed, provided %q (%v):\n%s", got, err, progress)
 	}
 }

@@ -1,6 +1,6 @@
 // Package pgserver runs a throwaway PostgreSQL on loopback.
 //
-//	binDir, err := pgserver.Locate(ctx, os.Stderr)
+//	binDir, err := pgserver.Find()
 //	server, err := pgserver.Start(ctx, pgserver.Options{BinDir: binDir})
 //	defer server.Close()
 //	conn, err := pgx.Connect(ctx, server.DSN("postgres"))

@@ -8,11 +8,23 @@ readonly policy=/usr/sbin/policy-rc.d
 
 services() { ls /etc/init.d 2>/dev/null || true; }
 
+temporary=()
+trap 'rm -f "${temporary[@]}"' EXIT
+trap 'exit 1' INT TERM
+
 # A policy that is already there is the administrator's choice, and stays.
 if [[ ! -e $policy && ! -L $policy ]]; then
-  trap 'rm -f "$policy"' EXIT
+  temporary+=("$policy")
   printf '#!/bin/sh\nexit 101\n' >"$policy"
   chmod +x "$policy"
+fi
+
+# Debian's PostgreSQL would otherwise create its usual cluster on port 5432.
+if [[ " $* " == *" postgresql "* ]]; then
+  dropin=/etc/postgresql-common/createcluster.d/pgflatline.conf
+  temporary+=("$dropin")
+  mkdir -p "${dropin%/*}"
+  echo 'create_main_cluster = false' >"$dropin"
 fi
 
 before=$(services)
@@ -21,8 +33,9 @@ apt-get update -qq || true
 apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 "$@"
 
 # Only the named packages' own services, and only new ones. This disables the systemd unit too.
+# Without a cluster, PostgreSQL's service starts nothing.
 for package in "$@"; do
-  if [[ -e /etc/init.d/$package ]] && ! grep -qxF "$package" <<<"$before"; then
+  if [[ $package != postgresql && -e /etc/init.d/$package ]] && ! grep -qxF "$package" <<<"$before"; then
     update-rc.d "$package" disable
   fi
 done

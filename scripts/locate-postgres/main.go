@@ -1,9 +1,10 @@
-// Command locate-postgres prints the bin directory that the demo and the tests will use,
-// installing PostgreSQL if there is none. It spares tools.sh a second copy of that search.
+// Command locate-postgres prints the bin directory that the demo and the tests will use.
+// It spares tools.sh a second copy of that search.
 package main
 
 import (
-	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"os"
 
@@ -11,10 +12,13 @@ import (
 )
 
 func main() {
-	binDir, err := pgserver.Locate(context.Background(), os.Stderr)
-	if err != nil {
+	optional := flag.Bool("optional", false, "print nothing, and succeed, if none is installed")
+	flag.Parse()
+	switch binDir, err := pgserver.Find(); {
+	case err == nil:
+		fmt.Println(binDir)
+	case !*optional || !errors.Is(err, pgserver.ErrNotFound):
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	fmt.Println(binDir)
 }
