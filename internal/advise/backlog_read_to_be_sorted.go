@@ -9,7 +9,7 @@ import (
 
 func backlogSorted(a *analysis) *result {
 	s := a.scan
-	if len(s.Order) == 0 || s.Query.Inner || (!s.Limited && !s.Fenced) || a.firstIndex(func(i *index) bool { return i.Valid && i.orders(s) }) != nil {
+	if len(s.Order) == 0 || s.Query.Inner || (!s.Limited && !s.Fenced) || a.hasOrderedIndex(s) {
 		return nil
 	}
 	// Only a backlog fills the LIMIT in every call.

@@ -55,6 +55,14 @@ func orderedIndexWithFilters(r indexRequirements) []query.Index {
 	if len(r.order) == 0 {
 		return nil
 	}
+	// A trailing key is checked in every entry, so the rows that have no value for it are better left out.
+	for _, keys := range r.ranges {
+		if column := keys[0].Column; column != nil && !column.NotNull && keys[0].SQL != r.order[0].SQL {
+			if notNull := query.IsNotNull(column); r.scan.Where.Implies(notNull) && !r.predicate.Implies(notNull) {
+				r.predicate = query.And(r.predicate, notNull)
+			}
+		}
+	}
 	return r.btree(r.equal, r.order, r.lists, slices.Concat(r.ranges...))
 }
 

@@ -152,3 +152,8 @@ func (i *index) sharesColumn(t *query.Test) bool {
 func alwaysTrue(t *query.Test) bool {
 	return t.Operator == query.NotNull && t.Column != nil && t.Column.NotNull
 }
+
+// hasOrderedIndex reports whether the planner has an index that spares it a scan's sort.
+func (a *analysis) hasOrderedIndex(s *query.Scan) bool {
+	return slices.ContainsFunc(a.indexesFor(s), func(i *index) bool { return i.Valid && i.orders(s) })
+}

@@ -23,7 +23,7 @@ func needsItsRows(a *analysis) *result {
 	case s.Aggregated && !s.Where.IsTrue() && leastMatching(s.Where) >= 0.2:
 		return noIndexCures(fmt.Sprintf("The statement adds up at least %s of the table's rows. %s", human.Percent(leastMatching(s.Where)), a.describeAccess()),
 			"Run it less often, cache its result, or keep a running total.")
-	case s.Where.IsTrue() && (len(s.Order) == 0 || a.firstIndex(func(i *index) bool { return i.Valid && i.orders(s) }) != nil):
+	case s.Where.IsTrue() && (len(s.Order) == 0 || a.hasOrderedIndex(s)):
 		r := noIndexCures(fmt.Sprintf("The statement has no condition of its own on %s. %s", quote(a.table.Name.Name), a.describeAccess()),
 			"Run it less often, cache its result, keep a running total, or mark finished rows in this table itself.")
 		r.incurable = len(a.others) == 0

@@ -14,7 +14,7 @@ func (a *analysis) unprovedIndex() *Fix {
 	}
 	// Another scan that has no index of its own would keep the statement costly.
 	for _, s := range a.others {
-		if !slices.ContainsFunc(a.indexesFor(s), func(i *index) bool { return i.Valid && i.serves(s) }) {
+		if !slices.ContainsFunc(a.indexesFor(s), func(i *index) bool { return i.Valid && (i.serves(s) || (i.Unique && i.usable(s))) }) {
 			fix = fix.With(a.unprovedFor(s))
 		}
 	}
@@ -46,7 +46,6 @@ func (a *analysis) likeliest(r indexRequirements) []query.Index {
 	keyed := len(r.equal)+len(r.lists)+len(r.ranges) > 0
 	// The present index has the waiting rows, so it is one of the other conditions that rejects them.
 	backlog := s == a.scan && a.driver != nil && a.driver.usable(s)
-	rival := slices.ContainsFunc(a.indexesFor(s), func(i *index) bool { return i.Valid && i.orders(s) })
 	switch {
 	case len(r.long) > 0:
 		// The longest column is the likeliest to tell rows apart, and the statement names it first.
@@ -59,7 +58,7 @@ func (a *analysis) likeliest(r indexRequirements) []query.Index {
 		return a.branchIndexes(r)
 	case len(r.order) == 0 || (len(r.ranges) > 0 && r.ranges[0][0].OperatorClass != ""):
 		return searchingIndex(r)
-	case keyed && (backlog || !rival || (r.predicate.IsTrue() && len(r.equal) == 0)) && len(r.lists)+len(r.ranges) > 0:
+	case keyed && (backlog || !a.hasOrderedIndex(s) || (r.predicate.IsTrue() && len(r.equal) == 0)) && len(r.lists)+len(r.ranges) > 0:
 		if backlog && a.hasOwnState(r) {
 			return orderedIndexWithFilters(r)
 		}
@@ -120,7 +119,9 @@ func (a *analysis) needsCustomPlans(r indexRequirements, advised query.Index) bo
 	}
 	prefix := s.Where.Has(func(t *query.Test) bool { return t.HasParams && t.Operator == query.Prefix })
 	optional := len(withoutOptions(s.Where).Tests()) != len(s.Where.Tests())
-	return prefix || optional || s.Limited
+	// A generic plan is kept only if it looks cheap, which takes a constant LIMIT and a way to read that needs no sort.
+	stopsEarly := s.Limit > 0 || s.OneRow || (s.Limited && s.Query.Function == nil && a.Statement.Source.Normalized)
+	return prefix || optional || (stopsEarly && (len(s.Order) == 0 || a.hasOrderedIndex(s)))
 }
 
 // mayBeGeneric is false where the client is known to get custom plans, or the setting would not reach the query.

@@ -241,3 +241,12 @@ func (c comparison) negate() comparison {
 	}
 	return c
 }
+
+// IsNotNull returns the test that a column has a value.
+func IsNotNull(column *stats.Column) Condition {
+	key := ColumnKey(column)
+	sql := key.SQL + " IS NOT NULL"
+	return Condition{Test: &Test{
+		Operator: NotNull, Key: key.SQL, Column: column, Keys: []Key{key}, Columns: key.Columns, SQL: sql, Immutable: true, canonical: sql,
+	}}
+}

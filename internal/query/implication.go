@@ -12,10 +12,10 @@ func (t *Test) implies(other *Test) bool {
 	switch {
 	case other.Operator == NotNull && other.Key != "" && t.Key == other.Key:
 		return t.RejectsNull()
+	case t.canonical != "" && t.canonical == other.canonical:
+		return true
 	case t.Operand > Bound:
 		return false
-	case t.canonical == other.canonical:
-		return true
 	case t.Key == "" || t.Key != other.Key || len(t.Values) == 0 || len(other.Values) == 0:
 		return false
 	case t.Operator == Equal:

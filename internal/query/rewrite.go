@@ -126,7 +126,7 @@ func (s *Statement) keepVarying(original *Statement) {
 		before := original.Scans()[i].Where.Tests()
 		for n, t := range scan.Where.Tests() {
 			if n < len(before) && before[n].Operand > t.Operand {
-				t.Operand, t.Values = before[n].Operand, nil
+				t.vary()
 			}
 		}
 	}

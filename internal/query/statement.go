@@ -178,9 +178,13 @@ func (s *Statement) markVarying(other *Statement) {
 	mine, theirs := tests(s), tests(other)
 	for i, t := range mine {
 		if t.Operand <= Bound && (len(mine) != len(theirs) || t.SQL != theirs[i].SQL) {
-			t.Operand, t.Values, t.Rewrite = Variable, nil, nil
+			t.vary()
 		}
 	}
+}
+
+func (t *Test) vary() {
+	t.Operand, t.Values, t.Rewrite, t.Immutable, t.canonical = Variable, nil, nil, false, ""
 }
 
 // Writes reports whether the query changes rows.

@@ -308,7 +308,7 @@ func (c *Copy) FreshPages(catalog *stats.Catalog) map[stats.OID]float64 {
 
 // Measure runs a query, writes and all, under the plan that a lasting connection gets.
 func (c *Copy) Measure(ctx context.Context, q *query.Query) (Measurement, error) {
-	st, err := c.prepare(ctx, q)
+	st, err := c.prepare(ctx, q, false)
 	if err != nil {
 		return Measurement{}, err
 	}

@@ -83,10 +83,13 @@ const (
 
 const parameterTypesSQL = `SELECT json_agg(format_type(t, -1))::text FROM pg_prepared_statements, unnest(parameter_types) t WHERE name = 'pgflatline'`
 
-// prepare checks a query, and finds its parameters' types.
-func (t *target) prepare(ctx context.Context, q *query.Query) (st *statement, err error) {
+// prepare checks a query, and finds its parameters' types. With readOnly it is prepared without its writes and row locks.
+func (t *target) prepare(ctx context.Context, q *query.Query, readOnly bool) (st *statement, err error) {
 	if err := Check(q, t.Catalog); err != nil {
 		return nil, err
+	}
+	if readOnly {
+		q = q.ReadOnly(t.Catalog)
 	}
 	sql, err := q.SQL(t.standIns)
 	if err != nil {

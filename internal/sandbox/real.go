@@ -12,11 +12,7 @@ import (
 // onRealTables prepares a query's read-only form, which takes no lock but ACCESS SHARE.
 func (s *Sandbox) onRealTables(ctx context.Context, q *query.Query) (*target, *statement, error) {
 	t := &target{Sandbox: s, counted: namesOf(s.Catalog), underPolicies: newChecker(s.Catalog).policiesAreHarmless()}
-	// A real view cannot be given stand-ins, so Check looks at it as it is written.
-	if err := Check(q, s.Catalog); err != nil {
-		return nil, nil, err
-	}
-	st, err := t.prepare(ctx, q.ReadOnly(s.Catalog))
+	st, err := t.prepare(ctx, q, true)
 	return t, st, err
 }
 

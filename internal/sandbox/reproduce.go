@@ -57,13 +57,13 @@ type reproduction struct {
 // Reproduce looks for values, and for plans, with which the query costs on the copy what was observed.
 // Each unknown parameter may be the one that rejects the rows, so it keeps a case for each that can be.
 func (c *Copy) Reproduce(ctx context.Context, q *query.Query, observed Observed) (*Baseline, error) {
-	st, err := c.prepare(ctx, q)
+	st, err := c.prepare(ctx, q, false)
 	if err != nil {
 		return nil, err
 	}
 	r := &reproduction{Copy: c, Baseline: &Baseline{statement: st, Guessed: q.UnknownValues() > 0}, observed: observed, nearest: math.Inf(1)}
 	if r.Guessed && q.WritesOrLocks() {
-		if r.reading, err = c.prepare(ctx, q.ReadOnly(c.Catalog)); err != nil && !rejected(ctx, err) {
+		if r.reading, err = c.prepare(ctx, q, true); err != nil && !rejected(ctx, err) {
 			return nil, err
 		}
 	}

@@ -98,7 +98,7 @@ func (c *Copy) rewritten(ctx context.Context, source *query.Statement, st *state
 	if err != nil {
 		return nil, &refusal{err}
 	}
-	return c.prepare(ctx, changed.Queries[0])
+	return c.prepare(ctx, changed.Queries[0], false)
 }
 
 // compareOnLabels evaluates both forms of a test on a row for each of the enum's labels and for NULL.
