@@ -29,16 +29,17 @@ func randomUsage(random *rand.Rand, t detect.Thresholds) stats.Usage {
 	calls := pick(t.MinCalls-1, t.MinCalls, near(slowest), 37, 900, 5000, 5000, pick(0, 20))
 	rows := calls * pick(0, detect.EmptyRowsPerCall, near(detect.EmptyRowsPerCall), 1,
 		near(1-detect.OneRowTolerance), near(1+detect.OneRowTolerance), 1+20*random.Float64())
-	wal := max(calls, rows) * pick(0, 0.5, 3, 400)
+	wal := max(calls, rows) * pick(0, 0.5, near(detect.WriterWALPerRow), 3, 400)
 	pages := pick(
 		near(t.PagesPerSecond*seconds),
 		near(t.PagesPerWork*max(calls, rows)),
-		near(t.PagesPerWork*max(calls, rows, wal)),
+		near(t.PagesPerWork*(calls+wal/detect.WALRecordsPerWork)),
 		2*max(t.PagesPerSecond*seconds, t.PagesPerWork*max(calls, rows)),
 	)
 	read := math.Floor(pages * pick(0, 0.3, 1))
 	return stats.Usage{
 		Seconds: seconds, Calls: calls, Rows: rows, WALRecords: wal, BlocksHit: pages - read, BlocksRead: read,
+		TempBlocks:  pick(0, 0, near(t.PagesPerWork*calls), near(wal)),
 		ExecSeconds: seconds * pick(0, near(t.BusyCores), 4*t.BusyCores),
 	}
 }

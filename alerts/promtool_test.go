@@ -93,12 +93,13 @@ var (
 func counters(l labels, history []stats.Usage) []series {
 	var all []series
 	for name, amount := range map[string]func(stats.Usage) float64{
-		"calls":              func(u stats.Usage) float64 { return u.Calls },
-		"rows":               func(u stats.Usage) float64 { return u.Rows },
-		"exec_seconds":       func(u stats.Usage) float64 { return u.ExecSeconds },
-		"shared_blocks_hit":  func(u stats.Usage) float64 { return u.BlocksHit },
-		"shared_blocks_read": func(u stats.Usage) float64 { return u.BlocksRead },
-		"wal_records":        func(u stats.Usage) float64 { return u.WALRecords },
+		"calls":               func(u stats.Usage) float64 { return u.Calls },
+		"rows":                func(u stats.Usage) float64 { return u.Rows },
+		"exec_seconds":        func(u stats.Usage) float64 { return u.ExecSeconds },
+		"shared_blocks_hit":   func(u stats.Usage) float64 { return u.BlocksHit },
+		"shared_blocks_read":  func(u stats.Usage) float64 { return u.BlocksRead },
+		"wal_records":         func(u stats.Usage) float64 { return u.WALRecords },
+		"temp_blocks_written": func(u stats.Usage) float64 { return u.TempBlocks },
 	} {
 		// The statement has a past: rate() extrapolates less for a counter that is near zero.
 		total, last := 1000+100*amount(history[0]), 0.0

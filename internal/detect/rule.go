@@ -24,6 +24,10 @@ const (
 	// OneRowTolerance is how far rows per call may be from 1 and still count as 1.
 	// Prometheus extrapolates each counter's rate separately, so equality would flap.
 	OneRowTolerance = 0.01
+	// WALRecordsPerWork is how many WAL records count as one unit of work. Healthy writers touch 2 to 12 pages for each.
+	WALRecordsPerWork = 10
+	// WriterWALPerRow is the WAL records per row above which a statement writes or locks the rows that it counts.
+	WriterWALPerRow = 0.75
 )
 
 // ExemptKinds are never findings: their pages are the job itself.
@@ -49,18 +53,27 @@ func (t Thresholds) Judge(kind sqltext.Kind, u stats.Usage) (class Class, found 
 	}
 }
 
-// PagesPerWork is the pages touched for each call, row or WAL record, whichever are most.
-// WAL counts only where the row count can hide writes: an empty poll also
-// writes WAL, when it prunes pages or sets hint bits.
+// PagesPerWork is the pages touched for each unit of work. A reader's work is its calls or its rows, whichever are more.
+// A writer's is its calls plus a tenth of its WAL records, so that a claim of a few rows cannot pay for sorting the backlog.
 func PagesPerWork(kind sqltext.Kind, u stats.Usage) float64 {
-	work := max(u.Calls, u.Rows)
-	if kind == sqltext.Call || u.PerCall(u.Rows) >= 1-OneRowTolerance {
-		work = max(work, u.WALRecords)
-	}
-	if work <= 0 {
+	if u.Calls <= 0 {
 		return 0
 	}
-	return u.Pages() / work
+	if !Writes(kind, u) {
+		return u.Pages() / max(u.Calls, u.Rows)
+	}
+	perWork := u.Pages() / (u.Calls + u.WALRecords/WALRecordsPerWork)
+	if u.TempBlocks > u.WALRecords {
+		// The statement sorts far more than it writes.
+		return max(perWork, u.PerCall(u.TempBlocks))
+	}
+	return perWork
+}
+
+// Writes reports whether a statement's WAL records are its work. An empty poll and a
+// large read also write some WAL, when they prune pages or set hint bits.
+func Writes(kind sqltext.Kind, u stats.Usage) bool {
+	return u.WALRecords > WriterWALPerRow*u.Rows && (kind == sqltext.Call || u.PerCall(u.Rows) >= 1-OneRowTolerance)
 }
 
 // Describe says in words what a class returns.

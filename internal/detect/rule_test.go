@@ -16,6 +16,8 @@ func minute(calls, rows, pages, wal float64) stats.Usage {
 func TestJudge(t *testing.T) {
 	rare := minute(4, 0, 1e7, 0)
 	rare.Seconds = 300
+	spilling := minute(120, 120*25, 120*900, 120*100)
+	spilling.TempBlocks = 120 * 300
 	for name, c := range map[string]struct {
 		kind sqltext.Kind
 		work stats.Usage
@@ -30,8 +32,12 @@ func TestJudge(t *testing.T) {
 		"more than half do":              {sqltext.Update, minute(100, 51, 1e6, 0), Sparse},
 		"a row per call":                 {sqltext.Select, minute(100, 100, 1e6, 0), OneRow},
 		"rows pay for the pages":         {sqltext.Select, minute(100, 20_000, 1e6, 0), ""},
-		"WAL pays for a one-row writer":  {sqltext.Select, minute(100, 100, 1e6, 20_000), ""},
-		"WAL pays for a procedure":       {sqltext.Call, minute(100, 0, 1e6, 20_000), ""},
+		"WAL pays for a one-row writer":  {sqltext.Select, minute(100, 100, 1e6, 200_000), ""},
+		"WAL pays for a procedure":       {sqltext.Call, minute(100, 0, 1e6, 200_000), ""},
+		"a claim of one row that sorts":  {sqltext.Update, minute(120, 120, 120*455, 120*6), OneRow},
+		"a claim of 25 rows that sorts":  {sqltext.Update, minute(120, 120*25, 120*1500, 120*100), Sparse},
+		"a claim of 25 rows by an index": {sqltext.Update, minute(120, 120*25, 120*400, 120*100), ""},
+		"a claim that sorts on disk":     {sqltext.Update, spilling, Sparse},
 		"pruning does not excuse a poll": {sqltext.Select, minute(100, 0, 1e6, 20_000), Empty},
 		"insert":                         {sqltext.Insert, minute(100, 0, 1e6, 0), ""},
 		"utility":                        {sqltext.Utility, minute(100, 0, 1e6, 0), ""},

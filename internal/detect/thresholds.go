@@ -9,7 +9,7 @@ import (
 
 // Thresholds is the one definition behind both the Go rule and the Prometheus rules.
 type Thresholds struct {
-	// PagesPerWork is the least number of pages per call, row or WAL record.
+	// PagesPerWork is the least number of pages per unit of work: see the function PagesPerWork.
 	PagesPerWork float64
 	// PagesPerSecond is the least load worth anyone's attention.
 	PagesPerSecond float64

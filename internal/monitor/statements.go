@@ -123,7 +123,7 @@ func (w *statementTracker) observe(epoch statementEpoch, watched scope) {
 func statementUsage(c stats.StatementCounters) stats.Usage {
 	return stats.Usage{
 		Calls: float64(c.Calls), Rows: float64(c.Rows), BlocksHit: float64(c.BlocksHit), BlocksRead: float64(c.BlocksRead),
-		WALRecords: float64(c.WALRecords), ExecSeconds: c.ExecMillis / 1000,
+		WALRecords: float64(c.WALRecords), TempBlocks: float64(c.TempBlocksWritten), ExecSeconds: c.ExecMillis / 1000,
 	}
 }
 

@@ -42,15 +42,10 @@ func (p Pack) statementRecords() []rule {
 	spread := lines(p.counter("max_over_time", "calls"), "- "+p.counter("min_over_time", "calls"))
 	counted := lines(p.counter("increase", "calls")+" < "+nested(spread), "or "+nested(spread))
 
-	// The greatest of calls, rows and, where detect.PagesPerWork counts them, WAL records.
-	callsOrRows := fmt.Sprintf("%s > %s or %[2]s", rows, calls)
+	// The divisor of detect.PagesPerWork.
 	work := lines(
-		p.counter("rate", "wal_records")+" > "+nested(callsOrRows),
-		"and "+nested(
-			fmt.Sprintf("%s >= %v", p.Recorded(RowsPerCall), 1-detect.OneRowTolerance),
-			"or "+nested(calls, "and "+p.ofKind(sqltext.Call)),
-		),
-		"or "+callsOrRows,
+		fmt.Sprintf("%s + %s / %v", calls, nested(p.writersWAL()), detect.WALRecordsPerWork),
+		fmt.Sprintf("or %s > %s or %[2]s", rows, calls),
 	)
 
 	return []rule{
@@ -65,12 +60,29 @@ func (p Pack) statementRecords() []rule {
 	}
 }
 
+// writersWAL is the WAL records per second of the statements for which detect.Writes holds.
+func (p Pack) writersWAL() string {
+	return lines(
+		fmt.Sprintf("%s > %v * %s", p.counter("rate", "wal_records"), detect.WriterWALPerRow, p.Recorded(rowsPerSecond)),
+		"and "+nested(
+			fmt.Sprintf("%s >= %v", p.Recorded(RowsPerCall), 1-detect.OneRowTolerance),
+			"or "+nested(p.Recorded(CallsPerSecond), "and "+p.ofKind(sqltext.Call)),
+		),
+	)
+}
+
 // findingRecords is detect.Thresholds.Judge in PromQL.
 func (p Pack) findingRecords() []rule {
 	found, rows := p.Recorded(Finding), p.Recorded(RowsPerCall)
+	spilled := p.counter("rate", "temp_blocks_written")
 	return []rule{
 		p.record(Finding, lines(
-			fmt.Sprintf("%s >= %v * %s", p.Recorded(PagesPerSecond), p.Thresholds.PagesPerWork, p.Recorded(workPerSecond)),
+			nested(
+				fmt.Sprintf("%s >= %v * %s", p.Recorded(PagesPerSecond), p.Thresholds.PagesPerWork, p.Recorded(workPerSecond)),
+				"or "+p.Recorded(PagesPerSecond),
+				fmt.Sprintf("and %s >= %v * %s", spilled, p.Thresholds.PagesPerWork, p.Recorded(CallsPerSecond)),
+				fmt.Sprintf("and %s > %s", spilled, nested(p.writersWAL())),
+			),
 			fmt.Sprintf("and %s > 0", p.Recorded(CallsPerSecond)),
 			fmt.Sprintf("and %s >= %v", p.maxOverTime(PagesPerSecond), p.Thresholds.PagesPerSecond),
 			fmt.Sprintf("and %s * 60 >= %v", p.maxOverTime(CallsPerSecond), p.Thresholds.CallsPerMinute),

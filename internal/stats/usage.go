@@ -12,6 +12,8 @@ type Usage struct {
 	BlocksRead  float64
 	WALRecords  float64
 	ExecSeconds float64
+	// TempBlocks were written to temporary files, by a sort or a hash that did not fit in memory.
+	TempBlocks float64
 }
 
 // Pages is the number of shared blocks touched, in cache or not.
@@ -43,6 +45,7 @@ func (u Usage) Add(other Usage) Usage {
 		BlocksRead:  u.BlocksRead + other.BlocksRead,
 		WALRecords:  u.WALRecords + other.WALRecords,
 		ExecSeconds: u.ExecSeconds + other.ExecSeconds,
+		TempBlocks:  u.TempBlocks + other.TempBlocks,
 	}
 }
 
@@ -53,7 +56,7 @@ func (u Usage) Sub(before Usage) Usage {
 	subtract(
 		[]counter{
 			{&u.Calls, before.Calls}, {&u.Rows, before.Rows}, {&u.WALRecords, before.WALRecords},
-			{&u.BlocksHit, before.BlocksHit}, {&pages, before.Pages()},
+			{&u.BlocksHit, before.BlocksHit}, {&pages, before.Pages()}, {&u.TempBlocks, before.TempBlocks},
 		},
 		[]counter{{&u.BlocksRead, before.BlocksRead}, {&u.ExecSeconds, before.ExecSeconds}})
 	return u
@@ -69,6 +72,7 @@ func (u Usage) Scaled(factor float64) Usage {
 		BlocksRead:  u.BlocksRead * factor,
 		WALRecords:  u.WALRecords * factor,
 		ExecSeconds: u.ExecSeconds * factor,
+		TempBlocks:  u.TempBlocks * factor,
 	}
 }
 

@@ -28,20 +28,34 @@ groups:
         expr: statement:pgflatline_pages:rate5m / (statement:pgflatline_calls:rate5m > 0)
       - record: statement:pgflatline_work:rate5m
         expr: |-
-          rate(pgflatline_statement_wal_records_total{toplevel="true"}[5m]) > (
-            statement:pgflatline_rows:rate5m > statement:pgflatline_calls:rate5m or statement:pgflatline_calls:rate5m
-          )
-          and (
-            statement:pgflatline_rows_per_call:ratio_rate5m >= 0.99
-            or (
-              statement:pgflatline_calls:rate5m
-              and ignoring (kind, fingerprint, query) last_over_time(pgflatline_statement_info{toplevel="true", kind=~"call"}[5m])
+          statement:pgflatline_calls:rate5m + (
+            rate(pgflatline_statement_wal_records_total{toplevel="true"}[5m]) > 0.75 * statement:pgflatline_rows:rate5m
+            and (
+              statement:pgflatline_rows_per_call:ratio_rate5m >= 0.99
+              or (
+                statement:pgflatline_calls:rate5m
+                and ignoring (kind, fingerprint, query) last_over_time(pgflatline_statement_info{toplevel="true", kind=~"call"}[5m])
+              )
             )
-          )
+          ) / 10
           or statement:pgflatline_rows:rate5m > statement:pgflatline_calls:rate5m or statement:pgflatline_calls:rate5m
       - record: statement:pgflatline_finding_pages:rate5m
         expr: |-
-          statement:pgflatline_pages:rate5m >= 100 * statement:pgflatline_work:rate5m
+          (
+            statement:pgflatline_pages:rate5m >= 100 * statement:pgflatline_work:rate5m
+            or statement:pgflatline_pages:rate5m
+            and rate(pgflatline_statement_temp_blocks_written_total{toplevel="true"}[5m]) >= 100 * statement:pgflatline_calls:rate5m
+            and rate(pgflatline_statement_temp_blocks_written_total{toplevel="true"}[5m]) > (
+              rate(pgflatline_statement_wal_records_total{toplevel="true"}[5m]) > 0.75 * statement:pgflatline_rows:rate5m
+              and (
+                statement:pgflatline_rows_per_call:ratio_rate5m >= 0.99
+                or (
+                  statement:pgflatline_calls:rate5m
+                  and ignoring (kind, fingerprint, query) last_over_time(pgflatline_statement_info{toplevel="true", kind=~"call"}[5m])
+                )
+              )
+            )
+          )
           and statement:pgflatline_calls:rate5m > 0
           and max_over_time(statement:pgflatline_pages:rate5m[1m40s]) >= 500
           and max_over_time(statement:pgflatline_calls:rate5m[1m40s]) * 60 >= 1
