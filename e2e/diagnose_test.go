@@ -66,7 +66,7 @@ func TestDiagnoseInEachFormat(t *testing.T) {
 			t.Errorf("not plain 80 columns: %q", line)
 		}
 	}
-	if words := strings.Join(strings.Fields(plain), " "); !strings.Contains(words, "WHERE status = 'pending';") || !strings.Contains(words, "GRANT SELECT ON public.outbox TO monitor;") {
+	if words := strings.Join(strings.Fields(plain), " "); !strings.Contains(words, "ON public.outbox (status, id);") || !strings.Contains(words, "GRANT SELECT ON public.outbox TO monitor;") {
 		t.Error(plain)
 	}
 	if markdown := stdout("--format=markdown"); !strings.Contains(markdown, "### The fix\n\n```sql\nCREATE INDEX CONCURRENTLY") {

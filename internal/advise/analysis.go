@@ -18,8 +18,8 @@ const (
 	leastScans = 0.3
 	// leastShare of a statement's pages must be on a table for it to be blamed.
 	leastShare = 0.1
-	// manyRows is more than a look-up passes.
-	manyRows = 100
+	// manyRows and lookUpPages are more than a look-up passes and touches.
+	manyRows, lookUpPages = 100, 10
 	// maxOtherScans bounds the scans that get an index besides the main one.
 	maxOtherScans = 2
 	maxShownBytes = 200
@@ -98,12 +98,20 @@ func (a *analysis) findDriver() *index {
 	if heap.Scans >= leastScans {
 		pages[0] = heap.Pages
 	}
+	long := slices.Clone(pages)
 	for n, i := range a.indexes {
 		if access := a.Accesses[i.OID]; access.Scans >= leastScans {
-			pages[1+n] = access.Pages + min(access.Tuples, heap.Pages)
+			if pages[1+n] = access.Pages + min(access.Tuples, heap.Pages); pages[1+n] > lookUpPages*access.Scans {
+				long[1+n] = pages[1+n]
+			}
 		}
 	}
-	if closest := detect.Closest(min(a.Pages, a.tablePages(a.hot)), pages); closest > 0 {
+	// Other statements' look-ups can add up to as many pages as a long scan.
+	own := min(a.Pages, a.tablePages(a.hot))
+	if slices.Max(long) >= own/4 {
+		pages = long
+	}
+	if closest := detect.Closest(own, pages); closest > 0 {
 		return a.indexes[closest-1]
 	}
 	return nil

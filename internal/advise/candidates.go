@@ -232,17 +232,25 @@ func (a *analysis) needsAnalyze(fix Fix) (tables []*stats.Relation) {
 	return tables
 }
 
-// additions are what may get the planner to use an index that it passes over.
-func (a *analysis) additions() (fixes []Fix) {
+// statistics returns extended statistics on the columns that the scan tests, or nil if there are not several.
+func (a *analysis) statistics() *Statistics {
+	const maxColumns = 8
 	var columns []*stats.Column
 	for _, t := range a.scan.Where.Tests() {
-		if t.Column != nil && t.Operand < query.Joined && t.Operator != query.Other && t.Operator != query.Contains && !slices.Contains(columns, t.Column) {
-			columns = append(columns, t.Column)
+		if t.Column != nil && t.Operand < query.Joined && t.Operator != query.Other && t.Operator != query.Contains && t.Column.BaseType != "json" {
+			columns = union(columns, []*stats.Column{t.Column})
 		}
 	}
-	const maxStatisticsColumns = 8
-	if len(columns) > 1 && a.hot == a.table {
-		fixes = append(fixes, Fix{Statistics: &Statistics{a.table, columns[:min(len(columns), maxStatisticsColumns)]}})
+	if len(columns) < 2 || a.hot != a.table {
+		return nil
+	}
+	return &Statistics{a.table, columns[:min(len(columns), maxColumns)]}
+}
+
+// additions are what may get the planner to use an index that it passes over.
+func (a *analysis) additions() (fixes []Fix) {
+	if statistics := a.statistics(); statistics != nil {
+		fixes = append(fixes, Fix{Statistics: statistics})
 	}
 	fixes = append(fixes, Fix{Settings: []Setting{CheapRandomReads}})
 	if a.driver != nil && !a.driver.Unique && !a.driver.Constraint && !a.driver.Attached && a.hot == a.table {

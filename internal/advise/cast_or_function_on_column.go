@@ -17,9 +17,13 @@ func wrappedColumn(a *analysis) *result {
 		if !isWrapped(t) || a.firstIndex(func(i *index) bool { return i.Valid && i.Keys[0].SQL == t.Key }) != nil {
 			continue
 		}
-		hidden := a.firstIndex(func(i *index) bool { return a.idle(i) && (i.Keys[0].Column == t.Columns[0] || i.sharesColumn(t)) })
+		hidden := a.firstIndex(func(i *index) bool {
+			next := len(i.searchKeys(a.scan))
+			return i.Valid && ((next < len(i.Keys) && i.Keys[next].Column == t.Columns[0]) || (a.idle(i) && i.sharesColumn(t)))
+		})
 		// Beside a condition that needs an index of its own, a wrapped column is only a filter.
-		if hidden == nil && (len(t.Keys) > 0 || (otherWay && t.Rewrite == nil)) {
+		filter := t.Rewrite == nil && otherWay && (hidden == nil || len(hidden.leftover(a.scan)) > 1 || (len(t.Keys) == 0 && !hidden.serves(a.scan)))
+		if filter || (hidden == nil && len(t.Keys) > 0) {
 			continue
 		}
 		if found == nil {

@@ -27,11 +27,13 @@ func (a *analysis) isState(t *query.Test, s *query.Scan) bool {
 		// An expression of flags and counters, or one that an index's predicate has already.
 		return (!t.HoldsValue && t.Operator == query.Other && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return a.isIdentifier(c, s) })) ||
 			slices.ContainsFunc(a.indexesFor(s), func(i *index) bool { return i.Where.Implies(query.Condition{Test: t}) && t.Operand == query.Constant })
+	case t.Operator == query.Other || t.Operator == query.Contains:
+		return false
 	case column.Category == stats.CategoryBoolean || column.Category == stats.CategoryEnum:
 		return len(t.Values) > 0
 	case len(t.Values) == 0 || len(t.Values) > maxStates || slices.ContainsFunc(t.Values, func(v string) bool { return len(v) > maxStateBytes }):
 		return false
-	case a.isIdentifier(column, s):
+	case a.isIdentifier(column, s) || (t.Operator != query.Equal && t.Operator != query.NotEqual && column.Category != stats.CategoryNumber):
 		return false
 	}
 	return a.declaredState(t, s) || observedState(t)

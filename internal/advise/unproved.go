@@ -14,15 +14,30 @@ func (a *analysis) unprovedIndex() *Fix {
 	}
 	// Another scan that has no index of its own would keep the statement costly.
 	for _, s := range a.others {
-		if !slices.ContainsFunc(a.indexesFor(s), func(i *index) bool { return i.Valid && (i.serves(s) || (i.Unique && i.usable(s))) }) {
+		if !a.isServed(s) {
 			fix = fix.With(a.unprovedFor(s))
 		}
 	}
 	fix.Analyze = a.needsAnalyze(fix)
+	// A planner that passes over an index on several of the conditions overestimates them together, and would pass this one over too.
+	passedOver := a.firstIndex(func(i *index) bool {
+		return a.idle(i) && i.usable(a.scan) && len(i.searchKeys(a.scan))+len(i.Where.Conjuncts()) > 1
+	})
+	if passedOver != nil && a.walks() && !a.stale() {
+		fix.Statistics = a.statistics()
+	}
 	if a.scan.Aggregated && a.returnsRows() {
 		fix.Advice = append(fix.Advice, "The index helps only if few rows match: an aggregate does not show how many it counted.")
 	}
 	return &fix
+}
+
+// isServed reports whether an index applies a scan's conditions, or lets a join probe it.
+func (a *analysis) isServed(s *query.Scan) bool {
+	joins := a.requirements(s, s.Where, a.constantState(s)).joins
+	return slices.ContainsFunc(a.indexesFor(s), func(i *index) bool {
+		return i.Valid && (i.serves(s) || slices.ContainsFunc(joins, func(key query.Key) bool { return key.SQL == i.Keys[0].SQL }))
+	})
 }
 
 func (a *analysis) returnsRows() bool { return a.Rows >= 0.5 }

@@ -145,17 +145,21 @@ func (e *explanation) measure(ctx context.Context) error {
 	}
 	measured := make([]sandbox.Measurement, len(queries))
 	err := sandbox.Open(ctx, e.sandbox(e.Limits), func(ctx context.Context, box *sandbox.Sandbox) (err error) {
-		var total float64
 		for i, q := range queries {
 			if measured[i], err = box.Measure(ctx, q); err != nil {
 				return fmt.Errorf("running the statement: %w", err)
 			}
-			total += measured[i].Pages
 		}
-		if total > e.MaxPages || !slices.ContainsFunc(queries, (*query.Query).Writes) {
+		if !slices.ContainsFunc(queries, (*query.Query).Writes) {
 			return nil
 		}
-		return e.measureWrites(ctx, box, queries, measured)
+		copied, err := box.Copy(ctx)
+		if err != nil {
+			// The reading alone may be over the limit.
+			e.unmeasured = cmp.Or(e.unmeasured, fmt.Errorf("a write is measured only on a copy, and %w", err))
+			return ctx.Err()
+		}
+		return e.measureWrites(ctx, copied, queries, measured)
 	})
 	if slices.ContainsFunc(queries, (*query.Query).WritesOrLocks) && !e.report.Explained.OnCopy {
 		e.warnOnce("The statement was measured on the real tables without its writes and row locks.")
@@ -164,11 +168,7 @@ func (e *explanation) measure(ctx context.Context) error {
 	return err
 }
 
-func (e *explanation) measureWrites(ctx context.Context, box *sandbox.Sandbox, queries []*query.Query, measured []sandbox.Measurement) error {
-	copied, err := box.Copy(ctx)
-	if err != nil {
-		return fmt.Errorf("a write is measured only on a copy, and %w", err)
-	}
+func (e *explanation) measureWrites(ctx context.Context, copied *sandbox.Copy, queries []*query.Query, measured []sandbox.Measurement) error {
 	e.report.Explained.OnCopy = true
 	e.warnOnce("The statement was measured on the real tables without its writes, and with them on a copy. The larger figure counts.")
 	for i, q := range queries {

@@ -11,8 +11,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -64,10 +68,10 @@ func newBench(t *testing.T, settings ...string) bench {
 
 // watch diagnoses a window in which work is done exactly once, and its counters have arrived.
 // Only the window's end waits, so that the figures are exact however slow the machine is.
-func (b bench) watch(dsn string, app *pgx.Conn, work func(), change ...func(*WatchOptions)) *Report {
+func (b bench) watch(dsn string, app *pgx.Conn, work func(), change ...func(*WatchOptions)) *report.Diagnosis {
 	b.t.Helper()
 	flush(b.t, b.Postgres, app, "public.marker")
-	options := WatchOptions{Server: monitor.DefaultOptions(), Window: 300 * time.Millisecond, Limits: DefaultLimits()}
+	options := WatchOptions{Server: monitor.DefaultOptions(), Window: 300 * time.Millisecond, ProofOptions: ProofOptions{Limits: sandbox.DefaultLimits()}}
 	options.Server.Credentials.DSN, options.Server.Thresholds.PagesPerSecond = dsn, 50
 	once := sync.OnceFunc(work)
 	options.Progress = func(string) { once() }
@@ -97,8 +101,9 @@ func (b bench) polling(app *pgx.Conn, calls int, sql string, args ...any) func()
 
 func proving(o *WatchOptions) { o.Prove = true }
 
-func (b bench) explain(sql string, change ...func(*ExplainOptions)) (*Report, error) {
-	options := ExplainOptions{Credentials: postgres.Credentials{DSN: b.readerDSN}, SQL: sql, MaxPages: DefaultMaxPages, Limits: DefaultLimits(), Prove: true}
+func (b bench) explain(sql string, change ...func(*ExplainOptions)) (*report.Diagnosis, error) {
+	options := ExplainOptions{Credentials: postgres.Credentials{DSN: b.readerDSN}, SQL: sql, MaxPages: DefaultMaxPages}
+	options.Prove, options.Limits = true, sandbox.DefaultLimits()
 	for _, apply := range change {
 		apply(&options)
 	}
@@ -114,19 +119,31 @@ func pagesOf(t *testing.T, conn *pgx.Conn, sql string) float64 {
 			t.Fatal(err)
 		}
 	}
-	m, err := readPlan(plan)
-	if err != nil {
+	var plans []struct {
+		Plan struct {
+			Hit  float64 `json:"Shared Hit Blocks"`
+			Read float64 `json:"Shared Read Blocks"`
+		}
+	}
+	if err := json.Unmarshal([]byte(plan), &plans); err != nil {
 		t.Fatal(err)
 	}
-	return m.pages
+	return plans[0].Plan.Hit + plans[0].Plan.Read
 }
 
-func only(t *testing.T, r *Report, err error, want ...cause.Code) Finding {
+func values(texts ...string) (all []query.Value) {
+	for _, text := range texts {
+		all = append(all, query.Value{Text: text})
+	}
+	return all
+}
+
+func only(t *testing.T, r *report.Diagnosis, err error, want ...advise.Code) report.Finding {
 	t.Helper()
 	if err != nil || len(r.Findings) != 1 || len(r.Unexplained) > 0 {
 		t.Fatalf("want one finding, got %v: %s", err, dump(r))
 	}
-	var got []cause.Code
+	var got []advise.Code
 	for _, c := range r.Findings[0].Causes {
 		got = append(got, c.Code)
 	}
@@ -136,7 +153,7 @@ func only(t *testing.T, r *Report, err error, want ...cause.Code) Finding {
 	return r.Findings[0]
 }
 
-func proved(f Finding) bool { return f.Fix != nil && f.Fix.Proved != nil && *f.Fix.Proved }
+func proved(f report.Finding) bool { return f.Fix != nil && f.Fix.Proved != nil && *f.Fix.Proved }
 
 func dump(value any) string {
 	text, _ := json.Marshal(value)

@@ -1,35 +1,43 @@
 package diagnose
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
 // wantedCauses has, for each of the scenarios' labels, what we call it.
-var wantedCauses = map[string][]cause.Code{
-	"seq_scan": {cause.NoIndex}, "one_row_aggregate": {cause.NoIndex}, "one_row_exists": {cause.NoIndex}, "mostly_empty": {cause.NoIndex},
-	"cast_or_function_on_column":        {cause.WrappedColumn},
-	"dead_tuples_old_snapshot":          {cause.OldSnapshot},
-	"dead_tuples_vacuum_lag":            {cause.VacuumLag},
-	"middle_column_skipped":             {cause.MiddleColumnSkipped},
-	"generic_plan_skips_partial_index":  {cause.GenericPlan},
-	"invalid_index":                     {cause.InvalidIndex},
-	"or_leading_column_skipped":         {cause.LeadingColumnSkipped, cause.ScanPerOrBranch},
-	"partitioned_no_pruning":            {cause.PartitionsUnindexed},
-	"pkey_walk_stale_stats":             {cause.PrimaryKeyWalk, cause.StaleStatistics},
-	"poll_inside_function":              {cause.PrimaryKeyWalk},
-	"claim_update_filters_dead_letters": {cause.RowsFiltered},
+var wantedCauses = map[string][]advise.Code{
+	"seq_scan": {advise.NoIndex}, "one_row_aggregate": {advise.NoIndex}, "one_row_exists": {advise.NoIndex}, "mostly_empty": {advise.NoIndex},
+	"cast_or_function_on_column":        {advise.WrappedColumn},
+	"dead_tuples_old_snapshot":          {advise.OldSnapshot},
+	"dead_tuples_vacuum_lag":            {advise.VacuumLag},
+	"middle_column_skipped":             {advise.MiddleColumnSkipped},
+	"generic_plan_skips_partial_index":  {advise.HiddenPartialIndex},
+	"invalid_index":                     {advise.InvalidIndex},
+	"or_leading_column_skipped":         {advise.LeadingColumnSkipped, advise.ScanPerOrBranch},
+	"partitioned_no_pruning":            {advise.PartitionsUnindexed},
+	"pkey_walk_stale_stats":             {advise.PrimaryKeyWalk, advise.StaleStatistics},
+	"poll_inside_function":              {advise.PrimaryKeyWalk},
+	"claim_update_filters_dead_letters": {advise.RowsFiltered},
+}
+
+// wantedFixes has how the fix starts for each label. Any other gets an index.
+var wantedFixes = map[string]string{
+	"cast_or_function_on_column": "state = ", "dead_tuples_old_snapshot": "VACUUM", "dead_tuples_vacuum_lag": "VACUUM",
+	"generic_plan_skips_partial_index": "ALTER ROUTINE", "invalid_index": "REINDEX INDEX CONCURRENTLY",
 }
 
 func TestScenarios(t *testing.T) {
 	t.Parallel()
 	const calls = 20
 	b := newBench(t)
-	indexesBuilt := 0
 	for _, scenario := range testenv.Scenarios(t) {
 		t.Run(scenario.Name, func(t *testing.T) {
 			b.t = t
@@ -41,13 +49,7 @@ func TestScenarios(t *testing.T) {
 			if scenario.Rate < 0.1 {
 				n = 1
 			}
-			// A ratio of rates needs a window that dwarfs the moments between its readings.
-			timed := scenario.Name == "memo_or" || scenario.Name == "no_index"
-			result := b.watch(b.monitorDSN, app, b.polling(app, n, scenario.Poll), func(o *WatchOptions) {
-				if timed {
-					o.Window = 5 * time.Second
-				}
-			})
+			result := b.watch(b.monitorDSN, app, b.polling(app, n, scenario.Poll))
 			if !scenario.Flagged(b.Major) {
 				if result.NeedsAttention() || len(result.Blind) > 0 {
 					t.Errorf("not quiet: %s", dump(result))
@@ -56,14 +58,15 @@ func TestScenarios(t *testing.T) {
 			}
 
 			f := only(t, result, nil, wantedCauses[scenario.Cause]...)
-			if f.Table != "public."+scenario.Name || f.ExplainedRatio == nil || (timed && math.Abs(*f.ExplainedRatio-1) > 0.1) || f.Fix == nil {
+			if f.Table != "public."+scenario.Name || f.ExplainedRatio == nil || f.Fix == nil ||
+				!strings.HasPrefix(dumpFix(f.Fix), cmp.Or(wantedFixes[scenario.Cause], "CREATE INDEX")) {
 				t.Fatalf("%s", dump(f))
 			}
 			advisesIndex := strings.Contains(strings.Join(f.Fix.SQL, " "), "INDEX")
 			if dead := strings.HasPrefix(scenario.Cause, "dead_"); dead && advisesIndex {
 				t.Errorf("an index is not the cure: %s", dump(f))
-			} else if !dead && scenario.Name != "work_5_percent" { // which advances a real sequence
-				if proof := b.watch(b.readerDSN, app, b.polling(app, 4, scenario.Poll), proving); len(proof.Findings) != 1 || !proved(proof.Findings[0]) {
+			} else if !dead {
+				if proof := b.watch(b.readerDSN, app, b.polling(app, calls, scenario.Poll), proving); len(proof.Findings) != 1 || !proved(proof.Findings[0]) {
 					t.Errorf("not proved: %s", dump(proof))
 				}
 			}
@@ -80,12 +83,21 @@ func TestScenarios(t *testing.T) {
 			t.Logf("%.0f pages, then %.0f, by %v%v", *f.PagesPerCall, after, f.Fix.SQL[:min(len(f.Fix.SQL), 2)], f.Fix.Changes)
 			if after*20 > *f.PagesPerCall {
 				t.Errorf("the fix is not twentyfold: %s", dump(f))
-			} else if advisesIndex {
-				indexesBuilt++
 			}
 		})
 	}
-	if indexesBuilt < 10 && !t.Failed() {
-		t.Errorf("only %d scenarios were cured by an index", indexesBuilt)
+}
+
+// A ratio of rates needs a window that dwarfs the moments between its readings.
+func TestTheNumbersAgree(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", append(slices.Clone(jobs), "CREATE INDEX ON "+auftraege+" (due)")...)
+	app := b.Connect(t, "postgres")
+	for _, poll := range []string{"SELECT 1 FROM " + auftraege + " WHERE NOT sent", "SELECT 1 FROM " + auftraege + " WHERE pad = email ORDER BY due LIMIT 1"} {
+		result := b.watch(b.monitorDSN, app, b.polling(app, 30, poll), func(o *WatchOptions) { o.Window = 4 * time.Second })
+		if len(result.Findings) != 1 || math.Abs(*result.Findings[0].ExplainedRatio-1) > 0.1 {
+			t.Errorf("%s", dump(result))
+		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -34,7 +36,7 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 		setUp  []string
 		sql    string
 		params []string
-		causes []cause.Code
+		causes []advise.Code
 		fix    string
 	}{
 		"quoted and non-ASCII": {sql: `SELECT * FROM T WHERE "état" = 'l''attente' ORDER BY "order" DESC NULLS LAST LIMIT 5`,
@@ -44,7 +46,7 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 			fix: `(due) WHERE NOT sent`},
 		"a key and a state": {sql: `DELETE FROM T j WHERE j.tenant_id = 7 AND j.sent IS FALSE AND j.due BETWEEN '2020-01-01' AND now() RETURNING 1`,
 			fix: `(tenant_id, due) WHERE sent IS FALSE`},
-		"an expression":                   {sql: `SELECT count(*) FROM T WHERE meta ->> 'stage' = 'new'`, fix: `WHERE meta ->> 'stage' = 'new'`},
+		"an expression":                   {sql: `SELECT count(*) FROM T WHERE meta ->> 'stage' = 'new'`, fix: `((meta ->> 'stage'));`},
 		"an enum and min":                 {sql: `SELECT min(due) FROM T WHERE step <> 'over'`, fix: `(due) WHERE step <> 'over'`},
 		"a limit on tries":                {sql: `UPDATE T SET tries = tries + 1 WHERE "Nr" IN (SELECT "Nr" FROM T WHERE tries < 5 ORDER BY due LIMIT 1)`, fix: `(due) WHERE tries < 5`},
 		"only a time":                     {sql: `SELECT "Nr" FROM T WHERE due > now() + interval '1 day'`, fix: `(due);`},
@@ -53,14 +55,14 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 		"a state known by its statistics": {sql: `SELECT 1 FROM T WHERE "Größe" = 1 AND tries = 0 AND lage = 'offen'`, fix: `("Größe") WHERE tries = 0 AND lage = 'offen'`},
 		"a name that is taken":            {setUp: []string{`CREATE INDEX "Aufträge_pending" ON T (pad)`}, sql: `SELECT 1 FROM T WHERE NOT sent`, fix: `"Aufträge_pending2"`},
 		"an advisory lock":                {sql: `SELECT 1 FROM T WHERE NOT sent AND pg_try_advisory_xact_lock("Nr") AND "Nr" % 4 = 1`, fix: `WHERE NOT sent`},
-		"an ORM's cast value":             {sql: `SELECT 1 FROM T j WHERE j.step = CAST('new'::text AS "Büro".phase) ORDER BY due`, fix: `(due) WHERE step = 'new';j.step = 'new'`},
-		"a cast with no index":            {sql: `SELECT 1 FROM T j WHERE j.step::text = 'new' ORDER BY due`, causes: []cause.Code{cause.WrappedColumn}, fix: `(due) WHERE step = 'new';j.step = 'new'`},
+		"an ORM's cast value":             {sql: `SELECT 1 FROM T j WHERE j.step = CAST('new'::text AS "Büro".phase) ORDER BY due`, fix: `(step, due);`},
+		"a cast with no index":            {sql: `SELECT 1 FROM T j WHERE j.step::text = 'new' ORDER BY due`, causes: []advise.Code{advise.WrappedColumn}, fix: `(due) WHERE step = 'new';j.step = 'new'`},
 		"a function on the column": {setUp: []string{`CREATE INDEX ON T (email)`}, sql: `SELECT pad FROM T WHERE lower(email) = 'nobody'`,
-			causes: []cause.Code{cause.WrappedColumn}, fix: `((lower(email)));`},
+			causes: []advise.Code{advise.WrappedColumn}, fix: `((lower(email)));`},
 		"a partial index not implied": {setUp: []string{`CREATE INDEX ON T (due) WHERE "état" = 'neu'`}, sql: `SELECT 1 FROM T WHERE "état" IN ('neu', 'encore') ORDER BY due`,
-			causes: []cause.Code{cause.NoIndex, cause.PartialNotImplied}, fix: `(due) WHERE "état" IN ('neu', 'encore')`},
+			causes: []advise.Code{advise.NoIndex, advise.PartialNotImplied}, fix: `(due) WHERE "état" IN ('neu', 'encore')`},
 		"a parameter": {setUp: []string{`CREATE INDEX ON T (due) WHERE "état" <> 'fini'`, "ALTER ROLE reader SET plan_cache_mode = force_generic_plan"},
-			sql: `SELECT 1 FROM T WHERE "état" = $1 ORDER BY due LIMIT $2`, params: []string{"neu", "5"}, causes: []cause.Code{cause.GenericPlan}, fix: `"état" = 'neu'`},
+			sql: `SELECT 1 FROM T WHERE "état" = $1 ORDER BY due LIMIT $2`, params: []string{"neu", "5"}, causes: []advise.Code{advise.HiddenPartialIndex}, fix: `SET plan_cache_mode = force_custom_plan`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := b
@@ -73,15 +75,15 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 			defer execute(t, admin, "ALTER ROLE reader RESET ALL", `DO $$ DECLARE i regclass; BEGIN
 				FOR i IN SELECT indexrelid FROM pg_index WHERE indrelid = '`+auftraege+`'::regclass AND NOT indisprimary LOOP EXECUTE 'DROP INDEX ' || i; END LOOP; END $$`)
 			if c.causes == nil {
-				c.causes = []cause.Code{cause.NoIndex}
+				c.causes = []advise.Code{advise.NoIndex}
 			}
-			result, err := b.explain(named(c.sql), func(o *ExplainOptions) { o.Params = c.params })
+			result, err := b.explain(named(c.sql), func(o *ExplainOptions) { o.Params = values(c.params...) })
 			f := only(t, result, err, c.causes...)
 			if !proved(f) || !*f.Fix.SameResults || f.Table != auftraege || !strings.Contains(dumpFix(f.Fix), c.fix) {
 				t.Fatalf("want %s in %s", c.fix, dump(f))
 			}
 			execute(t, admin, f.Fix.SQL...)
-			if sql := named(c.sql); len(f.Fix.SQL) > 0 {
+			if sql := named(c.sql); len(f.Fix.SQL) > 0 && c.params == nil {
 				for _, change := range f.Fix.Changes {
 					sql = strings.Replace(sql, change.From, change.To, 1)
 				}
@@ -95,7 +97,7 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 	}
 }
 
-func dumpFix(fix *Fix) string {
+func dumpFix(fix *report.Fix) string {
 	text := strings.Join(fix.SQL, " ")
 	for _, change := range fix.Changes {
 		text += change.To
@@ -123,8 +125,8 @@ func TestWhatACopyCannotShowIsNotPassed(t *testing.T) {
 	b := newBench(t)
 	b.Exec(t, "postgres", jobs...)
 	const locking = `SELECT 1 FROM ` + auftraege + ` WHERE NOT sent FOR UPDATE`
-	if _, err := b.explain(locking, func(o *ExplainOptions) { o.Limits.MaxRows = 1200 }); err == nil || !strings.Contains(err.Error(), "cannot tell") {
-		t.Errorf("on a small sample: %v", err)
+	if result, err := b.explain(locking, func(o *ExplainOptions) { o.Limits.MaxRows = 1200 }); err != nil || result.Explained.Pages < 400 {
+		t.Errorf("with a small sample: %v, %s", err, dump(result))
 	}
 	writes := `WITH a AS (UPDATE ` + auftraege + ` SET tries = 0 WHERE NOT sent), b AS (DELETE FROM ` + auftraege + ` WHERE pad = '') SELECT 1`
 	if result, err := b.explain(writes); err != nil || result.Explained.Pages < 800 {
@@ -134,12 +136,13 @@ func TestWhatACopyCannotShowIsNotPassed(t *testing.T) {
 		t.Errorf("a bad value: %v", err)
 	}
 	b.Exec(t, "postgres", "ALTER TABLE "+auftraege+" ENABLE ROW LEVEL SECURITY")
-	if _, err := b.explain(locking); err == nil || !strings.Contains(err.Error(), "sees every row") {
-		t.Errorf("under row security: %v", err)
+	b.Exec(t, "postgres", "CREATE POLICY few ON "+auftraege+" USING (tenant_id < 9)")
+	if result, err := b.explain(locking); err != nil || proved(result.Findings[0]) || !strings.Contains(dump(result.Findings[0].Notes), "sees every row") {
+		t.Errorf("under row security: %v, %s", err, dump(result))
 	}
 }
 
-func TestValuesAreAskedForAndOtherReadersAreNamed(t *testing.T) {
+func TestNoCauseIsGivenWhenTheNumbersDisagree(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.Exec(t, "postgres", jobs...)
@@ -149,13 +152,20 @@ func TestValuesAreAskedForAndOtherReadersAreNamed(t *testing.T) {
 		b.polling(app, 10, `SELECT * FROM `+auftraege)()
 		b.polling(app, 5, poll, "new")()
 	}
-	f := only(t, b.watch(b.monitorDSN, app, work, func(o *WatchOptions) { o.Window = 2 * time.Second }), nil, cause.NoIndex)
-	if f.Fix != nil || !strings.Contains(dump(f.Notes), "--queryid="+f.QueryID) || *f.ExplainedRatio > 0.5 ||
-		len(f.OtherReaders) != 1 || !strings.HasPrefix(f.OtherReaders[0].Query, "SELECT * FROM") {
+	f := only(t, b.watch(b.monitorDSN, app, work, func(o *WatchOptions) { o.Window = 2 * time.Second }), nil, advise.Unknown)
+	if f.Fix != nil || *f.ExplainedRatio > 0.5 || len(f.OtherReaders) != 1 || !strings.HasPrefix(f.OtherReaders[0].Query, "SELECT * FROM") {
 		t.Fatalf("%s", dump(f))
 	}
-	given := b.watch(b.readerDSN, app, work, proving, func(o *WatchOptions) { o.QueryID, o.Params = mustInt(t, f.QueryID), []string{"new"} })
-	if f = only(t, given, nil, cause.NoIndex); !proved(f) || !strings.Contains(dumpFix(f.Fix), "WHERE step = 'new'") || len(f.Fix.Changes) != 1 {
+	// The copy has counters of its own.
+	if f = only(t, b.watch(b.readerDSN, app, work, proving), nil, advise.NoIndex); !proved(f) || !f.Fix.GuessedValues || strings.Contains(dumpFix(f.Fix), "new") {
+		t.Errorf("%s", dump(f))
+	}
+	// Look-ups are not mistaken for the poll's scan.
+	f = only(t, b.watch(b.monitorDSN, app, func() {
+		b.polling(app, 1000, `SELECT pad FROM `+auftraege+` WHERE "Nr" = 7`)()
+		b.polling(app, 5, poll, "new")()
+	}, func(o *WatchOptions) { o.Window = 2 * time.Second }), nil, advise.NoIndex)
+	if *f.ExplainedRatio > 0.6 || f.Fix == nil {
 		t.Errorf("%s", dump(f))
 	}
 }
@@ -170,7 +180,7 @@ func TestDynamicSQLIsFollowedUnderTrackAll(t *testing.T) {
 		`CREATE FUNCTION take() RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'SELECT 1 FROM `+auftraege+` WHERE NOT sent ORDER BY due'; END $$`)...)
 	app := b.Connect(t, "postgres")
 	execute(t, app, "SELECT take()")
-	f := only(t, b.watch(b.monitorDSN, app, b.polling(app, 10, "SELECT take()")), nil, cause.NoIndex)
+	f := only(t, b.watch(b.monitorDSN, app, b.polling(app, 10, "SELECT take()")), nil, advise.NoIndex)
 	if !strings.Contains(f.InnerQuery, "WHERE NOT sent") || !strings.Contains(dumpFix(f.Fix), "(due) WHERE NOT sent") {
 		t.Errorf("%s", dump(f))
 	}
@@ -181,7 +191,7 @@ func TestReadsThatNoStatementExplains(t *testing.T) {
 	b := newBench(t)
 	b.Exec(t, "postgres", jobs...)
 	app := b.Connect(t, "postgres")
-	expect := func(result *Report, blind int) {
+	expect := func(result *report.Diagnosis, blind int) {
 		t.Helper()
 		if len(result.Findings) > 0 || len(result.Unexplained) != 1 || result.Unexplained[0].Relations[0].Table != "Aufträge" || len(result.Blind) != blind {
 			t.Errorf("%s", dump(result))
@@ -202,13 +212,19 @@ func TestEndingTheHolderIsTheCure(t *testing.T) {
 	b := newBench(t)
 	b.Exec(t, "postgres", append(slices.Clone(jobs), `UPDATE `+auftraege+` SET sent = false`, `CREATE INDEX ON `+auftraege+` (due) WHERE NOT sent`, "VACUUM")...)
 	holder, app := b.Connect(t, "postgres"), b.Connect(t, "postgres")
-	execute(t, holder, "BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
+	execute(t, holder, "SET application_name = 'nightly report'", "BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
 	execute(t, app, `UPDATE `+auftraege+` SET sent = true`, "VACUUM ANALYZE")
 	const poll = `SELECT pad FROM ` + auftraege + ` WHERE NOT sent ORDER BY due LIMIT 10`
-	f := only(t, b.watch(b.readerDSN, app, b.polling(app, 10, poll), proving), nil, cause.OldSnapshot)
+	f := only(t, b.watch(b.readerDSN, app, b.polling(app, 10, poll), proving), nil, advise.OldSnapshot)
 	_, terminate, _ := strings.Cut(f.Fix.Advice[0], "last resort, ")
-	if !strings.Contains(dump(f.Notes), "A fresh copy costs") || proved(f) {
+	if !strings.Contains(dump(f.Notes), "a fresh copy costs") || proved(f) {
 		t.Errorf("%s", dump(f))
+	}
+	// The holder is named even when nothing is a finding.
+	quiet := b.watch(b.monitorDSN, app, b.polling(app, 10, `SELECT pad FROM `+auftraege+` WHERE "Nr" = 1`))
+	if h := quiet.OldestSnapshot; len(quiet.Findings) > 0 || h == nil || h.PID != int(holder.PgConn().PID()) || h.Application != "nightly report" ||
+		h.User == "" || h.Seconds <= 0 || len(quiet.DeadRows) != 1 || !strings.Contains(quiet.Document().Markdown(), "nightly report") {
+		t.Errorf("%s", dump(quiet))
 	}
 	execute(t, app, terminate)
 	testenv.Eventually(t, "the poll to be cheap", func() error {

@@ -142,7 +142,7 @@ func (f *textFetcher) fromStatActivity(ctx context.Context, session *postgres.Se
 
 func (f *textFetcher) parseText(raw string) *cachedText {
 	text := &cachedText{Text: Text{Kind: sqltext.KindOf(raw), Fingerprint: sqltext.FingerprintOf(raw)}}
-	text.own = strings.HasSuffix(raw, postgres.OwnMark)
+	text.own = strings.Contains(raw, postgres.OwnMark)
 	if text.own {
 		// The kind is what exempts a statement, both here and in the Prometheus rules.
 		text.Kind = sqltext.Utility

@@ -41,7 +41,8 @@ const (
 	WHERE a.attrelid = ANY ($1::oid[]) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum`
 
 	indexDefinitionsSQL = `SELECT i.indrelid, c.oid, c.relname, pg_get_indexdef(c.oid), pg_relation_size(c.oid) / current_setting('block_size')::int8,
-		c.reltuples::int8, i.indisprimary, i.indisunique, i.indisexclusion OR i.indisreplident OR i.indisclustered,
+		c.reltuples::int8, i.indisprimary, i.indisunique, 
+		EXISTS (SELECT FROM pg_constraint WHERE conrelid = i.indrelid AND conindid = c.oid AND contype IN ('p', 'u', 'x')),
 		i.indisvalid, ` + buildingSQL + `, c.relispartition
 	FROM unnest($1::oid[]) wanted (oid), LATERAL (SELECT * FROM pg_index WHERE indrelid = wanted.oid OFFSET 0) i,
 		LATERAL (SELECT * FROM pg_class WHERE oid = i.indexrelid OFFSET 0) c ORDER BY c.oid`

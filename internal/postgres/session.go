@@ -48,7 +48,7 @@ const guardSQL = `SELECT pg_catalog.set_config('transaction_read_only', 'on', tr
 	pg_catalog.set_config('jit', 'off', true),
 	pg_catalog.set_config('max_parallel_workers_per_gather', '0', true)`
 
-// OwnMark ends every query of ours, so that we and the server's operators can tell them from the application's.
+// OwnMark is in every query of ours, so that we and the server's operators can tell them from the application's.
 const OwnMark = " /* pgflatline */"
 
 const maxLockWait = 500 * time.Millisecond

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/sqlc-dev/oliphant"
@@ -66,7 +67,7 @@ func qualify(tree *pg.Node, catalog *stats.Catalog) {
 
 // StandIns say what takes the place of real objects when a query is run.
 type StandIns struct {
-	// Relations has the temporary relation for each real one.
+	// Relations has the temporary relation for each real table, view and index.
 	Relations map[sqltext.Name]string
 	// Sequence is a temporary sequence that stands for every real one. Without it, a constant does.
 	Sequence string
@@ -86,6 +87,11 @@ func hasStandIn(call *pg.FuncCall) bool {
 }
 
 func (s StandIns) apply(tree *pg.Node) {
+	each(tree, func(i *pg.InsertStmt) {
+		if infer := i.OnConflictClause.GetInfer(); infer != nil { // a constraint has its index's name
+			infer.Conname = cmp.Or(s.Relations[sqltext.Name{Schema: i.Relation.Schemaname, Name: infer.Conname}], infer.Conname)
+		}
+	})
 	eachRelation(tree, func(r *pg.RangeVar) {
 		if name, ok := s.Relations[relationName(r)]; ok {
 			if r.Alias == nil {

@@ -57,6 +57,18 @@ func (q *Query) noteLimits() {
 	})
 }
 
+// restoreFields mends extract($1 FROM x), which pg_stat_statements writes and the server cannot read. A poll's field is nearly always epoch.
+func (q *Query) restoreFields() {
+	each(q.tree, func(call *pg.FuncCall) {
+		if nameOf(call.Funcname).Name != "extract" || call.Funcformat != pg.CoercionForm_COERCE_SQL_SYNTAX || len(call.Args) == 0 {
+			return
+		}
+		if p := q.param(call.Args[0]); p != nil {
+			call.Args[0] = pg.MakeAConstStrNode(cmp.Or(p.Value, &Value{Text: "epoch"}).Text, -1)
+		}
+	})
+}
+
 func isClock(node *pg.Node) bool {
 	call := node.GetFuncCall()
 	return node.GetSqlvalueFunction() != nil || (call != nil && len(call.Args) == 0)

@@ -71,7 +71,10 @@ func Read(source Source, catalog *stats.Catalog) (*Statement, error) {
 		return nil, err
 	}
 	for _, text := range source.OtherCalls {
-		if other, err := readOnce(Source{SQL: text, Values: source.Values}, catalog); err == nil {
+		if text == source.SQL {
+			continue
+		}
+		if other, err := readOnce(Source{SQL: text, Values: source.Values, Nested: source.Nested}, catalog); err == nil {
 			s.markVarying(other)
 		}
 	}
@@ -152,6 +155,7 @@ func ParamCount(sql string) (int, error) {
 // add lists a query, and then the queries of the functions that it calls.
 func (s *Statement) add(q *Query, depth int) {
 	s.Queries = append(s.Queries, q)
+	q.restoreFields()
 	inlineFunctions(q.tree, s.catalog)
 	qualify(q.tree, s.catalog)
 	newReader(q, s.catalog).read()

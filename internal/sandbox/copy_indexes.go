@@ -43,9 +43,10 @@ func (c *Copy) indexSQL(table *stats.Relation, i *stats.IndexDefinition) []strin
 	if err != nil {
 		return nil // it has just been parsed
 	}
-	// GROUP BY may rely on the primary key.
-	if i.Primary && table.HasStorage() && table.Bound == "" {
-		return []string{sql, "ALTER TABLE " + c.of(table.Name) + " ADD PRIMARY KEY USING INDEX " + name}
+	// GROUP BY may rely on the primary key, and ON CONFLICT may name a constraint.
+	if (i.Primary || (i.Unique && i.Constraint)) && table.HasStorage() && table.Bound == "" {
+		kind := map[bool]string{true: "PRIMARY KEY", false: "UNIQUE"}[i.Primary]
+		return []string{sql, "ALTER TABLE " + c.of(table.Name) + " ADD " + kind + " USING INDEX " + name}
 	}
 	return []string{sql}
 }

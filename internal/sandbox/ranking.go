@@ -34,18 +34,26 @@ func (t *Trial) cures(before float64) bool {
 func (t *Trial) endsSearch(before float64) bool { return t.cures(before) && t.rank == 0 }
 
 // grade puts dropping an index below any other fix that is proved, and accepts it only if it is proved itself.
+// Among the rest, a fix that leaves the statement a finding comes after one that does not.
 func (t *Trial) grade(before float64) int {
+	const findingPages = 100
+	grade := 0
 	switch {
 	case !t.helps(before) || (t.Fix.Drop != nil && !t.CutsToATenth(before)):
 		return 0
 	case !t.CutsToATenth(before):
 		return 1
 	case t.Fix.Drop != nil:
-		return 2
+		grade = 2
 	case t.Pages > lookUpPages && t.Pages*curedCut > before:
-		return 3
+		grade = 4
+	default:
+		grade = 6
 	}
-	return 4
+	if t.Pages < findingPages {
+		grade++
+	}
+	return grade
 }
 
 // betterThan prefers the simpler of two fixes of one grade, and of two as simple, the earlier unless this one halves its pages.

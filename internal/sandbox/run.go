@@ -101,11 +101,12 @@ type script struct {
 
 // scriptSQL runs every script, so that pg_stat_statements and pg_stat_activity show one text, with no value in it.
 // It catches errors, which keeps their statements out of the server's log. Under the application's
-// search_path it calls only qualified functions, and no operator.
+// search_path it calls only qualified functions, and no operator. Its own statements are marked, because
+// with track_utility off an older server records them as top-level.
 const scriptSQL = `DO $$
 DECLARE
-	script json := current_setting('pgflatline.script');
-	statements text[] := ARRAY(SELECT json_array_elements_text(script -> 'statements'));
+	script json := current_setting( /* pgflatline */ 'pgflatline.script');
+	statements text[] := ARRAY(SELECT /* pgflatline */ json_array_elements_text(script -> 'statements'));
 	value_sql text := script ->> 'value';
 	digest_sql text := script ->> 'digest';
 	count_sql text := script ->> 'count';
@@ -113,9 +114,9 @@ DECLARE
 	statement text; answer text; state text; message text; result record; total int8 := 0; hash int8 := 0;
 BEGIN
 	BEGIN
-		PERFORM set_config('pgflatline.values', ARRAY(SELECT json_array_elements_text(script -> 'values'))::text, true);
-		IF read_only THEN PERFORM set_config('transaction_read_only', 'on', true); END IF;
-		PERFORM pg_catalog.count(set_config(key, value, true)) FROM json_each_text(script -> 'settings');
+		PERFORM set_config('pgflatline.values', ARRAY(SELECT /* pgflatline */ json_array_elements_text(script -> 'values'))::text, true);
+		IF read_only THEN PERFORM set_config( /* pgflatline */ 'transaction_read_only', 'on', true); END IF;
+		PERFORM pg_catalog.count(set_config(key, value, true)) /* pgflatline */ FROM json_each_text(script -> 'settings');
 		FOREACH statement IN ARRAY statements LOOP EXECUTE statement; END LOOP;
 		IF value_sql IS NOT NULL THEN
 			EXECUTE value_sql INTO answer;
@@ -135,7 +136,7 @@ BEGIN
 		WHEN SQLSTATE 'PFL00' THEN NULL;
 		WHEN OTHERS THEN state := SQLSTATE; message := SQLERRM;
 	END;
-	PERFORM pg_catalog.set_config('pgflatline.answer', pg_catalog.json_build_array(answer, state, message)::pg_catalog.text, true);
+	PERFORM pg_catalog.set_config( /* pgflatline */ 'pgflatline.answer', pg_catalog.json_build_array(answer, state, message)::pg_catalog.text, true);
 END $$`
 
 const answerSQL = `SELECT pg_catalog.current_setting('pgflatline.answer')`

@@ -29,7 +29,7 @@ func (c *Copy) apply(ctx context.Context, fix advise.Fix) error {
 	if i := fix.Reindex; i != nil {
 		if name := indexName(i.Table, i.IndexDefinition); c.temporary[name] != "" {
 			statements = append(statements, "DROP INDEX "+c.of(name))
-			if i.Primary {
+			if i.Unique && i.Constraint && i.Table.Bound == "" {
 				statements[len(statements)-1] = "ALTER TABLE " + c.of(i.Table.Name) + " DROP CONSTRAINT " + c.temporary[name]
 			}
 		}

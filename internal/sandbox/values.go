@@ -52,8 +52,8 @@ var valuesByType = map[string][]string{
 	"boolean": {"f", "t"}, "interval": {"1 minute", "1 day", "90 days", "100 years"},
 	"timestamp with time zone": {"now"}, "timestamp without time zone": {"now"}, "date": {"now"}, "time without time zone": {"now"},
 	"uuid": {"00000000-0000-0000-0000-000000000000"}, "json": {`{"` + absentText + `": 1}`}, "jsonb": {`{"` + absentText + `": 1}`},
-	// A text that is cast again is most often a number or an interval, and extract() takes a field's name.
-	"text": {"1", "epoch"}, "character varying": {"1"}, "bpchar": {"1"}, "name": {"1"}, "bytea": {"1"},
+	// A text that is cast again is most often a number or an interval.
+	"text": {"1"}, "character varying": {"1"}, "bpchar": {"1"}, "name": {"1"}, "bytea": {"1"},
 }
 
 // byType returns values for a parameter that is compared with no column.
@@ -119,7 +119,7 @@ func (c *Copy) options(ctx context.Context, st *statement, param int) (options [
 		return options, nil
 	}
 	values := c.byType(sqlType)
-	if p.Test == nil && sqlType != "text" { // it is in no condition, so any value will do
+	if p.Test == nil { // it is in no condition, so any value will do
 		values = values[:min(len(values), 1)]
 	}
 	for _, value := range values {

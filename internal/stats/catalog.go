@@ -102,7 +102,7 @@ type IndexDefinition struct {
 	// SQL is the CREATE INDEX statement.
 	SQL         string
 	Pages, Rows int64
-	// Constraint is set if an exclusion constraint, CLUSTER or the replica identity needs the index. Attached is set if a parent's index has it.
+	// Constraint is set if the index is a constraint's. Attached is set if a parent's index has it.
 	Primary, Unique, Constraint, Valid, Building, Attached bool
 }
 

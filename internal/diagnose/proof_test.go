@@ -1,0 +1,153 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+func TestAStatementKnownOnlyByItsStoredText(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", queue...)
+	app := b.Connect(t, "postgres")
+	// It is longer than track_activity_query_size.
+	poll := "SELECT id, " + strings.Repeat("length(pad) + ", 100) + "1 FROM jobs WHERE status IN ('pending', 'failed') AND " +
+		"run_at < now() - interval '5 min' AND extract(epoch FROM run_at) > 0 AND run_at > now() - '90 days'::interval ORDER BY id LIMIT 20"
+	work := b.polling(app, 10, poll)
+	result := b.watch(b.readerDSN, app, work, proving)
+	f := result.Findings[0]
+	if !proved(f) || !f.Fix.GuessedValues || strings.Contains(dumpFix(f.Fix), "WHERE") {
+		t.Fatalf("%s", dump(f))
+	}
+	execute(t, app, f.Fix.SQL...)
+	if after := pagesOf(t, app, poll); after > 10 {
+		t.Errorf("%v pages after %s", after, dump(f))
+	}
+	execute(t, app, f.Fix.Undo...)
+
+	bound := "SELECT " + strings.Repeat("length(pad) + ", 100) + "id FROM jobs WHERE worker = $1"
+	given := b.watch(b.readerDSN, app, b.polling(app, 10, bound, "host-9"), proving, func(o *WatchOptions) { o.Params = values("host-9") })
+	if f = given.Findings[0]; !proved(f) || f.Fix.GuessedValues || strings.Contains(dump(f), "host-9") {
+		t.Errorf("%s", dump(f))
+	}
+}
+
+func TestAStandbysFindingIsProvedElsewhere(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", queue...)
+	standby := b.StartStandby(t)
+	app := standby.Connect(t, "postgres")
+	const poll = "SELECT id FROM jobs WHERE phase = $1 ORDER BY run_at"
+	watch := func(change func(*WatchOptions)) report.Finding {
+		b := b
+		b.Postgres = standby
+		return only(t, b.watch(standby.MonitorDSN(t), app, b.polling(app, 10, poll, "new"), proving, change), nil, advise.NoIndex)
+	}
+	if f := watch(func(*WatchOptions) {}); proved(f) || !strings.Contains(dump(f.Notes), "--prove.dsn") {
+		t.Errorf("%s", dump(f))
+	}
+	if f := watch(func(o *WatchOptions) { o.Elsewhere = &postgres.Credentials{DSN: b.readerDSN} }); !proved(f) {
+		t.Errorf("%s", dump(f))
+	}
+	empty := testenv.StartPostgres(t)
+	if f := watch(func(o *WatchOptions) { o.Elsewhere = &postgres.Credentials{DSN: empty.DSN("postgres")} }); proved(f) || !strings.Contains(dump(f.Notes), "has no table public.jobs") {
+		t.Errorf("%s", dump(f))
+	}
+}
+
+// The rows of a compact copy would fit in a page, and its statistics are fresh.
+func TestExplainMeasuresTheRealTable(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", append(slices.Clone(queue), "ALTER TABLE jobs SET (autovacuum_enabled = off)", "DELETE FROM jobs WHERE id > 1")...)
+	for _, sql := range []string{"SELECT id FROM jobs WHERE status = 'pending' FOR UPDATE SKIP LOCKED", "DELETE FROM jobs WHERE status = 'pending'"} {
+		if result, err := b.explain(sql); err != nil || result.Explained.Pages < 250 || len(result.Findings) != 1 || proved(result.Findings[0]) {
+			t.Errorf("%s: %v, %s", sql, err, dump(result))
+		}
+	}
+	b.Exec(t, "postgres", "CREATE SCHEMA other", "CREATE TABLE other.outbox ()")
+	if _, err := b.explain("SELECT FROM outbox"); err == nil || !strings.Contains(err.Error(), `relation "outbox" does not exist`) {
+		t.Errorf("off the search_path: %v", err)
+	}
+}
+
+func TestWhatIsLessThanAProofIsCalledSo(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", queue...)
+	for sql, want := range map[string]report.FixStatus{
+		// A fifth of the rows match, and lie together.
+		"SELECT sum(length(pad)) FROM jobs WHERE run_at > now() - interval '2400 min'": report.Helps,
+		"SELECT id FROM jobs WHERE run_at < now() AND pad LIKE '%y%'":                  report.NothingHelped,
+	} {
+		result, err := b.explain(sql)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if fix := result.Findings[0].Fix; fix == nil || fix.Status != want || *fix.Proved || len(fix.Tried) == 0 || (len(fix.SQL) > 0) != (want == report.Helps) {
+			t.Errorf("%s: %s", sql, dump(result))
+		}
+	}
+}
+
+func TestOtherKindsOfFix(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		setUp  []string
+		poll   string
+		cause  advise.Code
+		fix    string
+		proved bool
+	}{
+		"the other side of a join": {
+			setUp: []string{"CREATE TABLE tokens (token text)", "INSERT INTO tokens VALUES ('a'), ('b')"},
+			poll:  "SELECT j.id FROM tokens t JOIN jobs j ON j.consent_token = t.token", cause: advise.UnindexedJoin, fix: "(consent_token);", proved: true,
+		},
+		"an index for each branch": {
+			poll: "SELECT id FROM jobs WHERE consent_token = 'x' OR run_at > now()", cause: advise.NoIndex, fix: "(run_at);", proved: true,
+		},
+		"containment": {
+			setUp: []string{`ALTER TABLE jobs ADD COLUMN tags jsonb DEFAULT '{"a": 1}'`},
+			poll:  `SELECT id FROM jobs WHERE tags @> '{"b": 2}'`, cause: advise.NoIndex, fix: "USING gin (tags)", proved: true,
+		},
+		"values too long for a B-tree": {
+			setUp: []string{"UPDATE jobs SET consent_token = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 300) n) WHERE id = 1"},
+			poll:  "SELECT id FROM jobs WHERE consent_token = 'x'", cause: advise.NoIndex, fix: "USING hash (consent_token)", proved: true,
+		},
+		"children by inheritance": {
+			setUp: []string{"CREATE TABLE more (extra int) INHERITS (jobs)", "INSERT INTO more SELECT * FROM ONLY jobs"},
+			poll:  "SELECT id FROM jobs WHERE phase = 'new'", cause: advise.NoIndex, fix: "ON public.more", proved: true,
+		},
+		"a bloated index": {
+			setUp: []string{
+				"INSERT INTO jobs (phase, worker, run_at) SELECT 'new', 'w', now() + n * interval '1 s' FROM generate_series(1, 100000) n",
+				"CREATE INDEX waiting ON jobs (run_at, id) WHERE phase = 'new'", "DELETE FROM jobs WHERE phase = 'new' AND id % 200 <> 0",
+			},
+			poll: "SELECT count(*) FROM jobs WHERE phase = 'new'", cause: advise.IndexBloat, fix: "REINDEX INDEX CONCURRENTLY public.waiting",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, "random_page_cost=1.1")
+			admin := b.Connect(t, "postgres")
+			execute(t, admin, slices.Concat(queue, c.setUp)...)
+			flush(t, b.Postgres, admin, "marker")
+			execute(t, admin, "VACUUM ANALYZE")
+			result, err := b.explain(c.poll)
+			f := only(t, result, err, c.cause)
+			if f.Fix == nil || proved(f) != c.proved || !strings.Contains(dumpFix(f.Fix), c.fix) {
+				t.Fatalf("%s", dump(f))
+			}
+			execute(t, admin, f.Fix.SQL...)
+			if after := pagesOf(t, admin, c.poll); after*10 > *f.PagesPerCall {
+				t.Errorf("%v pages after %s", after, dump(f))
+			}
+		})
+	}
+}
