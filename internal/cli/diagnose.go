@@ -18,16 +18,18 @@ import (
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 func diagnoseCommand(app *kingpin.Application) command {
 	cmd := app.Command("diagnose", "Watch a live server, then give each finding's cost, cause and fix. Exits 0 if clean, 1 on findings, 2 on an error or if it cannot see.")
-	flags := newServerFlags(cmd).withTarget(cmd)
+	flags := newServerFlags(cmd).withTarget(cmd).withAcceptFile(cmd)
 	options := diagnose.WatchOptions{Window: time.Minute}
 	goDurationFlag(cmd, "window", "How long to watch.", &options.Window)
 	queryID := cmd.Flag("queryid", "Only the statement that an alert named. Write a negative one as --queryid=-42.").PlaceHolder("ID").String()
+	fingerprint := cmd.Flag("fingerprint", "Only the query with this fingerprint, in all of its entries.").PlaceHolder("HEX").String()
 	exporter := cmd.Flag("exporter", "An exporter that receives spans, for each finding's span rank and services.").PlaceHolder("URL").String()
-	params := cmd.Flag("param", "With --queryid, the value of $1; repeat it for $2 and on. Without it, values are found by trial.").PlaceHolder("VALUE").Strings()
+	params := cmd.Flag("param", "With --queryid or --fingerprint, the value of $1; repeat it for $2 and on. Without it, values are found by trial.").PlaceHolder("VALUE").Strings()
 	checkLimits := proofFlags(cmd, &options.ProofOptions)
 	show := formatFlag(cmd)
 	flags.withFilters(cmd)
@@ -39,22 +41,30 @@ func diagnoseCommand(app *kingpin.Application) command {
 				return fmt.Errorf("--queryid: %q is not a query ID", *queryID)
 			}
 		}
+		var isFingerprint bool
+		options.Fingerprint, isFingerprint = sqltext.ParseFingerprint(*fingerprint)
 		options.Params = valuesOf(*params)
 		switch {
+		case *fingerprint != "" && !isFingerprint:
+			return fmt.Errorf("--fingerprint: %q is not 16 hexadecimal digits", *fingerprint)
+		case *fingerprint != "" && *queryID != "":
+			return errors.New("give --queryid or --fingerprint, not both")
 		case options.Window < time.Second:
 			return fmt.Errorf("--window is %s: it must be 1s or more", options.Window)
-		case len(options.Params) > 0 && options.QueryID == 0:
-			return errors.New("--param needs --queryid, to say whose values they are")
+		case len(options.Params) > 0 && !options.Narrowed():
+			return errors.New("--param needs --queryid or --fingerprint, to say whose values they are")
 		case *exporter != "":
 			if options.Queries, err = diagnose.ExporterQueries(*exporter, flags.only); err != nil {
 				return fmt.Errorf("--exporter: %w", err)
 			}
 		}
 		flags.options.Thresholds = *thresholds
+		accepted, acceptErr := flags.accepted()
 		options.Server, err = flags.single()
-		if err = errors.Join(err, checkLimits()); err != nil {
+		if err = errors.Join(err, acceptErr, checkLimits()); err != nil {
 			return err
 		}
+		flags.options.Accepted.Store(&accepted)
 		options.Progress = func(step string) { fmt.Fprintln(out.stderr, step) }
 		ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
 		defer stop()

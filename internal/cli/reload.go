@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -13,7 +14,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
-// A reloader keeps a fleet in step with the config file.
+// A reloader keeps a fleet in step with the config file and the accept file.
 type reloader struct {
 	flags     *serverFlags
 	servers   *fleet.Fleet
@@ -27,14 +28,16 @@ func newReloader(flags *serverFlags, servers *fleet.Fleet, logger *slog.Logger) 
 }
 
 func (r *reloader) load() error {
+	accepted, acceptErr := r.flags.accepted()
 	targets, err := r.flags.targets()
-	if err == nil {
+	if err = errors.Join(err, acceptErr); err == nil {
 		err = r.servers.Replace(targets)
 	}
 	if err != nil {
 		r.succeeded.Set(0)
 		return err
 	}
+	r.flags.options.Accepted.Store(&accepted)
 	r.succeeded.Set(1)
 	return nil
 }

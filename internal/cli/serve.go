@@ -21,7 +21,7 @@ const (
 
 func serveCommand(app *kingpin.Application) command {
 	cmd := app.Command("serve", "Export metrics for Prometheus, and show the status page. This is the default command.").Default()
-	flags := newServerFlags(cmd)
+	flags := newServerFlags(cmd).withAcceptFile(cmd)
 	addresses := cmd.Flag("web.listen-address", "Where to listen. Repeatable.").Default(":" + defaultPort).Strings()
 	webConfig := cmd.Flag("web.config.file", "An exporter-toolkit file that turns on HTTPS and basic auth, for OTLP too.").PlaceHolder("FILE").String()
 	options := &flags.withFilters(cmd).options
@@ -59,7 +59,7 @@ func serveCommand(app *kingpin.Application) command {
 		defer context.AfterFunc(ctx, servers.Close)()
 
 		site := web.Site{Servers: &servers, Spans: ranker}
-		if flags.configFile != "" {
+		if flags.configFile != "" || flags.acceptFile != "" {
 			site.Collectors = append(site.Collectors, reloader.succeeded)
 		}
 		handler := site.Handler()

@@ -11,14 +11,15 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/pgflatline/pgflatline/internal/config"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 )
 
 // serverFlags are the flags that say which servers to look at, and at what in them.
 type serverFlags struct {
 	// options are the --dsn server's, and the defaults of the config file's targets.
-	options    monitor.Options
-	configFile string
+	options                monitor.Options
+	configFile, acceptFile string
 	// only is the value of --target, for the commands that have it.
 	only string
 }
@@ -43,6 +44,20 @@ func (f *serverFlags) withFilters(cmd *kingpin.CmdClause) *serverFlags {
 	filterFlags(cmd, "schemas", &f.options.Filters.Schemas)
 	filterFlags(cmd, "roles", &f.options.Filters.Roles)
 	return f
+}
+
+func (f *serverFlags) withAcceptFile(cmd *kingpin.CmdClause) *serverFlags {
+	cmd.Flag("accept.file", "A YAML list of findings that are known and accepted.").PlaceHolder("FILE").StringVar(&f.acceptFile)
+	f.options.Accepted = new(monitor.AcceptList)
+	return f
+}
+
+// accepted reads the accept file afresh.
+func (f *serverFlags) accepted() ([]detect.Acceptance, error) {
+	if f.acceptFile == "" {
+		return nil, nil
+	}
+	return config.LoadAccepted(f.acceptFile)
 }
 
 func filterFlags(cmd *kingpin.CmdClause, what string, filter *monitor.Filter) {
@@ -76,6 +91,9 @@ func (f *serverFlags) targets() ([]config.Target, error) {
 		return nil, errors.New("--password-file goes with --dsn; a target in the config file takes password_file")
 	}
 	targets, err := config.Load(f.configFile, f.options)
+	for i := range targets {
+		targets[i].Options.Target = targets[i].Name
+	}
 	switch {
 	case err != nil:
 		return nil, err

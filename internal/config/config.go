@@ -1,12 +1,9 @@
-// Package config reads the file that names the servers to watch.
+// Package config reads the file that names the servers to watch, and the file of accepted findings.
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -41,17 +38,9 @@ var (
 
 // Load reads the file. What a target does not set comes from defaults.
 func Load(path string, defaults monitor.Options) ([]Target, error) {
-	file, err := os.Open(path)
+	content, err := readFile(path, "config file", maxFileBytes)
 	if err != nil {
-		return nil, fmt.Errorf("reading the config file: %w", err)
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading the config file: %w", err)
-	}
-	if len(content) > maxFileBytes {
-		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", path, maxFileBytes>>20)
+		return nil, err
 	}
 	targets, err := parse(content, filepath.Dir(path), defaults)
 	if err != nil {
@@ -61,24 +50,17 @@ func Load(path string, defaults monitor.Options) ([]Target, error) {
 }
 
 func parse(content []byte, dir string, defaults monitor.Options) ([]Target, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(content))
-	var root, second yaml.Node
-	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-		return nil, errors.New("the file is empty: it needs a list of targets")
-	} else if err != nil {
-		return nil, syntaxError(err)
+	root, err := onlyDocument(content, "targets")
+	if err != nil {
+		return nil, err
 	}
-	switch err := decoder.Decode(&second); {
-	case errors.Is(err, io.EOF):
-	case err != nil:
-		return nil, syntaxError(err)
-	case !isNull(second.Content[0]):
-		return nil, errorAt(&second, "a second YAML document: put all targets in one")
+	if root == nil {
+		return nil, errors.New("the file is empty: it needs a list of targets")
 	}
 
 	var targets []Target
 	listed := false
-	err := readMapping(root.Content[0], "the file", fields{
+	err = readMapping(root, "the file", fields{
 		"version": func(node *yaml.Node) error {
 			if version := 0; node.Decode(&version) != nil || version != formatVersion {
 				return errorAt(node, "this release reads version %d of the format", formatVersion)

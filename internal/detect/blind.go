@@ -25,12 +25,13 @@ const (
 	StatementsUnreadable BlindReason = "statements_unreadable"
 	StatementLimit       BlindReason = "statement_limit"
 	NothingWatched       BlindReason = "nothing_watched"
+	TextsUnreadable      BlindReason = "texts_unreadable"
 )
 
 // BlindReasons lists every reason.
 var BlindReasons = []BlindReason{
 	Unreachable, NotPreloaded, ExtensionMissing, ExtensionTooOld, TrackingOff, TrackingUnknown, QueryIDsOff,
-	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched,
+	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched, TextsUnreadable,
 }
 
 // A BlindCondition is one reason why findings could be missed. Its texts are safe to print.
@@ -59,6 +60,8 @@ type BlindEvidence struct {
 	OnlyOverridesCounted bool
 	// Unexported counts statements that meet the rule but did not fit the limit.
 	Unexported int
+	// Unidentified is set if entries whose texts cannot be read meet the rule together, but none alone.
+	Unidentified bool
 	// WatchesNothing is set if the filters leave out every database or every role.
 	WatchesNothing bool
 	// Watches reports whether the filters take in a database and role. A zero OID means any.
@@ -181,6 +184,13 @@ func checkCollection(e BlindEvidence) []BlindCondition {
 			Reason:  NothingWatched,
 			Problem: "The filters leave no database, or no role, to watch.",
 			Advice:  "A filter is a regular expression that must match a whole name. Give several as a|b, or repeat the flag.",
+		})
+	}
+	if e.Unidentified {
+		conditions = append(conditions, BlindCondition{
+			Reason:  TextsUnreadable,
+			Problem: "Several statements together touch many pages for few rows, and their texts cannot be read to tell whether they are one poll.",
+			Advice:  "The exporter's log says why the source statement_texts fails.",
 		})
 	}
 	if e.Unexported > 0 {

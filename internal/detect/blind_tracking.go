@@ -24,10 +24,13 @@ var switchSettings = []switchSetting{
 // offValues has the abbreviations too: ALTER ROLE stores a value as it was typed.
 var offValues = []string{"none", "off", "of", "false", "fals", "fal", "fa", "f", "no", "n", "0"}
 
+// IsOff reports whether a tracking setting has a value that turns it off.
+func IsOff(value string) bool { return slices.Contains(offValues, value) }
+
 func checkTracking(e BlindEvidence) []BlindCondition {
 	var conditions []BlindCondition
 	for _, s := range switchSettings {
-		if now := e.Instance.Settings[s.name]; now.ServerWide && slices.Contains(offValues, now.Value) {
+		if now := e.Instance.Settings[s.name]; now.ServerWide && IsOff(now.Value) {
 			conditions = append(conditions, BlindCondition{
 				Reason:  s.reason,
 				Problem: s.name + " is " + now.Value + ", so " + s.effect + ".",
@@ -38,7 +41,7 @@ func checkTracking(e BlindEvidence) []BlindCondition {
 		}
 		for _, o := range e.Instance.Overrides {
 			// Keeping the monitoring role's own statements out hides nothing of interest.
-			if o.Name == s.name && slices.Contains(offValues, o.Value) && o.Role != e.Instance.Role && e.Watches(o.Database, o.Role) {
+			if o.Name == s.name && IsOff(o.Value) && o.Role != e.Instance.Role && e.Watches(o.Database, o.Role) {
 				conditions = append(conditions, overrideCondition(e.Instance, s, o))
 			}
 		}

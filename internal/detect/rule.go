@@ -33,23 +33,42 @@ const (
 // ExemptKinds are never findings: their pages are the job itself.
 var ExemptKinds = []sqltext.Kind{sqltext.Insert, sqltext.Utility}
 
+// A condition is one part of the rule: got must be least or more.
+type condition struct {
+	flag, unit string
+	got, least float64
+}
+
+func (t Thresholds) conditions(kind sqltext.Kind, u stats.Usage) [4]condition {
+	return [...]condition{
+		{"pages-per-work", "pages per unit of work", PagesPerWork(kind, u), t.PagesPerWork},
+		{"pages-per-second", "pages per second", u.PagesPerSecond(), t.PagesPerSecond},
+		{"calls-per-minute", "calls per minute", u.PerSecond(60 * u.Calls), t.CallsPerMinute},
+		{"min-calls", "calls in the window", u.Calls, t.MinCalls},
+	}
+}
+
 // Judge applies the rule to a top-level statement's work over a window.
 func (t Thresholds) Judge(kind sqltext.Kind, u stats.Usage) (class Class, found bool) {
-	found = !slices.Contains(ExemptKinds, kind) &&
-		u.Calls > 0 && u.Calls >= t.MinCalls &&
-		u.Calls*60 >= t.CallsPerMinute*u.Seconds &&
-		u.PagesPerSecond() >= t.PagesPerSecond &&
-		PagesPerWork(kind, u) >= t.PagesPerWork
-	if !found {
+	if u.Calls <= 0 || slices.Contains(ExemptKinds, kind) {
 		return "", false
 	}
+	for _, c := range t.conditions(kind, u) {
+		if c.got < c.least {
+			return "", false
+		}
+	}
+	return classOf(u), true
+}
+
+func classOf(u stats.Usage) Class {
 	switch rowsPerCall := u.PerCall(u.Rows); {
 	case rowsPerCall <= EmptyRowsPerCall:
-		return Empty, true
+		return Empty
 	case math.Abs(rowsPerCall-1) <= OneRowTolerance:
-		return OneRow, true
+		return OneRow
 	default:
-		return Sparse, true
+		return Sparse
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -31,12 +32,13 @@ type liveDiagnosis struct {
 }
 
 // readTexts gets what it can. A statement without a text is reported as such.
-func (l *liveDiagnosis) readTexts(ctx context.Context, statements []monitor.Statement) {
+func (l *liveDiagnosis) readTexts(ctx context.Context, findings []monitor.Finding) {
 	l.stored = map[stats.StatementKey]string{}
 	var ids []int64
-	for _, s := range statements {
-		if ids = append(ids, s.QueryID); l.nestedIn(s) != nil {
-			ids = append(ids, l.nestedIn(s).QueryID)
+	for _, f := range findings {
+		ids = append(ids, f.QueryID)
+		if inner := l.nestedIn(f.Statement); inner != nil {
+			ids = append(ids, inner.QueryID)
 		}
 	}
 	l.Progress("Reading the statements and their tables")
@@ -46,19 +48,47 @@ func (l *liveDiagnosis) readTexts(ctx context.Context, statements []monitor.Stat
 	ctx, cancel := context.WithTimeout(ctx, extraSampling)
 	defer cancel()
 	l.sent.sample(ctx, l.server, func() bool {
-		return !slices.ContainsFunc(statements, func(s monitor.Statement) bool {
-			params, err := query.ParamCount(l.stored[s.StatementKey])
-			return len(l.sent.of(s)) == 0 && (err != nil || params > 0)
+		return !slices.ContainsFunc(findings, func(f monitor.Finding) bool {
+			params, err := query.ParamCount(l.stored[f.StatementKey])
+			return len(l.callsOf(f)) == 0 && (err != nil || params > 0)
 		})
 	})
 	l.server.Disconnect()
 }
 
+// callsOf returns the calls that clients were seen to send for a finding, the latest first.
+func (l *liveDiagnosis) callsOf(f monitor.Finding) []postgres.SentText {
+	var calls []postgres.SentText
+	if f.Entries == 1 && !f.Source.OtherText {
+		calls = l.sent.of(f.Statement)
+	} else {
+		for key, sent := range l.sent.calls {
+			for _, call := range sent {
+				isMember := func(m stats.StatementKey) bool { return m.QueryID == call.QueryID }
+				if key.database == f.Database && (key.fingerprint == f.Text.Fingerprint || slices.ContainsFunc(f.Members, isMember)) {
+					calls = append(calls, call)
+				}
+			}
+		}
+		slices.SortFunc(calls, func(a, b postgres.SentText) int { return b.StartedAt.Compare(a.StartedAt) })
+	}
+	for i := range calls {
+		calls[i].Text = retarget(calls[i].Text, f.Source)
+	}
+	calls = slices.DeleteFunc(calls, func(call postgres.SentText) bool { return f.Source.OtherText && !namesTable(call.Text, f.Source) })
+	return calls[:min(len(calls), maxCalls)]
+}
+
+func namesTable(sql string, source monitor.TableSource) bool {
+	relations, _ := sqltext.References(sql)
+	return slices.ContainsFunc(relations, func(name sqltext.Name) bool { return name.Name == source.Table })
+}
+
 // sourceOf prefers the client's own text, and returns the role that the client logs in as.
 // The stored text has lost its literals, and does not tell them from parameters.
-func (l *liveDiagnosis) sourceOf(s monitor.Statement) (query.Source, stats.OID) {
-	source, role := query.Source{SQL: l.stored[s.StatementKey], Normalized: true, Values: l.Params}, s.Role
-	if calls := l.sent.of(s); len(calls) > 0 {
+func (l *liveDiagnosis) sourceOf(s monitor.Finding) (query.Source, stats.OID) {
+	source, role := query.Source{SQL: retarget(l.stored[s.StatementKey], s.Source), Normalized: true, Values: l.Params}, s.Role
+	if calls := l.callsOf(s); len(calls) > 0 {
 		// More values than the client binds must be meant for the stored text.
 		if bound, err := query.ParamCount(calls[0].Text); err == nil && bound >= len(l.Params) {
 			source.SQL, source.Normalized = calls[0].Text, false
@@ -68,23 +98,24 @@ func (l *liveDiagnosis) sourceOf(s monitor.Statement) (query.Source, stats.OID) 
 		}
 		role = calls[0].Role
 	}
-	if inner := l.nestedIn(s); inner != nil {
+	if inner := l.nestedIn(s.Statement); inner != nil {
 		source.Nested = []string{l.stored[inner.StatementKey]}
 	}
 	return source, role
 }
 
-func (l *liveDiagnosis) diagnose(ctx context.Context, s monitor.Statement, queries []report.Query) report.Finding {
-	if inner := l.nestedIn(s); inner != nil && len(s.Relations) == 0 {
+func (l *liveDiagnosis) diagnose(ctx context.Context, s monitor.Finding, queries []report.Query) report.Finding {
+	if inner := l.nestedIn(s.Statement); inner != nil && len(s.Relations) == 0 {
 		s.Tables, s.Relations, s.RelationsWork = inner.Tables, inner.Relations, inner.RelationsWork
 	}
-	f := report.Describe(s, queries)
+	f := report.Describe(l.Server.Target, s, queries)
 	f.OtherReaders = l.otherReaders(s)
-	subject, err := l.read(ctx, s)
+	subject, err := l.read(ctx, l.inSchema(s, 0))
 	if err != nil {
 		f.SetCauses(advise.UnknownCause(err.Error()))
 		return f
 	}
+	subject.countersAgree = l.countersDescribe(s, l.Server.Thresholds)
 	d := advise.Diagnose(subject.Evidence)
 	if l.Elsewhere == nil && d.Scan != nil && sandbox.Grants(subject.Catalog, "") == "" {
 		d = l.withPlan(ctx, subject, d)
@@ -102,6 +133,7 @@ func (l *liveDiagnosis) diagnose(ctx context.Context, s monitor.Statement, queri
 	default:
 		f.Note("--prove would search for a fix, and measure it, on a temporary copy. It needs --prove.dsn, or: %s", grants)
 	}
+	l.coverSchemas(ctx, &f, s)
 	return f
 }
 
@@ -111,13 +143,17 @@ func withhold(f *report.Finding) {
 	f.Fix, f.Upkeep = nil, nil
 }
 
-func (l *liveDiagnosis) read(ctx context.Context, s monitor.Statement) (*subject, error) {
+func (l *liveDiagnosis) read(ctx context.Context, s monitor.Finding) (*subject, error) {
 	source, role := l.sourceOf(s)
 	if source.SQL == "" {
 		return nil, errors.New("the server has no text for the statement: if you know the query, put it in a file and run pgflatline explain on that")
 	}
+	if s.Source.OtherText && !namesTable(source.SQL, s.Source) {
+		return nil, errors.New("the server's text is not that of the statement which reads this table, and no client was seen to send that one: " +
+			"if you know the query, put it in a file and run pgflatline explain on that")
+	}
 	in := l.last.Instance
-	result := &subject{server: l.server, serverStartedAt: in.StartedAt, countersAgree: l.countersDescribe(s, l.Server.Thresholds), Evidence: advise.Evidence{
+	result := &subject{server: l.server, serverStartedAt: in.StartedAt, Evidence: advise.Evidence{
 		Accesses: l.accesses(s.Database, s.Window.Calls), Pages: s.Window.PerCall(s.Window.Pages()), Rows: s.Window.PerCall(s.Window.Rows),
 		Holders: l.holders(s.Database), Roles: in.Roles, Role: in.Roles[role], Database: s.DatabaseName, Now: l.last.At,
 	}}
@@ -127,7 +163,7 @@ func (l *liveDiagnosis) read(ctx context.Context, s monitor.Statement) (*subject
 			return err
 		}
 		result.Statement, err = readStatement(ctx, session, result.Catalog, source, func(names [][]stats.RelationCandidate) []stats.OID {
-			return detect.ChooseRelations(names, s.Window.Pages(), pages)
+			return detect.ChooseRelations(inSourceSchema(names, s), s.Window.Pages(), pages)
 		})
 		return err
 	})

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -24,8 +22,9 @@ const progressEvery = 10 * time.Second
 type WatchOptions struct {
 	Server monitor.Options
 	Window time.Duration
-	// QueryID, unless it is 0, leaves all other statements out.
-	QueryID int64
+	// QueryID or Fingerprint, unless it is 0, leaves all other statements out.
+	QueryID     int64
+	Fingerprint sqltext.Fingerprint
 	// Params are the values of $1, $2 and so on.
 	Params []query.Value
 	ProofOptions
@@ -58,13 +57,18 @@ func Watch(ctx context.Context, options WatchOptions) (*report.Diagnosis, error)
 			result.Warn("The tables of database %s could not be read: %v", sqltext.QuoteName(db.Name), db.Err)
 		}
 	}
-	statements := w.last.Findings()
-	if options.QueryID == 0 {
-		result.Unexplained = w.unexplained(options.Server.Thresholds)
-	} else if statements, err = narrow(result, w.last, options.QueryID); err != nil {
+	target, findings := options.Server.Target, w.last.Findings()
+	if !options.Narrowed() {
+		result.Unexplained, result.AcceptedReads = report.UnexplainedReads(target, w.last)
+		for _, f := range w.last.Found {
+			if f.Accepted != nil {
+				result.Accepted = append(result.Accepted, report.Describe(target, f, nil))
+			}
+		}
+	} else if findings, err = options.narrow(result, w.last); err != nil {
 		return nil, err
 	}
-	if len(statements) == 0 {
+	if len(findings) == 0 {
 		return result, nil
 	}
 
@@ -75,9 +79,13 @@ func Watch(ctx context.Context, options WatchOptions) (*report.Diagnosis, error)
 		}
 	}
 	live := &liveDiagnosis{WatchOptions: options, window: w, server: server, sent: sent}
-	live.readTexts(ctx, statements)
-	for _, statement := range statements {
-		result.Findings = append(result.Findings, live.diagnose(ctx, statement, queries))
+	live.readTexts(ctx, findings)
+	for _, finding := range findings {
+		if f := live.diagnose(ctx, finding, queries); f.Accepted != nil {
+			result.Accepted = append(result.Accepted, f)
+		} else {
+			result.Findings = append(result.Findings, f)
+		}
 	}
 	return result, ctx.Err()
 }
@@ -86,6 +94,7 @@ func Watch(ctx context.Context, options WatchOptions) (*report.Diagnosis, error)
 func observe(ctx context.Context, options WatchOptions, meanwhile func(context.Context)) (w window, err error) {
 	// Two readings of everything give every figure the same window.
 	options.Server.Limits, options.Server.MinInterval, options.Server.Window = monitor.Limits{}, 0, options.Window
+	options.Server.OneOff = true
 	m, err := monitor.New(options.Server)
 	if err != nil {
 		return w, err
@@ -127,23 +136,4 @@ func observe(ctx context.Context, options WatchOptions, meanwhile func(context.C
 		return w, errors.New("the server restarted, or its statistics became readable, during the window: run it again")
 	}
 	return w, nil
-}
-
-// narrow returns the findings with a query ID, and says so if its statements are no findings.
-func narrow(r *report.Diagnosis, snapshot *monitor.Snapshot, queryID int64) ([]monitor.Statement, error) {
-	other := func(s monitor.Statement) bool { return s.QueryID != queryID }
-	findings := slices.DeleteFunc(snapshot.Findings(), other)
-	if len(findings) > 0 || snapshot.Statements == nil {
-		return findings, nil
-	}
-	named := slices.DeleteFunc(slices.Clone(snapshot.Statements.Exported), other)
-	if len(named) == 0 && len(snapshot.Blind) == 0 {
-		return nil, fmt.Errorf("no watched statement has queryid %d: is this the server that the alert named?", queryID)
-	}
-	for _, s := range named {
-		u := s.Window
-		r.Warn("Queryid %s in database %s does not meet the rule now: %s, at %s and %s each.", strconv.FormatInt(queryID, 10), sqltext.QuoteName(s.DatabaseName),
-			human.Count(u.Calls, "call"), human.Count(u.PerCall(u.Pages()), "page"), human.Count(u.PerCall(u.Rows), "row"))
-	}
-	return nil, nil
 }

@@ -112,17 +112,17 @@ func (w window) readers(table monitor.Table) []monitor.Statement {
 }
 
 // others are the other statements that read a statement's busiest table.
-func (w window) others(s monitor.Statement) []monitor.Statement {
+func (w window) others(s monitor.Finding) []monitor.Statement {
 	if len(s.Relations) == 0 {
 		return nil
 	}
 	load := s.Relations[0]
 	readers := w.readers(monitor.Table{OID: load.TableOID, Database: s.Database, Table: stats.Table{Schema: load.Schema, Name: load.Table}})
-	return slices.DeleteFunc(readers, func(other monitor.Statement) bool { return other.StatementKey == s.StatementKey })
+	return slices.DeleteFunc(readers, func(other monitor.Statement) bool { return slices.Contains(s.Members, other.StatementKey) })
 }
 
 // otherReaders names the busiest of the others, if the numbers do not agree.
-func (w window) otherReaders(s monitor.Statement) (readers []report.Reader) {
+func (w window) otherReaders(s monitor.Finding) (readers []report.Reader) {
 	if ratio, known := detect.ExplainedRatio(s.Window, s.RelationsWork); !known || ratio >= report.Agreeing {
 		return nil
 	}
@@ -133,7 +133,7 @@ func (w window) otherReaders(s monitor.Statement) (readers []report.Reader) {
 	return readers
 }
 
-func (w window) countersDescribe(s monitor.Statement, t detect.Thresholds) bool {
+func (w window) countersDescribe(s monitor.Finding, t detect.Thresholds) bool {
 	var others []stats.Usage
 	for _, other := range w.others(s) {
 		others = append(others, other.Window)

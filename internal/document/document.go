@@ -2,7 +2,12 @@
 // it is given stays text: no escape sequence or markup gets through.
 package document
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
 
 // Tone colours a heading or a status on a terminal.
 type Tone int
@@ -23,6 +28,7 @@ const (
 	paragraph
 	item
 	code
+	yaml
 )
 
 type block struct {
@@ -66,4 +72,13 @@ func (d *Document) SQL(statements ...string) {
 	for _, statement := range statements {
 		d.blocks = append(d.blocks, block{kind: code, text: statement})
 	}
+}
+
+// YAML adds lines to be pasted into a file. They are neither wrapped nor indented.
+func (d *Document) YAML(text string) {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = sqltext.Printable(line)
+	}
+	d.blocks = append(d.blocks, block{kind: yaml, text: strings.Join(lines, "\n")})
 }

@@ -45,13 +45,19 @@ func (d *Document) Markdown() string {
 			for ; i+1 < len(d.blocks) && d.blocks[i+1].kind == code; i++ {
 				body += "\n" + wrapSQL(sqltext.Printable(d.blocks[i+1].text), "")
 			}
-			fence := "```"
-			for strings.Contains(body, fence) {
-				fence += "`"
-			}
-			out.WriteString(fence + "sql\n" + body + "\n" + fence)
+			out.WriteString(fenced("sql", body))
+		case yaml:
+			out.WriteString(fenced("yaml", b.text))
 		}
 		out.WriteString("\n")
 	}
 	return out.String()
+}
+
+func fenced(language, body string) string {
+	fence := "```"
+	for strings.Contains(body, fence) {
+		fence += "`"
+	}
+	return fence + language + "\n" + body + "\n" + fence
 }

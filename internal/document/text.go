@@ -46,6 +46,8 @@ func (d *Document) Text(colour bool) string {
 				marker = paint(b.tone, marker)
 			}
 			out.WriteString(indent + marker + strings.TrimPrefix(human.Wrap(text, hanging, width), hanging))
+		case yaml:
+			out.WriteString(b.text)
 		case code:
 			out.WriteString(wrapSQL(text, hanging+"  "))
 		}

@@ -23,12 +23,13 @@ type Family struct {
 // Reload is the one metric of ours that is about the process and not a server.
 var Reload = Family{
 	Name: prefix + "config_last_reload_successful", Type: dto.MetricType_GAUGE,
-	Help: "Whether the config file was valid when it was last read. At /metrics only, with --config.file.",
+	Help: "Whether the config file and the accept file were valid when they were last read. At /metrics only, with either file.",
 }
 
 var groups = []anyMetricGroup{
 	serverMetrics, serverInfoMetrics, blindMetrics, sourceMetrics, databaseMetrics, xminHolderMetrics,
 	statementTableMetrics, statementMetrics, statementInfoMetrics, statementRelationMetrics, indexMetrics, tableMetrics,
+	exemptMetrics, findingCountMetrics, findingMetrics, findingInfoMetrics, unexplainedMetrics, unexplainedInfoMetrics,
 }
 
 // Catalog lists every metric of a server.

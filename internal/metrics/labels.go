@@ -11,6 +11,7 @@ var (
 	TextLabels = []string{"kind", "fingerprint", "query"}
 
 	StatementLabels = slices.Concat([]string{"datname"}, EntryLabels)
+	FindingLabels   = []string{"datname", "user", "fingerprint", "queryid"}
 	TableLabels     = []string{"datname", "schemaname", "relname"}
 	IndexLabels     = slices.Concat([]string{"datname"}, RelationLabels)
 )
@@ -33,6 +34,7 @@ const (
 )
 
 // reservedLabels omits the labels of pgflatline_server_info, which no rule reads: a target may have a "role".
+// It omits "class" too, which config files could give a target before findings had it.
 var reservedLabels = map[LabelUse][]string{
 	KeyLabel:     {"datname", "user", "queryid", "schemaname", "relname", "indexrelname"},
 	DetailLabel:  {"__name__", "toplevel", "kind", "fingerprint", "query"},

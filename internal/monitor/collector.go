@@ -19,6 +19,10 @@ type collector struct {
 	changes    changeLog
 	// extensionDatabase names the database to read pg_stat_statements in when the DSN's will not do.
 	extensionDatabase string
+	// serverStartedAt identifies the server of the persistent connection. The address was last seen to lead there at addressCheckedAt.
+	serverStartedAt, addressCheckedAt time.Time
+	// verdicts are the last collection's, if it read the statements.
+	verdicts Verdicts
 }
 
 func newCollector(server *postgres.Server, options Options) *collector {
@@ -63,6 +67,12 @@ func (w *collector) collect(ctx context.Context, publish func(*Snapshot)) *Snaps
 		snapshot = c.buildSnapshot()
 	}
 	snapshot.Interrupted = errors.Is(ctx.Err(), context.Canceled)
+	if snapshot.Statements != nil {
+		w.verdicts = snapshot.Verdicts
+	} else if statements, _ := snapshot.Source(SourceStatements); !errors.Is(statements.Err, errNoStatements) {
+		// One failed collection does not end a finding. A second does, since nothing is then known.
+		snapshot.Verdicts, w.verdicts = w.verdicts, Verdicts{}
+	}
 	if !snapshot.Interrupted {
 		w.changes.report(snapshot)
 	}
@@ -98,14 +108,22 @@ func (c *collection) buildSnapshot() *Snapshot {
 	}
 	if snapshot.Statements != nil {
 		snapshot.Statements = new(*snapshot.Statements)
-		snapshot.Statements.Exported = c.statements.describe(snapshot.Instance, c.relations)
+		found, cleared, exempt := c.statements.findings(snapshot.Instance, c.relations)
+		evidence.Unexported = len(found)
+		snapshot.Found, snapshot.Cleared = limitFindings(found, c.options.Limits.Statements), limitFindings(cleared, c.options.Limits.Statements)
+		evidence.Unexported -= len(snapshot.Found)
+		evidence.Unidentified = c.statements.unidentified()
+		snapshot.Statements.Exported = c.statements.describe(snapshot.Instance, c.relations, exempt)
 		evidence.OnlyOverridesCounted = !c.statements.countedWithoutOverride(snapshot.Instance)
-		evidence.Unexported, evidence.NothingCounted = c.statements.unexported, c.statements.nothingCounted
+		evidence.NothingCounted = c.statements.nothingCounted
 		texts := c.statements.texts.outcome
 		statements.Duration -= texts.Duration
 		snapshot.Sources = append(snapshot.Sources, texts)
 	} else if statements.Err == nil {
 		statements.Err = errNoStatements
+	}
+	if snapshot.Statements != nil || c.options.OneOff {
+		snapshot.Unexplained = c.relations.unexplained(&snapshot)
 	}
 	snapshot.Blind = detect.AssessBlindness(evidence)
 	return &snapshot

@@ -24,8 +24,17 @@ type table struct {
 	indexHit, indexRead stats.MonotonicSum
 	indexRemoved        bool
 	tier                int
+	toastPages          int64
+	latest              tableChanges
 	// details is set only while the table is a candidate for export.
 	details *stats.Table
+}
+
+// tableChanges is what happened to a table between the last two readings, besides what its deltas have.
+type tableChanges struct {
+	toastPages, written float64
+	// maintained is as in detect.TableReads.
+	maintained float64
 }
 
 // index is what is kept for every index.
@@ -45,35 +54,42 @@ type database struct {
 	tracker *relationTracker
 	oid     stats.OID
 	name    string
-	// err is the outcome of the last attempt to read it.
-	err error
+	// err is the outcome of the last attempt to read it, and failures counts those that failed in a row.
+	err      error
+	failures int
 
 	counts  stats.BlockCounts
 	tables  stats.DeltaTracker[stats.OID, table]
 	indexes stats.DeltaTracker[stats.OID, index]
+
+	// rollbacks are those between the last two readings.
+	rollbacks float64
+	logs      map[*tableEntry]*tableLog
 
 	tableCandidates candidateList[table]
 	indexCandidates candidateList[index]
 }
 
 // read examines every relation's page counters, and then the details of those that could be exported.
-func (db *database) read(ctx context.Context, session *postgres.Session, in *stats.Instance, suspects []*statementEntry) error {
-	serverBefore := db.counts.ServerStartedAt
+func (db *database) read(ctx context.Context, session *postgres.Session, in *stats.Instance, load *workload) error {
+	serverBefore, rollbacksBefore, schemasBefore := db.counts.ServerStartedAt, db.counts.Rollbacks, db.counts.Schemas
 	if err := session.BlockCounts(ctx, &db.counts); err != nil {
-		db.counts.ServerStartedAt = serverBefore
+		db.counts.ServerStartedAt, db.counts.Rollbacks, db.counts.Schemas = serverBefore, rollbacksBefore, schemasBefore
 		return err
 	}
 	if !db.counts.ServerStartedAt.Equal(in.StartedAt) {
 		return errOtherServer
 	}
 	db.observe(serverBefore.Equal(in.StartedAt))
-	// If this fails, a finding names no table, but no counter is lost.
-	if err := within(ctx, 0.5, func(ctx context.Context) error { return resolveNames(ctx, session, suspects) }); err != nil {
-		db.tracker.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
+	db.rollbacks = float64(max(db.counts.Rollbacks-rollbacksBefore, 0))
+	if load != nil {
+		// If this fails, a finding names no table, but no counter is lost.
+		if err := within(ctx, 0.5, func(ctx context.Context) error { return resolveNames(ctx, session, in, load.readers) }); err != nil {
+			db.tracker.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
+		}
+		db.trackTables(load.readers, in.Major())
 	}
-	for _, suspect := range suspects {
-		db.trackTables(suspect)
-	}
+	db.accountForReads(load)
 	db.selectCandidates()
 
 	tables, indexes, err := session.Details(ctx,
@@ -95,7 +111,10 @@ func (db *database) observe(sameServer bool) {
 		if owner == nil {
 			continue
 		}
-		entry := db.indexes.Observe(row.OID, blockUsage(row.Blocks), 0)
+		entry := db.indexes.Observe(row.OID, relationUsage(row.Blocks, row.Scans, row.TuplesRead), 0)
+		if entry.Value.table == nil || entry.Value.Valid != row.Valid {
+			owner.Value.latest.maintained += float64(owner.Value.Pages) // it has just been built
+		}
 		// REINDEX CONCURRENTLY copies an index's counters to its successor as it turns it invalid.
 		owner.Value.indexRemoved = owner.Value.indexRemoved || (entry.Value.Valid && !row.Valid)
 		entry.Value = index{IndexBlocks: row, table: owner}
@@ -134,15 +153,22 @@ func (db *database) observeTables(sameServer bool) {
 		if known := db.tables.Get(row.OID); known != nil && known.Value.ToastOID != row.ToastOID {
 			db.tables.Forget(row.OID) // rewritten: part of its total has started again
 		}
-		t := &db.tables.Observe(row.OID, blockUsage(row.Heap.Add(row.Toast).Add(toastIndexes[row.ToastOID])), 0).Value
+		toast := row.Toast.Add(toastIndexes[row.ToastOID])
+		t := &db.tables.Observe(row.OID, relationUsage(row.Heap.Add(toast), row.SeqScans, row.SeqRowsRead), 0).Value
+		since := func(now, before int64) float64 { return float64(max(now-before, 0)) }
+		t.latest = tableChanges{
+			toastPages: since(toast.Hit+toast.Read, t.toastPages), written: since(row.RowsWritten, t.RowsWritten),
+			maintained: since(row.Maintenance, t.Maintenance) * float64(max(row.Pages, t.Pages)),
+		}
+		t.toastPages = toast.Hit + toast.Read
 		t.TableBlocks, t.database, t.indexes = row, db, t.indexes[:0]
 		t.indexRemoved, t.tier, t.details = false, tierNormal, nil
 	}
 	db.tables.End(nil)
 }
 
-func blockUsage(b stats.Blocks) stats.Usage {
-	return stats.Usage{BlocksHit: float64(b.Hit), BlocksRead: float64(b.Read)}
+func relationUsage(b stats.Blocks, scans, tuples int64) stats.Usage {
+	return stats.Usage{BlocksHit: float64(b.Hit), BlocksRead: float64(b.Read), Calls: float64(scans), Rows: float64(tuples)}
 }
 
 // withIndexes adds up a table's work and its indexes'.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -23,9 +24,9 @@ var (
 func (c *collection) readDatabases(ctx context.Context, search bool) error {
 	in := c.snapshot.Instance
 	databases := c.relations.syncDatabases(in, c.scope)
-	var suspects map[stats.OID][]*statementEntry
+	var workloads map[stats.OID]*workload
 	if c.snapshot.Statements != nil {
-		suspects = c.statements.suspects()
+		workloads = c.statements.workloads(in, c.scope)
 	}
 
 	var found sync.Mutex
@@ -35,7 +36,7 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 			return
 		}
 		db.err = within(ctx, 0.6, func(ctx context.Context) error {
-			use := func(session *postgres.Session) error { return db.read(ctx, session, in, suspects[db.oid]) }
+			use := func(session *postgres.Session) error { return db.read(ctx, session, in, workloads[db.oid]) }
 			if db.oid == in.Database {
 				return c.server.WithConn(ctx, use)
 			}
@@ -103,6 +104,9 @@ func (c *collection) reportDatabases(databases []*database) error {
 		c.snapshot.Databases = append(c.snapshot.Databases, DatabaseResult{Name: db.name, Err: db.err})
 		if db.err != nil {
 			first, failures = cmp.Or(first, db), failures+1
+			db.failures++
+		} else if db.failures = 0; db.oid != c.snapshot.Instance.Database {
+			c.addressCheckedAt = time.Now()
 		}
 		if errors.Is(db.err, errOtherServer) {
 			c.server.Disconnect() // a failover may have left the persistent connection behind

@@ -166,7 +166,7 @@ func expectFinding(t *testing.T, w watcher, app *pgx.Conn) monitor.Statement {
 	snapshot := w.snapshot()
 	for _, finding := range snapshot.Findings() {
 		if strings.Contains(finding.Text.Redacted, "FROM queue WHERE status") {
-			return finding
+			return finding.Statement
 		}
 	}
 	t.Fatalf("the poll is not a finding: %+v\nsources: %+v\nblind: %+v", statementWith(snapshot, "FROM queue WHERE"), snapshot.Sources, snapshot.Blind)

@@ -24,7 +24,13 @@ type Options struct {
 	Window time.Duration
 	// QueryText keeps redacted texts. Without it they are still read, for their kind and fingerprint.
 	QueryText bool
-	Logger    *slog.Logger
+	// OneOff is for a command that takes a few readings and ends. Missing texts are then fetched
+	// at each one, and unexplained reads are reported without waiting for them to be sustained.
+	OneOff bool
+	// Accepted may be nil. Target is the name by which its entries know this server.
+	Accepted *AcceptList
+	Target   string
+	Logger   *slog.Logger
 }
 
 // Limits bound what is exported. 0 is no limit.

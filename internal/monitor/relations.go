@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -22,7 +23,9 @@ func newRelationTracker(options Options) *relationTracker {
 }
 
 // historySpan is how much of a relation's past a statement's window can ask for.
-func (w *relationTracker) historySpan() time.Duration { return max(longestWindow, w.options.Window) }
+func (w *relationTracker) historySpan() time.Duration {
+	return max(detect.LongestWindow, w.options.Window)
+}
 
 // syncDatabases returns the databases to read, by name, and forgets those that are gone.
 func (w *relationTracker) syncDatabases(in *stats.Instance, watched scope) []*database {

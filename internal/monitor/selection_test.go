@@ -106,7 +106,7 @@ func TestOurOwnStatementsAreNeverFindings(t *testing.T) {
 	snapshot := w.healthy()
 
 	queries := report.Queries("", snapshot, nil)
-	findings, cleared := report.Findings("", snapshot, queries)
+	findings, _, cleared := report.Findings("", snapshot, queries)
 	if len(findings) != 1 || len(cleared) != 0 || snapshot.Findings()[0].Counters.Calls != 50 {
 		t.Errorf("want only the block without the mark; findings %+v, cleared %+v", snapshot.Findings(), cleared)
 	}
@@ -132,7 +132,7 @@ func TestMoreFindingsThanFitIsBlind(t *testing.T) {
 	pg.Exec(t, "postgres", createQueue...)
 	w := watch(t, pg.MonitorDSN(t), limits(2, 0, 0))
 	w.healthy()
-	repeat(t, pg.Connect(t, "postgres"), 50, distinct(3, "id FROM queue WHERE status = 'pending'")...)
+	repeat(t, pg.Connect(t, "postgres"), 50, poll, poll+" AND id > 0", poll+" AND body > ''")
 	if snapshot := w.healthy(); len(snapshot.Findings()) != 2 || !slices.Equal(reasons(snapshot), []detect.BlindReason{detect.StatementLimit}) {
 		t.Errorf("%d findings, blind for %v", len(snapshot.Findings()), reasons(snapshot))
 	}

@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -16,7 +15,7 @@ type Snapshot struct {
 	At time.Time
 	// Interrupted means that the caller or the monitor stopped, so that failures say nothing about the server.
 	Interrupted bool
-	// Instance is nil if the server did not answer, and then only Blind and Sources are set.
+	// Instance is nil if the server did not answer, and then only Blind, Sources and Verdicts are set.
 	Instance    *stats.Instance
 	Blind       []detect.BlindCondition
 	Sources     []SourceResult
@@ -27,6 +26,8 @@ type Snapshot struct {
 	ExtensionDatabase string
 	// Statements is nil if pg_stat_statements was not read.
 	Statements *Statements
+	// Verdicts are those of the collection before if this one is the first to fail.
+	Verdicts
 
 	Databases []DatabaseResult
 	Tables    []Table
@@ -95,13 +96,14 @@ type Statement struct {
 	Own bool
 	// Names are the relations that its text names.
 	Names []sqltext.Name
+	// Shape is the fingerprint of its text without those relations' schemas.
+	Shape sqltext.Fingerprint
 
-	// Window is the work that was judged. Class is empty unless it is a finding.
+	// Window is its recent work. Class is empty unless it is a part of a finding.
 	Window stats.Usage
 	Class  detect.Class
-	// LastFound and History are set for a finding, and for a while after it clears.
-	LastFound time.Time
-	History   []stats.Point
+	// Exemption is set if it meets the rule, alone or with others, and is to raise no alert.
+	Exemption detect.Exemption
 
 	// The rest is set only for a statement that meets the rule or is near it.
 
@@ -154,21 +156,6 @@ type Index struct {
 	// Partitioned indexes have no counters, and are exported only while invalid.
 	Partitioned bool
 	Window      stats.Usage
-}
-
-// Findings returns the statements that meet the rule, costliest first.
-func (s *Snapshot) Findings() []Statement {
-	if s.Statements == nil {
-		return nil
-	}
-	var findings []Statement
-	for _, statement := range s.Statements.Exported {
-		if statement.Class != "" {
-			findings = append(findings, statement)
-		}
-	}
-	slices.SortStableFunc(findings, func(a, b Statement) int { return cmp.Compare(b.BusyCores(), a.BusyCores()) })
-	return findings
 }
 
 // BusyCores is execution seconds per second, an upper bound on a serial query's CPU.

@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/stats"
@@ -45,16 +46,19 @@ func (c *collection) readInstance(ctx context.Context) error {
 			in, err := session.Instance(ctx)
 			if err == nil {
 				c.snapshot.Instance, c.scope = in, c.options.Filters.scope(in)
+				c.serverStartedAt = in.StartedAt
 			}
 			return err
 		})
 	}
+	c.followAddress(ctx)
 	if c.server.Connected() {
 		err := within(ctx, 0.4, read)
 		if err == nil || c.server.Connected() {
 			return err
 		}
 	}
+	c.addressCheckedAt = time.Now()
 	return read(ctx)
 }
 

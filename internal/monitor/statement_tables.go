@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -18,61 +19,186 @@ const (
 	maxResolvesPerDatabase = 25
 )
 
-// statementTables are the tables that a statement's text names.
+// A reader is a group, or a lone entry, whose tables are followed.
+type reader struct {
+	text *cachedText
+	// role is 0 for a pool, whose entries may each name another schema.
+	role            stats.OID
+	recent          stats.Usage
+	entries         int
+	topLevel, found bool
+	*statementTables
+}
+
+// statementTables are the tables that a reader's text names. Its slices are replaced, never changed, so snapshots can share them.
 type statementTables struct {
 	resolvedAt time.Time
 	names      [][]stats.RelationCandidate
-	// tables is the result of detect.ChooseRelations. It is replaced, never changed, so snapshots can share it.
+	preferred  []string
+
 	tables []stats.OID
-	// history is the work on tables and their indexes.
-	history *stats.History
+	source TableSource
+	// history is the work on tables and their indexes, and probed the part of it for which detect.IsProbed holds.
+	history, probed *stats.History
+	exemption       detect.Exemption
 }
 
-func resolveNames(ctx context.Context, session *postgres.Session, suspects []*statementEntry) error {
+func resolveNames(ctx context.Context, session *postgres.Session, in *stats.Instance, readers []reader) error {
 	budget := maxResolvesPerDatabase
-	for _, entry := range suspects {
-		text, reads := entry.Value.text, &entry.Value.suspect.reads
-		if text == nil || len(text.relations)+len(text.functions) == 0 || time.Since(reads.resolvedAt) < resolveInterval {
+	for _, r := range readers {
+		if r.text == nil || len(r.text.relations)+len(r.text.functions) == 0 || time.Since(r.resolvedAt) < resolveInterval {
 			continue
 		}
 		if budget--; budget < 0 {
 			break
 		}
-		behind, err := session.RelationsBehind(ctx, text.functions)
-		if err != nil {
+		if err := r.resolve(ctx, session, in); err != nil {
 			return err
 		}
-		names, err := session.Resolve(ctx, slices.Concat(text.relations, behind))
-		if err != nil {
-			return err
-		}
-		reads.resolvedAt, reads.names = time.Now(), names
 	}
 	return nil
 }
 
-// trackTables chooses which tables a suspect reads, raises their tier and records the work on them.
-func (db *database) trackTables(entry *statementEntry) {
-	reads := &entry.Value.suspect.reads
-	reads.tables = detect.ChooseRelations(reads.names, entry.Recent.Pages(), func(tables []stats.OID) float64 {
-		_, recent := db.workOn(tables)
-		return recent.Pages()
-	})
-
-	tier := tierOfSuspect
-	if db.tracker.options.Thresholds.ExportPriority(entry.Value.kind(), entry.Latest, entry.Recent, entry.Total().Calls) >= detect.PriorityRecent {
-		tier = tierOfFinding
+func (r reader) resolve(ctx context.Context, session *postgres.Session, in *stats.Instance) error {
+	behind, err := session.RelationsBehind(ctx, r.text.functions)
+	if err != nil {
+		return err
 	}
-	for _, oid := range reads.tables {
-		if t := db.tables.Get(oid); t != nil {
-			t.Value.tier = max(t.Value.tier, tier)
+	var preferred []string
+	wanted := slices.Clone(r.text.relations)
+	for i, name := range wanted {
+		if name.Schema != "" && (r.role == 0 || in.Major() >= detect.SharedEntryVersion) {
+			wanted[i].Schema, preferred = "", append(preferred, name.Schema)
 		}
 	}
-	if reads.history == nil {
-		reads.history = stats.NewHistory(db.tracker.historySpan())
+	names, err := session.Resolve(ctx, slices.Concat(wanted, behind))
+	if err != nil {
+		return err
 	}
-	latest, _ := db.workOn(reads.tables)
-	reads.history.Add(db.counts.ReadAt, latest)
+	if slices.ContainsFunc(names, func(candidates []stats.RelationCandidate) bool { return len(candidates) > 1 }) {
+		if err := session.DescribeCandidates(ctx, names, r.role, r.text.traits.Names); err != nil {
+			return err
+		}
+		settings, err := session.RoleSettings(ctx, r.role)
+		if err != nil {
+			return err
+		}
+		// Every role has public by default, so it says nothing of a client that sets a search_path of its own.
+		path := stats.SearchPath(settings["search_path"], in.Roles[r.role])
+		preferred = append(preferred, slices.DeleteFunc(path, func(schema string) bool { return schema == "public" })...)
+	}
+	r.resolvedAt, r.names, r.preferred = time.Now(), names, preferred
+	return nil
+}
+
+// trackTables chooses which tables each reader reads, raises their tier and records the work on them.
+func (db *database) trackTables(readers []reader, major int) {
+	for _, r := range readers {
+		a := detect.Attribute(detect.TableEvidence{
+			Names: r.names, Preferred: r.preferred, Entries: r.entries, Pages: r.recent.Pages(), PagesIn: db.recentPages,
+		})
+		r.tables, r.source = a.Tables, db.sourceOf(a.Tables)
+		r.source.Rivals = slices.DeleteFunc(a.Rivals, func(schema string) bool { return slices.Contains(r.source.Schemas, schema) })
+	}
+	for _, r := range readers {
+		if major >= detect.SharedEntryVersion && r.found && len(r.tables) > 0 {
+			db.checkText(r, readers)
+		}
+		db.recordWork(r, major)
+	}
+}
+
+// checkText finds the table that a finding reads when its entry was first used for another.
+func (db *database) checkText(r reader, readers []reader) {
+	r.source.OtherText = r.role != 0 && slices.ContainsFunc(r.text.relations, func(name sqltext.Name) bool {
+		return name.Name == r.source.Table && name.Schema != "" && name.Schema != r.source.Schemas[0]
+	}) && !slices.Contains(r.text.relations, sqltext.Name{Schema: r.source.Schemas[0], Name: r.source.Table})
+	named := db.recentPages(r.tables)
+	if named >= r.recent.Pages()/2 {
+		return
+	}
+	var families [][]stats.OID
+	var work []stats.Usage
+	for _, family := range db.activeFamilies() {
+		if !slices.ContainsFunc(readers, func(other reader) bool { return other.topLevel && slices.Contains(other.tables, family[0]) }) {
+			_, recent := db.workOn(family)
+			families, work = append(families, family), append(work, recent)
+		}
+	}
+	if at := db.tracker.options.Thresholds.Substitute(r.recent.Pages(), named, work); at >= 0 {
+		r.tables = slices.Concat(families[at], r.tables)
+		r.source = db.sourceOf(families[at])
+		r.source.OtherText = true
+	}
+}
+
+func (db *database) recordWork(r reader, major int) {
+	if r.history == nil {
+		r.history, r.probed = stats.NewHistory(db.tracker.historySpan()), stats.NewHistory(db.tracker.historySpan())
+	}
+	latest, _ := db.workOn(r.tables)
+	probed := stats.Usage{Seconds: latest.Seconds}
+	for _, oid := range r.tables {
+		t := db.tables.Get(oid)
+		if t == nil {
+			continue
+		}
+		// Hundreds of tenants' tables must not crowd out the other findings'.
+		if r.found && (len(r.source.Schemas) < 2 || db.counts.Schemas[t.Value.Schema] == r.source.Schemas[0]) {
+			t.Value.tier = tierOfFinding
+		}
+		t.Value.tier = max(t.Value.tier, tierOfSuspect)
+		for _, i := range t.Value.indexes {
+			if detect.IsProbed(i.Latest, i.Value.Keys, r.text.traits, major) {
+				probed = probed.Add(i.Latest)
+			}
+		}
+	}
+	r.history.Add(db.counts.ReadAt, latest)
+	r.probed.Add(db.counts.ReadAt, probed)
+}
+
+// sourceOf names the busiest of some tables, and the others of the same name.
+func (db *database) sourceOf(tables []stats.OID) (source TableSource) {
+	var roots []*tableEntry
+	pages := map[*tableEntry]float64{}
+	for _, oid := range tables {
+		if t := db.tables.Get(oid); t != nil {
+			root := db.rootOf(t)
+			if _, seen := pages[root]; !seen {
+				roots = append(roots, root)
+			}
+			_, recent := withIndexes(t)
+			pages[root] += recent.Pages()
+		}
+	}
+	slices.SortStableFunc(roots, func(a, b *tableEntry) int { return cmp.Compare(pages[b], pages[a]) })
+	for _, root := range roots {
+		if source.Table = roots[0].Value.Name; root.Value.Name == source.Table {
+			source.Schemas, source.OIDs = append(source.Schemas, db.counts.Schemas[root.Value.Schema]), append(source.OIDs, root.Value.OID)
+		}
+	}
+	return source
+}
+
+// rootOf returns a partition's topmost parent, and any other table itself.
+func (db *database) rootOf(t *tableEntry) *tableEntry {
+	for parent := db.tables.Get(t.Value.Parent); parent != nil; parent = db.tables.Get(t.Value.Parent) {
+		t = parent
+	}
+	return t
+}
+
+// activeFamilies returns the tables that have been read in the last minutes, by their topmost parent.
+func (db *database) activeFamilies() map[*tableEntry][]stats.OID {
+	families := map[*tableEntry][]stats.OID{}
+	for t := range db.tables.All() {
+		if t.Recent.Pages() > 0 || slices.ContainsFunc(t.Value.indexes, func(i *indexEntry) bool { return i.Recent.Pages() > 0 }) {
+			root := db.rootOf(t)
+			families[root] = append(families[root], t.Value.OID)
+		}
+	}
+	return families
 }
 
 func (db *database) workOn(tables []stats.OID) (latest, recent stats.Usage) {
@@ -85,14 +211,27 @@ func (db *database) workOn(tables []stats.OID) (latest, recent stats.Usage) {
 	return latest, recent
 }
 
-// loads returns the last seconds' work on each exported relation of a statement, busiest first, and on all of them.
-func (w *relationTracker) loads(databaseOID stats.OID, reads *statementTables, seconds float64) ([]RelationLoad, stats.Usage) {
+func (db *database) recentPages(tables []stats.OID) float64 {
+	_, recent := db.workOn(tables)
+	return recent.Pages()
+}
+
+// work returns the last seconds' work on all the tables, or none if their database could not be read.
+func (reads *statementTables) work(w *relationTracker, databaseOID stats.OID, seconds float64) stats.Usage {
+	if db := w.databases[databaseOID]; db == nil || db.err != nil {
+		return stats.Usage{}
+	}
+	return reads.history.Last(seconds)
+}
+
+// loads returns the last seconds' work on each exported relation of some tables, busiest first.
+func (w *relationTracker) loads(databaseOID stats.OID, tables []stats.OID, seconds float64) []RelationLoad {
 	db := w.databases[databaseOID]
 	if db == nil || db.err != nil {
-		return nil, stats.Usage{}
+		return nil
 	}
 	var loads []RelationLoad
-	for _, oid := range reads.tables {
+	for _, oid := range tables {
 		t := db.tables.Get(oid)
 		if t == nil {
 			continue
@@ -107,5 +246,5 @@ func (w *relationTracker) loads(databaseOID stats.OID, reads *statementTables, s
 		}
 	}
 	slices.SortStableFunc(loads, func(a, b RelationLoad) int { return cmp.Compare(b.Work.PagesPerSecond(), a.Work.PagesPerSecond()) })
-	return loads, reads.history.Last(seconds)
+	return loads
 }

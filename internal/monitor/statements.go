@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// longestWindow is as far back as a slow poll's calls are looked for.
-	longestWindow = 5 * time.Minute
 	// findingRetention is how much of a suspect's past is kept, and how long a cleared finding is still shown.
 	findingRetention = 15 * time.Minute
 	// maxHistories bounds the histories of statements, of tables and of indexes when the limits are off.
@@ -27,14 +25,14 @@ const (
 type statement struct {
 	stats.Statement
 	text *cachedText
-	// suspect is set while the statement is exported with detect.PriorityNear or higher.
-	suspect *suspect
-}
+	// suspect is set while the statement is exported with detect.PriorityNear or higher. A followed group's tables take its place.
+	suspect *statementTables
 
-// A suspect is the extra state of a statement that meets the rule, is near it, or recently met it.
-type suspect struct {
-	lastFound time.Time
-	reads     statementTables
+	// costly is whether its last calls were shaped like a poll. It is in a group until findingRetention after lastCostly.
+	costly     bool
+	lastCostly time.Time
+	group      *group
+	change     detect.Change
 }
 
 type (
@@ -42,29 +40,28 @@ type (
 	statementCandidate = detect.ExportCandidate[statement]
 )
 
-func (s *statement) kind() sqltext.Kind {
-	if s.text == nil {
-		return sqltext.Unknown
-	}
-	return s.text.Kind
-}
+func (s *statement) kind() sqltext.Kind { return s.text.kind() }
 
 func (s *statement) own() bool { return s.text != nil && s.text.own }
 
 // statementTracker follows pg_stat_statements from one collection to the next.
 type statementTracker struct {
-	options Options
-	deltas  stats.DeltaTracker[stats.StatementKey, statement]
-	texts   textFetcher
-	epoch   statementEpoch
-	watched time.Duration
-	omitted stats.Usage
+	options  Options
+	deltas   stats.DeltaTracker[stats.StatementKey, statement]
+	texts    textFetcher
+	grouping grouping
+	epoch    statementEpoch
+	watched  time.Duration
+	omitted  stats.Usage
 
-	table          stats.StatementTable
-	ranked         []statementCandidate
-	exported       []statementCandidate
-	unexported     int
-	nothingCounted bool
+	table    stats.StatementTable
+	ranked   []statementCandidate
+	exported []statementCandidate
+	// active are the top-level entries that touched pages in the last interval, whether they are watched or not.
+	active                  []*statementEntry
+	nothingCounted, evicted bool
+	// cursorPolls has when each role last polled through a cursor.
+	cursorPolls map[roleInDatabase]time.Time
 }
 
 // Readings from different epochs cannot be subtracted: another server, or
@@ -76,22 +73,31 @@ type statementEpoch struct {
 }
 
 func newStatementTracker(options Options) *statementTracker {
-	w := &statementTracker{options: options, texts: newTextFetcher(options.QueryText)}
+	w := &statementTracker{
+		options: options, texts: newTextFetcher(options), cursorPolls: map[roleInDatabase]time.Time{},
+		grouping: grouping{options: options, groups: map[groupKey]*group{}},
+	}
 	w.deltas.NewKeysStartAtZero = true
 	return w
 }
 
 // read leaves Statements.Exported to describe, which needs the relations read first.
 func (w *statementTracker) read(ctx context.Context, session *postgres.Session, extension *stats.Extension, in *stats.Instance, watched scope) (*Statements, error) {
+	evictions := w.table.Evictions
 	err := within(ctx, 0.5, func(ctx context.Context) error { return session.Statements(ctx, extension, &w.table) })
 	if err != nil {
 		return nil, err
 	}
 	w.observe(statementEpoch{in.StartedAt.UnixMicro(), in.SeesAllStatistics, extension.Version}, watched)
+	// Before 1.9 evictions are not counted, but each leaves the table 95% full.
+	w.evicted = w.table.Evictions > evictions || (w.table.Evictions < 0 && len(w.table.Entries) >= in.MaxStatements()*9/10)
 
 	fit := w.rank()
-	// A text can show that a suspect is an insert or a utility statement after all.
-	if w.texts.fetch(ctx, session, extension, w.ranked, fit, w.deltas.Get) {
+	// A text can show that a suspect is an insert or a utility statement after all, or that many entries are one poll.
+	lacking, couldBeFinding := w.grouping.withoutText(w.ranked)
+	fetched := w.texts.fetch(ctx, session, extension, textNeeds{w.ranked, fit, lacking, couldBeFinding}, w.deltas.Get)
+	w.grouping.observe(w.ranked, w.table.ReadAt, w.deltas.Seconds())
+	if fetched || len(w.grouping.tracked) > 0 {
 		fit = w.rank()
 	}
 	w.markExported(fit)
@@ -107,12 +113,15 @@ func (w *statementTracker) observe(epoch statementEpoch, watched scope) {
 		w.epoch, w.watched = epoch, 0
 	}
 	w.watched += time.Duration(w.deltas.Seconds() * float64(time.Second))
-	w.ranked = w.ranked[:0]
+	w.ranked, w.active = w.ranked[:0], w.active[:0]
 	w.nothingCounted = w.deltas.Seconds() > 0 || len(w.table.Entries) == 0
 	for _, row := range w.table.Entries {
 		entry := w.deltas.Observe(row.StatementKey, statementUsage(row.StatementCounters), row.Since)
 		entry.Value.Statement = row
 		w.nothingCounted = w.nothingCounted && entry.Latest.Calls == 0
+		if row.TopLevel && entry.Latest.Pages() > 0 {
+			w.active = append(w.active, entry)
+		}
 		if watched.watches(row.Database, row.Role) {
 			w.ranked = append(w.ranked, statementCandidate{Entry: entry, Nested: !row.TopLevel})
 		}
@@ -148,9 +157,10 @@ func (w *statementTracker) priority(e *statementEntry) detect.ExportPriority {
 	if !e.Value.TopLevel {
 		return min(priority, detect.PriorityNear) // never a finding, but it may explain its caller
 	}
-	if s := e.Value.suspect; s != nil {
-		switch age := w.table.ReadAt.Sub(s.lastFound); {
-		case age < longestWindow:
+	// A finding of many entries has gauges of its own, and its entries would crowd all others out.
+	if g := e.Value.group; g != nil && len(g.members) == 1 {
+		switch age := w.table.ReadAt.Sub(g.verdict.LastFound); {
+		case age < detect.LongestWindow:
 			return max(priority, detect.PriorityRecent)
 		case age < findingRetention:
 			return max(priority, detect.PriorityNear)
@@ -161,26 +171,28 @@ func (w *statementTracker) priority(e *statementEntry) detect.ExportPriority {
 
 func (w *statementTracker) markExported(fit int) {
 	w.omitted = w.omitted.Add(detect.MarkExported(w.ranked, fit))
-	w.exported, w.unexported = w.ranked[:fit], 0
+	w.exported = w.ranked[:fit]
 	for i, c := range w.ranked {
 		suspected := c.Exported && c.Tier >= int(detect.PriorityNear)
 		switch {
 		case !suspected:
 			c.Value.suspect = nil
 		case c.Value.suspect == nil:
-			c.Value.suspect = &suspect{}
+			c.Value.suspect = &statementTables{}
 		}
 		if suspected || (c.Exported && i < maxHistories) {
 			c.StartHistory(w.table.ReadAt, max(findingRetention, w.options.Window))
 		} else {
 			c.History = nil
 		}
-		if !c.Exported && c.Tier >= int(detect.PriorityRecent) {
-			if _, found := w.options.Thresholds.Judge(c.Value.kind(), c.Recent); found {
-				w.unexported++
-			}
-		}
 	}
+}
+
+// unidentified reports whether entries whose texts cannot be read may be hiding a finding.
+func (w *statementTracker) unidentified() bool {
+	_, together := w.options.Thresholds.Judge(sqltext.Unknown, w.grouping.unidentified)
+	return together && w.texts.outcome.Err != nil &&
+		!slices.ContainsFunc(w.grouping.tracked, func(g *group) bool { return g.fingerprint == 0 && g.verdict.Class != "" })
 }
 
 // countedWithoutOverride reports whether a statement has recently been counted that no tracking override applies to.
@@ -190,46 +202,25 @@ func (w *statementTracker) countedWithoutOverride(in *stats.Instance) bool {
 	})
 }
 
-// suspects returns the statements that have a suspect, by database, highest priority first.
-func (w *statementTracker) suspects() map[stats.OID][]*statementEntry {
-	suspects := map[stats.OID][]*statementEntry{}
-	for _, c := range w.exported {
-		if c.Value.suspect != nil {
-			suspects[c.Value.Database] = append(suspects[c.Value.Database], c.Entry)
-		}
-	}
-	return suspects
-}
-
-// describe judges the exported statements and copies them out for a Snapshot.
-func (w *statementTracker) describe(in *stats.Instance, relations *relationTracker) []Statement {
+// describe copies the exported statements out for a Snapshot.
+func (w *statementTracker) describe(in *stats.Instance, relations *relationTracker, exempt map[*group]detect.Exemption) []Statement {
 	window := w.options.Window.Seconds()
 	statements := make([]Statement, len(w.exported))
 	for i, c := range w.exported {
-		s := &statements[i]
-		*s = Statement{
-			StatementKey: c.Value.StatementKey, Counters: c.Value.StatementCounters, Text: Text{Kind: sqltext.Unknown},
-			DatabaseName: in.Databases[c.Value.Database].Name, RoleName: roleName(in, c.Value.Role),
-			Window: w.options.Thresholds.Window(c.History, window, max(window, longestWindow.Seconds())),
+		s, g, reads := &statements[i], c.Value.group, c.Value.suspect
+		*s = newStatement(c.Entry, c.Value.text, in)
+		s.Window, s.Exemption = w.options.Thresholds.Window(c.History, window, max(window, detect.LongestWindow.Seconds())), exempt[g]
+		if g != nil && (s.Exemption == "" || s.Exemption == detect.ExemptAccepted) {
+			s.Class = g.verdict.Class
 		}
-		if c.Value.text != nil {
-			s.Text, s.Own, s.Names = c.Value.text.Text, c.Value.text.own, c.Value.text.relations
-		}
-		suspect := c.Value.suspect
-		if suspect == nil {
+		if reads == nil {
 			continue
 		}
-		if s.TopLevel {
-			s.Class, _ = w.options.Thresholds.Judge(s.Text.Kind, s.Window)
+		if w.followed(g) {
+			reads = &g.reads
 		}
-		if s.Class != "" {
-			suspect.lastFound = w.table.ReadAt
-		}
-		if !suspect.lastFound.IsZero() {
-			s.LastFound, s.History = suspect.lastFound, c.History.Points()
-		}
-		s.Tables = suspect.reads.tables
-		s.Relations, s.RelationsWork = relations.loads(s.Database, &suspect.reads, s.Window.Seconds)
+		s.Tables, s.Relations = reads.tables, relations.loads(s.Database, reads.tables, s.Window.Seconds)
+		s.RelationsWork = reads.work(relations, s.Database, s.Window.Seconds)
 	}
 	return statements
 }

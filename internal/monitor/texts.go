@@ -21,6 +21,8 @@ const (
 	// suspect's text may take the bucket below zero, so other statements cannot delay it.
 	collectionsPerToken = 20
 	maxTokens           = 5
+	// groupReserve is how far below zero it may go for entries that could be one poll.
+	groupReserve = 2
 	// A fetch that takes longer than cheapFetch is followed by a pause of pauseFactor times the excess.
 	cheapFetch  = 200 * time.Millisecond
 	pauseFactor = 100
@@ -33,33 +35,56 @@ const (
 type cachedText struct {
 	Text
 	relations, functions []sqltext.Name
+	traits               sqltext.Traits
+	// shape is the fingerprint of the text without its tables' schemas.
+	shape sqltext.Fingerprint
 	// own marks one of our own queries.
 	own bool
 	// retryAt is set while the text is missing, or is only pg_stat_activity's.
 	retryAt time.Time
 }
 
+func (t *cachedText) kind() sqltext.Kind {
+	if t == nil {
+		return sqltext.Unknown
+	}
+	return t.Kind
+}
+
+// textNeeds are the entries whose texts may be wanted.
+type textNeeds struct {
+	// The first fit of ranked are exported.
+	ranked []statementCandidate
+	fit    int
+	// costly are shaped like a poll and have no text. couldBeFinding is set if their fingerprints may show a finding.
+	costly         []*statementEntry
+	couldBeFinding bool
+}
+
 type textFetcher struct {
-	keepRedacted bool
-	tokens       float64
-	notBefore    time.Time
+	keepRedacted, oneOff bool
+	tokens               float64
+	notBefore            time.Time
 	// outcome keeps its error until a fetch succeeds.
 	outcome SourceResult
 }
 
-func newTextFetcher(keepRedacted bool) textFetcher {
-	return textFetcher{keepRedacted: keepRedacted, tokens: maxTokens, outcome: SourceResult{Name: SourceTexts}}
+func newTextFetcher(options Options) textFetcher {
+	return textFetcher{keepRedacted: options.QueryText, oneOff: options.OneOff, tokens: maxTokens, outcome: SourceResult{Name: SourceTexts}}
 }
 
 type statementLookup func(stats.StatementKey) *statementEntry
 
-// fetch gets missing texts if the first fit candidates lack any and it is time to. It reports whether it tried.
-func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, extension *stats.Extension, ranked []statementCandidate, fit int, lookup statementLookup) bool {
+// fetch gets missing texts if any are needed and it is time to. It reports whether it tried.
+func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, extension *stats.Extension, needs textNeeds, lookup statementLookup) bool {
 	started := time.Now()
 	f.tokens = min(f.tokens+1.0/collectionsPerToken, maxTokens)
 	f.outcome.Duration = 0
 
-	wanted, urgent := wantedTexts(ranked, fit, started)
+	wanted, urgent := wantedTexts(needs.ranked, needs.fit, started)
+	if len(wanted) > 0 || len(needs.costly) > 1 {
+		wanted = append(wanted, needs.costly[:min(len(needs.costly), textBatch)]...)
+	}
 	if len(wanted) == 0 {
 		f.outcome.Err = nil
 		return false
@@ -67,8 +92,10 @@ func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, exte
 	floor := 1.0
 	if len(urgent) > 0 {
 		floor -= maxTokens
+	} else if needs.couldBeFinding {
+		floor -= groupReserve
 	}
-	due := f.tokens >= floor && !started.Before(f.notBefore)
+	due := f.tokens >= floor && (!started.Before(f.notBefore) || (f.oneOff && f.outcome.Err == nil))
 	if due {
 		f.tokens--
 		f.outcome.Err = within(ctx, 0.4, func(ctx context.Context) error { return f.fromStatStatements(ctx, session, extension, wanted, lookup) })
@@ -132,7 +159,7 @@ func (f *textFetcher) fromStatActivity(ctx context.Context, session *postgres.Se
 		}
 		text := f.parseText(active.Text)
 		if active.Cut {
-			text.Fingerprint = 0
+			text.Fingerprint, text.traits.Unfiltered = 0, false
 		}
 		text.retryAt = time.Now()
 		entry.Value.text = text
@@ -150,10 +177,25 @@ func (f *textFetcher) parseText(raw string) *cachedText {
 	if f.keepRedacted {
 		text.Redacted = strings.Clone(sqltext.Redact(raw, MaxTextBytes)) // without its spare capacity
 	}
-	if !slices.Contains(detect.ExemptKinds, text.Kind) {
+	if text.own {
+		return text
+	}
+	if text.Kind != sqltext.Utility {
 		text.relations, text.functions = sqltext.References(raw)
 		cloneNames(text.relations)
 		cloneNames(text.functions)
+	}
+	if text.traits = sqltext.TraitsOf(raw, text.relations); text.Kind == sqltext.Insert && text.traits.Selects {
+		text.Kind = sqltext.InsertSelect
+	}
+	text.shape = text.Fingerprint
+	if slices.ContainsFunc(text.relations, func(name sqltext.Name) bool { return name.Schema != "" }) {
+		text.shape = sqltext.FingerprintOf(sqltext.ReplaceSchemas(raw, func(name sqltext.Name) string {
+			if slices.Contains(text.relations, name) {
+				return ""
+			}
+			return name.Schema
+		}))
 	}
 	return text
 }

@@ -2,13 +2,14 @@ package postgres
 
 import (
 	"context"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 var trackingSettings = sqltext.Array([]string{
-	stats.SettingTrack, stats.SettingMaxStatements, stats.SettingComputeQueryID,
+	stats.SettingTrack, stats.SettingTrackUtility, stats.SettingMaxStatements, stats.SettingComputeQueryID,
 	stats.SettingTrackCounts, stats.SettingPreload,
 })
 
@@ -54,4 +55,10 @@ func (s *Session) Instance(ctx context.Context) (*stats.Instance, error) {
 		return nil, err
 	}
 	return in, nil
+}
+
+// StartedAt tells which server the connection has reached.
+func (s *Session) StartedAt(ctx context.Context) (at time.Time, err error) {
+	err = s.Read(ctx, Query{SQL: `SELECT pg_postmaster_start_time()`, Each: func(r *Row) { at = r.Time() }})
+	return at, err
 }

@@ -17,6 +17,9 @@ type Diagnosis struct {
 	Unexplained []Unexplained           `json:"unexplained_reads,omitempty"`
 	Blind       []detect.BlindCondition `json:"blind,omitempty"`
 	Warnings    []string                `json:"warnings,omitempty"`
+	// Accepted and AcceptedReads need no attention.
+	Accepted      []Finding     `json:"accepted,omitempty"`
+	AcceptedReads []Unexplained `json:"accepted_unexplained_reads,omitempty"`
 	// DeadRows and OldestSnapshot are given with or without a finding.
 	DeadRows       []DeadRows      `json:"dead_rows,omitempty"`
 	OldestSnapshot *SnapshotHolder `json:"oldest_snapshot,omitempty"`
@@ -32,15 +35,6 @@ type Explained struct {
 	Rows     float64 `json:"rows"`
 	Seconds  float64 `json:"seconds"`
 	OnCopy   bool    `json:"on_copy"`
-}
-
-// Unexplained is the reading of one table.
-type Unexplained struct {
-	Database  string     `json:"datname"`
-	Relations []Relation `json:"relations"`
-	// PagesPerSecond is what is left once the statements that name the table are taken away.
-	PagesPerSecond float64 `json:"pages_per_second"`
-	PagesPerScan   float64 `json:"pages_per_scan"`
 }
 
 // DeadRows are those of a table that is polled.

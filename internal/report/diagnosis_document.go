@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/document"
@@ -21,20 +22,23 @@ func (r *Diagnosis) Document() *document.Document {
 	for i, f := range r.Findings {
 		if r.Explained == nil {
 			d.Heading(document.Bad, "Finding %d of %d: %s", i+1, len(r.Findings), f.Class.Describe())
-			d.Paragraph("Database %s, role %s, queryid %s", f.Database, f.User, f.QueryID)
-		}
-		if f.Query != "" {
-			d.SQL(f.Query)
 		}
 		f.describeLoad(d)
 		f.Conclusions(d)
+		f.describe(d)
 	}
 	for _, u := range r.Unexplained {
-		d.Heading(document.Bad, "Heavy reads that no statement explains, in database %s", u.Database)
-		describeRelations(d, u.Relations)
-		d.Paragraph("%s per second, at %s per scan, are in no statement's figures. PostgreSQL does not record a statement that fails or times out: "+
-			"look for those in the server's log and in pg_stat_activity. Nor is anything recorded without pg_stat_statements.",
-			human.Count(u.PagesPerSecond, "page"), human.Count(u.PagesPerScan, "page"))
+		u.describe(d, document.Bad)
+	}
+	for _, f := range r.Accepted {
+		d.Heading(document.Caution, "Accepted: %s", f.Class.Describe())
+		f.describe(d)
+		if f.describeLoad(d); len(f.Causes) > 0 {
+			f.Conclusions(d)
+		}
+	}
+	for _, u := range r.AcceptedReads {
+		u.describe(d, document.Caution)
 	}
 	r.describeDeadRows(d)
 	return d
@@ -54,6 +58,8 @@ func (r *Diagnosis) headline(d *document.Document) {
 		d.Heading(document.Bad, "%s in %s", human.Count(float64(len(r.Findings)+len(r.Unexplained)), "finding"), window)
 	case len(r.Blind) > 0:
 		d.Heading(document.Caution, "Cannot tell: statements could be missed")
+	case len(r.Accepted)+len(r.AcceptedReads) > 0:
+		d.Heading(document.Good, "No findings in %s but %d accepted", window, len(r.Accepted)+len(r.AcceptedReads))
 	default:
 		d.Heading(document.Good, "No findings in %s", window)
 		d.Paragraph("A poll must run a few times to be seen. For a slower one, give a longer --window.")
@@ -61,6 +67,15 @@ func (r *Diagnosis) headline(d *document.Document) {
 }
 
 func (f Finding) describeLoad(d *document.Document) {
+	if f.CallsPerSecond != nil {
+		d.Paragraph("Database %s, role %s, queryid %s, fingerprint %s", f.Database, f.User, f.QueryID, cmp.Or(f.Fingerprint, "not known"))
+	}
+	if f.Query != "" {
+		d.SQL(f.Query)
+	}
+	for _, remark := range f.Remarks() {
+		d.Paragraph("%s", remark)
+	}
 	if f.CallsPerSecond != nil {
 		d.Subheading("What it costs")
 		d.Paragraph("%s per second, each with %s and %s. That keeps %s of a core busy.", human.Count(*f.CallsPerSecond, "call"),

@@ -40,6 +40,13 @@ type Finding struct {
 	PagesPerSecond *float64 `json:"pages_per_second,omitempty"`
 	BusyCores      *float64 `json:"busy_cores,omitempty"`
 
+	// Entries counts the entries of pg_stat_statements that are judged together.
+	Entries int `json:"entries,omitempty"`
+	// EarlierPagesPerCall is set if it was cheap earlier, and ChangedAt if the change was seen.
+	EarlierPagesPerCall *float64  `json:"earlier_pages_per_call,omitempty"`
+	ChangedAt           time.Time `json:"changed_at,omitzero"`
+	Acceptance
+
 	Relations []Relation `json:"relations,omitempty"`
 	// RelationPagesPerSecond is the sum over all of its relations, which ExplainedRatio compares it with.
 	RelationPagesPerSecond *float64 `json:"relation_pages_per_second,omitempty"`
@@ -52,6 +59,11 @@ type Finding struct {
 	// Table is the one that the causes are about, with its schema. InnerQuery reads it from inside a function or a view.
 	Table      string `json:"table,omitempty"`
 	InnerQuery string `json:"inner_query,omitempty"`
+	// Schemas is set if a table of that name is read in several. AmbiguousWith are schemas whose table could be the one instead.
+	Schemas       []string `json:"schemas,omitempty"`
+	AmbiguousWith []string `json:"ambiguous_with,omitempty"`
+	// OtherText is set if Query does not name Table, and may be another statement's text.
+	OtherText bool `json:"text_may_be_another_statements,omitempty"`
 	// OtherReaders are listed when the numbers do not agree.
 	OtherReaders []Reader `json:"other_readers,omitempty"`
 	Causes       []Cause  `json:"causes,omitempty"`
@@ -82,14 +94,22 @@ type Rates struct {
 	ReadsPerSecond float64 `json:"reads_per_second"`
 }
 
-// Describe gives a statement's cost, its relations, and the services that queries say send it.
-func Describe(s monitor.Statement, queries []Query) Finding {
+// Describe gives a finding's cost, its relations, and the services that queries say send it.
+func Describe(target string, s monitor.Finding, queries []Query) Finding {
 	w := s.Window
 	f := Finding{
-		Database: sqltext.Printable(s.DatabaseName), User: sqltext.Printable(s.RoleName), QueryID: strconv.FormatInt(s.QueryID, 10),
-		Fingerprint: s.Text.Fingerprint.Label(), Query: s.Text.Redacted, Class: s.Class,
+		Target: target, Database: sqltext.Printable(s.DatabaseName), User: sqltext.Printable(s.RoleName), QueryID: strconv.FormatInt(s.QueryID, 10),
+		Fingerprint: s.Fingerprint.Label(), Query: s.Text.Redacted, Class: s.Class,
 		CallsPerSecond: quotient(w.Calls, w.Seconds), RowsPerCall: quotient(w.Rows, w.Calls), PagesPerCall: quotient(w.Pages(), w.Calls),
 		PagesPerSecond: quotient(w.Pages(), w.Seconds), BusyCores: quotient(w.ExecSeconds, w.Seconds),
+	}
+	f.setSource(s)
+	if s.Class != "" {
+		key, value := "fingerprint", f.Fingerprint
+		if value == "" {
+			key, value = "table", s.Source.Table
+		}
+		f.Acceptance = acceptanceOf(s.Acceptance, target, s.DatabaseName, key, value, w.PagesPerSecond())
 	}
 	for _, load := range s.Relations[:min(len(s.Relations), MaxRelations)] {
 		f.Relations = append(f.Relations, RelationOf(load))
@@ -157,6 +177,8 @@ func (f Finding) Agreement() string {
 		verdict = "Something else reads these relations too."
 	} else if *f.ExplainedRatio > 1/Agreeing {
 		verdict = "The statement also reads other relations, or the counters lag; try a longer window."
+	} else if len(f.AmbiguousWith) > 0 {
+		verdict = "Another table of that name would fit as well."
 	}
 	return fmt.Sprintf("%s per call × %s per second = %s, against %s in its tables' and indexes' counters: a ratio of %.2f. %s",
 		human.Count(*f.PagesPerCall, "page"), human.Count(*f.CallsPerSecond, "call"), human.Count(*f.PagesPerSecond, "page")+" per second",

@@ -11,10 +11,14 @@ import (
 
 // A FindingList is the response of /api/v1/findings. Verdict is the worst of the servers'.
 type FindingList struct {
-	Verdict  Verdict   `json:"verdict,omitempty"`
-	Findings []Finding `json:"findings"`
-	Cleared  []Finding `json:"cleared,omitempty"`
-	Servers  []Server  `json:"servers"`
+	Verdict     Verdict       `json:"verdict,omitempty"`
+	Findings    []Finding     `json:"findings"`
+	Cleared     []Finding     `json:"cleared,omitempty"`
+	Unexplained []Unexplained `json:"unexplained_reads,omitempty"`
+	// Accepted and AcceptedReads do not count towards the verdict.
+	Accepted      []Finding     `json:"accepted,omitempty"`
+	AcceptedReads []Unexplained `json:"accepted_unexplained_reads,omitempty"`
+	Servers       []Server      `json:"servers"`
 }
 
 // A Moment is a statement's load over one interval of the recent past.
@@ -24,28 +28,27 @@ type Moment struct {
 	PagesPerSecond float64   `json:"pages_per_second"`
 }
 
-// Findings describes a snapshot's findings, costliest first, and those that have cleared recently. snapshot may be nil.
-func Findings(target string, snapshot *monitor.Snapshot, queries []Query) (findings, cleared []Finding) {
-	if snapshot == nil || snapshot.Statements == nil {
-		return nil, nil
+// Findings describes a snapshot's findings, costliest first, those that are accepted, and those that have cleared recently. snapshot may be nil.
+func Findings(target string, snapshot *monitor.Snapshot, queries []Query) (findings, accepted, cleared []Finding) {
+	if snapshot == nil {
+		return nil, nil, nil
 	}
-	describe := func(s monitor.Statement) Finding {
-		f := Describe(s, queries)
-		f.Target, f.LastFound = target, s.LastFound
-		for _, point := range s.History {
+	for _, m := range slices.Concat(snapshot.Found, snapshot.Cleared) {
+		f := Describe(target, m, queries)
+		f.LastFound = m.LastFound
+		for _, point := range m.History {
 			f.History = append(f.History, Moment{point.End, point.Seconds, point.PagesPerSecond()})
 		}
-		return f
-	}
-	for _, s := range snapshot.Findings() {
-		findings = append(findings, describe(s))
-	}
-	for _, s := range snapshot.Statements.Exported {
-		if s.Class == "" && !s.LastFound.IsZero() {
-			cleared = append(cleared, describe(s))
+		switch {
+		case m.Class == "":
+			cleared = append(cleared, f)
+		case m.Accepted != nil:
+			accepted = append(accepted, f)
+		default:
+			findings = append(findings, f)
 		}
 	}
-	return findings, cleared
+	return findings, accepted, cleared
 }
 
 // An Index is an exported index and its recent load.

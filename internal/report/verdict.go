@@ -48,7 +48,7 @@ func Judge(target string, snapshot *monitor.Snapshot) Server {
 		}
 	}
 	switch {
-	case len(snapshot.Findings()) > 0:
+	case snapshot.NeedsAttention():
 		s.Verdict = HasFindings
 	case len(snapshot.Blind) > 0 || snapshot.Statements == nil:
 		s.Verdict = Blind

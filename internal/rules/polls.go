@@ -138,6 +138,7 @@ func (p Pack) growthRules() []rule {
 			"and "+atLeast(0.1),
 			fmt.Sprintf("and %s * 60 >= %v", p.Recorded(CallsPerSecond), p.Thresholds.CallsPerMinute),
 			"unless "+p.ofKind(detect.ExemptKinds...),
+			"unless "+p.exempt(),
 		)),
 		p.record(pollGrowth, fmt.Sprintf("100 * (%s / %s - 1)", periodsAgo(0), periodsAgo(1))),
 		p.alert(alert{

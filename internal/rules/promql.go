@@ -39,9 +39,14 @@ func (p Pack) Series(metric string, matchers ...string) string {
 
 // keyLabelsOf returns the labels that identify the subject of a metric or a record, so that a selector on a role does not hide every index.
 func keyLabelsOf(metric string) []string {
+	if strings.HasPrefix(metric, "pgflatline_finding_unexplained_") {
+		return metrics.TableLabels
+	}
 	switch level, _, _ := strings.Cut(strings.NewReplacer("pgflatline_", "", ":", "_").Replace(metric), "_"); level {
 	case "statement":
 		return metrics.StatementLabels
+	case "finding":
+		return metrics.FindingLabels
 	case "index":
 		return metrics.IndexLabels
 	case "table":

@@ -96,9 +96,14 @@ func (p Pack) indexAlerts() []rule {
 	return []rule{
 		p.alert(alert{
 			name: "PgflatlineIndexReadEndToEnd", severity: warning, dashboard: RelationsDashboard,
-			// A finding that names this index has an alert of its own, which says more.
-			expr: lines(p.Recorded(EndToEnd), "unless "+ignoring(metrics.EntryLabels)+" "+nested(
-				p.lastOverTime(statementRelation()), "and "+ignoring(metrics.RelationLabels)+" "+p.name(Finding))),
+			// A finding that names this index or its table has an alert of its own, which says more, or is accepted.
+			expr: lines(
+				p.Recorded(EndToEnd),
+				"unless "+ignoring(metrics.EntryLabels)+" "+nested(
+					p.lastOverTime(statementRelation()),
+					"and "+ignoring(metrics.RelationLabels, []string{"reason"})+" "+nested(p.name(Finding), "or "+p.lastOverTime(metrics.Name("statement_exempt")))),
+				"unless ignoring (indexrelname) "+p.lastOverTime(metrics.Name("finding_unexplained_accepted")),
+			),
 			summary: "An index is read end to end, again and again, for next to nothing.",
 			description: p.describeRelation("A query probably skips the index's leading column.",
 				"Hits per second: "+p.recordedValue(IndexHits, "%.0f"), "Pages per scan: "+p.recordedValue(IndexPagesPerScan, "%.0f"),

@@ -124,6 +124,7 @@ func Generate(options Options) ([]byte, error) {
 	interval := model.Duration(p.Interval)
 	var file any = map[string][]group{"groups": {
 		{"pgflatline.polls", interval, slices.Concat(p.statementRecords(), p.findingRecords(), p.pollAlerts(), p.growthRules())},
+		{"pgflatline.findings", interval, p.findingAlerts()},
 		{"pgflatline.relations", interval, slices.Concat(p.relationRecords(), p.indexAlerts(), p.tableAlerts())},
 		{"pgflatline.watcher", interval, p.exporterAlerts()},
 	}}

@@ -88,6 +88,7 @@ func (p Pack) findingRecords() []rule {
 			fmt.Sprintf("and %s * 60 >= %v", p.maxOverTime(CallsPerSecond), p.Thresholds.CallsPerMinute),
 			fmt.Sprintf("and %s >= %v", p.maxOverTime(callsInWindow), p.Thresholds.MinCalls),
 			"unless "+p.ofKind(detect.ExemptKinds...),
+			"unless "+p.exempt(),
 		)),
 		p.record(emptyFinding, lines(found, fmt.Sprintf("and %s <= %v", rows, detect.EmptyRowsPerCall))),
 		p.record(oneRowFinding, lines(found, fmt.Sprintf("and abs(%s - 1) <= %v", rows, detect.OneRowTolerance))),

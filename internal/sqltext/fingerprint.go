@@ -3,6 +3,7 @@ package sqltext
 import (
 	"fmt"
 	"math/bits"
+	"strconv"
 )
 
 // A Fingerprint identifies a query's shape. It is the same in every process.
@@ -10,6 +11,12 @@ type Fingerprint uint64
 
 // String returns 16 hexadecimal digits.
 func (f Fingerprint) String() string { return fmt.Sprintf("%016x", uint64(f)) }
+
+// ParseFingerprint reads what String writes. Zero is no fingerprint.
+func ParseFingerprint(text string) (f Fingerprint, ok bool) {
+	n, err := strconv.ParseUint(text, 16, 64)
+	return Fingerprint(n), err == nil && len(text) == 16 && n != 0
+}
 
 // FingerprintOf gives one fingerprint to the text that a client sends and to the
 // text that pg_stat_statements keeps of it. It does not allocate. It ignores:

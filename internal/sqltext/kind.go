@@ -13,6 +13,8 @@ const (
 	Call    Kind = "call"
 	Utility Kind = "utility"
 	Unknown Kind = "unknown"
+	// InsertSelect is an Insert whose Traits say that it reads a table. KindOf does not tell the two apart.
+	InsertSelect Kind = "insert_select"
 )
 
 var utilityVerbs = words(`abort alter analyse analyze begin checkpoint close cluster comment commit copy create

@@ -49,6 +49,7 @@ type Override struct {
 // The settings in Instance.Settings.
 const (
 	SettingTrack          = "pg_stat_statements.track"
+	SettingTrackUtility   = "pg_stat_statements.track_utility"
 	SettingMaxStatements  = "pg_stat_statements.max"
 	SettingComputeQueryID = "compute_query_id"
 	SettingTrackCounts    = "track_counts"

@@ -11,9 +11,15 @@ func (b Blocks) Add(other Blocks) Blocks { return Blocks{b.Hit + other.Hit, b.Re
 // TableBlocks is what is read of every table at every collection.
 type TableBlocks struct {
 	OID, Schema, ToastOID OID
+	// Parent is zero unless the table is a partition.
+	Parent OID
+	Name   string
 	// Partitioned tables have no storage, and so no counters.
 	Partitioned bool
 	Heap, Toast Blocks
+	// Pages is the heap's size at the last vacuum or analyze, and Maintenance counts those.
+	Pages, Maintenance                 int64
+	SeqScans, SeqRowsRead, RowsWritten int64
 }
 
 // IndexBlocks is what is read of every index at every collection.
@@ -21,6 +27,8 @@ type IndexBlocks struct {
 	OID, Table OID
 	Valid      bool
 	Blocks
+	Keys              int
+	Scans, TuplesRead int64
 }
 
 // BlockCounts is one reading of the page counters of a database's user relations.
@@ -29,6 +37,8 @@ type BlockCounts struct {
 	// Indexes also has those of TOAST and temporary tables, which are not in Tables.
 	Indexes []IndexBlocks
 	Schemas map[OID]string
+	// Rollbacks counts the database's transactions that were rolled back.
+	Rollbacks int64
 	// ServerStartedAt tells whether the connection reached the expected server.
 	ServerStartedAt time.Time
 	ReadAt          time.Time
@@ -64,4 +74,7 @@ type RelationCandidate struct {
 	Schema   string
 	// Tables are the relation itself, its partitions, and what a view reads.
 	Tables []OID
+	// Denied is set if the statement's role may not use the relation. Columns counts its columns that the text names.
+	Denied  bool
+	Columns int
 }

@@ -3,7 +3,7 @@
 package stats
 
 // Usage is the work that a statement or a relation did over an interval.
-// A relation fills only Seconds and the two block counts.
+// A relation fills only Seconds, the two block counts, Calls with its scans, and Rows with the tuples that those read.
 type Usage struct {
 	Seconds     float64
 	Calls       float64

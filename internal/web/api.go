@@ -61,6 +61,8 @@ func (site Site) findings(w http.ResponseWriter, r *http.Request) {
 		server := s.describe(ranking)
 		response.Servers = append(response.Servers, server.Server)
 		response.Findings, response.Cleared = append(response.Findings, server.Findings...), append(response.Cleared, server.Cleared...)
+		response.Accepted, response.AcceptedReads = append(response.Accepted, server.Accepted...), append(response.AcceptedReads, server.AcceptedReads...)
+		response.Unexplained = append(response.Unexplained, server.Unexplained...)
 	}
 	for _, verdict := range slices.Backward(report.Verdicts) {
 		if slices.ContainsFunc(response.Servers, func(s report.Server) bool { return s.Verdict == verdict }) {

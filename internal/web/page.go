@@ -32,10 +32,11 @@ const maxRows = 200
 type serverSection struct {
 	report.Server
 	// Link is the value of ?target= that shows it alone.
-	Link, Version     string
-	Findings, Cleared []report.Finding
-	Queries           []report.Query
-	Indexes           []report.Index
+	Link, Version               string
+	Findings, Accepted, Cleared []report.Finding
+	Unexplained, AcceptedReads  []report.Unexplained
+	Queries                     []report.Query
+	Indexes                     []report.Index
 	// Statements is how many were examined.
 	Statements int
 }
@@ -105,7 +106,7 @@ func (s serverSection) BusyCores() (cores float64) {
 // Headline is the verdict in a few words.
 func (s serverSection) Headline() string {
 	if s.Verdict == report.HasFindings {
-		return human.Count(float64(len(s.Findings)), "flat line") + " found"
+		return human.Count(float64(len(s.Findings)+len(s.Unexplained)), "flat line") + " found"
 	}
 	return map[report.Verdict]string{report.Blind: "Cannot see", report.Measuring: "Still measuring", report.Clear: "All clear", "": "No server to watch"}[s.Verdict]
 }
@@ -129,8 +130,13 @@ func (p statusPage) CountWithVerdict(verdict report.Verdict) (n int) {
 }
 
 func diagnoseCommand(f report.Finding) string {
+	command := "pgflatline diagnose"
 	if f.Target != "" {
-		return "pgflatline diagnose --target=" + f.Target + " --queryid=" + f.QueryID
+		command += " --target=" + f.Target
 	}
-	return "pgflatline diagnose --queryid=" + f.QueryID
+	// One of many entries may be gone by the time the command is run.
+	if f.Entries > 1 {
+		return command + " --fingerprint=" + f.Fingerprint
+	}
+	return command + " --queryid=" + f.QueryID
 }

@@ -33,7 +33,8 @@ func (s targetSnapshot) describe(ranking *spans.Ranking) serverSection {
 		Server: report.Judge(s.Name, s.snapshot), Link: cmp.Or(s.Name, unnamedTarget),
 		Queries: report.Queries(s.Name, s.snapshot, ranking),
 	}
-	server.Findings, server.Cleared = report.Findings(s.Name, s.snapshot, server.Queries)
+	server.Findings, server.Accepted, server.Cleared = report.Findings(s.Name, s.snapshot, server.Queries)
+	server.Unexplained, server.AcceptedReads = report.UnexplainedReads(s.Name, s.snapshot)
 	if s.snapshot == nil || !s.snapshot.Up() {
 		return server
 	}

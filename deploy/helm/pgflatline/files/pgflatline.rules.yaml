@@ -61,6 +61,7 @@ groups:
           and max_over_time(statement:pgflatline_calls:rate5m[1m40s]) * 60 >= 1
           and max_over_time(statement:pgflatline_calls:increase5m[1m40s]) >= 3
           unless ignoring (kind, fingerprint, query) last_over_time(pgflatline_statement_info{toplevel="true", kind=~"insert|utility"}[5m])
+          unless ignoring (reason) last_over_time(pgflatline_statement_exempt[2m30s])
       - record: statement:pgflatline_empty_finding_pages:rate5m
         expr: |-
           statement:pgflatline_finding_pages:rate5m
@@ -329,6 +330,7 @@ groups:
           and statement:pgflatline_pages:rate5m >= 10 * statement:pgflatline_work:rate5m
           and statement:pgflatline_calls:rate5m * 60 >= 1
           unless ignoring (kind, fingerprint, query) last_over_time(pgflatline_statement_info{toplevel="true", kind=~"insert|utility"}[5m])
+          unless ignoring (reason) last_over_time(pgflatline_statement_exempt[2m30s])
       - record: statement:pgflatline_poll_growth:percent_rate5m
         expr: 100 * (avg_over_time(statement:pgflatline_poll_pages_per_call:ratio_rate5m[1h]) / avg_over_time(statement:pgflatline_poll_pages_per_call:ratio_rate5m[1h] offset 1d) - 1)
       - alert: PgflatlinePollGrowing
@@ -360,6 +362,56 @@ groups:
             Next: run "pgflatline diagnose --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1" against this server, and apply the fix while the query is still cheap.
           runbook_url: docs/runbooks.md#pgflatlinepollgrowing
           summary: A repeated query touches more pages every day.
+  - name: pgflatline.findings
+    rules:
+      - alert: PgflatlineSpreadPoll
+        expr: |-
+          last_over_time(pgflatline_finding_pages_per_second[2m30s])
+          and last_over_time(pgflatline_finding_entries[2m30s]) > 1
+          and last_over_time(pgflatline_finding_accepted[2m30s]) == 0
+          unless ignoring (queryid, toplevel, kind, query) (
+            last_over_time(pgflatline_statement_info[2m30s])
+            and ignoring (kind, fingerprint, query) statement:pgflatline_finding_pages:rate5m
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-flat-line?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}{{ with $labels.user }}, role {{ . }}{{ end }}, fingerprint {{ $labels.fingerprint }}.
+            Query: {{ with printf "last_over_time(pgflatline_finding_info{%s}[2m30s])" $selector | query }}{{ or (. | sortByLabel "query" | first | label "query") "not known" }}{{ else }}not known{{ end }}
+            Table: {{ with printf "last_over_time(pgflatline_finding_info{%s}[2m30s])" $selector | query }}{{ or (. | sortByLabel "relname" | first | label "relname") "not known" }}{{ else }}not known{{ end }}
+            Pages per second: {{ printf "%.0f" $value }}
+            Next: run "pgflatline diagnose --fingerprint={{ $labels.fingerprint }}" against this server for the cause and a fix.
+          runbook_url: docs/runbooks.md#pgflatlinespreadpoll
+          summary: One query, spread over many pg_stat_statements entries, touches many pages and returns little.
+      - alert: PgflatlineUnexplainedReads
+        expr: |-
+          last_over_time(pgflatline_finding_unexplained_pages_per_second[2m30s])
+          and last_over_time(pgflatline_finding_unexplained_accepted[2m30s]) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          dashboard_url: /d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          description: |-
+            {{- $selector := "" -}}
+            {{- range $name, $text := $labels -}}
+              {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
+              {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
+            {{- end -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}.
+            Pages per second: {{ printf "%.0f" $value }}
+            Likely reason: {{ with printf "last_over_time(pgflatline_finding_unexplained_info{%s}[2m30s])" $selector | query }}{{ or (. | sortByLabel "reason" | first | label "reason") "not known" }}{{ else }}not known{{ end }}
+            Next: run "pgflatline diagnose" against this server. The runbook says how to find the query for each reason.
+          runbook_url: docs/runbooks.md#pgflatlineunexplainedreads
+          summary: A table is scanned at length, again and again, and no statement accounts for it.
   - name: pgflatline.relations
     rules:
       - record: index:pgflatline_blocks_hit:rate5m
@@ -403,8 +455,12 @@ groups:
           index:pgflatline_end_to_end_pages:rate5m
           unless ignoring (user, queryid, toplevel) (
             last_over_time(pgflatline_statement_relation_pages_per_second[2m30s])
-            and ignoring (schemaname, relname, indexrelname) statement:pgflatline_finding_pages:rate5m
+            and ignoring (schemaname, relname, indexrelname, reason) (
+              statement:pgflatline_finding_pages:rate5m
+              or last_over_time(pgflatline_statement_exempt[2m30s])
+            )
           )
+          unless ignoring (indexrelname) last_over_time(pgflatline_finding_unexplained_accepted[2m30s])
         for: 10m
         labels:
           severity: warning

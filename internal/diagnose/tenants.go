@@ -1,0 +1,178 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// maxOddSchemas bounds the schemas that are diagnosed one by one, since their tables differ from the costliest.
+const maxOddSchemas = 20
+
+// inSchema narrows a finding to the table in one of its schemas, with that table's share of the calls and the pages.
+func (w window) inSchema(f monitor.Finding, at int) monitor.Finding {
+	if len(f.Source.Schemas) < 2 {
+		return f
+	}
+	accesses := w.tableAccesses(f.Database)
+	var own, all stats.Access
+	for _, table := range w.last.Tables {
+		if table.Database == f.Database && slices.Contains(f.Tables, table.OID) && slices.Contains(f.Source.Schemas, table.Schema) {
+			if all = all.Add(accesses[table.OID]); table.Schema == f.Source.Schemas[at] {
+				own = own.Add(accesses[table.OID])
+			}
+		}
+	}
+	f.Source.Schemas, f.Source.OIDs = f.Source.Schemas[at:at+1], f.Source.OIDs[at:at+1]
+	if own.Scans > 0 && own.Pages > 0 {
+		pages, seconds := f.Window.Pages()*own.Pages/all.Pages, f.Window.Seconds
+		f.Window = f.Window.Scaled(own.Scans / all.Scans)
+		f.Window.Seconds, f.Window.BlocksHit, f.Window.BlocksRead = seconds, pages, 0
+	}
+	return f
+}
+
+// retarget makes a text that names the finding's table in another schema name it in the finding's.
+func retarget(sql string, source monitor.TableSource) string {
+	relations, _ := sqltext.References(sql)
+	if source.Table == "" || slices.Contains(relations, sqltext.Name{Schema: source.Schemas[0], Name: source.Table}) {
+		return sql
+	}
+	for _, name := range relations {
+		if name.Name == source.Table && name.Schema != "" {
+			return sqltext.MoveSchema(sql, name.Schema, source.Schemas[0])
+		}
+	}
+	return sql
+}
+
+// inSourceSchema keeps, for each name, the candidate in the finding's schema, or else those that the exporter chose.
+func inSourceSchema(names [][]stats.RelationCandidate, f monitor.Finding) [][]stats.RelationCandidate {
+	names = slices.Clone(names)
+	for i, candidates := range names {
+		chosen := slices.DeleteFunc(slices.Clone(candidates), func(c stats.RelationCandidate) bool { return !slices.Contains(f.Tables, c.Relation) })
+		if at := slices.IndexFunc(candidates, func(c stats.RelationCandidate) bool { return slices.Contains(f.Source.Schemas, c.Schema) }); at >= 0 && len(chosen) != 1 {
+			chosen = candidates[at : at+1]
+		}
+		if len(chosen) > 0 {
+			names[i] = chosen
+		}
+	}
+	return names
+}
+
+// coverSchemas extends the fix of the costliest schema to the finding's others.
+func (l *liveDiagnosis) coverSchemas(ctx context.Context, f *report.Finding, m monitor.Finding) {
+	schemas := m.Source.Schemas
+	if len(schemas) < 2 || f.Fix == nil || len(f.Fix.SQL) == 0 {
+		return
+	}
+	l.Progress(fmt.Sprintf("Reading the tables of %d schemas", len(schemas)))
+	layouts, err := l.layouts(ctx, m)
+	if err != nil {
+		f.Note("The fix covers only schema %s: the other schemas' tables could not be read: %v", sqltext.QuoteName(schemas[0]), err)
+		return
+	}
+	sql, undo := slices.Clone(f.Fix.SQL), slices.Clone(f.Fix.Undo)
+	var odd, uncovered []string
+	for at := 1; at < len(schemas); at++ {
+		if layouts[at] == layouts[0] {
+			addSteps(f.Fix, moved(sql, schemas[0], schemas[at]), moved(undo, schemas[0], schemas[at]))
+		} else if script := l.scriptFor(ctx, l.inSchema(m, at), len(odd)+len(uncovered)); len(script.SQL) > 0 {
+			addSteps(f.Fix, script.SQL, script.Undo)
+			odd = append(odd, sqltext.QuoteName(schemas[at]))
+		} else {
+			uncovered = append(uncovered, sqltext.QuoteName(schemas[at]))
+		}
+	}
+	f.Note("The cause is that of the costliest schema, %s. The fix covers %d of the %d schemas.", sqltext.QuoteName(schemas[0]), len(schemas)-len(uncovered), len(schemas))
+	if l.Prove {
+		f.Note("--prove measured only schema %s.", sqltext.QuoteName(schemas[0]))
+	}
+	if len(odd) > 0 {
+		f.Note("These schemas' tables are defined differently, so each has an unproved fix of its own: %s.", strings.Join(odd, ", "))
+	}
+	if len(uncovered) > 0 {
+		f.Note("These schemas' tables are defined differently, and have no fix here: %s. Run diagnose again once the others are fixed.", strings.Join(uncovered, ", "))
+	}
+}
+
+// scriptFor diagnoses one schema by itself, unless too many have been already.
+func (l *liveDiagnosis) scriptFor(ctx context.Context, m monitor.Finding, before int) (none advise.Script) {
+	if before >= maxOddSchemas {
+		return none
+	}
+	subject, err := l.read(ctx, m)
+	if err != nil {
+		return none
+	}
+	if d := advise.Diagnose(subject.Evidence); d.Fix != nil && len(d.Fix.Rewrites) == 0 {
+		return d.Script(*d.Fix, false)
+	}
+	return none
+}
+
+func moved(statements []string, from, to string) (all []string) {
+	for _, sql := range statements {
+		all = append(all, sqltext.MoveSchema(sql, from, to))
+	}
+	return all
+}
+
+// addSteps leaves out what the fix has already, such as a setting for the role.
+func addSteps(fix *report.Fix, sql, undo []string) {
+	fix.SQL = append(fix.SQL, slices.DeleteFunc(sql, func(s string) bool { return slices.Contains(fix.SQL, s) })...)
+	fix.Undo = append(slices.DeleteFunc(undo, func(s string) bool { return slices.Contains(fix.Undo, s) }), fix.Undo...)
+}
+
+// layouts describes the finding's tables in each schema, so that two are equal if the same SQL suits both.
+func (l *liveDiagnosis) layouts(ctx context.Context, m monitor.Finding) (layouts []string, err error) {
+	tables := map[string][]stats.OID{}
+	for _, table := range l.last.Tables {
+		if table.Database == m.Database && slices.Contains(m.Tables, table.OID) && !slices.Contains(m.Source.OIDs, table.OID) {
+			tables[table.Schema] = append(tables[table.Schema], table.OID)
+		}
+	}
+	err = withDatabase(ctx, l.server, m.DatabaseName, func(ctx context.Context, session *postgres.Session) error {
+		// A schema at a time, since reading an index's definition locks its table until the transaction ends.
+		for at, schema := range m.Source.Schemas {
+			oids := append(tables[schema], m.Source.OIDs[at])
+			relations, err := session.Relations(ctx, oids)
+			if err != nil {
+				return err
+			}
+			parts, err := session.NamesLike(ctx, oids, advise.AdvisedNames)
+			if err != nil {
+				return err
+			}
+			layouts = append(layouts, layoutOf(relations, parts, schema))
+		}
+		return nil
+	})
+	return layouts, err
+}
+
+func layoutOf(relations []*stats.Relation, takenNames []string, schema string) string {
+	parts := slices.Clone(takenNames)
+	for _, table := range relations {
+		name := table.SQLName()
+		parts = append(parts, name+" "+table.Kind+" "+table.PartitionKey)
+		for _, column := range table.Columns {
+			parts = append(parts, fmt.Sprintln(name, sqltext.QuoteName(column.Name), column.Type, column.Labels))
+		}
+		for _, index := range table.Indexes {
+			parts = append(parts, fmt.Sprintln(index.SQL, index.Valid))
+		}
+	}
+	parts = moved(parts, schema, "")
+	slices.Sort(parts)
+	return strings.Join(parts, "\n")
+}

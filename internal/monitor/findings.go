@@ -1,0 +1,161 @@
+package monitor
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// An AcceptList holds the accept file's entries. They can be replaced while monitors use it.
+type AcceptList = atomic.Pointer[[]detect.Acceptance]
+
+// A Finding is one or more entries that meet the rule together, or did a moment ago.
+type Finding struct {
+	// Statement is the costliest entry, with the text, the work and the relations of them all.
+	Statement
+	// Fingerprint identifies the finding. If Pooled, it is that of the text without schemas.
+	Fingerprint sqltext.Fingerprint
+	// Members are the entries, of which Entries have been costly in the last minutes.
+	Members []stats.StatementKey
+	Entries int
+	// Pooled is set if the entries differ in their role or in the schema that they name.
+	Pooled bool
+	Source TableSource
+	Change detect.Change
+	Acceptance
+	LastFound time.Time
+	History   []stats.Point
+}
+
+// A TableSource names the table that has most of the pages. A partition goes by its topmost parent.
+type TableSource struct {
+	Table string
+	// Schemas has each schema in which a table of that name is read, busiest first. OIDs are those tables.
+	Schemas []string
+	OIDs    []stats.OID
+	// Rivals are other schemas whose table could be the one instead.
+	Rivals []string
+	// OtherText is set if the text names another table, and so may be that of another statement with the same query ID.
+	OtherText bool
+}
+
+// Acceptance is what the accept file says of a finding. Lapsed is an entry that has expired, or whose ceiling is passed.
+type Acceptance struct{ Accepted, Lapsed *detect.Acceptance }
+
+// UnexplainedReads are sustained long scans of a table that no statement accounts for.
+type UnexplainedReads struct {
+	DatabaseName, Schema, Table string
+	detect.Unexplained
+	Acceptance
+	// Relations are busiest first.
+	Relations []RelationLoad
+}
+
+// Verdicts is what the exporter has decided of a server.
+type Verdicts struct {
+	// Found has the findings, accepted or not, costliest first. Cleared has those of the last minutes that are over.
+	Found, Cleared []Finding
+	// Unexplained is busiest first.
+	Unexplained []UnexplainedReads
+}
+
+// Findings returns the findings that are not accepted, costliest first.
+func (v Verdicts) Findings() []Finding {
+	return slices.DeleteFunc(slices.Clone(v.Found), func(f Finding) bool { return f.Accepted != nil })
+}
+
+// NeedsAttention reports whether anything was found that is not accepted.
+func (v Verdicts) NeedsAttention() bool {
+	return len(v.Findings()) > 0 || slices.ContainsFunc(v.Unexplained, func(u UnexplainedReads) bool { return u.Accepted == nil })
+}
+
+func (o Options) accept(s detect.Subject, now time.Time) (a Acceptance) {
+	if o.Accepted != nil && o.Accepted.Load() != nil {
+		s.Target = o.Target
+		a.Accepted, a.Lapsed = detect.Accept(*o.Accepted.Load(), s, now)
+	}
+	return a
+}
+
+// findings copies the groups' verdicts out for a Snapshot. It also returns the groups that raise no alert, and why.
+func (w *statementTracker) findings(in *stats.Instance, relations *relationTracker) (found, cleared []Finding, exempt map[*group]detect.Exemption) {
+	exempt = map[*group]detect.Exemption{}
+	for _, g := range w.grouping.tracked {
+		if w.table.ReadAt.Sub(g.verdict.LastFound) > findingRetention {
+			continue
+		}
+		if exempt[g] = w.exemption(g, in); exempt[g] != "" {
+			continue
+		}
+		f := w.finding(g, in, relations)
+		if f.Class == "" {
+			cleared = append(cleared, f)
+			continue
+		}
+		f.Acceptance = w.options.accept(detect.Subject{
+			Database: f.DatabaseName, Fingerprint: f.Fingerprint, PagesPerSecond: f.Window.PagesPerSecond(),
+			Table: f.Source.Table, Schemas: slices.Concat(f.Source.Schemas, f.Source.Rivals),
+		}, w.table.ReadAt)
+		if found = append(found, f); f.Accepted != nil {
+			exempt[g] = detect.ExemptAccepted
+		}
+	}
+	slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(b.BusyCores(), a.BusyCores()) })
+	return found, cleared, exempt
+}
+
+// exemption keeps its last answer once the calls have stopped, so that healthy work is not shown as cured.
+func (w *statementTracker) exemption(g *group, in *stats.Instance) detect.Exemption {
+	if window := g.verdict.Window; g.verdict.Class != "" && g.text != nil {
+		g.reads.exemption = w.options.Thresholds.Exempt(detect.ScanEvidence{
+			Kind: g.text.Kind, Traits: g.text.traits, Major: in.Major(),
+			Statement: window, Tables: g.reads.history.Last(window.Seconds), Probed: g.reads.probed.Last(window.Seconds),
+		})
+	}
+	return g.reads.exemption
+}
+
+func (w *statementTracker) finding(g *group, in *stats.Instance, relations *relationTracker) Finding {
+	f := Finding{
+		Statement: newStatement(g.lead, g.text, in), Entries: g.entries(), Pooled: g.isPool(), Source: g.reads.source,
+		LastFound: g.verdict.LastFound, History: g.history.Points(),
+	}
+	f.Fingerprint, f.Window, f.Class, f.Tables = g.fingerprint, g.verdict.Window, g.verdict.Class, g.reads.tables
+	if text := g.lead.Value.text; text != nil {
+		f.Text.Fingerprint = text.Fingerprint
+	}
+	f.Relations, f.RelationsWork = relations.loads(g.database, g.reads.tables, f.Window.Seconds), g.reads.work(relations, g.database, f.Window.Seconds)
+	if f.Class != "" {
+		f.Change = g.lead.Value.change
+	}
+	for _, e := range g.members {
+		f.Members = append(f.Members, e.Value.StatementKey)
+	}
+	return f
+}
+
+func newStatement(e *statementEntry, text *cachedText, in *stats.Instance) Statement {
+	s := Statement{
+		StatementKey: e.Value.StatementKey, Counters: e.Value.StatementCounters, Text: Text{Kind: sqltext.Unknown},
+		DatabaseName: in.Databases[e.Value.Database].Name, RoleName: roleName(in, e.Value.Role),
+	}
+	if text != nil {
+		s.Text, s.Own, s.Names, s.Shape = text.Text, text.own, text.relations, text.shape
+	}
+	return s
+}
+
+// limitFindings keeps the costliest, and those that are not accepted before those that are. A limit of 0 is no limit.
+func limitFindings(found []Finding, limit int) []Finding {
+	for i := len(found) - 1; limit > 0 && len(found) > limit && i >= 0; i-- {
+		if found[i].Accepted != nil {
+			found = slices.Delete(found, i, i+1)
+		}
+	}
+	return found[:min(len(found), cmp.Or(limit, len(found)))]
+}

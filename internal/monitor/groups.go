@@ -1,0 +1,237 @@
+package monitor
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// A groupKey is a finding's identity. A pool has no role, and an entry without a fingerprint goes by its query ID.
+type groupKey struct {
+	database, role stats.OID
+	fingerprint    sqltext.Fingerprint
+	queryID        int64
+}
+
+// A group is the top-level entries that are judged together: one role's, with one fingerprint.
+// A pool is a group of those groups that differ only in their role or their schema, and are no findings alone.
+type group struct {
+	groupKey
+	members []*statementEntry
+	// lead is the costliest member, which may have been evicted since. text is the first lead's, so that labels do not churn.
+	lead *statementEntry
+	text *cachedText
+	// latest is the last interval's work, and typical that of the last interval with costly calls.
+	latest, typical stats.Usage
+	lastCostly      time.Time
+	// history is nil until the work is heavy enough to need one.
+	history *stats.History
+	verdict detect.Verdict
+	reads   statementTables
+}
+
+func (g *group) isPool() bool { return g.role == 0 }
+
+// A grouping follows the groups from one collection to the next.
+type grouping struct {
+	options Options
+	groups  map[groupKey]*group
+	// tracked are the groups that have a history, costliest first.
+	tracked []*group
+	// unidentified is the latest work of the costly entries that have no fingerprint.
+	unidentified stats.Usage
+}
+
+// costly reports whether an entry's last calls were shaped like a poll.
+func (w *grouping) costly(e *statementEntry) bool {
+	if e.Latest.Calls == 0 {
+		return e.Value.costly && !slices.Contains(detect.ExemptKinds, e.Value.kind())
+	}
+	return e.Value.TopLevel && w.options.Thresholds.ShapedLikePoll(e.Value.kind(), e.Latest)
+}
+
+// withoutText returns the costly entries that lack a text, and whether they could be a finding that is not yet known.
+func (w *grouping) withoutText(entries []statementCandidate) (lacking []*statementEntry, couldBeFinding bool) {
+	var unknown stats.Usage
+	growing := w.growing()
+	for _, c := range entries {
+		if c.Value.text == nil && w.costly(c.Entry) {
+			if lacking = append(lacking, c.Entry); resembled(c.Entry, growing) == nil {
+				unknown = unknown.Add(c.Latest)
+			}
+		}
+	}
+	return lacking, len(lacking) > 1 && w.options.Thresholds.WorthHistory(unknown)
+}
+
+// growing returns the groups that have enough entries to expect more.
+func (w *grouping) growing() (groups []*group) {
+	for _, g := range w.tracked {
+		if !g.isPool() && len(g.members) > 1 {
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
+
+// resembled returns the group that an entry without a text is taken to belong to, or nil.
+func resembled(e *statementEntry, growing []*group) *group {
+	for _, g := range growing {
+		if g.database == e.Value.Database && g.role == e.Value.Role && detect.Resembles(e.Recent, g.typical) {
+			return g
+		}
+	}
+	return nil
+}
+
+// observe puts the entries in groups, and judges each group over the interval that ended at now.
+func (w *grouping) observe(entries []statementCandidate, now time.Time, seconds float64) {
+	w.assign(entries, now)
+	parts, found := map[groupKey][]*group{}, map[groupKey]bool{}
+	for key, g := range w.groups {
+		if g.isPool() {
+			continue
+		}
+		// A fingerprint outlasts its entries, which may come back after a reset or an eviction.
+		if len(g.members) == 0 && (key.fingerprint == 0 || now.Sub(g.lastCostly) > findingRetention) {
+			delete(w.groups, key)
+			continue
+		}
+		if w.judge(g, now, seconds); key.fingerprint == 0 {
+			continue
+		}
+		if pool := (groupKey{database: key.database, fingerprint: g.text.shape}); g.verdict.Class != "" {
+			found[pool] = true
+		} else if len(g.members) > 0 {
+			parts[pool] = append(parts[pool], g)
+		}
+	}
+	w.pool(parts, found, now, seconds)
+
+	w.tracked = slices.DeleteFunc(slices.Collect(maps.Values(w.groups)), func(g *group) bool { return g.history == nil })
+	slices.SortFunc(w.tracked, func(a, b *group) int {
+		return cmp.Or(cmp.Compare(b.verdict.Window.PagesPerSecond(), a.verdict.Window.PagesPerSecond()), cmp.Compare(a.fingerprint, b.fingerprint))
+	})
+}
+
+func (w *grouping) assign(entries []statementCandidate, now time.Time) {
+	growing := w.growing()
+	for _, g := range w.groups {
+		g.members = g.members[:0]
+	}
+	w.unidentified = stats.Usage{}
+	for _, c := range entries {
+		s := &c.Value
+		s.change = w.options.Thresholds.NextChange(s.change, now, c.Latest, c.Recent, c.Total())
+		if s.costly = w.costly(c.Entry); s.costly && c.Latest.Calls > 0 {
+			s.lastCostly = now
+		}
+		before := s.group
+		if s.group = nil; now.Sub(s.lastCostly) > findingRetention || slices.Contains(detect.ExemptKinds, s.kind()) {
+			continue
+		}
+		if s.text == nil {
+			s.group = resembled(c.Entry, growing)
+		}
+		if s.group == nil {
+			s.group = w.groupOf(s, before)
+		}
+		s.group.members = append(s.group.members, c.Entry)
+		if s.costly && s.group.fingerprint == 0 {
+			w.unidentified = w.unidentified.Add(c.Latest)
+		}
+	}
+}
+
+func (w *grouping) groupOf(s *statement, before *group) *group {
+	key := groupKey{database: s.Database, role: s.Role, queryID: s.QueryID}
+	if s.text != nil && s.text.Fingerprint != 0 {
+		key.fingerprint, key.queryID = s.text.Fingerprint, 0
+	}
+	if w.groups[key] == nil {
+		g := &group{groupKey: key}
+		if before != nil && before.fingerprint == 0 {
+			g.history, g.verdict = before.history, before.verdict // the text has arrived
+		}
+		w.groups[key] = g
+	}
+	g := w.groups[key]
+	if g.text == nil || key.fingerprint == 0 {
+		g.text = s.text
+	}
+	return g
+}
+
+// pool judges together the parts that share a key. found has the keys of which a part is a finding alone.
+func (w *grouping) pool(parts map[groupKey][]*group, found map[groupKey]bool, now time.Time, seconds float64) {
+	for key, groups := range parts {
+		if len(groups) > 1 && w.groups[key] == nil {
+			w.groups[key] = &group{groupKey: key}
+		}
+	}
+	for key, pool := range w.groups {
+		if !pool.isPool() {
+			continue
+		}
+		for _, part := range parts[key] {
+			pool.members = append(pool.members, part.members...)
+		}
+		if len(parts[key]) < 2 && (found[key] || pool.verdict.LastFound.IsZero() || now.Sub(pool.lastCostly) > findingRetention) {
+			delete(w.groups, key)
+			continue
+		}
+		if w.judge(pool, now, seconds); pool.text == nil {
+			pool.text = cmp.Or(pool.lead.Value.text, parts[key][0].text)
+		}
+		for i := 0; pool.verdict.Class != "" && i < len(pool.members); i++ {
+			pool.members[i].Value.group = pool
+		}
+	}
+}
+
+// judge adds up the costly members, or once there are none, all of them, so that a cure shows.
+func (w *grouping) judge(g *group, now time.Time, seconds float64) {
+	anyCostly := slices.ContainsFunc(g.members, func(e *statementEntry) bool { return e.Value.costly })
+	g.latest = stats.Usage{Seconds: seconds}
+	var lead *statementEntry
+	for _, e := range g.members {
+		if e.Value.costly == anyCostly {
+			if g.latest = g.latest.Add(e.Latest); lead == nil || e.Recent.Pages() > lead.Recent.Pages() {
+				lead = e
+			}
+		}
+	}
+	g.lead = cmp.Or(lead, g.lead)
+	if anyCostly && g.latest.Calls > 0 {
+		g.typical, g.lastCostly = g.latest, now
+	}
+	if g.history == nil && anyCostly && w.options.Thresholds.WorthHistory(g.latest) {
+		g.history = stats.NewHistory(max(findingRetention, w.options.Window))
+	}
+	if g.history != nil {
+		g.history.Add(now, g.latest)
+		g.verdict = w.options.Thresholds.NextVerdict(g.verdict, now, g.text.kind(), g.history, w.options.Window.Seconds())
+	}
+}
+
+// entries counts the members that have made costly calls in the last minutes.
+func (g *group) entries() (n int) {
+	for _, e := range g.members {
+		if g.lastCostly.Sub(e.Value.lastCostly) < detect.LongestWindow {
+			n++
+		}
+	}
+	return max(n, 1)
+}
+
+func (g *group) recent() (sum stats.Usage) {
+	for _, e := range g.members {
+		sum = sum.Add(e.Recent)
+	}
+	return sum
+}

@@ -1,0 +1,128 @@
+package monitor
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// A tableLog follows a table whose reads the statements may not explain.
+type tableLog struct {
+	log    detect.ReadLog
+	family []stats.OID
+	found  bool
+	detect.Unexplained
+}
+
+// accountForReads sets the last interval's reads of each table against the statements' pages. load is nil without pg_stat_statements.
+func (db *database) accountForReads(load *workload) {
+	options, seconds := db.tracker.options, db.tables.Seconds()
+	if load == nil && options.OneOff {
+		load = &workload{seconds: seconds, clues: detect.Clues{Untracked: true}}
+	}
+	// After a failed reading of either, the two intervals differ.
+	if load == nil || load.seconds == 0 || seconds == 0 || math.Abs(load.seconds-seconds) > max(seconds/4, 1) {
+		return
+	}
+	families := db.activeFamilies()
+	reads, shortfall := make(map[*tableEntry]detect.TableReads, len(families)), 0.0
+	for root, family := range families {
+		r := db.tableReads(family)
+		if r.Scanned || r.Written > 0 {
+			shortfall += r.Pages
+		}
+		if db.logs[root] != nil || (r.LongScans > 0 && r.Pages >= options.Thresholds.PagesPerSecond*seconds/2) {
+			reads[root] = r.TableReads
+		}
+	}
+	for _, e := range load.explaining {
+		shortfall -= e.Latest.Pages()
+	}
+
+	logs := map[*tableEntry]*tableLog{}
+	for root, r := range reads {
+		r.Seconds, r.Shortfall, r.Clues = seconds, shortfall, load.clues
+		r.Rollbacks = db.rollbacks
+		r.Cheap, r.Costly = db.explainedPages(root, families[root], load.explaining)
+		l := cmp.Or(db.logs[root], &tableLog{})
+		if l.log, l.family = options.Thresholds.Log(l.log, r), families[root]; l.log != nil {
+			l.Unexplained, l.found = options.Thresholds.Unexplained(l.log, options.Window.Seconds(), !options.OneOff, l.found)
+			logs[root] = l
+		}
+	}
+	db.logs = logs
+}
+
+type familyReads struct {
+	detect.TableReads
+	// Scanned is false for a table that was only vacuumed.
+	Scanned bool
+}
+
+func (db *database) tableReads(family []stats.OID) (r familyReads) {
+	var indexes []stats.Usage
+	for _, oid := range family {
+		t := db.tables.Get(oid)
+		indexes = indexes[:0]
+		for _, i := range t.Value.indexes {
+			indexes = append(indexes, i.Latest)
+		}
+		all, _ := withIndexes(t)
+		r.Scanned = r.Scanned || all.Calls > 0
+		// TOAST has a vacuum of its own, and is never scanned by a poll.
+		r.Pages += max(all.Pages()-t.Value.latest.toastPages, 0)
+		r.Written, r.Maintained = r.Written+t.Value.latest.written, r.Maintained+t.Value.latest.maintained
+		// The most, not the sum: a backup scans every partition once.
+		r.LongScans = max(r.LongScans, db.tracker.options.Thresholds.LongScans(t.Latest, indexes))
+	}
+	return r
+}
+
+// explainedPages adds up the statements that name a table, and the costly ones whose tables are not known.
+func (db *database) explainedPages(root *tableEntry, family []stats.OID, statements []*statementEntry) (cheap, costly float64) {
+	names := map[sqltext.Name]bool{}
+	for _, oid := range append([]stats.OID{root.Value.OID}, family...) {
+		t := &db.tables.Get(oid).Value
+		names[sqltext.Name{Name: t.Name}], names[sqltext.Name{Schema: db.counts.Schemas[t.Schema], Name: t.Name}] = true, true
+	}
+	for _, e := range statements {
+		var relations []sqltext.Name
+		if e.Value.text != nil {
+			relations = e.Value.text.relations
+		}
+		tables, pages := tablesOf(e), e.Latest.Pages()
+		reads := slices.ContainsFunc(relations, func(name sqltext.Name) bool { return names[name] }) || slices.Contains(tables, family[0])
+		switch isCostly := pages >= db.tracker.options.Thresholds.PagesPerWork/2*e.Latest.Calls; {
+		case isCostly && (reads || len(relations)+len(tables) == 0):
+			costly += pages
+		case reads:
+			cheap += pages
+		}
+	}
+	return cheap, costly
+}
+
+// unexplained copies the tables' verdicts out for a Snapshot, busiest first.
+func (w *relationTracker) unexplained(snapshot *Snapshot) (found []UnexplainedReads) {
+	for _, db := range w.databases {
+		for root, l := range db.logs {
+			if !l.found || db.failures > 1 {
+				continue
+			}
+			u := UnexplainedReads{
+				DatabaseName: db.name, Schema: db.counts.Schemas[root.Value.Schema], Table: root.Value.Name, Unexplained: l.Unexplained,
+				Relations: w.loads(db.oid, l.family, w.options.Window.Seconds()),
+			}
+			u.Acceptance = w.options.accept(detect.Subject{
+				Database: db.name, Table: u.Table, Schemas: []string{u.Schema}, PagesPerSecond: u.PagesPerSecond,
+			}, snapshot.At)
+			found = append(found, u)
+		}
+	}
+	slices.SortFunc(found, func(a, b UnexplainedReads) int { return cmp.Compare(b.PagesPerSecond, a.PagesPerSecond) })
+	return found
+}

@@ -1,0 +1,102 @@
+package monitor
+
+import (
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// A workload is what the statements did in one database in the last interval. Reading the database does not change the statements.
+type workload struct {
+	readers []reader
+	// explaining are the top-level entries, of watched roles or not, whose pages account for those of the tables.
+	explaining []*statementEntry
+	// seconds is the interval's length, or 0 if the statements were not measured over it.
+	seconds float64
+	clues   detect.Clues
+}
+
+type roleInDatabase struct{ role, database stats.OID }
+
+// workloads divides the last reading among the databases.
+func (w *statementTracker) workloads(in *stats.Instance, watched scope) map[stats.OID]*workload {
+	loads := map[stats.OID]*workload{}
+	for oid := range watched.databases {
+		loads[oid] = &workload{seconds: w.deltas.Seconds(), clues: detect.Clues{Evicted: w.evicted, Untracked: w.table.Hidden > 0}}
+		loads[oid].noteSettings(in, oid, watched)
+	}
+	w.addReaders(loads)
+	for _, e := range w.active {
+		switch load := loads[e.Value.Database]; {
+		case load == nil || e.Value.own():
+		case watched.watches(0, e.Value.Role) && w.isCursorPoll(e):
+			load.clues.CursorPages += e.Latest.Pages()
+		default:
+			load.explaining = append(load.explaining, e)
+		}
+	}
+	return loads
+}
+
+func (l *workload) noteSettings(in *stats.Instance, database stats.OID, watched scope) {
+	l.clues.NoUtility = detect.IsOff(in.Settings[stats.SettingTrackUtility].Value)
+	l.clues.Untracked = l.clues.Untracked || detect.IsOff(in.Settings[stats.SettingTrack].Value)
+	for _, o := range in.Overrides {
+		switch {
+		case !detect.IsOff(o.Value) || !o.AppliesTo(database, o.Role) || o.Role == in.Role:
+		case o.Name == stats.SettingTrackCounts:
+		case !watched.watches(0, o.Role):
+			l.seconds = 0 // a role that is left out may be the reader, and nothing counts its statements
+		case o.Name == stats.SettingTrackUtility:
+			l.clues.NoUtility = true
+		default:
+			l.clues.Untracked = true
+		}
+	}
+}
+
+// addReaders lists the groups that matter, costliest first, and then the suspects that are in none of them.
+func (w *statementTracker) addReaders(loads map[stats.OID]*workload) {
+	for _, g := range w.grouping.tracked {
+		if load := loads[g.database]; load != nil && w.followed(g) {
+			load.readers = append(load.readers, reader{g.text, g.role, g.recent(), g.entries(), true, g.verdict.Class != "", &g.reads})
+		}
+	}
+	for _, c := range w.exported {
+		if s, load := &c.Value, loads[c.Value.Database]; load != nil && s.suspect != nil && !w.followed(s.group) {
+			load.readers = append(load.readers, reader{s.text, s.Role, c.Recent, 1, s.TopLevel, false, s.suspect})
+		}
+	}
+}
+
+// followed reports whether a group's tables are followed: it is a finding, was one, or is near the rule.
+func (w *statementTracker) followed(g *group) bool {
+	return g != nil && g.history != nil && (w.table.ReadAt.Sub(g.verdict.LastFound) < findingRetention || g.lead.Value.suspect != nil)
+}
+
+// isCursorPoll also takes in an entry without a text whose role has just polled through a cursor: many drivers name each cursor anew.
+func (w *statementTracker) isCursorPoll(e *statementEntry) bool {
+	key, text := roleInDatabase{e.Value.Role, e.Value.Database}, e.Value.text
+	if e.Latest.Pages() < w.options.Thresholds.PagesPerWork*max(e.Latest.Calls, e.Latest.Rows) {
+		return false
+	}
+	if text == nil {
+		return e.Total().Calls == 1 && time.Since(w.cursorPolls[key]) < findingRetention
+	}
+	if text.traits.Cursor {
+		w.cursorPolls[key] = time.Now()
+	}
+	return text.traits.Cursor
+}
+
+// tablesOf returns the tables that an entry is known to read, or nil.
+func tablesOf(e *statementEntry) []stats.OID {
+	if g := e.Value.group; g != nil && len(g.reads.tables) > 0 {
+		return g.reads.tables
+	}
+	if e.Value.suspect != nil {
+		return e.Value.suspect.tables
+	}
+	return nil
+}

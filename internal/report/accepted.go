@@ -1,0 +1,80 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/document"
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// Acceptance is where a finding stands with the accept file.
+type Acceptance struct {
+	// Accepted is the entry that accepts it. Without one, AcceptEntry is YAML that would.
+	Accepted    *AcceptedEntry `json:"accepted,omitempty"`
+	AcceptEntry string         `json:"accept_entry,omitempty"`
+	// Lapsed says why an entry that names it no longer holds.
+	Lapsed string `json:"acceptance_lapsed,omitempty"`
+}
+
+// An AcceptedEntry is an entry of the accept file.
+type AcceptedEntry struct {
+	Reason            string    `json:"reason"`
+	Expires           time.Time `json:"expires,omitzero"`
+	MaxPagesPerSecond float64   `json:"max_pages_per_second,omitempty"`
+}
+
+// acceptanceOf describes a finding that an entry would name by key and value.
+func acceptanceOf(a monitor.Acceptance, target, database, key, value string, pagesPerSecond float64) (r Acceptance) {
+	if e := a.Accepted; e != nil {
+		return Acceptance{Accepted: &AcceptedEntry{sqltext.Printable(e.Reason), e.Expires, e.MaxPagesPerSecond}}
+	}
+	if e := a.Lapsed; e != nil && e.MaxPagesPerSecond > 0 && pagesPerSecond > e.MaxPagesPerSecond {
+		r.Lapsed = "It was accepted only up to " + human.Count(e.MaxPagesPerSecond, "page") + " per second."
+	} else if e != nil {
+		r.Lapsed = "It was accepted until " + timeOf(e.Expires) + "."
+	}
+	if value == "" {
+		return r
+	}
+	// Go's escapes are also YAML's.
+	r.AcceptEntry = fmt.Sprintf("- %s: %s\n", key, strconv.Quote(value))
+	if target != "" {
+		r.AcceptEntry += "  target: " + strconv.Quote(target) + "\n"
+	}
+	r.AcceptEntry += fmt.Sprintf("  database: %s\n  max_pages_per_second: %.0f\n  reason: Say here why this cost is acceptable",
+		strconv.Quote(database), 100*math.Ceil(max(2*pagesPerSecond/100, 1)))
+	return r
+}
+
+// Terms gives the reason and the limits in words.
+func (e *AcceptedEntry) Terms() string {
+	terms := "Accepted"
+	if !e.Expires.IsZero() {
+		terms += " until " + timeOf(e.Expires)
+	}
+	if e.MaxPagesPerSecond > 0 {
+		terms += " at up to " + human.Count(e.MaxPagesPerSecond, "page") + " per second"
+	}
+	return terms + ": " + e.Reason
+}
+
+func timeOf(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+func (a Acceptance) describe(d *document.Document) {
+	if a.Accepted != nil {
+		d.Paragraph("%s", a.Accepted.Terms())
+	}
+	if a.AcceptEntry != "" {
+		d.Subheading("To accept it instead")
+		if a.Lapsed != "" {
+			d.Paragraph("%s", a.Lapsed)
+		}
+		d.Paragraph("Add this to the file that --accept.file names:")
+		d.YAML(a.AcceptEntry)
+	}
+}

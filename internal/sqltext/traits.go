@@ -1,0 +1,97 @@
+package sqltext
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxTraitNames bounds what is kept of a wide select list.
+const maxTraitNames = 32
+
+// narrowing words let a SELECT return fewer rows than it reads.
+var narrowing = words(`where limit offset fetch group having distinct join union intersect except tablesample`)
+
+// Traits are what a statement's text says about how it reads.
+type Traits struct {
+	// Cursor is set for DECLARE, FETCH and MOVE.
+	Cursor bool
+	// Selects is set if a FROM names a relation, as in INSERT … SELECT.
+	Selects bool
+	// Joins is set if the statement may scan a table once for each row of something else.
+	Joins bool
+	// Unfiltered is set for a SELECT that returns every row that it reads.
+	Unfiltered bool
+	// Names is an array literal of the last names in the text, among which are the columns of its conditions.
+	Names string
+}
+
+// TraitsOf reads a statement whose relations References has given.
+func TraitsOf(sql string, relations []Name) Traits {
+	tokens := Tokens(sql)
+	if len(tokens) == 0 {
+		return Traits{}
+	}
+	traits := Traits{
+		Cursor: slices.ContainsFunc([]string{"declare", "fetch", "move"}, tokens[0].Is),
+		Joins:  len(relations) > 1, Unfiltered: tokens[0].Is("select") && len(relations) == 1,
+	}
+	var names []string
+	for i, token := range slices.Backward(tokens) {
+		traits.Joins = traits.Joins || token.Is("join") || token.Is("lateral")
+		traits.Unfiltered = traits.Unfiltered && !token.Is("(") && !narrowing.has(token)
+		traits.Selects = traits.Selects || (token.Is("from") && startsWithRelation(tokens[i+1:], relations))
+		if len(names) < maxTraitNames && token.IsName() && !reserved.has(token) {
+			if name := token.Name(); len(name) < 64 && utf8.ValidString(name) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	traits.Names = Array(names)
+	return traits
+}
+
+func startsWithRelation(tokens []Token, relations []Name) bool {
+	if len(tokens) > 0 && tokens[0].Is("only") {
+		tokens = tokens[1:]
+	}
+	return len(tokens) > 0 && tokens[0].IsName() && slices.ContainsFunc(relations, func(r Name) bool {
+		return tokens[0].Name() == r.Name || tokens[0].Name() == r.Schema
+	})
+}
+
+// ReplaceSchemas gives each qualified name in sql the schema that replace returns for it. An empty one leaves the name bare.
+func ReplaceSchemas(sql string, replace func(Name) string) string {
+	var tokens []Token
+	lexer := NewLexer(sql)
+	for token, more := lexer.Next(); more; token, more = lexer.Next() {
+		tokens = append(tokens, token)
+	}
+	var out strings.Builder
+	for i := 0; i < len(tokens); i++ {
+		token := tokens[i]
+		if i+2 >= len(tokens) || !token.IsName() || !tokens[i+1].Is(".") || !tokens[i+2].IsName() || (i > 0 && tokens[i-1].Is(".")) {
+			out.WriteString(token.Text)
+			continue
+		}
+		switch schema := replace(Name{Schema: token.Name(), Name: tokens[i+2].Name()}); schema {
+		case token.Name():
+			out.WriteString(token.Text)
+		case "":
+			i++
+		default:
+			out.WriteString(QuoteName(schema))
+		}
+	}
+	return out.String()
+}
+
+// MoveSchema puts every name that sql qualifies with one schema in another.
+func MoveSchema(sql, from, to string) string {
+	return ReplaceSchemas(sql, func(name Name) string {
+		if name.Schema == from {
+			return to
+		}
+		return name.Schema
+	})
+}
