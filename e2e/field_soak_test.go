@@ -11,8 +11,9 @@ import (
 
 // TestSoakFieldReferenceFixes checks the cases and the measuring, not the product.
 func TestSoakFieldReferenceFixes(t *testing.T) {
-	cases, _ := fieldCases(t)
-	eachFieldCase(t, cases, func(t *testing.T, c testenv.FieldCase) {
+	field, _ := fieldCases(t, "field")
+	reported, _ := fieldCases(t, "reported")
+	eachFieldCase(t, append(field, reported...), func(t *testing.T, c testenv.FieldCase) {
 		result := fieldResult{LoadedCase: c.Load(t, testenv.StartPostgres(t)), finding: cliFinding{Fix: cliFix{SQL: c.ReferenceFix}}}
 		result.before = pagesOfNewClient(t, result.LoadedCase)
 		result.judgeFix(t)

@@ -26,8 +26,8 @@ var fieldModes = []fieldMode{
 	{name: "prove", roles: "pg_monitor, pg_read_all_data", args: []string{"--prove"}, maxUncured: 1},
 }
 
-// fieldCases also reports whether they are the project's own, of which a score is required.
-func fieldCases(t *testing.T) (cases []testenv.FieldCase, own bool) {
+// fieldCases reads a directory of testdata, and reports whether it did: $PGFLATLINE_TEST_FIELD names other cases, of which no score is required.
+func fieldCases(t *testing.T, set string) (cases []testenv.FieldCase, own bool) {
 	t.Helper()
 	if major := testenv.StartPostgres(t).Major; major < 15 {
 		t.Skipf("the field cases need PostgreSQL 15 or later, not %d", major)
@@ -38,7 +38,7 @@ func fieldCases(t *testing.T) (cases []testenv.FieldCase, own bool) {
 		}
 		return testenv.FieldCases(t, dir), false
 	}
-	return testenv.FieldCases(t, filepath.Join(testenv.RepoRoot(t), "testdata", "field")), true
+	return testenv.FieldCases(t, filepath.Join(testenv.RepoRoot(t), "testdata", set)), true
 }
 
 // eachFieldCase runs a subtest for each case. They mostly wait, so more run at once than t.Parallel would allow.
@@ -56,8 +56,12 @@ func eachFieldCase(t *testing.T, cases []testenv.FieldCase, test func(*testing.T
 	running.Wait()
 }
 
-func TestFieldCases(t *testing.T) {
-	cases, own := fieldCases(t)
+func TestFieldCases(t *testing.T) { scoreFieldCases(t, "field") }
+
+func TestReportedCases(t *testing.T) { scoreFieldCases(t, "reported") }
+
+func scoreFieldCases(t *testing.T, set string) {
+	cases, own := fieldCases(t, set)
 	complain := (*testing.T).Logf
 	if own {
 		complain = (*testing.T).Errorf

@@ -15,7 +15,7 @@ import (
 )
 
 // startPgBouncer pools in transaction mode, and returns the monitoring role's DSN through it.
-func startPgBouncer(t *testing.T, pg *testenv.Postgres) string {
+func startPgBouncer(t *testing.T, pg *testenv.Postgres, poolSize int) string {
 	t.Helper()
 	dsn, err := url.Parse(pg.MonitorDSN(t))
 	if err != nil {
@@ -27,7 +27,7 @@ func startPgBouncer(t *testing.T, pg *testenv.Postgres) string {
 	for name, content := range map[string]string{
 		"users.txt": fmt.Sprintf("%q %q\n", dsn.User.Username(), password),
 		"pgbouncer.ini": fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=%d\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\n"+
-			"pool_mode = transaction\ndefault_pool_size = 1\nauth_type = scram-sha-256\nauth_file = %s/users.txt\n", pg.Port, dsn.Port(), dir),
+			"pool_mode = transaction\ndefault_pool_size = %d\nauth_type = scram-sha-256\nauth_file = %s/users.txt\n", pg.Port, dsn.Port(), poolSize, dir),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
 			t.Fatal(err)
@@ -53,7 +53,7 @@ func TestThroughPgBouncerInTransactionMode(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", "CREATE DATABASE shop")
 	pg.Exec(t, "shop", append(createOutbox, outboxPoll)...)
-	dsn := startPgBouncer(t, pg)
+	dsn := startPgBouncer(t, pg, 1)
 	exporter := testenv.StartExporter(t, "--dsn", dsn, "--collect.min-interval=0s")
 	neighbour, err := pgx.Connect(t.Context(), dsn+"&default_query_exec_mode=simple_protocol")
 	if err != nil {
@@ -73,5 +73,22 @@ func TestThroughPgBouncerInTransactionMode(t *testing.T) {
 		if err := neighbour.QueryRow(t.Context(), sql).Scan(&settings); err != nil || settings != "0 off 4MB" {
 			t.Errorf("the neighbour has %q, %v", settings, err)
 		}
+	}
+}
+
+func TestAProofThroughPgBouncerLeavesNothingInThePool(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t)
+	dsn := startPgBouncer(t, pg, 2)
+	pg.Exec(t, "postgres", append(createOutbox, "GRANT SELECT ON outbox TO monitor")...)
+	// The second would meet the first one's tables and prepared statement.
+	for range 2 {
+		report := runReport(t, "explain", "--prove", "--dsn", dsn, writeFile(t, "poll.sql", outboxPoll))
+		if len(report.Findings) != 1 || !report.Findings[0].Fix.Proved {
+			t.Fatal(report.output)
+		}
+	}
+	if left := text(t, pg.Connect(t, "postgres"), "SELECT count(*)::text FROM pg_class WHERE relpersistence = 't'"); left != "0" {
+		t.Errorf("%s temporary relations are left", left)
 	}
 }

@@ -128,6 +128,8 @@ type Evidence struct {
 type CopyEvidence struct {
 	// Custom and Generic say which plans reproduce the cost there. Generic is the plan that a prepared statement settles on.
 	Custom, Generic bool
+	// Steered is set if they do so only when the planner is held to the real plan.
+	Steered bool
 	// Query is the one of the statement's that does, or nil.
 	Query *query.Query
 	// FreshPages has the size that each index has when it is newly built.
@@ -144,6 +146,8 @@ type Diagnosis struct {
 	Fix *Fix
 	// Candidates are the fixes to try, the simplest first. Each may be tried with one of the Additions, the least intrusive first.
 	Candidates, Additions []Fix
+	// Outdated is how Table is read, if its rows have changed since ANALYZE and no dead rows explain the pages.
+	Outdated *stats.PlanScan
 	// Notes are things noticed on the way.
 	Notes []string
 
@@ -187,5 +191,6 @@ func Diagnose(e Evidence) Diagnosis {
 	if a.scan != nil && !all.incurable {
 		d.Candidates, d.Additions = append(d.Candidates, a.indexCandidates()...), a.additions()
 	}
+	d.Outdated = a.outdated()
 	return d
 }

@@ -95,6 +95,9 @@ func (f Fix) Summary() string {
 	if f.Drop != nil {
 		parts = append(parts, "dropping "+quote(f.Drop.Name))
 	}
+	if len(parts) == 0 && len(f.Analyze) > 0 {
+		return "ANALYZE"
+	}
 	return strings.Join(parts, ", with ")
 }
 

@@ -16,7 +16,7 @@ func genericPlan(a *analysis) *result {
 			"which a prepared statement gets from its sixth call, is not. " + a.describeAccess()}
 	}
 	i := a.rightIndex()
-	if i == nil || !a.scan.Where.Has(func(t *query.Test) bool {
+	if i == nil || (a.driver != nil && a.driver.usable(a.scan)) || !a.scan.Where.Has(func(t *query.Test) bool {
 		return t.HasParams && narrowsAny(query.Condition{Test: t}, i.searchKeys(a.scan))
 	}) {
 		return nil

@@ -12,12 +12,13 @@ const staleShare = 0.02
 
 func staleStatistics(a *analysis) *result {
 	// Fresh statistics help only a planner that has a choice, and that knows the values.
-	if !a.stale() || (!a.has(PrimaryKeyWalk) && a.rightIndex() == nil) || (a.scan.Where.Has(func(t *query.Test) bool { return t.HasParams }) && a.rightIndex() == nil) {
+	choice := a.rightIndex() != nil || (a.has(PrimaryKeyWalk) && !a.scan.Where.Has(func(t *query.Test) bool { return t.HasParams }))
+	if !a.steered() && (!a.stale() || !choice) {
 		return nil
 	}
 	r := &result{evidence: fmt.Sprintf("%s of %s have changed since the last ANALYZE, so the planner may expect rows that are no longer waiting.",
 		count(float64(a.hot.ChangedSinceAnalyze), "row"), number(float64(a.hot.LiveRows)))}
-	if a.rightIndex() != nil {
+	if a.rightIndex() != nil || a.steered() {
 		r.fix = &Fix{Analyze: []*stats.Relation{a.table}}
 	}
 	return r
@@ -25,5 +26,20 @@ func staleStatistics(a *analysis) *result {
 
 func (a *analysis) stale() bool {
 	changed := float64(a.hot.ChangedSinceAnalyze)
-	return changed >= ManyDeadRows && changed >= staleShare*float64(a.hot.LiveRows)
+	return a.steered() || (changed >= ManyDeadRows && changed >= staleShare*float64(a.hot.LiveRows))
+}
+
+// steered reports whether the copy, with its fresh statistics, gets another plan than the real table.
+func (a *analysis) steered() bool { return a.Copy != nil && a.Copy.Steered }
+
+// outdated has a low bar, because a few rows that leave a rare state change its estimate many times over.
+func (a *analysis) outdated() *stats.PlanScan {
+	if a.hot.ChangedSinceAnalyze < manyRows || a.has(OldSnapshot, VacuumLag, IndexBloat, GenericPlan, HiddenPartialIndex) {
+		return nil
+	}
+	scan := &stats.PlanScan{Table: a.hot.Name}
+	if a.driver != nil {
+		scan.Indexes = []string{a.driver.Name}
+	}
+	return scan
 }

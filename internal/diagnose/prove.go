@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/human"
@@ -13,6 +14,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // maxQueriesTried bounds the queries of one function that are measured in search of the costly one.
@@ -29,7 +31,7 @@ type proof struct {
 func prove(ctx context.Context, f *report.Finding, s *subject, d advise.Diagnosis, options ProofOptions) {
 	p := &proof{finding: f, subject: s, site: s}
 	if err := p.run(ctx, d, options); err != nil {
-		f.Note("Not proved: %v", err)
+		f.Note("Not proved: %s", sentence(err))
 	}
 }
 
@@ -49,7 +51,7 @@ func (p *proof) run(ctx context.Context, d advise.Diagnosis, options ProofOption
 		if p.copied, err = box.Copy(ctx); err != nil {
 			return err
 		}
-		return p.onCopy(ctx, queries)
+		return p.onCopy(ctx, queries, sandbox.Observed{Pages: p.subject.Pages, Rows: p.subject.Rows, Outdated: d.Outdated})
 	})
 }
 
@@ -82,21 +84,23 @@ func (p *proof) runnable(d advise.Diagnosis) (positions []int, err error) {
 	return nil, cmp.Or(err, errors.New("the statement reads no table that can be copied"))
 }
 
-func (p *proof) onCopy(ctx context.Context, queries []int) error {
+func (p *proof) onCopy(ctx context.Context, queries []int, observed sandbox.Observed) error {
 	for _, note := range p.copied.Notes {
 		p.finding.Note("%s", note)
 	}
 	if err := p.copied.Profile(ctx, p.subject.Statement); err != nil {
 		return err
 	}
-	baseline, q, err := p.reproduce(ctx, queries)
+	baseline, q, err := p.reproduce(ctx, queries, observed)
 	if err != nil {
 		return err
 	}
 	e := p.subject.Evidence
-	e.Copy = &advise.CopyEvidence{Custom: baseline.Custom, Generic: baseline.Generic, FreshPages: p.copied.FreshPages(e.Catalog)}
+	e.Copy = &advise.CopyEvidence{Custom: baseline.Custom, Generic: baseline.Generic, Steered: baseline.Steered, FreshPages: p.copied.FreshPages(e.Catalog)}
 	if baseline.Reproduced() {
-		e.Copy.Query, e.Plan = q, &baseline.Plan
+		if e.Copy.Query = q; !baseline.Steered {
+			e.Plan = &baseline.Plan
+		}
 		if !p.subject.countersAgree {
 			e.Accesses, e.Pages = baseline.Accesses(e.Catalog), baseline.Pages
 		}
@@ -119,9 +123,9 @@ func (p *proof) onCopy(ctx context.Context, queries []int) error {
 }
 
 // reproduce returns the first query that costs on the copy what the statement does, or else the likeliest that ran.
-func (p *proof) reproduce(ctx context.Context, positions []int) (baseline *sandbox.Baseline, q *query.Query, err error) {
+func (p *proof) reproduce(ctx context.Context, positions []int, observed sandbox.Observed) (baseline *sandbox.Baseline, q *query.Query, err error) {
 	for _, i := range positions {
-		b, failure := p.copied.Reproduce(ctx, p.site.Statement.Queries[i], sandbox.Observed{Pages: p.subject.Pages, Rows: p.subject.Rows})
+		b, failure := p.copied.Reproduce(ctx, p.site.Statement.Queries[i], observed)
 		switch {
 		case failure != nil:
 			err = cmp.Or(err, failure)
@@ -156,6 +160,9 @@ func (p *proof) conclude(d advise.Diagnosis, b *sandbox.Baseline, result sandbox
 	}
 	switch best := result.Best; {
 	case best != nil:
+		if b.Steered || !b.Reproduced() { // the trial had fresh statistics
+			best.Fix = best.Fix.With(advise.Fix{Analyze: []*stats.Relation{d.Table}})
+		}
 		f.SetFix(d, best.Fix, true)
 		f.Fix.PagesAfter, f.Fix.SameResults, f.Fix.IndexBytes = &best.Pages, &result.SameResults, best.IndexBytes
 		switch {
@@ -202,4 +209,12 @@ func trialsOf(result sandbox.Result) (trials []report.Trial) {
 		trials = append(trials, trial)
 	}
 	return trials
+}
+
+// sentence ends an error with a full stop, unless it ends in SQL.
+func sentence(err error) string {
+	if text := err.Error(); !strings.HasSuffix(text, ";") {
+		return text + "."
+	}
+	return err.Error()
 }

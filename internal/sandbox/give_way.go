@@ -28,6 +28,10 @@ const (
 // givingWay runs use, and stops it as soon as any session waits for the sandbox's backend.
 func (s *Sandbox) givingWay(ctx context.Context, use func(context.Context) error) error {
 	return s.Server.WithDatabase(ctx, s.Database, func(watcher *postgres.Session) error {
+		// The first look shows that the watcher works, before there is anything to wait for.
+		if err := s.look(ctx, watcher); err != nil {
+			return err
+		}
 		working, stop := context.WithCancelCause(ctx)
 		defer stop(nil)
 		finished, watched := make(chan struct{}), make(chan error, 1)
@@ -48,26 +52,30 @@ func (s *Sandbox) givingWay(ctx context.Context, use func(context.Context) error
 }
 
 func (s *Sandbox) watch(ctx context.Context, watcher *postgres.Session, finished <-chan struct{}) error {
-	pid := []string{strconv.FormatInt(s.backend.pid, 10)}
-	ask := func(query postgres.Query) error {
-		ctx, cancel := context.WithTimeout(ctx, watchTime)
-		defer cancel()
-		return watcher.Read(ctx, query)
-	}
 	for ticks := time.Tick(watchEvery); ; {
 		select {
 		case <-finished:
 			return nil
 		case <-ticks:
 		}
-		waiting := false
-		if err := ask(postgres.Query{SQL: waitersSQL, Args: pid, Each: func(*postgres.Row) { waiting = true }}); err != nil {
-			return fmt.Errorf("stopped, because the connection that watches for waiting sessions failed: %w", err)
-		}
-		if waiting {
-			// Closing the connection cancels too, but only after a new handshake.
-			_ = ask(postgres.Query{SQL: cancelSQL, Args: pid})
-			return ErrGaveWay
+		if err := s.look(ctx, watcher); err != nil {
+			return err
 		}
 	}
+}
+
+// look cancels the sandbox's statement, and returns ErrGaveWay, if a session waits for it.
+func (s *Sandbox) look(ctx context.Context, watcher *postgres.Session) error {
+	ctx, cancel := context.WithTimeout(ctx, watchTime)
+	defer cancel()
+	pid, waiting := []string{strconv.FormatInt(s.backend.pid, 10)}, false
+	if err := watcher.Read(ctx, postgres.Query{SQL: waitersSQL, Args: pid, Each: func(*postgres.Row) { waiting = true }}); err != nil {
+		return fmt.Errorf("the second connection, which watches for sessions that wait for the first, failed: %s", err.Error())
+	}
+	if !waiting {
+		return nil
+	}
+	// Closing the connection cancels too, but only after a new handshake.
+	_ = watcher.Read(ctx, postgres.Query{SQL: cancelSQL, Args: pid})
+	return ErrGaveWay
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -21,7 +22,11 @@ const (
 )
 
 // Observed is what one call costs on the real tables.
-type Observed struct{ Pages, Rows float64 }
+type Observed struct {
+	Pages, Rows float64
+	// Outdated, if not nil, is how a table is read whose rows have changed since ANALYZE.
+	Outdated *stats.PlanScan
+}
 
 // A Baseline is a query on the copy, before any fix.
 type Baseline struct {
@@ -32,7 +37,12 @@ type Baseline struct {
 	// Guessed is set if values were guessed. Ambiguous is set if the guess also had to assume that few rows match.
 	Guessed, Ambiguous bool
 
+	// Steered is set if the copy costs that only when the planner is held to the real plan, which old statistics must have caused.
+	Steered bool
+
 	statement *statement
+	// steering has the settings that do so.
+	steering map[string]string
 	// cases are the sets of values that reproduce the cost.
 	cases [][]query.Value
 	// closest are the values of the run that came nearest.
@@ -77,7 +87,30 @@ func (c *Copy) Reproduce(ctx context.Context, q *query.Query, observed Observed)
 	if math.IsInf(r.nearest, 1) {
 		return nil, cmp.Or(r.failure, errors.New("no values were found with which the copy returns the observed rows"))
 	}
-	return r.Baseline, nil
+	if !r.Reproduced() && observed.Outdated != nil {
+		err = r.steer(ctx, *observed.Outdated)
+	}
+	return r.Baseline, err
+}
+
+// steer looks for the real plan, which the copy's fresh statistics do not lead to, by turning the other ways of reading off.
+func (r *reproduction) steer(ctx context.Context, real stats.PlanScan) error {
+	for _, off := range [][]string{{"seqscan"}, {"seqscan", "bitmapscan", "sort"}, {"indexscan", "indexonlyscan", "bitmapscan"}} {
+		settings := map[string]string{}
+		for _, kind := range off {
+			settings["enable_"+kind] = "off"
+		}
+		m, err := r.measure(ctx, r.statement, r.closest, custom, settings)
+		if err != nil {
+			return err
+		}
+		if r.distance(m.Pages) <= tolerance && slices.ContainsFunc(m.Scans, func(s stats.PlanScan) bool { return s.Table == real.Table && slices.Equal(s.Indexes, real.Indexes) }) {
+			r.Measurement, r.cases, r.steering = m, [][]query.Value{r.closest}, settings
+			r.Steered, r.Custom, r.Generic = true, true, len(r.statement.types) > 0
+			return nil
+		}
+	}
+	return nil
 }
 
 func (r *reproduction) search(ctx context.Context, slots []*slot) error {

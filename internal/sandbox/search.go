@@ -162,7 +162,7 @@ func (s *search) confirm(ctx context.Context, result *Result) error {
 		plan = lasting
 	}
 	return s.undone(ctx, func() error {
-		before, err := s.measure(ctx, st, values, plan, nil)
+		before, err := s.measure(ctx, st, values, plan, s.baseline.steering)
 		if err != nil {
 			return err
 		}

@@ -59,7 +59,11 @@ var valuesByType = map[string][]string{
 // byType returns values for a parameter that is compared with no column.
 func (t *target) byType(sqlType string) []string {
 	if element, isArray := strings.CutSuffix(sqlType, "[]"); isArray {
-		return []string{sqltext.Array(slices.Repeat(t.byType(element)[:min(len(t.byType(element)), 1)], 8))}
+		var arrays []string
+		for _, length := range []int{8, 2, 1, 32} {
+			arrays = append(arrays, sqltext.Array(slices.Repeat(t.byType(element)[:min(len(t.byType(element)), 1)], length)))
+		}
+		return arrays
 	}
 	for _, table := range t.Catalog.Roots() {
 		for _, column := range table.Columns {
@@ -119,7 +123,8 @@ func (c *Copy) options(ctx context.Context, st *statement, param int) (options [
 		return options, nil
 	}
 	values := c.byType(sqlType)
-	if p.Test == nil { // it is in no condition, so any value will do
+	// Outside a condition any value will do, but an array's length says how often a table is probed.
+	if p.Test == nil && !strings.HasSuffix(sqlType, "[]") {
 		values = values[:min(len(values), 1)]
 	}
 	for _, value := range values {

@@ -1,0 +1,1 @@
+SELECT count(*) AS count_1 FROM engine.flow_runs WHERE engine.flow_runs.channel = $1 AND engine.flow_runs.throttled = true AND engine.flow_runs.outcome != $2 AND engine.flow_runs.began_ms > EXTRACT(epoch FROM now()) * 1000 - $3::INTEGER

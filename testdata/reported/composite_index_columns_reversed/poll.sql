@@ -1,0 +1,1 @@
+SELECT i."Ordinal", i."Target", i."Content" FROM "MailboxItem" AS i INNER JOIN "Mailbox" AS m ON i."MailboxId" = m."MailboxId" WHERE m."MailboxId" = $1 AND m."ClosedOn" IS NULL AND i."Ordinal" > $2 ORDER BY i."Ordinal" LIMIT $3

@@ -1,0 +1,1 @@
+SELECT * FROM watch.take_due($1, $2)

@@ -1,0 +1,10 @@
+CREATE SCHEMA watch;
+CREATE TABLE watch.probes (id bigserial PRIMARY KEY, bundle int NOT NULL, run_on timestamptz NOT NULL, muted boolean NOT NULL DEFAULT false, rule text NOT NULL);
+INSERT INTO watch.probes (bundle, run_on, rule) SELECT g % 4096, CASE WHEN g % 16 IN (2, 11) THEN now() - interval '1 hour' ELSE now() + interval '90 days' END - (g * 7919::bigint % 86400) * interval '1 s', repeat('r', 90) FROM generate_series(1, 120000) g;
+CREATE INDEX probes_tick ON watch.probes (run_on);
+CREATE FUNCTION watch.take_due(shard int, most int) RETURNS SETOF bigint LANGUAGE plpgsql AS $$ BEGIN RETURN QUERY UPDATE watch.probes SET run_on = now() + interval '5 min' WHERE id = ANY (ARRAY(SELECT p.id FROM watch.probes p WHERE p.run_on <= now() AND p.bundle % 16 = shard AND NOT p.muted ORDER BY p.run_on LIMIT most FOR UPDATE SKIP LOCKED)) RETURNING id; END $$;
+GRANT USAGE ON SCHEMA watch TO PUBLIC;
+GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA watch TO PUBLIC;
+GRANT USAGE ON ALL SEQUENCES IN SCHEMA watch TO PUBLIC;
+SELECT pg_stat_force_next_flush();
+VACUUM ANALYZE watch.probes;

@@ -1,0 +1,1 @@
+SELECT wakeup.id AS wakeup_id, task_try.id AS task_try_id FROM wakeup JOIN task_try ON wakeup.id = task_try.wakeup_id WHERE task_try.status = 'parked' AND wakeup.watcher_id = 2 ORDER BY coalesce(task_try.heft, 0) DESC, wakeup.id

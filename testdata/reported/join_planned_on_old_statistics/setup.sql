@@ -1,0 +1,13 @@
+CREATE TABLE wakeup (id int PRIMARY KEY, watcher_id int, recipe text NOT NULL);
+CREATE TABLE task_try (id bigserial PRIMARY KEY, pipeline varchar(120) NOT NULL, status varchar(20) NOT NULL, wakeup_id int, heft int, env text NOT NULL) WITH (autovacuum_enabled = false);
+INSERT INTO wakeup SELECT g, g % 2 + 1, 'sensor.file' FROM generate_series(1, 150) g;
+INSERT INTO task_try (pipeline, status, wakeup_id, heft, env) SELECT 'load_' || g % 300, 'parked', g % 150 + 1, g % 7, repeat('e', 120) FROM generate_series(1, 60000) g;
+CREATE INDEX task_try_status ON task_try (status);
+GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO PUBLIC;
+GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO PUBLIC;
+SELECT pg_stat_force_next_flush();
+VACUUM ANALYZE wakeup;
+VACUUM ANALYZE task_try;
+UPDATE task_try SET status = 'passed', wakeup_id = NULL;
+SELECT pg_stat_force_next_flush();
+VACUUM task_try;

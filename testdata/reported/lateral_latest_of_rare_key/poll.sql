@@ -1,0 +1,1 @@
+SELECT e.name, latest.verdict, latest.ended_at FROM unnest($1::text[]) AS e(name) LEFT JOIN LATERAL (SELECT f.verdict, f.ended_at FROM firings f WHERE f.entry = e.name ORDER BY f.id DESC LIMIT 1) AS latest ON true

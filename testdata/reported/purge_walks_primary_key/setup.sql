@@ -1,0 +1,13 @@
+CREATE SCHEMA clockwork;
+CREATE TABLE clockwork.timers (id uuid PRIMARY KEY, title text NOT NULL, every interval NOT NULL, fires_at timestamptz NOT NULL, retired_at timestamptz, spec json NOT NULL);
+INSERT INTO clockwork.timers SELECT md5(g::text)::uuid, 'sync:' || g, interval '1 hour', now() + g * interval '1 s', CASE WHEN g % 100 = 0 THEN now() - interval '80 days' + g * interval '1 min' END, json_build_object('p', repeat('p', 70)) FROM generate_series(1, 60000) g;
+CREATE INDEX timers_next ON clockwork.timers (fires_at) WHERE retired_at IS NULL;
+GRANT USAGE ON SCHEMA clockwork TO PUBLIC;
+GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA clockwork TO PUBLIC;
+GRANT USAGE ON ALL SEQUENCES IN SCHEMA clockwork TO PUBLIC;
+SELECT pg_stat_force_next_flush();
+VACUUM ANALYZE clockwork.timers;
+DELETE FROM clockwork.timers WHERE retired_at < now() - interval '30 days' AND title <> '';
+UPDATE clockwork.timers SET retired_at = now() - interval '1 day' WHERE title LIKE 'sync:%077';
+SELECT pg_stat_force_next_flush();
+VACUUM clockwork.timers;

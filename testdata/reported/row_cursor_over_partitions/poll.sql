@@ -1,0 +1,1 @@
+SELECT stream, revision, writer_xid, pos, fact FROM journal WHERE realm = $1 AND writer_xid < pg_snapshot_xmin(pg_current_snapshot()) AND (writer_xid, pos) > ($2::xid8, $3::bigint) ORDER BY writer_xid, pos LIMIT $4

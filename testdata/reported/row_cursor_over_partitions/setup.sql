@@ -1,0 +1,11 @@
+CREATE TABLE journal (realm text NOT NULL, stream text NOT NULL, revision int NOT NULL, writer_xid xid8 NOT NULL, pos bigint NOT NULL, fact jsonb NOT NULL, PRIMARY KEY (stream, revision, realm)) PARTITION BY LIST (realm);
+CREATE TABLE journal_main PARTITION OF journal FOR VALUES IN ('main') PARTITION BY HASH (stream);
+CREATE TABLE journal_main_0 PARTITION OF journal_main FOR VALUES WITH (MODULUS 3, REMAINDER 0);
+CREATE TABLE journal_main_1 PARTITION OF journal_main FOR VALUES WITH (MODULUS 3, REMAINDER 1);
+CREATE TABLE journal_main_2 PARTITION OF journal_main FOR VALUES WITH (MODULUS 3, REMAINDER 2);
+CREATE TABLE journal_rest PARTITION OF journal DEFAULT;
+INSERT INTO journal SELECT CASE WHEN g % 25 = 1 THEN 'trial' ELSE 'main' END, 'cart-' || g % 6000, g / 6000, (200 + g / 300)::text::xid8, g, jsonb_build_object('sku', g % 811, 'memo', repeat('m', 60)) FROM generate_series(1, 120000) g;
+GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO PUBLIC;
+GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO PUBLIC;
+SELECT pg_stat_force_next_flush();
+VACUUM ANALYZE journal;

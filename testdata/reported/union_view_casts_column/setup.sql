@@ -1,0 +1,14 @@
+CREATE SCHEMA crawl;
+CREATE TABLE crawl.fetches_new (id bigint PRIMARY KEY, standing text NOT NULL, try_after timestamptz NOT NULL, address text NOT NULL);
+CREATE TABLE crawl.fetches_old (id int PRIMARY KEY, standing_code smallint NOT NULL, try_after timestamptz NOT NULL, address varchar(1024) NOT NULL);
+INSERT INTO crawl.fetches_old SELECT g, CASE WHEN g % 30 = 0 THEN 3 ELSE 2 END, now() - interval '30 days' - g * interval '5 s', 'feed/' || repeat(md5(g::text), 3) FROM generate_series(1, 110000) g;
+INSERT INTO crawl.fetches_new SELECT 110000 + g, CASE WHEN g % 30 = 0 THEN 'lost' ELSE 'stored' END, now() - g * interval '5 s', 'feed/' || repeat(md5(g::text), 3) FROM generate_series(1, 30000) g;
+CREATE INDEX fetches_old_standing ON crawl.fetches_old (standing_code, try_after);
+CREATE INDEX fetches_new_standing ON crawl.fetches_new (standing, try_after);
+CREATE VIEW crawl.fetches AS SELECT id, standing, try_after, address FROM crawl.fetches_new UNION ALL SELECT id::bigint, CASE standing_code WHEN 1 THEN 'wanted' WHEN 2 THEN 'stored' ELSE 'lost' END, try_after, address::text FROM crawl.fetches_old;
+GRANT USAGE ON SCHEMA crawl TO PUBLIC;
+GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA crawl TO PUBLIC;
+GRANT USAGE ON ALL SEQUENCES IN SCHEMA crawl TO PUBLIC;
+SELECT pg_stat_force_next_flush();
+VACUUM ANALYZE crawl.fetches_old;
+VACUUM ANALYZE crawl.fetches_new;
