@@ -63,7 +63,7 @@ dist: need-go ## Build archives, Debian packages and checksums into dist/; PLATF
 test-dist: dist ## Run the demo from the archive, the package and go install, and import the public packages
 	VERSION='$(VERSION)' scripts/test-dist.sh
 
-soak: build ## Make 2,000 scrapes under churn and restarts, and require flat memory
+soak: build ## Make 2,000 scrapes under churn with flat memory, prove on a 2 GB table, and check the cases' reference fixes
 	scripts/tools.sh postgresql
 	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags soak -count=1 -timeout=20m -v -run TestSoak ./e2e
 

@@ -54,6 +54,9 @@ func (a *analysis) settingScope(setting Setting) string {
 	if f := a.scan.Query.Function; f != nil {
 		return fmt.Sprintf("With %s, all the statements in %s %s.", setting.Name, f.Name, effect)
 	}
+	if setting == CustomPlans && (a.Copy == nil || a.Copy.Custom) {
+		effect += ". If the poller's driver never prepares statements, leave the setting out"
+	}
 	return fmt.Sprintf("%s applies only to new connections, so the poller must reconnect. From then on, all of role %s's statements %s.", setting.Name, quote(a.Role), effect)
 }
 

@@ -2,10 +2,11 @@ package cli
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kingpin/v2"
 	"golang.org/x/term"
@@ -16,29 +17,36 @@ import (
 // A printable is a report. It is printed as JSON as it is, and otherwise as its document.
 type printable interface{ Document() *document.Document }
 
+// formats are the values of --format.
+var formats = map[string]func(io.Writer, printable) error{
+	"text": func(w io.Writer, r printable) error {
+		_, err := io.WriteString(w, r.Document().Text(showsColour(w)))
+		return err
+	},
+	"markdown": func(w io.Writer, r printable) error {
+		_, err := io.WriteString(w, r.Document().Markdown())
+		return err
+	},
+	"json": func(w io.Writer, r printable) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(r)
+	},
+}
+
 // formatFlag returns the function that prints a report in the chosen format.
 func formatFlag(cmd *kingpin.CmdClause) func(io.Writer, printable) error {
+	names := slices.Sorted(maps.Keys(formats))
+	choices := strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 	var format string
-	parsedFlag(cmd, "format", "text, json or markdown.", "text", "text, json or markdown", &format, func(text string) (string, error) {
-		if !slices.Contains([]string{"text", "json", "markdown"}, text) {
+	parsedFlag(cmd, "format", choices+".", "text", choices, &format, func(text string) (string, error) {
+		if formats[text] == nil {
 			return "", os.ErrInvalid
 		}
 		return text, nil
 	})
-	return func(w io.Writer, r printable) (err error) {
-		switch format {
-		case "json":
-			encoder := json.NewEncoder(w)
-			encoder.SetIndent("", "  ")
-			encoder.SetEscapeHTML(false)
-			return encoder.Encode(r)
-		case "markdown":
-			_, err = fmt.Fprint(w, r.Document().Markdown())
-		default:
-			_, err = fmt.Fprint(w, r.Document().Text(showsColour(w)))
-		}
-		return err
-	}
+	return func(w io.Writer, r printable) error { return formats[format](w, r) }
 }
 
 func showsColour(w io.Writer) bool {
