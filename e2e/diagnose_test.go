@@ -144,9 +144,9 @@ func TestProvingTouchesNothingReal(t *testing.T) {
 		"SELECT id FROM outbox WHERE topic = 't1' FOR UPDATE":      1,
 		"INSERT INTO outbox (topic) VALUES ('new')":                0,
 		"SELECT bare()":                        1,
-		"SELECT qualified()":                   2,
+		"SELECT qualified()":                   1,
 		"SELECT dynamic() FROM outbox LIMIT 1": 2,
-		"SELECT sly()":                         2,
+		"SELECT sly()":                         1,
 		"SELECT nextval('outbox_id_seq'), setval('outbox_id_seq', 1) FROM outbox LIMIT 1": 2,
 	} {
 		output, code := run(t, nil, "explain", "--prove", "--dsn", pg.DSN("postgres"), writeFile(t, "query.sql", sql))

@@ -48,7 +48,7 @@ func TestSafetyAProofLeavesNoValueInPgStatStatements(t *testing.T) {
 	t.Parallel()
 	db := newAppDatabase(t, startSafetyServer(t), "shop", createJobs...)
 	db.eachTracking(t, everyTracking, func(t *testing.T, role string) {
-		report := db.prove(t, role, "SELECT id FROM jobs WHERE state = 'canary-literal' AND body <> $1", "--param=canary-param")
+		report := db.prove(t, role, "SELECT id FROM jobs WHERE state = 'ready' AND body <> 'canary-literal' AND body <> $1", "--param=canary-param")
 		if left := text(t, db.admin, `SELECT coalesce(string_agg(query, E'\n'), '')`+entriesOf(role)+" AND query LIKE '%canary%'"); left != "" {
 			t.Errorf("values are left in:\n%s", left)
 		}
@@ -68,7 +68,9 @@ func TestSafetyAProofAddsNoEntryForEachPartition(t *testing.T) {
 		if entries := number(t, db, "SELECT count(*)"+entriesOf(role)); entries > partitions/2 {
 			t.Errorf("%.0f entries for %d partitions", entries, partitions)
 		}
-		if len(report.Findings) != 1 || report.Findings[0].Fix.CopiedRows == 0 {
+		// A role that cannot keep the copy's statements out is told how to.
+		refused := role != superuserRole && strings.Contains(report.output, "SET pg_stat_statements.track")
+		if tracksAll := strings.Contains(t.Name(), "track=all"); len(report.Findings) != 1 || (report.Findings[0].Fix.CopiedRows == 0) != (refused && tracksAll) {
 			t.Errorf("no copy was measured; exit %d:\n%.2000s", report.exitCode, report.output)
 		}
 	})

@@ -48,6 +48,9 @@ func readStatement(ctx context.Context, session *postgres.Session, catalog *stat
 			break
 		}
 	}
+	if err := session.ReadDenials(ctx, catalog); err != nil {
+		return nil, err
+	}
 	catalog.IndexNames, err = session.NamesLike(ctx, r.tables, advise.AdvisedNames)
 	return statement, err
 }

@@ -110,6 +110,10 @@ func (e *explanation) readCatalogs(ctx context.Context, session *postgres.Sessio
 
 // runnable returns the queries to measure: the statement, or the queries inside the functions that it calls.
 func (e *explanation) runnable() (queries []*query.Query) {
+	if err := sandbox.CheckOwners(e.Statement, e.Catalog); err != nil {
+		e.unmeasured = fmt.Errorf("it is not safe to run: %w", err)
+		return nil
+	}
 	if gaps := e.Statement.Gaps; len(gaps) > 0 {
 		e.unmeasured = errors.New(gaps[0])
 	}

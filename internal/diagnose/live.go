@@ -140,7 +140,7 @@ func (l *liveDiagnosis) read(ctx context.Context, s monitor.Statement) (*subject
 // withPlan diagnoses again with the server's plan. The counters are enough without it, so a failure is not reported.
 func (l *liveDiagnosis) withPlan(ctx context.Context, s *subject, d advise.Diagnosis) advise.Diagnosis {
 	const planTime = 5 * time.Second
-	if sandbox.Check(d.Scan.Query, s.Catalog) != nil {
+	if sandbox.Check(d.Scan.Query, s.Catalog) != nil || sandbox.CheckOwners(s.Statement, s.Catalog) != nil {
 		return d
 	}
 	err := sandbox.Open(ctx, s.sandbox(sandbox.Limits{Timeout: planTime}), func(ctx context.Context, box *sandbox.Sandbox) error {

@@ -139,6 +139,7 @@ func TestOtherKindsOfFix(t *testing.T) {
 			execute(t, admin, slices.Concat(queue, c.setUp)...)
 			flush(t, b.Postgres, admin, "marker")
 			execute(t, admin, "VACUUM ANALYZE")
+			flush(t, b.Postgres, admin, "marker")
 			result, err := b.explain(c.poll)
 			f := only(t, result, err, c.cause)
 			if f.Fix == nil || proved(f) != c.proved || !strings.Contains(dumpFix(f.Fix), c.fix) {
@@ -149,5 +150,26 @@ func TestOtherKindsOfFix(t *testing.T) {
 				t.Errorf("%v pages after %s", after, dump(f))
 			}
 		})
+	}
+}
+
+func TestAnOwnerIsNotLentOurRights(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", append(slices.Clone(queue), "CREATE ROLE app", "CREATE VIEW shown AS SELECT id FROM jobs", "ALTER VIEW shown OWNER TO app",
+		`CREATE FUNCTION peek() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM jobs); END'`, "ALTER FUNCTION peek OWNER TO app",
+		`CREATE FUNCTION listed() RETURNS SETOF bigint STABLE LANGUAGE sql AS 'SELECT id FROM jobs'`, "ALTER FUNCTION listed OWNER TO app")...)
+	asSuperuser := func(o *ExplainOptions) { o.Credentials.DSN = b.DSN("postgres") }
+	polls := []string{"SELECT peek()", "SELECT * FROM listed()", "DELETE FROM shown"}
+	for _, poll := range polls {
+		if _, err := b.explain(poll, asSuperuser); err == nil || !strings.Contains(err.Error(), "its owner may not read") {
+			t.Errorf("%s: %v", poll, err)
+		}
+	}
+	b.Exec(t, "postgres", "GRANT SELECT ON jobs TO app")
+	for _, poll := range polls {
+		if result, err := b.explain(poll, asSuperuser); err != nil || len(result.Findings) != 1 {
+			t.Errorf("%s, after the grant: %v", poll, err)
+		}
 	}
 }

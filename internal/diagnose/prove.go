@@ -57,6 +57,9 @@ func (p *proof) run(ctx context.Context, d advise.Diagnosis, options ProofOption
 
 // runnable returns the positions of the queries that may be run, the likeliest to be costly first.
 func (p *proof) runnable(d advise.Diagnosis) (positions []int, err error) {
+	if err := sandbox.CheckOwners(p.site.Statement, p.site.Catalog); err != nil {
+		return nil, err
+	}
 	for i, q := range p.subject.Statement.Queries {
 		if len(q.Scans) == 0 || i >= len(p.site.Statement.Queries) {
 			continue

@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
@@ -10,7 +12,7 @@ import (
 // The size and pg_get_* functions take ACCESS SHARE for a moment, so these are for the commands, never for a scrape.
 // Each looks its rows up by key, so that the cost is linear in the partitions.
 const (
-	relationsSQL = `SELECT c.oid, (SELECT min(inhparent::int8) FROM pg_inherits WHERE inhrelid = c.oid), n.nspname, c.relname, c.relkind,
+	relationsSQL = `SELECT c.oid, (SELECT min(inhparent::int8) FROM pg_inherits WHERE inhrelid = c.oid), c.relowner, n.nspname, c.relname, c.relkind,
 		CASE c.relkind WHEN 'p' THEN pg_get_partkeydef(c.oid) END, pg_get_expr(c.relpartbound, c.oid),
 		CASE c.relkind WHEN 'v' THEN pg_get_viewdef(c.oid) END, to_json(c.reloptions)::text,
 		pg_relation_size(c.oid) / block, pg_relation_size(nullif(c.reltoastrelid, 0)) / block, c.relallvisible::float8 / greatest(c.relpages, 1),
@@ -55,7 +57,7 @@ func (s *Session) Relations(ctx context.Context, oids []stats.OID) ([]*stats.Rel
 	err := s.Read(ctx,
 		Query{SQL: relationsSQL, Args: args, Each: func(r *Row) {
 			relation := &stats.Relation{
-				OID: r.OID(), Parent: r.OID(), Name: sqltext.Name{Schema: r.Text(), Name: r.Text()}, Kind: r.Text(),
+				OID: r.OID(), Parent: r.OID(), Owner: r.OID(), Name: sqltext.Name{Schema: r.Text(), Name: r.Text()}, Kind: r.Text(),
 				PartitionKey: r.Text(), Bound: r.Text(), ViewSQL: r.Text(), Options: r.Texts(),
 				Pages: r.Int(), ToastPages: r.Int(), AllVisible: r.Float(), LiveRows: r.Int(), DeadRows: r.Int(), ChangedSinceAnalyze: r.Int(),
 				Updates: r.Int(), HOTUpdates: r.Int(), LastVacuum: r.Time(), AutovacuumOff: r.Bool(), CanSelect: r.Bool(),
@@ -128,4 +130,27 @@ func (s *Session) PublicCatalogs(ctx context.Context, names []sqltext.Name) (fou
 		found = append(found, sqltext.Name{Schema: r.Text(), Name: r.Text()})
 	}})
 	return found, err
+}
+
+const deniedSQL = `SELECT relation, role FROM unnest($1::oid[]) relation, unnest($2::oid[]) role
+	WHERE NOT has_any_column_privilege(role, relation, 'SELECT, INSERT')`
+
+// ReadDenials sets DeniedTo for each of a catalog's relations.
+func (s *Session) ReadDenials(ctx context.Context, catalog *stats.Catalog) error {
+	relations, owners := map[stats.OID]*stats.Relation{}, map[stats.OID]bool{}
+	for _, r := range catalog.Relations {
+		if relations[r.OID] = r; r.ViewSQL != "" {
+			owners[r.Owner] = true
+		}
+	}
+	for _, f := range catalog.Functions {
+		if f.SQL != "" {
+			owners[f.Owner] = true
+		}
+	}
+	args := []string{IntArray(slices.Collect(maps.Keys(relations))), IntArray(slices.Collect(maps.Keys(owners)))}
+	return s.Read(ctx, Query{SQL: deniedSQL, Args: args, Each: func(r *Row) {
+		relation := relations[r.OID()]
+		relation.DeniedTo = append(relation.DeniedTo, r.OID())
+	}})
 }

@@ -31,8 +31,8 @@ type Catalog struct {
 // A Relation is the definition and the state of a table or a view.
 type Relation struct {
 	// Parent is zero unless the relation is a partition or inherits.
-	OID, Parent OID
-	Name        sqltext.Name
+	OID, Parent, Owner OID
+	Name               sqltext.Name
 	// Kind is pg_class.relkind.
 	Kind string
 	// PartitionKey, Bound and ViewSQL are SQL, or empty.
@@ -48,6 +48,8 @@ type Relation struct {
 	LastVacuum          time.Time
 
 	AutovacuumOff, CanSelect bool
+	// DeniedTo has those owners of the catalog's functions and views that may not use it.
+	DeniedTo []OID
 
 	// Columns of a partition are those of its root.
 	Columns []*Column
@@ -108,7 +110,8 @@ type IndexDefinition struct {
 
 // A Function is a row of pg_proc.
 type Function struct {
-	Name sqltext.Name
+	Name  sqltext.Name
+	Owner OID
 	// Signature names it for ALTER ROUTINE.
 	Signature, Language string
 	// Volatility is pg_proc.provolatile.
