@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -17,8 +18,11 @@ type body struct {
 	// arguments are the names of the input arguments, and defaults their defaults or nil.
 	arguments []string
 	defaults  []*pg.Node
-	// variables has the declared type of each PL/pgSQL variable.
+	// positions has the input argument, or -1, at each place of a call.
+	positions []int
+	// variables has the declared type of each PL/pgSQL variable. types also has those of the variables that others shadow.
 	variables map[string]string
+	types     []string
 	// queries has each statement and expression, the latter as a SELECT.
 	queries []bodyQuery
 	// commands are the kinds of PL/pgSQL statement in it, such as "raise".
@@ -27,6 +31,8 @@ type body struct {
 	hasRecords bool
 	// runsDynamicQuery is set by any form of EXECUTE.
 	runsDynamicQuery bool
+
+	budget *budget
 }
 
 type bodyQuery struct {
@@ -35,8 +41,8 @@ type bodyQuery struct {
 }
 
 // readBody parses a CREATE FUNCTION or CREATE PROCEDURE in SQL or PL/pgSQL.
-func readBody(definition, language string) (*body, error) {
-	tree, err := parse(definition)
+func readBody(definition, language string, work *budget) (*body, error) {
+	tree, err := work.parse(definition)
 	if err != nil {
 		return nil, err
 	}
@@ -44,12 +50,15 @@ func readBody(definition, language string) (*body, error) {
 	if create == nil {
 		return nil, errors.New("the text is not a CREATE FUNCTION")
 	}
-	b := &body{variables: map[string]string{}}
+	b := &body{variables: map[string]string{}, budget: work}
 	for _, node := range create.Parameters {
 		p := node.GetFunctionParameter()
 		if p.Mode == pg.FunctionParameterMode_FUNC_PARAM_OUT || p.Mode == pg.FunctionParameterMode_FUNC_PARAM_TABLE {
-			b.variables[p.Name] = ""
+			if b.variables[p.Name] = ""; create.IsProcedure {
+				b.positions = append(b.positions, -1)
+			}
 		} else {
+			b.positions = append(b.positions, len(b.arguments))
 			b.arguments, b.defaults = append(b.arguments, p.Name), append(b.defaults, p.Defexpr)
 		}
 	}
@@ -75,7 +84,8 @@ func readBody(definition, language string) (*body, error) {
 }
 
 func (b *body) addQuery(text string) error {
-	tree, err := parse(text)
+	b.budget.spend(visitsPerParse)
+	tree, err := b.budget.parse(text)
 	if err == nil {
 		b.queries = append(b.queries, bodyQuery{text, tree})
 	}
@@ -93,52 +103,86 @@ func (b *body) addStandardBody(node *pg.Node) {
 	case node.GetReturnStmt() != nil:
 		b.addStandardBody(selectNode(&pg.SelectStmt{TargetList: targets(node.GetReturnStmt().Returnval)}))
 	default:
+		b.budget.spend(visitsPerParse + 2*size(node))
 		text, _ := deparse(node)
 		b.queries = append(b.queries, bodyQuery{text, node})
 	}
 }
 
+// standInSchema starts every stand-in type. Nobody writes it so, which gives away one that has landed in a query.
+const standInSchema = `"pg_catalog" . `
+
 // readPLpgSQL first replaces every type, because the parser knows none outside pg_catalog.
-func (b *body) readPLpgSQL(create *pg.CreateFunctionStmt, source *pg.String) (err error) {
-	if err := checkSize(source.Sval); err != nil {
+func (b *body) readPLpgSQL(create *pg.CreateFunctionStmt, source *pg.String) error {
+	if err := b.budget.spendOnText(source.Sval); err != nil {
 		return err
 	}
 	tokens := sqltext.Tokens(source.Sval)
-	standIn := func(variable string) string {
-		for i, t := range tokens[:max(len(tokens)-1, 0)] {
-			if t.IsName() && t.Name() == variable && (tokens[i+1].Is(".") || tokens[i+1].Is("[")) {
-				b.hasRecords = b.hasRecords || tokens[i+1].Is(".")
-				return map[bool]string{true: "record", false: "text[]"}[tokens[i+1].Is(".")]
-			}
+	// The parser copies all its JSON so far after each statement and variable.
+	const copiedPerVisit = 1000
+	parts := len(tokens) + 4*len(create.Parameters)
+	b.budget.spend(parts * (4*parts + len(source.Sval)) / copiedPerVisit)
+	usedAs := map[string]string{}
+	for i, t := range tokens[:max(len(tokens)-1, 0)] {
+		if next := tokens[i+1]; t.IsName() && usedAs[t.Name()] == "" && (next.Is(".") || next.Is("[")) {
+			usedAs[t.Name()] = map[bool]string{true: "record", false: "text[]"}[next.Is(".")]
 		}
-		return "text"
 	}
+	standIn := func(variable string) string {
+		b.budget.spend(visitsPerParse)
+		b.hasRecords = b.hasRecords || usedAs[variable] == "record"
+		return standInSchema + cmp.Or(usedAs[variable], "text")
+	}
+	replaceSignature(create, standIn)
+	source.Sval = b.replaceDeclaredTypes(source.Sval, tokens, standIn)
+	tree, err := parsePLpgSQL(create)
+	if err != nil {
+		return err
+	}
+	if err := b.collect(tree); err != nil {
+		return err
+	}
+	// A column named "declare" would otherwise hide the code that follows it.
+	if slices.ContainsFunc(b.queries, func(q bodyQuery) bool { return strings.Contains(q.text, standInSchema) }) {
+		return errors.New("its declarations could not be told from its code")
+	}
+	return nil
+}
+
+// replaceSignature keeps the result's type in step with a lone OUT argument, as the parser demands.
+func replaceSignature(create *pg.CreateFunctionStmt, standIn func(string) string) {
+	var outputs []*pg.TypeName
 	for _, node := range create.Parameters {
 		p := node.GetFunctionParameter()
-		if p.Mode != pg.FunctionParameterMode_FUNC_PARAM_VARIADIC {
-			typed, _ := parseExpression("NULL::" + standIn(p.Name))
-			p.ArgType = typed.GetTypeCast().GetTypeName()
+		typed, _ := parseExpression("NULL::" + standIn(p.Name))
+		switch p.ArgType = typed.GetTypeCast().GetTypeName(); p.Mode {
+		case pg.FunctionParameterMode_FUNC_PARAM_VARIADIC: // the parser knows no array type
+			p.Mode = pg.FunctionParameterMode_FUNC_PARAM_IN
+		case pg.FunctionParameterMode_FUNC_PARAM_OUT, pg.FunctionParameterMode_FUNC_PARAM_INOUT, pg.FunctionParameterMode_FUNC_PARAM_TABLE:
+			outputs = append(outputs, p.ArgType)
 		}
 	}
-	if returns := create.ReturnType; returns != nil && len(returns.Names) > 1 && nameOf(returns.Names).Schema != "pg_catalog" {
+	switch returns := create.ReturnType; {
+	case returns == nil:
+	case len(outputs) == 1:
+		create.ReturnType = &pg.TypeName{Names: outputs[0].Names, ArrayBounds: outputs[0].ArrayBounds, Setof: returns.Setof}
+	case len(returns.Names) > 1 && nameOf(returns.Names).Schema != "pg_catalog":
 		returns.Names = nameNodes("text")
 	}
-	source.Sval = b.replaceDeclaredTypes(source.Sval, tokens, standIn)
+}
 
+func parsePLpgSQL(create *pg.CreateFunctionStmt) (tree any, err error) {
 	defer recoverAs(&err)
 	definition, err := deparse(&pg.Node{Node: &pg.Node_CreateFunctionStmt{CreateFunctionStmt: create}})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	text, err := pg.ParsePlPgSqlToJSON(definition)
 	if err != nil {
-		return syntaxError(err)
+		return nil, syntaxError(err)
 	}
-	var tree any
-	if err := json.Unmarshal([]byte(text), &tree); err != nil {
-		return err
-	}
-	return b.collect(tree)
+	err = json.Unmarshal([]byte(text), &tree)
+	return tree, err
 }
 
 // replaceDeclaredTypes records each variable between DECLARE and BEGIN, and gives it a stand-in type.
@@ -148,15 +192,22 @@ func (b *body) replaceDeclaredTypes(source string, tokens []sqltext.Token, stand
 	for i := 0; i < len(tokens); i++ {
 		switch t := tokens[i]; {
 		case t.Is("declare") || t.Is("begin"):
-			declaring = t.Is("declare")
+			declaring = t.Is("declare") && (i == 0 || (!tokens[i-1].Is(".") && !tokens[i-1].Is("as")))
+		case t.Is("for") && i+2 < len(tokens) && tokens[i+2].Is("in"): // a loop declares its own counter
+			if _, declared := b.variables[tokens[i+1].Name()]; !declared {
+				b.variables[tokens[i+1].Name()] = ""
+			}
 		case declaring && t.IsName():
-			rest := tokens[i+1:]
-			declaration := rest[:max(slices.IndexFunc(rest, func(t sqltext.Token) bool { return t.Is(";") }), 0)]
+			declaration := tokens[i+1:]
+			if end := slices.IndexFunc(declaration, func(t sqltext.Token) bool { return t.Is(";") }); end >= 0 {
+				declaration = declaration[:end]
+			}
 			i += len(declaration) + 1
+			b.variables[t.Name()] = ""
 			if typed := declaredType(declaration); len(typed) > 0 {
 				from := source[typed[0].Start:typed[len(typed)-1].End()]
-				b.variables[t.Name()] = from
-				rewrites = append(rewrites, &Rewrite{From: from, To: standIn(t.Name()), start: typed[0].Start})
+				b.variables[t.Name()], b.types = from, append(b.types, from)
+				rewrites = append(rewrites, &Rewrite{From: from, To: " " + standIn(t.Name()) + " ", start: typed[0].Start})
 			}
 		}
 	}
@@ -168,13 +219,15 @@ func declaredType(declaration []sqltext.Token) []sqltext.Token {
 	if len(declaration) > 0 && declaration[0].Is("constant") {
 		declaration = declaration[1:]
 	}
-	for i, t := range declaration {
-		switch {
-		case t.Is("cursor") || t.Is("refcursor") || t.Is("alias"):
-			return nil
-		case t.Is(":=") || t.Is("=") || t.Is("default") || t.Is("not"):
-			return declaration[:i]
-		}
+	if end := slices.IndexFunc(declaration, func(t sqltext.Token) bool { return t.Is(":=") || t.Is("=") || t.Is("default") || t.Is("not") }); end >= 0 {
+		declaration = declaration[:end]
+	}
+	switch n := len(declaration); {
+	case n == 1 && declaration[0].Is("refcursor"), n == 3 && declaration[0].Is("pg_catalog") && declaration[2].Is("refcursor"):
+		return nil
+	case n > 1 && !declaration[1].Is(".") && slices.ContainsFunc([]string{"alias", "cursor", "scroll", "no"}, declaration[0].Is) &&
+		slices.ContainsFunc(declaration, func(t sqltext.Token) bool { return t.Is("for") || t.Is("is") }):
+		return nil
 	}
 	return declaration
 }
@@ -189,6 +242,7 @@ func (b *body) collect(tree any) error {
 			}
 		}
 	case map[string]any:
+		b.budget.spend(2 * len(node))
 		for _, key := range slices.Sorted(maps.Keys(node)) {
 			if command, ok := strings.CutPrefix(key, "PLpgSQL_stmt_"); ok {
 				b.commands = append(b.commands, command)

@@ -8,36 +8,83 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// isGrouped reports whether a block's result has other rows than its tables do.
-func (r *reader) isGrouped(block *pg.SelectStmt) bool {
-	grouped := len(block.GroupClause) > 0 || block.HavingClause != nil || slices.ContainsFunc(block.DistinctClause, func(n *pg.Node) bool { return n.GetNode() != nil })
+// aggregates returns the calls of aggregates and window functions in a block's select list.
+func (r *reader) aggregates(block *pg.SelectStmt) (calls []*pg.FuncCall) {
 	for _, target := range block.TargetList {
 		eachOutsideSubqueries(target, func(node *pg.Node) {
-			if call := node.GetFuncCall(); call != nil {
-				overloads := r.catalog.Overloads(nameOf(call.Funcname), -1)
-				grouped = grouped || call.AggStar || call.Over != nil || slices.ContainsFunc(overloads, func(f *stats.Function) bool { return f.Aggregate })
+			call := node.GetFuncCall()
+			if call != nil && (call.AggStar || call.Over != nil ||
+				slices.ContainsFunc(r.catalog.Overloads(nameOf(call.Funcname), -1), func(f *stats.Function) bool { return f.Aggregate })) {
+				calls = append(calls, call)
 			}
 		})
 	}
-	return grouped
+	return calls
 }
 
-// noteClauses records what a block's ORDER BY, LIMIT, grouping and locking mean for one of its scans.
-func (r *reader) noteClauses(scan *Scan, block *pg.SelectStmt, s *scope, result fromItem, grouped bool) {
-	for _, clause := range block.LockingClause {
-		scan.Locks = scan.Locks || lockedAliases(block)(scan.Alias)
-		scan.SkipLocked = scan.SkipLocked || clause.GetLockingClause().GetWaitPolicy() == pg.LockWaitPolicy_LockWaitSkip
+// distinctOn returns nothing for a plain DISTINCT.
+func distinctOn(block *pg.SelectStmt) []*pg.Node {
+	return slices.DeleteFunc(slices.Clone(block.DistinctClause), func(n *pg.Node) bool { return n.GetNode() == nil })
+}
+
+// isGrouped reports whether a block's result has other rows than its tables do.
+func (r *reader) isGrouped(block *pg.SelectStmt) bool {
+	return len(block.GroupClause) > 0 || block.HavingClause != nil || len(distinctOn(block)) > 0 || len(r.aggregates(block)) > 0
+}
+
+// hasLimit is false for LIMIT ALL.
+func hasLimit(block *pg.SelectStmt) bool {
+	return block.LimitCount != nil && !block.LimitCount.GetAConst().GetIsnull()
+}
+
+// fenceAggregates leaves open the columns that a block groups by: the planner passes a condition on those down.
+func fenceAggregates(block *pg.SelectStmt, s *scope, result fromItem) fromItem {
+	fenced, keys := result.fence(), slices.Concat(block.GroupClause, distinctOn(block))
+	s.budget.spend(size(block))
+	if (len(block.GroupClause) > 0 && len(distinctOn(block)) > 0) || len(keys) == 0 || contains[*pg.WindowDef](block) {
+		return fenced
 	}
-	if key, ok := r.extreme(scan, block, s); ok {
-		scan.Order, scan.Limited, scan.OneRow = []Key{key}, true, true
-		return
+	for _, scan := range result.scans {
+		grouping := map[*stats.Column]bool{}
+		for _, key := range keys {
+			grouping[ownColumn(sortExpression(key, scan, s, result), scan.Table)] = true
+		}
+		s.budget.spend(len(result.columns))
+		for i, column := range result.columns {
+			if own := ownColumn(column.from[scan], scan.Table); own != nil && grouping[own] {
+				fenced.columns[i], fenced.scans = column, appendNew(fenced.scans, scan)
+			}
+		}
 	}
-	if scan.Aggregated = scan.Aggregated || grouped; grouped {
-		return
+	return fenced
+}
+
+// noteClauses records what a block's ORDER BY, LIMIT, grouping and locking mean for its scans.
+func (r *reader) noteClauses(block *pg.SelectStmt, s *scope, result fromItem, grouped bool) {
+	extreme, locked := r.extreme(block, s), lockedAliases(block)
+	skips := slices.ContainsFunc(block.LockingClause, func(n *pg.Node) bool {
+		return n.GetLockingClause().GetWaitPolicy() == pg.LockWaitPolicy_LockWaitSkip
+	})
+	for _, scan := range result.scans {
+		scan.Joined, scan.Locks, scan.SkipLocked = scan.Joined || len(s.items) > 1, scan.Locks || locked(scan.Alias), scan.SkipLocked || skips
+		if extreme != nil && !scan.Aggregated {
+			if key, ok := r.key(s.localize(extreme, scan), scan.Table); ok {
+				scan.Order, scan.Limited, scan.OneRow = []Key{key}, true, true
+				continue
+			}
+		}
+		if scan.Aggregated = scan.Aggregated || grouped; !scan.Aggregated {
+			r.noteOrder(scan, block, s, result)
+		}
 	}
-	if block.LimitCount != nil {
+}
+
+func (r *reader) noteOrder(scan *Scan, block *pg.SelectStmt, s *scope, result fromItem) {
+	if hasLimit(block) {
 		scan.Limited, scan.Limit = true, float64(block.LimitCount.GetAConst().GetIval().GetIval())
-		if len(block.SortClause) == 0 && r.view == nil && len(s.items) == 1 && s.items[0].alias == scan.Alias {
+		// Under DISTINCT, only what is selected can be sorted by.
+		if len(block.SortClause)+len(block.DistinctClause) == 0 && r.view == nil && len(s.items) == 1 && s.items[0].alias == scan.Alias {
+			r.budget.spend(size(block.LimitCount))
 			scan.limitAt, _ = extent(block.LimitCount)
 		}
 	}
@@ -57,9 +104,10 @@ func (r *reader) noteClauses(scan *Scan, block *pg.SelectStmt, s *scope, result 
 
 // sortExpression looks in the select list first, by position or by name, as the server does.
 func sortExpression(node *pg.Node, scan *Scan, s *scope, result fromItem) *pg.Node {
+	s.budget.spend(1 + len(result.columns)/namesPerVisit)
 	at := int(node.GetAConst().GetIval().GetIval()) - 1
 	if name := nameOf(node.GetColumnRef().GetFields()); name.Schema == "" && name.Name != "" {
-		at = slices.IndexFunc(result.columns, func(o output) bool { return o.name == name.Name })
+		at = indexOf(result.columns, name.Name)
 	}
 	if at < 0 || at >= len(result.columns) {
 		return s.localize(node, scan)
@@ -70,33 +118,17 @@ func sortExpression(node *pg.Node, scan *Scan, s *scope, result fromItem) *pg.No
 	return foreign()
 }
 
-// extreme returns the argument of a lone min() or max(), which the planner reads as ORDER BY with LIMIT 1.
-func (r *reader) extreme(scan *Scan, block *pg.SelectStmt, s *scope) (Key, bool) {
-	var aggregates []*pg.FuncCall
-	for _, target := range block.TargetList {
-		eachOutsideSubqueries(target, func(node *pg.Node) {
-			if r.isGrouped(&pg.SelectStmt{TargetList: []*pg.Node{callAlone(node)}}) {
-				aggregates = append(aggregates, node.GetFuncCall())
-			}
-		})
-	}
-	if len(aggregates) != 1 || len(block.GroupClause) > 0 || len(s.items) != 1 {
-		return Key{}, false
-	}
-	call := aggregates[0]
-	if name := nameOf(call.Funcname).Name; (name != "min" && name != "max") || len(call.Args) != 1 || call.AggFilter != nil || call.Over != nil {
-		return Key{}, false
-	}
-	return r.key(s.localize(call.Args[0], scan), scan.Table)
-}
-
-// callAlone returns a call without its arguments, and nil for any other node.
-func callAlone(node *pg.Node) *pg.Node {
-	call := node.GetFuncCall()
-	if call == nil {
+// extreme returns the argument of a lone min() or max(), which the planner reads as ORDER BY with LIMIT 1, or nil.
+func (r *reader) extreme(block *pg.SelectStmt, s *scope) *pg.Node {
+	calls := r.aggregates(block)
+	if len(calls) != 1 || len(block.GroupClause) > 0 || len(s.items) != 1 {
 		return nil
 	}
-	return &pg.Node{Node: &pg.Node_FuncCall{FuncCall: &pg.FuncCall{Funcname: call.Funcname, AggStar: call.AggStar, Over: call.Over}}}
+	call := calls[0]
+	if name := nameOf(call.Funcname).Name; (name != "min" && name != "max") || len(call.Args) != 1 || call.AggFilter != nil || call.Over != nil {
+		return nil
+	}
+	return call.Args[0]
 }
 
 func (k Key) directed(direction pg.SortByDir, nulls pg.SortByNulls) Key {

@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/sqlc-dev/oliphant"
 
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -64,6 +65,8 @@ type Test struct {
 	Rewrite *Rewrite
 
 	canonical string
+	// passesNull is set for <> ALL of an array that may be empty. replacesNull is set if Key can have a value where its columns have none.
+	passesNull, replacesNull bool
 }
 
 var (
@@ -76,11 +79,19 @@ var (
 func (r *reader) condition(expression *pg.Node, negated bool, s *scope, scan *Scan) Condition {
 	b := expression.GetBoolExpr()
 	if b == nil {
+		b = rowEquality(expression.GetAExpr())
+	}
+	if b == nil {
 		if r.tests++; r.tests > maxTests {
 			scan.Incomplete = true
 			return Condition{}
 		}
-		t := r.test(s.localize(expression, scan), negated, scan)
+		local := s.localize(expression, scan)
+		if local.GetBoolExpr() != nil { // a subquery's column that is itself a condition
+			r.budget.spend(len(scan.Table.Columns))
+			return r.condition(local, negated, r.scopeOf(tableItem(scan).named("", nil)), scan)
+		}
+		t := r.test(local, negated, scan)
 		if !negated && r.view == nil {
 			t.Rewrite = r.withoutCast(expression, t)
 		}
@@ -96,6 +107,19 @@ func (r *reader) condition(expression *pg.Node, negated bool, s *scope, scan *Sc
 	return And(parts...)
 }
 
+// rowEquality reads (a, b) = (x, y) as the server does, and returns nil for anything else.
+func rowEquality(e *pg.A_Expr) *pg.BoolExpr {
+	left, right := e.GetLexpr().GetRowExpr().GetArgs(), e.GetRexpr().GetRowExpr().GetArgs()
+	if e.GetKind() != pg.A_Expr_Kind_AEXPR_OP || !slices.Equal(words(e.Name), []string{"="}) || len(left) == 0 || len(left) != len(right) {
+		return nil
+	}
+	all := &pg.BoolExpr{Boolop: pg.BoolExprType_AND_EXPR}
+	for i := range left {
+		all.Args = append(all.Args, equals(left[i], right[i]))
+	}
+	return all
+}
+
 // A comparison is a test taken apart.
 type comparison struct {
 	operator Operator
@@ -108,6 +132,7 @@ type comparison struct {
 
 func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
 	table := scan.Table
+	r.spendOn(expression, table)
 	expression = simplified(expression, table)
 	if null := expression.GetNullTest(); null != nil && negated && null.Arg.GetRowExpr() == nil {
 		null.Nulltesttype, negated = pg.NullTestType_IS_NULL+pg.NullTestType_IS_NOT_NULL-null.Nulltesttype, false
@@ -118,6 +143,10 @@ func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
 	if negated {
 		c = c.negate()
 		expression = pg.MakeBoolExprNode(pg.BoolExprType_NOT_EXPR, []*pg.Node{expression}, -1)
+	}
+	// Any other test of a row says nothing of its first column.
+	if c.subject.GetRowExpr() != nil && c.operator != Range && c.operator != Equal {
+		c = comparison{}
 	}
 	if r.setKeys(t, c.subject, table); t.Key == "" || slices.ContainsFunc(c.values, func(v *pg.Node) bool { own, _ := columnsIn(v, table); return len(own) > 0 }) {
 		c, t.Key, t.Column, t.Keys = comparison{values: []*pg.Node{expression}}, "", nil, nil
@@ -130,19 +159,38 @@ func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
 	for _, value := range c.values {
 		t.Operand, t.Subquery = max(t.Operand, r.operand(value, t.Column, table)), t.Subquery || contains[*pg.SubLink](value)
 	}
+	each(c.subject, func(node *pg.Node) {
+		if node.GetParamRef() != nil {
+			t.Operand, t.HasParams = max(t.Operand, r.query.param(node).operand()), true
+		}
+		t.replacesNull = t.replacesNull || replacesNull(node)
+	})
 	if t.Operand <= Bound {
 		r.inlineValues(expression, c.values, t.Column)
 		t.Values = c.constants(t.Column)
 	}
+	t.passesNull = c.operator == NotEqual && (len(c.values) == 0 || (c.array && len(t.Values) == 0))
 	if t.Operator == Prefix && len(t.Values) == 1 && strings.IndexAny(t.Values[0], "%_") == 0 {
 		t.Operator = Other
 	}
 	t.SQL, t.HoldsValue = expressionSQL(expression), holdsValue(expression)
 	t.Immutable = t.Operand <= Bound && t.SQL != "" && r.isImmutable(expression, table)
 	if t.canonical = t.SQL; t.Operator == Equal && len(t.Values) == 1 {
-		t.canonical = t.Key + " = " + t.Values[0]
+		t.canonical = t.Key + " = " + sqltext.QuoteLiteral(t.Values[0])
 	}
 	return t
+}
+
+func replacesNull(node *pg.Node) bool {
+	switch n := node.Node.(type) {
+	case *pg.Node_CoalesceExpr, *pg.Node_CaseExpr, *pg.Node_MinMaxExpr, *pg.Node_NullTest, *pg.Node_BooleanTest, *pg.Node_BoolExpr, *pg.Node_AArrayExpr:
+		return true
+	case *pg.Node_AExpr:
+		return n.AExpr.Kind != pg.A_Expr_Kind_AEXPR_OP
+	case *pg.Node_FuncCall:
+		return slices.Contains([]string{"concat", "concat_ws", "format", "num_nulls", "num_nonnulls"}, nameOf(n.FuncCall.Funcname).Name)
+	}
+	return false
 }
 
 func (r *reader) setKeys(t *Test, subject *pg.Node, table *stats.Relation) {
@@ -180,7 +228,7 @@ func split(expression *pg.Node, table *stats.Relation) comparison {
 			return comparison{operator: Equal, subject: n.BooleanTest.Arg, values: booleanConstant(kind == pg.BoolTestType_IS_TRUE)}
 		}
 	case *pg.Node_SubLink:
-		if symbol := nameOf(n.SubLink.OperName).Name; n.SubLink.SubLinkType == pg.SubLinkType_ANY_SUBLINK && (symbol == "" || symbol == "=") {
+		if isIn(n.SubLink) {
 			return comparison{operator: Equal, subject: n.SubLink.Testexpr, values: []*pg.Node{foreign()}, many: true}
 		}
 	case *pg.Node_AExpr:
@@ -199,7 +247,7 @@ func splitOperator(e *pg.A_Expr, table *stats.Relation) comparison {
 		if own, _ := columnsIn(e.Lexpr, table); len(own) == 0 && commuted[c.symbol] != "" {
 			c.symbol, c.subject, c.values = commuted[c.symbol], e.Rexpr, []*pg.Node{e.Lexpr}
 		}
-		if row := c.values[0].GetRowExpr(); row != nil {
+		if row := c.values[0].GetRowExpr(); row != nil && c.subject.GetRowExpr() != nil {
 			c.values = row.Args
 		}
 		c.operator = operators[c.symbol]
@@ -215,7 +263,7 @@ func splitOperator(e *pg.A_Expr, table *stats.Relation) comparison {
 			c.operator = operators[c.symbol]
 		}
 		c.many, c.array = true, true
-		if list := uncast(e.Rexpr).GetAArrayExpr(); list != nil {
+		if list := uncast(e.Rexpr).GetAArrayExpr(); list != nil && keepsValue(e.Rexpr) {
 			c.values, c.array = list.Elements, false
 		}
 	case pg.A_Expr_Kind_AEXPR_BETWEEN:
@@ -231,7 +279,10 @@ var operators = map[string]Operator{
 }
 
 func (c comparison) negate() comparison {
-	if negations[c.symbol] == "" {
+	switch {
+	case c.operator == Other: // such as IS DISTINCT FROM and = ALL, whose symbol is also "="
+		return c
+	case negations[c.symbol] == "":
 		return comparison{}
 	}
 	c.symbol = negations[c.symbol]

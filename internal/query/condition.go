@@ -87,18 +87,32 @@ func (c Condition) Weakened(keep func(*Test) bool) Condition {
 
 // Implies reports whether every row that meets c meets other. In doubt it is false.
 func (c Condition) Implies(other Condition) bool {
-	impliesOther := func(part Condition) bool { return part.Implies(other) }
-	switch {
+	steps := maxImplicationSteps
+	return c.implies(other, &steps)
+}
+
+// maxImplicationSteps ends a search that is exponential in the nesting of ANDs and ORs.
+const maxImplicationSteps = 100_000
+
+func (c Condition) implies(other Condition, steps *int) bool {
+	impliesOther := func(part Condition) bool { return part.implies(other, steps) }
+	implied := func(part Condition) bool { return c.implies(part, steps) }
+	switch *steps--; {
+	case *steps < 0:
+		return false
 	case other.Test == nil && len(other.Any) == 0:
-		return !slices.ContainsFunc(other.All, func(part Condition) bool { return !c.Implies(part) })
+		return !slices.ContainsFunc(other.All, func(part Condition) bool { return !implied(part) })
 	case len(c.Any) > 0:
 		return !slices.ContainsFunc(c.Any, func(branch Condition) bool { return !impliesOther(branch) })
 	case slices.ContainsFunc(c.All, impliesOther):
 		return true
 	case len(other.Any) > 0:
-		return slices.ContainsFunc(other.Any, c.Implies) || (c.Test != nil && c.Test.impliesByValue(other))
+		return slices.ContainsFunc(other.Any, implied) || (c.Test != nil && c.Test.impliesByValue(other, steps))
+	case c.Test == nil:
+		return false
 	}
-	return c.Test != nil && c.Test.implies(other.Test)
+	*steps -= len(c.Test.Values) * len(other.Test.Values)
+	return c.Test.implies(other.Test)
 }
 
 // SQL writes the condition with bare column names, as an index's predicate has them.

@@ -20,6 +20,11 @@ const (
 // called returns the SQL or PL/pgSQL function that a call most likely reaches, or nil.
 func called(call *pg.FuncCall, catalog *stats.Catalog) *stats.Function {
 	overloads := slices.DeleteFunc(catalog.Overloads(nameOf(call.Funcname), len(call.Args)), func(f *stats.Function) bool { return f.SQL == "" })
+	if len(overloads) == 0 { // a CALL also passes the OUT arguments
+		overloads = slices.DeleteFunc(catalog.Overloads(nameOf(call.Funcname), -1), func(f *stats.Function) bool {
+			return len(call.Args) < f.MinArguments || !strings.HasPrefix(strings.Replace(f.SQL, " OR REPLACE", "", 1), "CREATE PROCEDURE")
+		})
+	}
 	if len(overloads) == 0 {
 		return nil
 	}
@@ -38,6 +43,10 @@ func (b *body) argumentsOf(call *pg.FuncCall) []*pg.Node {
 	for i, argument := range call.Args {
 		if named := argument.GetNamedArgExpr(); named != nil {
 			i, argument = slices.Index(b.arguments, named.Name), named.Arg
+		} else if i < len(b.positions) {
+			i = b.positions[i]
+		} else {
+			break
 		}
 		if i >= 0 && i < len(given) {
 			given[i] = argument
@@ -53,60 +62,75 @@ func (s *Statement) followCall(call *pg.FuncCall, callerParams []*Param, depth i
 		return false
 	}
 	if depth == maxCallDepth {
-		s.Gaps = append(s.Gaps, "function "+f.Name.String()+" is called through too many others")
+		s.addGap("function " + f.Name.String() + " is called through too many others")
 		return true
 	}
-	b, err := readBody(f.SQL, f.Language)
-	if err != nil {
-		s.Gaps = append(s.Gaps, "function "+f.Name.String()+" could not be parsed: "+err.Error())
-		return true
-	}
-	values := make([]*Value, len(b.arguments))
-	for i, argument := range b.argumentsOf(call) {
-		if !f.Variadic || i < len(values)-1 {
-			values[i] = valueOf(argument, &Query{Params: callerParams})
+	runsQueries := true
+	err := s.budget.within(func() error {
+		b, err := readBody(f.SQL, f.Language, s.budget)
+		if err != nil {
+			return err
 		}
+		values := make([]*Value, len(b.arguments))
+		for i, argument := range b.argumentsOf(call) {
+			if !f.Variadic || i < len(values)-1 {
+				values[i] = valueOf(argument, &Query{Params: callerParams})
+			}
+		}
+		runsQueries = s.addBody(b, f, values, depth)
+		return nil
+	})
+	if err != nil {
+		s.addGap("function " + f.Name.String() + " could not be parsed: " + err.Error())
 	}
-	return s.addBody(b, f, values, depth)
+	return runsQueries
+}
+
+// addGap keeps one of each, and no more than anyone would read.
+func (s *Statement) addGap(gap string) {
+	if len(s.Gaps) < maxQueries {
+		s.Gaps = appendNew(s.Gaps, gap)
+	}
 }
 
 func (s *Statement) followDo(do *pg.DoStmt) {
-	for _, node := range do.Args {
-		if option := node.GetDefElem(); option.GetDefname() == "as" {
-			source := sqltext.QuoteLiteral(option.Arg.GetString_().GetSval())
-			b, err := readBody("CREATE PROCEDURE block() LANGUAGE plpgsql AS "+source, "plpgsql")
-			if err != nil {
-				s.Gaps = append(s.Gaps, "the DO block could not be parsed: "+err.Error())
-				return
-			}
-			s.addBody(b, nil, nil, 0)
-		}
+	options := map[string]string{"language": "plpgsql"}
+	each(do, func(option *pg.DefElem) { options[option.Defname] = option.Arg.GetString_().GetSval() })
+	if options["language"] != "plpgsql" {
+		s.addGap("the DO block is not written in PL/pgSQL")
+		return
 	}
+	b, err := readBody("CREATE PROCEDURE block() LANGUAGE plpgsql AS "+sqltext.QuoteLiteral(options["as"]), "plpgsql", s.budget)
+	if err != nil {
+		s.addGap("the DO block could not be parsed: " + err.Error())
+		return
+	}
+	s.addBody(b, nil, nil, 0)
 }
 
-func (s *Statement) addBody(b *body, f *stats.Function, values []*Value, depth int) bool {
-	queries, gaps := len(s.Queries), len(s.Gaps)
+func (s *Statement) addBody(b *body, f *stats.Function, values []*Value, depth int) (runsQueries bool) {
 	owner := "the DO block"
 	if f != nil {
 		owner = "function " + f.Name.String()
 	}
 	if b.runsDynamicQuery {
-		s.Gaps = append(s.Gaps, owner+" runs dynamic SQL")
+		s.addGap(owner + " runs dynamic SQL")
 	}
 	for _, inner := range b.queries {
-		if len(s.Queries) == maxQueries {
-			s.Gaps = append(s.Gaps, owner+" has too many queries")
-			break
-		}
 		q := &Query{Text: inner.text, Inner: true, Function: f, tree: inner.tree}
 		b.bindVariables(q, values, s.catalog)
-		if isQuery(q.tree) && namesRelation(q.tree) {
+		switch {
+		case !isQuery(q.tree) || !namesRelation(q.tree):
+			each(q.tree, func(call *pg.FuncCall) { runsQueries = s.followCall(call, q.Params, depth+1) || runsQueries })
+		case len(s.Queries) >= maxQueries:
+			s.addGap(owner + " has too many queries")
+			return true
+		default:
 			s.add(q, depth+1)
-		} else {
-			each(q.tree, func(call *pg.FuncCall) { s.followCall(call, q.Params, depth+1) })
+			runsQueries = true
 		}
 	}
-	return len(s.Queries) > queries || len(s.Gaps) > gaps
+	return runsQueries || b.runsDynamicQuery
 }
 
 func namesRelation(tree *pg.Node) (found bool) {
@@ -142,9 +166,12 @@ func (b *body) eachVariable(tree *pg.Node, f *stats.Function, catalog *stats.Cat
 	var tables []*stats.Relation
 	eachRelation(tree, func(r *pg.RangeVar) {
 		if table := catalog.Relation(relationName(r)); table != nil {
-			tables = append(tables, table)
+			tables = appendNew(tables, table)
 		}
 	})
+	aliases := map[string]bool{}
+	each(tree, func(alias *pg.Alias) { aliases[alias.Aliasname] = true })
+	each(tree, func(r *pg.RangeVar) { aliases[aliasOf(r)] = true })
 	replace(tree, func(node *pg.Node) *pg.Node {
 		if n := int(node.GetParamRef().GetNumber()); n >= 1 && n <= len(b.arguments) {
 			return substitute(cmp.Or(b.arguments[n-1], expressionSQL(node)), n-1)
@@ -163,7 +190,7 @@ func (b *body) eachVariable(tree *pg.Node, f *stats.Function, catalog *stats.Cat
 			return nil
 		}
 		if len(parts) > 1 {
-			if isAlias(tree, parts[0]) {
+			if aliases[parts[0]] {
 				return nil
 			}
 			argument = -1 // a record's field
@@ -172,17 +199,12 @@ func (b *body) eachVariable(tree *pg.Node, f *stats.Function, catalog *stats.Cat
 	})
 }
 
-func isAlias(tree *pg.Node, name string) (found bool) {
-	each(tree, func(alias *pg.Alias) { found = found || alias.Aliasname == name })
-	each(tree, func(r *pg.RangeVar) { found = found || aliasOf(r) == name })
-	return found
-}
-
 // bindVariables makes them parameters, as PL/pgSQL does.
 func (b *body) bindVariables(q *Query, values []*Value, catalog *stats.Catalog) {
 	var names []string
 	b.eachVariable(q.tree, q.Function, catalog, func(name string, argument int) *pg.Node {
 		if !slices.Contains(names, name) {
+			b.budget.spend(visitsPerParse)
 			p := &Param{}
 			if argument >= 0 && argument < len(q.Function.ArgumentTypes) {
 				p.Value, p.Type = values[argument], q.Function.ArgumentTypes[argument]
@@ -196,30 +218,31 @@ func (b *body) bindVariables(q *Query, values []*Value, catalog *stats.Catalog) 
 }
 
 // inlineFunctions puts the body of a SQL function in FROM in its place, where the planner does.
-func inlineFunctions(tree *pg.Node, catalog *stats.Catalog) {
-	budget := maxQueries
+func (s *Statement) inlineFunctions(tree *pg.Node) {
+	left := maxQueries
 	each(tree, func(node *pg.Node) {
 		from := node.GetRangeFunction()
-		if from == nil || len(from.Functions) != 1 || from.Ordinality || budget == 0 {
+		if from == nil || len(from.Functions) != 1 || from.Ordinality || left == 0 {
 			return
 		}
 		call := from.Functions[0].GetList().GetItems()[0].GetFuncCall()
 		if call == nil {
 			return
 		}
-		if subquery := inlined(call, from.Alias, catalog); subquery != nil {
+		if subquery := s.inlined(call, from.Alias); subquery != nil {
 			node.Node = &pg.Node_RangeSubselect{RangeSubselect: subquery}
-			budget--
+			left--
 		}
 	})
 }
 
-func inlined(call *pg.FuncCall, alias *pg.Alias, catalog *stats.Catalog) *pg.RangeSubselect {
+func (s *Statement) inlined(call *pg.FuncCall, alias *pg.Alias) *pg.RangeSubselect {
+	catalog := s.catalog
 	f := called(call, catalog)
 	if f == nil || !f.Inlinable || f.Variadic || slices.ContainsFunc(call.Args, func(a *pg.Node) bool { return contains[*pg.ColumnRef](a) }) {
 		return nil
 	}
-	b, err := readBody(f.SQL, f.Language)
+	b, err := readBody(f.SQL, f.Language, s.budget)
 	if err != nil || len(b.queries) != 1 || b.queries[0].tree.GetSelectStmt() == nil || len(b.arguments) != len(f.ArgumentTypes) {
 		return nil
 	}
@@ -232,6 +255,7 @@ func inlined(call *pg.FuncCall, alias *pg.Alias, catalog *stats.Catalog) *pg.Ran
 			complete = false
 			return nil
 		}
+		s.budget.spend(visitsPerParse + 10*size(arguments[argument]))
 		typed, err := parseExpression("NULL::" + f.ArgumentTypes[argument])
 		complete = complete && err == nil
 		return castNode(clone(arguments[argument]), typed.GetTypeCast().GetTypeName())

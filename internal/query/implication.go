@@ -4,16 +4,17 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 func (t *Test) implies(other *Test) bool {
 	switch {
+	case t == other, t.canonical != "" && t.canonical == other.canonical:
+		return true
 	case other.Operator == NotNull && other.Key != "" && t.Key == other.Key:
 		return t.RejectsNull()
-	case t.canonical != "" && t.canonical == other.canonical:
-		return true
 	case t.Operand > Bound:
 		return false
 	case t.Key == "" || t.Key != other.Key || len(t.Values) == 0 || len(other.Values) == 0:
@@ -29,16 +30,18 @@ func (t *Test) implies(other *Test) bool {
 }
 
 // impliesByValue lets each value of an IN list imply another branch of an OR.
-func (t *Test) impliesByValue(other Condition) bool {
+func (t *Test) impliesByValue(other Condition, steps *int) bool {
 	return t.Operator == Equal && t.Operand <= Bound && len(t.Values) > 1 && !slices.ContainsFunc(t.Values, func(value string) bool {
 		one := *t
 		one.Values, one.canonical = []string{value}, ""
-		return !Condition{Test: &one}.Implies(other)
+		return !Condition{Test: &one}.implies(other, steps)
 	})
 }
 
 // RejectsNull reports whether the test is known to fail where its key is NULL.
-func (t *Test) RejectsNull() bool { return t.Operator != Other && t.Operator != IsNull }
+func (t *Test) RejectsNull() bool {
+	return t.Operator != Other && t.Operator != IsNull && !t.passesNull
+}
 
 // Accepts reports whether a row whose key has the value is known to pass the test.
 func (t *Test) Accepts(value string) bool {
@@ -52,12 +55,25 @@ func (t *Test) Accepts(value string) bool {
 	case t.Operator == Equal:
 		return slices.ContainsFunc(t.Values, equal)
 	case t.Operator == NotEqual:
-		return !slices.ContainsFunc(t.Values, equal)
+		return !slices.ContainsFunc(t.Values, func(own string) bool { return t.mayEqual(value, own) })
 	case t.Operator != Range || t.Comparison == "":
 		return false
 	}
 	order, known := t.compare(value, t.Values[0])
 	return known && map[string]bool{"<": order < 0, "<=": order <= 0, ">": order > 0, ">=": order >= 0}[t.Comparison]
+}
+
+// mayEqual allows for the types that have several texts for one value, such as citext, char(n) and uuid.
+func (t *Test) mayEqual(a, b string) bool {
+	if order, known := t.compare(a, b); known {
+		return order == 0
+	}
+	if t.Column != nil && (t.Column.BaseType == "text" || t.Column.BaseType == "varchar") {
+		return a == b
+	}
+	x, errA := strconv.ParseFloat(a, 64)
+	y, errB := strconv.ParseFloat(b, 64)
+	return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) || (errA == nil && errB == nil && x == y)
 }
 
 // compare orders two values of a number or an enum.
@@ -70,7 +86,9 @@ func (t *Test) compare(a, b string) (order int, known bool) {
 	case t.Column.Category == stats.CategoryNumber:
 		x, errA := strconv.ParseFloat(a, 64)
 		y, errB := strconv.ParseFloat(b, 64)
-		return cmp.Compare(x, y), errA == nil && errB == nil
+		// Longer numbers can differ and still round to the same float.
+		const exactDigits = 15
+		return cmp.Compare(x, y), errA == nil && errB == nil && (x < y || x > y || (x == y && max(len(a), len(b)) <= exactDigits))
 	}
 	return 0, false
 }

@@ -29,7 +29,11 @@ func ReadIndex(definition string, table *stats.Relation, catalog *stats.Catalog)
 	if statement == nil {
 		return Index{}, errors.New("the text is not a CREATE INDEX")
 	}
-	index := Index{Method: statement.AccessMethod, Where: readPredicate(statement.WhereClause, table, catalog)}
+	where, err := readPredicate(statement.WhereClause, table, catalog)
+	if err != nil {
+		return Index{}, err
+	}
+	index := Index{Method: statement.AccessMethod, Where: where}
 	for _, node := range statement.IndexParams {
 		element := node.GetIndexElem()
 		expression := element.Expr
@@ -53,16 +57,24 @@ func ReadIndex(definition string, table *stats.Relation, catalog *stats.Catalog)
 // ReadCheck parses a CHECK constraint's expression. One that cannot be read is true.
 func ReadCheck(sql string, table *stats.Relation, catalog *stats.Catalog) Condition {
 	expression, _ := parseExpression(sql)
-	return readPredicate(expression, table, catalog)
+	check, _ := readPredicate(expression, table, catalog)
+	return check
 }
 
-func readPredicate(expression *pg.Node, table *stats.Relation, catalog *stats.Catalog) Condition {
+// readPredicate reads all or nothing: a predicate that lacked a test would promise rows that its index does not have.
+func readPredicate(expression *pg.Node, table *stats.Relation, catalog *stats.Catalog) (predicate Condition, err error) {
 	if expression == nil {
-		return Condition{}
+		return predicate, nil
 	}
-	scan := &Scan{Table: table}
-	r := newReader(&Query{}, catalog)
-	return r.condition(expression, false, &scope{items: []fromItem{tableItem(scan)}}, scan)
+	scan, r := &Scan{Table: table}, newReader(&Query{}, catalog, &budget{})
+	err = r.budget.within(func() error {
+		if c := r.condition(expression, false, r.scopeOf(tableItem(scan)), scan); !scan.Incomplete {
+			predicate = c
+			return nil
+		}
+		return errTooComplex
+	})
+	return predicate, err
 }
 
 // Definition writes the part of CREATE INDEX that follows the table's name.

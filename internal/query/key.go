@@ -75,8 +75,15 @@ func ColumnKey(column *stats.Column) Key {
 
 // key is keyOf, if an index can be made on the expression.
 func (r *reader) key(expression *pg.Node, table *stats.Relation) (Key, bool) {
+	r.spendOn(expression, table)
 	key, ok := keyOf(expression, table)
 	return key, ok && (key.Column != nil || (r.isImmutable(expression, table) && !holdsValue(expression)))
+}
+
+// spendOn pays for the copies of a localized expression, the walks over it, and its SQL.
+func (r *reader) spendOn(expression *pg.Node, table *stats.Relation) {
+	const passes = 15
+	r.budget.spend(visitsPerParse + size(expression)*(passes+len(table.Columns)/namesPerVisit))
 }
 
 // isImmutable is true only where that is certain without asking the server.
@@ -118,15 +125,15 @@ var immutableCasts = []string{"text", "varchar", "bool", "int2", "int4", "int8",
 // holdsValue reports whether an expression has a literal that could be private, so that it must not be shown.
 func holdsValue(expression *pg.Node) (found bool) {
 	const smallNumber = 1000
-	var paths []*pg.Node
+	paths := map[*pg.Node]bool{}
 	each(expression, func(e *pg.A_Expr) {
 		if slices.Contains(jsonPaths, nameOf(e.Name).Name) {
-			paths = append(paths, uncast(e.Rexpr))
+			paths[uncast(e.Rexpr)] = true
 		}
 	})
 	each(expression, func(node *pg.Node) {
 		c := node.GetAConst()
-		harmless := c == nil || c.Isnull || c.GetBoolval() != nil || slices.Contains(paths, node) ||
+		harmless := c == nil || c.Isnull || c.GetBoolval() != nil || paths[node] ||
 			(c.GetIval() != nil && max(c.GetIval().Ival, -c.GetIval().Ival) <= smallNumber) || (c.GetSval() != nil && c.GetSval().Sval == "")
 		found = found || !harmless
 	})

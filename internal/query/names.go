@@ -1,6 +1,7 @@
 package query
 
 import (
+	"errors"
 	"slices"
 
 	pg "github.com/sqlc-dev/oliphant"
@@ -30,8 +31,9 @@ func relationsIn(message proto.Message, ctes []string, use func(*pg.RangeVar)) {
 		}
 	}
 	outer := len(ctes)
+	ctes = slices.Clip(ctes)
 	for _, cte := range with.GetCtes() {
-		ctes = append(slices.Clip(ctes), cte.GetCommonTableExpr().GetCtename())
+		ctes = append(ctes, cte.GetCommonTableExpr().GetCtename())
 	}
 	for i, cte := range with.GetCtes() {
 		if with.Recursive {
@@ -155,6 +157,8 @@ func OnCopy(definition, name, table string) (string, error) {
 		index.Idxname, index.Relation, index.TableSpace, index.Concurrent = name, relation, "", false
 	} else if statistics := tree.GetCreateStatsStmt(); statistics != nil {
 		statistics.Defnames, statistics.Relations = nameNodes("pg_temp", name), []*pg.Node{rangeNode(relation)}
+	} else {
+		return "", errors.New("the text is not a CREATE INDEX or a CREATE STATISTICS")
 	}
 	return deparse(tree)
 }

@@ -18,6 +18,10 @@ func walk(message proto.Message, visit func(proto.Message) bool) {
 }
 
 func eachChild(message proto.Message, use func(proto.Message)) {
+	switch message.(type) {
+	case *pg.A_Const, *pg.String, *pg.ParamRef: // most of a tree, and reflection is slow
+		return
+	}
 	m := message.ProtoReflect()
 	fields := m.Descriptor().Fields()
 	if _, isNode := message.(*pg.Node); isNode {
@@ -76,7 +80,11 @@ func replace(root proto.Message, substitute func(*pg.Node) *pg.Node) {
 }
 
 func contains[T proto.Message](root proto.Message) (found bool) {
-	each(root, func(T) { found = true })
+	walk(root, func(m proto.Message) bool {
+		_, is := m.(T)
+		found = found || is
+		return !found
+	})
 	return found
 }
 
@@ -153,10 +161,18 @@ func targets(expressions ...*pg.Node) []*pg.Node {
 	return list
 }
 
-// and joins two conditions, of which the first may be nil.
+func equals(left, right *pg.Node) *pg.Node {
+	return pg.MakeAExprNode(pg.A_Expr_Kind_AEXPR_OP, nameNodes("="), left, right, -1)
+}
+
+// and adds to a condition, which may be nil.
 func and(condition, more *pg.Node) *pg.Node {
 	if condition == nil {
 		return more
+	}
+	if all := condition.GetBoolExpr(); all.GetBoolop() == pg.BoolExprType_AND_EXPR {
+		all.Args = append(all.Args, more)
+		return condition
 	}
 	return pg.MakeBoolExprNode(pg.BoolExprType_AND_EXPR, []*pg.Node{condition, more}, -1)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	pg "github.com/sqlc-dev/oliphant"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -18,13 +19,18 @@ func (r *reader) operand(value *pg.Node, column *stats.Column, table *stats.Rela
 		return Joined
 	}
 	operand := Constant
-	each(value, func(node *pg.Node) {
-		switch p := r.query.param(node); {
-		case node.GetParamRef() != nil && p != nil && p.Value != nil && !p.Value.Null:
-			operand = max(operand, Bound)
-		case node.GetParamRef() != nil, node.GetSqlvalueFunction() != nil:
+	walk(value, func(m proto.Message) bool {
+		call, isCall := m.(*pg.FuncCall)
+		if isCall && !r.isImmutable(&pg.Node{Node: &pg.Node_FuncCall{FuncCall: call}}, table) {
 			operand = Variable
-		case node.GetFuncCall() != nil && !r.isImmutable(node, table):
+		}
+		return !isCall
+	})
+	each(value, func(node *pg.Node) {
+		switch {
+		case node.GetParamRef() != nil:
+			operand = max(operand, r.query.param(node).operand())
+		case node.GetSqlvalueFunction() != nil:
 			operand = Variable
 		case node.GetTypeCast().GetArg().GetTypeCast() != nil && column != nil && column.Category == stats.CategoryEnum:
 			operand = Variable // text becomes an enum only when the statement runs
@@ -37,33 +43,62 @@ func (r *reader) operand(value *pg.Node, column *stats.Column, table *stats.Rela
 	return operand
 }
 
+func (p *Param) operand() Operand {
+	if p == nil || p.Value == nil || p.Value.Null {
+		return Variable
+	}
+	return Bound
+}
+
+// keepsValue is false for a constant whose cast may round or cut it.
+func keepsValue(value *pg.Node) bool {
+	text, _ := constantText(uncast(value))
+	for cast := value.GetTypeCast(); cast != nil; cast = cast.Arg.GetTypeCast() {
+		rounds := slices.Contains([]string{"int2", "int4", "int8"}, nameOf(cast.TypeName.Names).Name) && strings.ContainsAny(text, ".eE")
+		if rounds || len(cast.TypeName.Typmods) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // inlineValues writes the known parameters into a test, and drops its values' casts to the column's own type.
 func (r *reader) inlineValues(expression *pg.Node, values []*pg.Node, column *stats.Column) {
 	each(expression, func(node *pg.Node) {
-		if p := r.query.param(node); p != nil && node.GetParamRef() != nil {
+		if p := r.query.bareParam(node); p != nil {
 			node.Node = pg.MakeAConstStrNode(p.Value.Text, -1).Node
 		}
 	})
 	for _, value := range values {
-		if cast := value.GetTypeCast(); cast != nil && column != nil && cast.Arg.GetAConst() != nil && nameOf(cast.TypeName.Names).Name == column.BaseType {
+		if cast := value.GetTypeCast(); cast != nil && column != nil && cast.Arg.GetAConst() != nil && keepsValue(value) && nameOf(cast.TypeName.Names).Name == column.BaseType {
 			value.Node = cast.Arg.Node
 		}
 	}
 }
+
+// maxValues keeps the comparison of two lists quick.
+const maxValues = 100
 
 // constants returns nil unless every value is a constant.
 func (c comparison) constants(column *stats.Column) (texts []string) {
 	for _, value := range c.values {
 		text, ok := constantText(uncast(value))
 		switch {
-		case !ok:
+		case !ok || !keepsValue(value):
 			return nil
 		case c.array:
-			return simpleArray(text)
-		case column != nil && column.Category == stats.CategoryBoolean:
-			text = booleanText(text)
+			texts = simpleArray(text)
+		default:
+			texts = append(texts, text)
 		}
-		texts = append(texts, text)
+	}
+	if len(texts) > maxValues {
+		return nil
+	}
+	if column != nil && column.Category == stats.CategoryBoolean {
+		for i, text := range texts {
+			texts[i] = booleanText(text)
+		}
 	}
 	return texts
 }
@@ -79,7 +114,7 @@ func booleanText(text string) string {
 // simpleArray splits an array constant whose elements need no quotes, and returns nil for any other.
 func simpleArray(text string) []string {
 	inner, ok := strings.CutPrefix(text, "{")
-	if inner, closed := strings.CutSuffix(inner, "}"); ok && closed && inner != "" && !strings.ContainsAny(inner, `{}"\ `) {
+	if inner, closed := strings.CutSuffix(inner, "}"); ok && closed && inner != "" && !strings.ContainsAny(inner, "{}\"\\ \t\r\n") {
 		if elements := strings.Split(inner, ","); !slices.ContainsFunc(elements, func(e string) bool { return strings.EqualFold(e, "null") }) {
 			return elements
 		}

@@ -26,8 +26,11 @@ type Param struct {
 	Key *Key
 }
 
-func (q *Query) param(node *pg.Node) *Param {
-	if n := int(uncast(node).GetParamRef().GetNumber()); n >= 1 && n <= len(q.Params) {
+// param returns the parameter that a node is, under any casts, or nil.
+func (q *Query) param(node *pg.Node) *Param { return q.bareParam(uncast(node)) }
+
+func (q *Query) bareParam(node *pg.Node) *Param {
+	if n := int(node.GetParamRef().GetNumber()); n >= 1 && n <= len(q.Params) {
 		return q.Params[n-1]
 	}
 	return nil
@@ -68,20 +71,24 @@ func (p *Param) comparedWithTime() bool {
 
 // noteParams ties the parameters in a test's values to that test.
 func (q *Query) noteParams(scan *Scan, t *Test, c comparison) {
+	keys := map[*pg.Node]Key{}
 	for i, value := range c.values {
 		subject := c.subject
 		if row := subject.GetRowExpr(); row != nil && i < len(row.Args) {
 			subject = row.Args[i]
 		}
 		eachOutsideSubqueries(value, func(node *pg.Node) {
-			p := q.param(node)
-			if p == nil || node.GetParamRef() == nil {
+			p := q.bareParam(node)
+			if p == nil {
 				return
 			}
 			if t.HasParams = true; p.Test == nil {
 				p.Test, p.Scan = t, scan
 			}
-			if key, ok := keyOf(subject, scan.Table); ok && p.Key == nil && uncast(value) == node {
+			if _, done := keys[subject]; !done {
+				keys[subject], _ = keyOf(subject, scan.Table)
+			}
+			if key := keys[subject]; key.SQL != "" && p.Key == nil && uncast(value) == node {
 				p.Test, p.Scan, p.Key = t, scan, &key
 				if key.Column != nil && t.Operator != Contains {
 					p.LikelyType = key.Column.Type + map[bool]string{true: "[]"}[c.array]
@@ -95,7 +102,7 @@ func (q *Query) noteParams(scan *Scan, t *Test, c comparison) {
 func (q *Query) ParamTypes(guess bool) []string {
 	types := slices.Repeat([]string{"text"}, len(q.Params)) // for one that is not used
 	each(q.tree, func(node *pg.Node) {
-		if p := q.param(node); p != nil && node.GetParamRef() != nil {
+		if p := q.bareParam(node); p != nil {
 			types[node.GetParamRef().Number-1] = cmp.Or(p.Type, map[bool]string{true: p.LikelyType}[guess], "unknown")
 		}
 	})

@@ -10,55 +10,9 @@ import (
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
-// The parser backtracks, so the lexer bounds its input first.
-const (
-	maxTokens  = 50_000
-	maxNesting = 100
-	// maxAmbiguity bounds the open brackets that could each start a subquery or an expression. Each doubles the parser's work.
-	maxAmbiguity = 10
-)
-
-func checkSize(sql string) error {
-	tokens := sqltext.Tokens(sql)
-	if len(tokens) > maxTokens {
-		return fmt.Errorf("the statement has more than %d tokens", maxTokens)
-	}
-	var ambiguity []int // for each open bracket, the count up to and including it
-	for i, token := range tokens {
-		switch {
-		case token.Is("(") || token.Is("[") || token.Is("case"):
-			count := 0
-			if len(ambiguity) > 0 {
-				count = ambiguity[len(ambiguity)-1]
-			}
-			if opensSubqueryTwice(tokens[i:]) {
-				count++
-			}
-			if ambiguity = append(ambiguity, count); len(ambiguity) > maxNesting || count > maxAmbiguity {
-				return errors.New("the statement is nested too deeply")
-			}
-		case (token.Is(")") || token.Is("]") || token.Is("end")) && len(ambiguity) > 0:
-			if !token.Is("end") || i == 0 || !(tokens[i-1].Is(".") || tokens[i-1].Is("as")) {
-				ambiguity = ambiguity[:len(ambiguity)-1]
-			}
-		}
-	}
-	return nil
-}
-
-// opensSubqueryTwice reports whether the tokens start with two or more parentheses and then a query.
-func opensSubqueryTwice(tokens []sqltext.Token) bool {
-	for i, t := range tokens[:min(len(tokens), maxNesting+1)] {
-		if !t.Is("(") {
-			return i >= 2 && (t.Is("select") || t.Is("with") || t.Is("values") || t.Is("table"))
-		}
-	}
-	return false
-}
-
 // parseAll returns the statements of a text. Its errors hold no literal.
 func parseAll(sql string) (statements []*pg.Node, err error) {
-	if err := checkSize(sql); err != nil {
+	if _, err := parserSteps(sql); err != nil {
 		return nil, err
 	}
 	defer recoverAs(&err)
@@ -79,6 +33,9 @@ func parse(sql string) (*pg.Node, error) {
 	}
 	if len(statements) != 1 {
 		return nil, fmt.Errorf("the text has %d statements, not one", len(statements))
+	}
+	if err := checkTree(statements[0]); err != nil {
+		return nil, err
 	}
 	return statements[0], nil
 }

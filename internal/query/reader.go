@@ -24,9 +24,14 @@ type reader struct {
 	tests   int
 	// view is the innermost view around the present block, whose text is then not the query's.
 	view *stats.Relation
+	// nullable has the scans on the optional side of an outer join, for the rest of the query.
+	nullable map[*Scan]bool
+	budget   *budget
 }
 
-func newReader(q *Query, catalog *stats.Catalog) *reader { return &reader{query: q, catalog: catalog} }
+func newReader(q *Query, catalog *stats.Catalog, b *budget) *reader {
+	return &reader{query: q, catalog: catalog, nullable: map[*Scan]bool{}, budget: b}
+}
 
 func (r *reader) read() { r.statement(r.query.tree, nil) }
 
@@ -47,13 +52,17 @@ func (r *reader) statement(node *pg.Node, outer *scope) fromItem {
 
 func (r *reader) writeBlock(node *pg.Node, outer *scope) {
 	block := asSelect(node)
-	block.TargetList = slices.Concat(block.TargetList, node.GetUpdateStmt().GetTargetList())
+	// SET (a, b) = (SELECT …) has the one subquery under each column.
+	set := slices.DeleteFunc(slices.Clone(node.GetUpdateStmt().GetTargetList()), func(target *pg.Node) bool {
+		return target.GetResTarget().GetVal().GetMultiAssignRef().GetColno() > 1
+	})
+	block.TargetList = slices.Concat(block.TargetList, set)
 	block.LockingClause = nil
 	r.selectBlock(block, outer)
 }
 
-// merge reads the join that the server makes of a MERGE.
-func (r *reader) merge(m *pg.MergeStmt, outer *scope) {
+// mergeJoin returns the join that the server makes of a MERGE.
+func mergeJoin(m *pg.MergeStmt) *pg.Node {
 	has := func(kind pg.MergeMatchKind) bool {
 		return slices.ContainsFunc(m.MergeWhenClauses, func(n *pg.Node) bool {
 			return n.GetMergeWhenClause().GetMatchKind() == kind && n.GetMergeWhenClause().GetCommandType() != pg.CmdType_CMD_NOTHING
@@ -68,9 +77,14 @@ func (r *reader) merge(m *pg.MergeStmt, outer *scope) {
 	case bySource:
 		joinType = pg.JoinType_JOIN_LEFT
 	}
+	return pg.MakeJoinExprNode(joinType, rangeNode(m.Relation), m.SourceRelation, m.JoinCondition)
+}
+
+func (r *reader) merge(m *pg.MergeStmt, outer *scope) {
 	s := r.with(m.WithClause, m, outer)
-	r.from(pg.MakeJoinExprNode(joinType, rangeNode(m.Relation), m.SourceRelation, m.JoinCondition), s)
+	r.from(mergeJoin(m), s)
 	for _, when := range m.MergeWhenClauses {
+		r.subqueries(when, s)
 		// The server tests a WHEN's condition only after the join.
 		for _, scan := range s.trace(when.GetMergeWhenClause().GetCondition()).fence().fenced {
 			scan.Fenced = true
@@ -80,10 +94,11 @@ func (r *reader) merge(m *pg.MergeStmt, outer *scope) {
 
 // with reads a block's CTEs, and returns the block's scope.
 func (r *reader) with(with *pg.WithClause, block proto.Message, outer *scope) *scope {
-	s := &scope{parent: outer, ctes: map[string]fromItem{}}
+	s := &scope{parent: outer, ctes: map[string]fromItem{}, budget: r.budget}
 	if with == nil {
 		return s
 	}
+	r.budget.spend(6 * size(block))
 	references := map[string]int{}
 	each(block, func(ref *pg.RangeVar) {
 		if ref.Schemaname == "" {
@@ -93,6 +108,9 @@ func (r *reader) with(with *pg.WithClause, block proto.Message, outer *scope) *s
 	each(block, func(lock *pg.LockingClause) { each(lock, func(ref *pg.RangeVar) { references[ref.Relname]-- }) })
 	for _, node := range with.Ctes {
 		cte := node.GetCommonTableExpr()
+		if references[cte.Ctename] == 0 && !isWrite(cte.Ctequery) {
+			continue // the server does not run it
+		}
 		item := r.statement(cte.Ctequery, s).named(cte.Ctename, cte.Aliascolnames)
 		switch shared := references[cte.Ctename] > 1; {
 		case shared && cte.Ctematerialized == pg.CTEMaterialize_CTEMaterializeNever:
@@ -100,7 +118,7 @@ func (r *reader) with(with *pg.WithClause, block proto.Message, outer *scope) *s
 				scan.Incomplete = true // each reference has conditions of its own
 			}
 			item = item.fence()
-		case shared || cte.Ctematerialized == pg.CTEMaterialize_CTEMaterializeAlways || contains[*pg.LockingClause](cte):
+		case shared || cte.Ctematerialized == pg.CTEMaterialize_CTEMaterializeAlways || contains[*pg.LockingClause](cte) || r.isVolatile(node):
 			item = item.fence()
 		}
 		s.ctes[cte.Ctename] = item
@@ -123,19 +141,22 @@ func (r *reader) selectBlock(block *pg.SelectStmt, outer *scope) fromItem {
 			r.from(item, s)
 		}
 		scans = scansOf(s.items)
-		r.filter(block.WhereClause, s, scans, s.nullable)
-		for _, expression := range slices.Concat(block.TargetList, block.ValuesLists, []*pg.Node{block.HavingClause}, block.SortClause) {
+		r.filter(block.WhereClause, s, scans)
+		for _, expression := range slices.Concat(block.TargetList, block.ValuesLists, block.GroupClause, block.SortClause,
+			[]*pg.Node{block.HavingClause, block.LimitCount, block.LimitOffset}) {
 			r.subqueries(expression, s)
 		}
 		result = r.outputs(block, s)
 	}
+	r.budget.spend(result.weight())
+	result.scans = scans
 	grouped := r.isGrouped(block)
-	for _, scan := range scans {
-		scan.Joined = scan.Joined || len(s.items) > 1
-		r.noteClauses(scan, block, s, result, grouped)
-	}
-	if result.scans = scans; grouped || block.LimitCount != nil || block.LimitOffset != nil {
+	r.noteClauses(block, s, result, grouped)
+	switch {
+	case hasLimit(block) || block.LimitOffset != nil:
 		return result.fence()
+	case grouped:
+		return fenceAggregates(block, s, result)
 	}
 	return result
 }
@@ -143,18 +164,10 @@ func (r *reader) selectBlock(block *pg.SelectStmt, outer *scope) fromItem {
 func union(left, right fromItem) fromItem {
 	result := fromItem{scans: slices.Concat(left.scans, right.scans), open: left.open || right.open}
 	for i, column := range left.columns {
-		merged := output{name: column.name, from: map[*Scan]*pg.Node{}, fenced: column.fenced}
-		branches := []output{column}
 		if i < len(right.columns) && !result.open {
-			branches = append(branches, right.columns[i])
-			merged.fenced = slices.Concat(column.fenced, right.columns[i].fenced)
+			column = column.with(right.columns[i])
 		}
-		for _, branch := range branches {
-			for scan, expression := range branch.from {
-				merged.from[scan] = expression
-			}
-		}
-		result.columns = append(result.columns, merged)
+		result.columns = append(result.columns, column)
 	}
 	for _, scan := range result.scans {
 		scan.Incomplete = scan.Incomplete || result.open
@@ -169,11 +182,8 @@ func (r *reader) outputs(block *pg.SelectStmt, s *scope) fromItem {
 		target := node.GetResTarget()
 		ref := nameOf(uncast(target.GetVal()).GetColumnRef().GetFields())
 		if ref.Name == "*" {
-			for _, item := range s.items {
-				if ref.Schema == "" || ref.Schema == item.alias {
-					result.columns, result.open = append(result.columns, item.columns...), result.open || item.open
-				}
-			}
+			star := s.star(ref.Schema)
+			result.columns, result.open = append(result.columns, star.columns...), result.open || star.open
 			continue
 		}
 		column := s.trace(target.GetVal())
@@ -182,7 +192,7 @@ func (r *reader) outputs(block *pg.SelectStmt, s *scope) fromItem {
 		}
 		// A whole row, or a field of one, is not followed.
 		for _, item := range s.items {
-			if ref.Schema == "" && ref.Name == item.alias && len(column.from) == 0 {
+			if ref.Name != "" && ref.Schema == "" && ref.Name == item.alias && len(column.from) == 0 {
 				for _, scan := range item.scans {
 					scan.Incomplete = true
 				}
@@ -191,6 +201,27 @@ func (r *reader) outputs(block *pg.SelectStmt, s *scope) fromItem {
 		result.columns = append(result.columns, column)
 	}
 	return result
+}
+
+// star returns the columns of alias.*, or of a bare *, which has those of USING first and once.
+func (s *scope) star(alias string) (all fromItem) {
+	if alias == "" {
+		all.columns = slices.Clone(s.merged)
+	}
+	s.budget.spend(len(s.items) + len(s.merged))
+	for _, item := range s.items {
+		if alias != "" && alias != item.alias {
+			continue
+		}
+		s.budget.spend(len(item.columns) * (1 + len(s.merged)))
+		for _, column := range item.columns {
+			if alias != "" || indexOf(s.merged, column.name) < 0 {
+				all.columns = append(all.columns, column)
+			}
+		}
+		all.open = all.open || item.open
+	}
+	return all
 }
 
 // from adds a FROM item to the scope.
@@ -209,14 +240,14 @@ func (r *reader) from(node *pg.Node, s *scope) {
 	case *pg.Node_RangeSubselect:
 		visible := s
 		if !n.RangeSubselect.Lateral {
-			visible = &scope{parent: s.parent, ctes: s.ctes}
+			visible = &scope{parent: s.parent, ctes: s.ctes, budget: r.budget}
 		}
 		item, alias = r.statement(n.RangeSubselect.Subquery, visible), n.RangeSubselect.Alias
 	case *pg.Node_RangeFunction:
 		r.subqueries(node, s)
 		alias = n.RangeFunction.Alias
 	}
-	if alias != nil {
+	if r.budget.spend(1 + len(item.columns)); alias != nil {
 		item = item.named(alias.Aliasname, alias.Colnames)
 	}
 	s.items = append(s.items, item)
@@ -233,16 +264,21 @@ func (r *reader) relation(ref *pg.RangeVar, s *scope) fromItem {
 	case table == nil || len(r.query.Scans) == maxScans:
 		return fromItem{open: true}
 	case table.ViewSQL != "":
-		tree, err := parse(table.ViewSQL)
-		if r.views++; err != nil || r.views > maxViews {
+		if r.views++; r.views > maxViews {
 			return fromItem{open: true}
 		}
+		tree, err := r.budget.parse(table.ViewSQL)
+		if err != nil {
+			return fromItem{open: true}
+		}
+		r.budget.spend(4 * size(tree))
 		defer func(outer *stats.Relation) { r.view = outer }(r.view)
 		r.view = table
 		return r.statement(tree, nil)
 	}
 	scan := &Scan{Table: table, Query: r.query, Alias: aliasOf(ref), view: r.view}
 	r.query.Scans = append(r.query.Scans, scan)
+	r.budget.spend(2 * len(table.Columns))
 	return tableItem(scan)
 }
 
@@ -257,7 +293,7 @@ func tableItem(scan *Scan) fromItem {
 func (r *reader) join(join *pg.JoinExpr, s *scope) {
 	first := len(s.items)
 	r.from(join.Larg, s)
-	middle := len(s.items)
+	middle, mergedBefore := len(s.items), slices.Clone(s.merged)
 	r.from(join.Rarg, s)
 	leftItems, rightItems := s.items[first:middle], s.items[middle:]
 	left, right := scansOf(leftItems), scansOf(rightItems)
@@ -274,23 +310,45 @@ func (r *reader) join(join *pg.JoinExpr, s *scope) {
 	default:
 		filtered = slices.Concat(left, right)
 	}
-	r.filter(join.Quals, s, filtered, s.nullable)
+	r.filter(join.Quals, s, filtered)
+	leftScope, rightScope := r.scopeOf(leftItems...), r.scopeOf(rightItems...)
+	leftScope.merged = mergedBefore
+	var merged []output
 	for _, name := range words(join.UsingClause) {
-		equal := pg.MakeAExprNode(pg.A_Expr_Kind_AEXPR_OP, nameNodes("="), columnNode(name), foreign(), -1)
-		r.filter(equal, &scope{items: leftItems}, filtered, s.nullable)
-		r.filter(equal, &scope{items: rightItems}, filtered, s.nullable)
+		column := columnNode(name)
+		r.filter(equals(column, foreign()), leftScope, filtered)
+		r.filter(equals(column, foreign()), rightScope, filtered)
+		merged = append(merged, usingColumn(name, join.Jointype, leftScope.resolve(column.GetColumnRef()), rightScope.resolve(column.GetColumnRef())))
 	}
-	s.nullable = append(s.nullable, optional...)
+	r.budget.spend(len(s.merged) * (1 + len(merged)))
+	s.merged = slices.Concat(merged, slices.DeleteFunc(s.merged, func(o output) bool { return indexOf(merged, o.name) >= 0 }))
+	for _, scan := range optional {
+		r.nullable[scan] = true
+	}
 	for _, scan := range slices.Concat(left, right) {
 		scan.Joined, scan.Incomplete = true, scan.Incomplete || join.IsNatural || join.Alias != nil
 	}
 }
 
+// usingColumn returns the one column that USING makes of two.
+func usingColumn(name string, joinType pg.JoinType, left, right output) output {
+	left.name, right.name = name, name
+	switch joinType {
+	case pg.JoinType_JOIN_LEFT:
+		return left
+	case pg.JoinType_JOIN_RIGHT:
+		return right
+	case pg.JoinType_JOIN_FULL:
+		return left.with(right).fence() // it is a COALESCE of both
+	}
+	return left.with(right)
+}
+
 // filter adds a WHERE or an ON to the scans that it applies to.
-func (r *reader) filter(expression *pg.Node, s *scope, scans, nullable []*Scan) {
+func (r *reader) filter(expression *pg.Node, s *scope, scans []*Scan) {
 	if and := expression.GetBoolExpr(); and.GetBoolop() == pg.BoolExprType_AND_EXPR {
 		for _, part := range and.Args {
-			r.filter(part, s, scans, nullable)
+			r.filter(part, s, scans)
 		}
 		return
 	}
@@ -298,51 +356,65 @@ func (r *reader) filter(expression *pg.Node, s *scope, scans, nullable []*Scan) 
 		return
 	}
 	r.subqueries(expression, s)
-	var traced []output
+	traced, hasSubquery := map[*Scan]bool{}, false
 	eachOutsideSubqueries(expression, func(node *pg.Node) {
+		hasSubquery = hasSubquery || node.GetSubLink() != nil
 		if ref := node.GetColumnRef(); ref != nil {
-			traced = append(traced, s.resolve(ref))
+			column := s.resolve(ref)
+			for _, scan := range column.fenced {
+				scan.Fenced = true
+			}
+			for scan := range column.from {
+				traced[scan] = true
+			}
 		}
 	})
 	correlated := false
-	for _, column := range traced {
-		for _, scan := range column.fenced {
-			scan.Fenced = true
-		}
-		for scan := range column.from {
-			correlated = correlated || (s.parent != nil && !slices.Contains(scansOf(s.items), scan))
+	if s.parent != nil {
+		own := scansOf(s.items)
+		for scan := range traced {
+			correlated = correlated || !slices.Contains(own, scan)
 		}
 	}
+	r.budget.spend(1 + (len(scans)+len(s.items))/10)
 	for _, scan := range scans {
-		scan.Joined = scan.Joined || contains[*pg.SubLink](expression)
-		if !slices.ContainsFunc(traced, func(column output) bool { return column.from[scan] != nil }) {
+		if scan.Joined = scan.Joined || hasSubquery; !traced[scan] {
 			continue
 		}
 		condition := r.condition(expression, false, s, scan)
-		if slices.Contains(nullable, scan) { // IS NULL there asks for the rows that have no match
-			condition = condition.Weakened((*Test).RejectsNull)
+		if r.nullable[scan] { // IS NULL there asks for the rows that have no match
+			condition = condition.Weakened(func(t *Test) bool { return t.RejectsNull() && !t.replacesNull })
 		}
+		r.budget.spend(len(scan.Where.All) / 10)
 		scan.Where, scan.Correlated = And(scan.Where, condition), scan.Correlated || correlated
 	}
 }
 
 // subqueries reads those in an expression.
 func (r *reader) subqueries(expression *pg.Node, s *scope) {
+	var negated *pg.SubLink
 	eachOutsideSubqueries(expression, func(node *pg.Node) {
+		if not := node.GetBoolExpr(); not.GetBoolop() == pg.BoolExprType_NOT_EXPR {
+			negated = not.Args[0].GetSubLink()
+		}
 		link := node.GetSubLink()
 		if link == nil {
 			return
 		}
 		item := r.statement(link.Subselect, s)
 		for _, scan := range item.scans {
-			if link.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK {
+			if link.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK && !scan.Aggregated {
 				scan.Limited, scan.OneRow = true, true
 			}
 		}
-		// x IN (SELECT y …) joins on y.
-		if link.SubLinkType == pg.SubLinkType_ANY_SUBLINK && len(item.columns) == 1 {
-			equal := pg.MakeAExprNode(pg.A_Expr_Kind_AEXPR_OP, nameNodes("="), columnNode("joined"), foreign(), -1)
-			r.filter(equal, &scope{items: []fromItem{item.named("", nameNodes("joined"))}}, item.scans, nil)
+		// x IN (SELECT y …) joins on y. NOT IN reads every y.
+		if isIn(link) && link != negated && len(item.columns) == 1 {
+			r.filter(equals(columnNode("joined"), foreign()), r.scopeOf(item.named("", nameNodes("joined"))), item.scans)
 		}
 	})
+}
+
+func isIn(link *pg.SubLink) bool {
+	symbol := nameOf(link.OperName).Name
+	return link.SubLinkType == pg.SubLinkType_ANY_SUBLINK && (symbol == "" || symbol == "=")
 }

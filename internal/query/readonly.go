@@ -1,12 +1,9 @@
 package query
 
 import (
-	"slices"
-
-	"github.com/pgflatline/pgflatline/internal/sqltext"
-
 	pg "github.com/sqlc-dev/oliphant"
 
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -58,7 +55,9 @@ func asSelect(node *pg.Node) *pg.SelectStmt {
 		return reading(d.WithClause, d.Relation, d.UsingClause, d.WhereClause, d.ReturningClause)
 	case *pg.Node_MergeStmt:
 		m := n.MergeStmt
-		return reading(m.WithClause, m.Relation, []*pg.Node{m.SourceRelation}, m.JoinCondition, m.ReturningClause)
+		s := reading(m.WithClause, m.Relation, nil, nil, m.ReturningClause)
+		s.FromClause = []*pg.Node{mergeJoin(m)}
+		return s
 	case *pg.Node_InsertStmt:
 		return insertAsSelect(n.InsertStmt)
 	}
@@ -104,11 +103,10 @@ func unlock(s *pg.SelectStmt, catalog *stats.Catalog) {
 }
 
 func lockedAliases(s *pg.SelectStmt) func(alias string) bool {
-	clauses := s.LockingClause
-	return func(alias string) bool {
-		return slices.ContainsFunc(clauses, func(clause *pg.Node) bool {
-			named := clause.GetLockingClause().GetLockedRels()
-			return len(named) == 0 || slices.ContainsFunc(named, func(r *pg.Node) bool { return r.GetRangeVar().GetRelname() == alias })
-		})
+	all, named := false, map[string]bool{}
+	for _, clause := range s.LockingClause {
+		all = all || len(clause.GetLockingClause().GetLockedRels()) == 0
+		each(clause, func(r *pg.RangeVar) { named[r.Relname] = true })
 	}
+	return func(alias string) bool { return all || named[alias] }
 }

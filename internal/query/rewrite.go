@@ -43,7 +43,7 @@ func (r *reader) withoutCast(original *pg.Node, t *Test) *Rewrite {
 		}
 		return expressionSQL(pg.MakeAExprNode(pg.A_Expr_Kind_AEXPR_IN, e.Name, subject, pg.MakeListNode(values), -1))
 	}
-	start, end, found := locate(original, r.query.Text)
+	start, end, found := r.locate(original)
 	if !found {
 		return nil
 	}
@@ -76,14 +76,17 @@ func forgetLocations(node *pg.Node) {
 }
 
 // locate finds an expression's text. The tree has no ends, so it tries the nearest brackets until the text reads the same.
-func locate(expression *pg.Node, text string) (start, end int, found bool) {
+func (r *reader) locate(expression *pg.Node) (start, end int, found bool) {
 	const reach = 8
+	text := r.query.Text
+	r.budget.spend(len(text) / 8)
 	first, last := extent(expression)
 	tokens, want := sqltext.Tokens(text), expressionSQL(expression)
 	from := slices.IndexFunc(tokens, func(t sqltext.Token) bool { return t.Start == first })
 	to := slices.IndexFunc(tokens, func(t sqltext.Token) bool { return t.Start == last })
 	for i := from; i >= max(from-reach, 0) && to >= from && (i == from || tokens[i].Is("(")); i-- {
 		for _, closing := range tokens[to:min(to+reach, len(tokens))] {
+			r.budget.spend(visitsPerParse + closing.End() - tokens[i].Start)
 			if parsed, err := parseExpression(text[tokens[i].Start:closing.End()]); err == nil && expressionSQL(parsed) == want {
 				return tokens[i].Start, closing.End(), true
 			}

@@ -39,6 +39,22 @@ func (o output) fence() output {
 	return output{name: o.name, fenced: slices.AppendSeq(slices.Clone(o.fenced), maps.Keys(o.from))}
 }
 
+// with returns a column that stands for both, as in a UNION or a USING.
+func (o output) with(other output) output {
+	both := output{name: o.name, from: map[*Scan]*pg.Node{}, fenced: appendNew(slices.Clone(o.fenced), other.fenced...)}
+	maps.Copy(both.from, o.from)
+	maps.Copy(both.from, other.from)
+	return both
+}
+
+// weight is the work of copying its columns.
+func (item fromItem) weight() (visits int) {
+	for _, column := range item.columns {
+		visits += 1 + len(column.from) + len(column.fenced)
+	}
+	return visits
+}
+
 func (item fromItem) named(alias string, columns []*pg.Node) fromItem {
 	item.alias, item.columns = alias, slices.Clone(item.columns)
 	for i, name := range words(columns) {
@@ -55,8 +71,15 @@ type scope struct {
 	parent *scope
 	items  []fromItem
 	ctes   map[string]fromItem
-	// nullable are the scans on the optional side of an outer join.
-	nullable []*Scan
+	// merged are the columns of USING, which a bare name means.
+	merged []output
+	budget *budget
+}
+
+func (r *reader) scopeOf(items ...fromItem) *scope { return &scope{items: items, budget: r.budget} }
+
+func indexOf(columns []output, name string) int {
+	return slices.IndexFunc(columns, func(o output) bool { return o.name == name })
 }
 
 func (s *scope) cte(name string) (fromItem, bool) {
@@ -79,12 +102,18 @@ func scansOf(items []fromItem) (scans []*Scan) {
 func (s *scope) resolve(ref *pg.ColumnRef) output {
 	name := nameOf(ref.Fields)
 	for ; s != nil; s = s.parent {
+		s.budget.spend(1 + (len(s.items)+len(s.merged))/namesPerVisit)
+		if at := indexOf(s.merged, name.Name); at >= 0 && name.Schema == "" {
+			return s.merged[at]
+		}
 		found := false
 		for _, item := range s.items {
 			if name.Schema != "" && name.Schema != item.alias {
 				continue
 			}
-			if at := slices.IndexFunc(item.columns, func(o output) bool { return o.name == name.Name }); at >= 0 {
+			s.budget.spend(len(item.columns) / namesPerVisit)
+			if at := indexOf(item.columns, name.Name); at >= 0 {
+				s.budget.spend(len(item.columns[at].from) + len(item.columns[at].fenced))
 				return item.columns[at]
 			}
 			found = found || name.Schema != "" || item.open
@@ -101,6 +130,7 @@ func foreign() *pg.Node { return columnNode("other", "column") }
 
 // localize writes an expression in terms of one scan's columns.
 func (s *scope) localize(expression *pg.Node, scan *Scan) *pg.Node {
+	s.budget.spend(4 * size(expression))
 	local := clone(expression)
 	replace(local, func(node *pg.Node) *pg.Node {
 		switch {
@@ -110,6 +140,7 @@ func (s *scope) localize(expression *pg.Node, scan *Scan) *pg.Node {
 			return nil
 		}
 		if own := s.resolve(node.GetColumnRef()).from[scan]; own != nil {
+			s.budget.spend(4 * size(own))
 			return clone(own)
 		}
 		return foreign()
@@ -126,11 +157,7 @@ func (s *scope) trace(expression *pg.Node) output {
 			for scan := range column.from {
 				traced.from[scan] = nil
 			}
-			for _, scan := range column.fenced {
-				if !slices.Contains(traced.fenced, scan) {
-					traced.fenced = append(traced.fenced, scan)
-				}
-			}
+			traced.fenced = appendNew(traced.fenced, column.fenced...)
 		}
 	})
 	for scan := range traced.from {
@@ -144,8 +171,3 @@ func (s *scope) trace(expression *pg.Node) output {
 }
 
 const maxExpressionNodes = 500
-
-func size(expression *pg.Node) (nodes int) {
-	each(expression, func(*pg.Node) { nodes++ })
-	return nodes
-}

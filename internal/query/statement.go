@@ -46,6 +46,7 @@ type Statement struct {
 	Gaps []string
 
 	catalog *stats.Catalog
+	budget  *budget
 }
 
 // A Query is one SELECT, INSERT, UPDATE, DELETE or MERGE.
@@ -66,54 +67,72 @@ type Query struct {
 
 // Read parses a statement and finds its scans.
 func Read(source Source, catalog *stats.Catalog) (*Statement, error) {
-	s, err := readOnce(source, catalog)
+	s, err := readOnce(source, catalog, &budget{})
 	if err != nil {
 		return nil, err
 	}
+	others := &budget{}
 	for _, text := range source.OtherCalls {
-		if other, err := readOnce(Source{SQL: text, Values: source.Values}, catalog); err == nil {
+		if text == source.SQL {
+			continue
+		}
+		// One that the budget cut short lacks tests for that reason alone.
+		other, err := readOnce(Source{SQL: text, Values: source.Values, Nested: source.Nested}, catalog, others)
+		if err == nil && others.spent <= maxWork {
 			s.markVarying(other)
 		}
 	}
 	return s, nil
 }
 
-func readOnce(source Source, catalog *stats.Catalog) (*Statement, error) {
-	tree, err := parse(source.SQL)
-	if err != nil {
+func readOnce(source Source, catalog *stats.Catalog, b *budget) (*Statement, error) {
+	s := &Statement{Source: source, catalog: catalog, budget: b}
+	if err := b.within(s.read); err != nil {
 		return nil, err
-	}
-	s := &Statement{Source: source, catalog: catalog}
-	params, err := paramsOf(tree, source.Values)
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case tree.GetPrepareStmt() != nil:
-		s.add(&Query{Text: source.SQL, Params: params, tree: tree.GetPrepareStmt().Query}, 0)
-	case tree.GetCallStmt() != nil:
-		s.followCall(tree.GetCallStmt().Funccall, params, 0)
-	case tree.GetDoStmt() != nil:
-		s.followDo(tree.GetDoStmt())
-	case isQuery(tree):
-		s.add(&Query{Text: source.SQL, Params: params, tree: tree}, 0)
-	default:
-		return nil, errors.New("the statement is not a SELECT, INSERT, UPDATE, DELETE or MERGE")
 	}
 	if len(s.Gaps) > 0 || len(s.Scans()) == 0 {
-		s.addNested()
+		for _, text := range source.Nested {
+			_ = b.within(func() error { return s.addNested(text) }) // many are not queries
+		}
 	}
 	return s, nil
 }
 
-func (s *Statement) addNested() {
-	for _, text := range s.Source.Nested {
-		if tree, err := parse(text); err == nil && isQuery(tree) {
-			if params, err := paramsOf(tree, nil); err == nil {
-				s.add(&Query{Text: text, Inner: true, Params: params, tree: tree}, 1)
-			}
-		}
+func (s *Statement) read() error {
+	tree, err := s.budget.parse(s.Source.SQL)
+	if err != nil {
+		return err
 	}
+	params, err := paramsOf(tree, s.Source.Values)
+	if err != nil {
+		return err
+	}
+	switch {
+	case tree.GetPrepareStmt() != nil:
+		s.add(&Query{Text: s.Source.SQL, Params: params, tree: tree.GetPrepareStmt().Query}, 0)
+	case tree.GetCallStmt() != nil:
+		each(tree, func(call *pg.FuncCall) { s.followCall(call, params, 0) })
+	case tree.GetDoStmt() != nil:
+		s.followDo(tree.GetDoStmt())
+	case isQuery(tree):
+		s.add(&Query{Text: s.Source.SQL, Params: params, tree: tree}, 0)
+	default:
+		return errors.New("the statement is not a SELECT, INSERT, UPDATE, DELETE or MERGE")
+	}
+	return nil
+}
+
+func (s *Statement) addNested(text string) error {
+	tree, err := s.budget.parse(text)
+	if err != nil || !isQuery(tree) || len(s.Queries) >= maxQueries {
+		return err
+	}
+	params, err := paramsOf(tree, nil)
+	if err == nil {
+		s.budget.spend(len(params))
+		s.add(&Query{Text: text, Inner: true, Params: params, tree: tree}, 1)
+	}
+	return err
 }
 
 func isQuery(n *pg.Node) bool {
@@ -151,11 +170,12 @@ func ParamCount(sql string) (int, error) {
 
 // add lists a query, and then the queries of the functions that it calls.
 func (s *Statement) add(q *Query, depth int) {
-	s.Queries = append(s.Queries, q)
-	inlineFunctions(q.tree, s.catalog)
+	s.inlineFunctions(q.tree)
+	s.budget.spend(4 * size(q.tree))
 	qualify(q.tree, s.catalog)
-	newReader(q, s.catalog).read()
+	newReader(q, s.catalog, s.budget).read()
 	q.noteLimits()
+	s.Queries = append(s.Queries, q)
 	each(q.tree, func(call *pg.FuncCall) { q.CallsQueries = s.followCall(call, q.Params, depth) || q.CallsQueries })
 }
 
@@ -179,6 +199,9 @@ func (s *Statement) markVarying(other *Statement) {
 	for i, t := range mine {
 		if t.Operand <= Bound && (len(mine) != len(theirs) || t.SQL != theirs[i].SQL) {
 			t.vary()
+		}
+		if len(mine) == len(theirs) && t.Key != theirs[i].Key {
+			t.Keys = nil // the constant is inside the expression
 		}
 	}
 }

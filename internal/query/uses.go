@@ -38,6 +38,7 @@ type Call struct {
 func (u *Uses) Add(other Uses) {
 	u.Calls, u.Relations = appendNew(u.Calls, other.Calls...), appendNew(u.Relations, other.Relations...)
 	u.Operators, u.Types = appendNew(u.Operators, other.Operators...), appendNew(u.Types, other.Types...)
+	u.Commands, u.Identity = appendNew(u.Commands, other.Commands...), u.Identity || other.Identity
 }
 
 // Uses lists what the query reaches once the stand-ins are in place.
@@ -45,6 +46,9 @@ func (q *Query) Uses() Uses {
 	var u Uses
 	u.add(q.tree, true)
 	for _, p := range q.Params {
+		if p.Type == "" {
+			continue
+		}
 		if typed, err := parseExpression("NULL::" + p.Type); err == nil {
 			u.add(typed, true)
 		}
@@ -87,7 +91,12 @@ func UsesOfFunction(f *stats.Function) (u Uses, err error) {
 		return u, err
 	}
 	u.add(header, false)
-	b, err := readBody(f.SQL, f.Language)
+	var b *body
+	work := &budget{}
+	err = work.within(func() (err error) {
+		b, err = readBody(f.SQL, f.Language, work)
+		return err
+	})
 	if err != nil {
 		return u, err
 	}
@@ -96,9 +105,9 @@ func UsesOfFunction(f *stats.Function) (u Uses, err error) {
 			u.Commands = append(u.Commands, "a utility statement")
 		}
 	}
-	for _, declared := range b.variables {
+	for _, declared := range b.types {
 		for _, token := range sqltext.Tokens(declared) {
-			if u.Types = append(u.Types, token.Name()); token.Is("%") || token.Type == sqltext.Placeholder {
+			if u.Types = addName(u.Types, token.Name()); token.Is("%") || token.Type == sqltext.Placeholder {
 				u.Commands = append(u.Commands, "a declaration that reads a table's definition")
 			}
 		}
@@ -120,6 +129,7 @@ func UsesOfFunction(f *stats.Function) (u Uses, err error) {
 var identities = []pg.SQLValueFunctionOp{
 	pg.SQLValueFunctionOp_SVFOP_CURRENT_ROLE, pg.SQLValueFunctionOp_SVFOP_CURRENT_USER,
 	pg.SQLValueFunctionOp_SVFOP_USER, pg.SQLValueFunctionOp_SVFOP_SESSION_USER,
+	pg.SQLValueFunctionOp_SVFOP_CURRENT_SCHEMA, // by way of "$user"
 }
 
 func (u *Uses) add(tree *pg.Node, withStandIns bool) {
@@ -128,7 +138,10 @@ func (u *Uses) add(tree *pg.Node, withStandIns bool) {
 	eachRelation(tree, func(r *pg.RangeVar) { u.Relations = appendNew(u.Relations, relationName(r)) })
 	possibly := func(nodes []*pg.Node) {
 		for _, name := range words(nodes) {
-			u.Calls = appendNew(u.Calls, Call{Name: sqltext.Name{Name: name}, Arguments: 1, Possible: true})
+			if name != "" && name != "*" {
+				u.Calls = appendNew(u.Calls, Call{Name: sqltext.Name{Name: name}, Arguments: 1, Possible: true})
+				u.Types = addName(u.Types, name) // (x).typename is a cast
+			}
 		}
 	}
 	walk(tree, func(message proto.Message) bool {
@@ -142,15 +155,23 @@ func (u *Uses) add(tree *pg.Node, withStandIns bool) {
 		case *pg.A_Indirection:
 			possibly(m.Indirection)
 		case *pg.A_Expr:
-			u.Operators = appendNew(u.Operators, nameOf(m.Name).Name)
+			u.Operators = addName(u.Operators, nameOf(m.Name).Name)
 		case *pg.SubLink:
-			u.Operators = appendNew(u.Operators, nameOf(m.OperName).Name)
+			u.Operators = addName(u.Operators, nameOf(m.OperName).Name)
 		case *pg.SortBy:
-			u.Operators = appendNew(u.Operators, nameOf(m.UseOp).Name)
+			u.Operators = addName(u.Operators, nameOf(m.UseOp).Name)
 		case *pg.TypeName:
-			u.Types = appendNew(u.Types, nameOf(m.Names).Name)
+			u.Types = addName(u.Types, nameOf(m.Names).Name)
 		case *pg.SQLValueFunction:
 			u.Identity = u.Identity || slices.Contains(identities, m.Op)
+		case *pg.RangeTableSample:
+			if method := nameOf(m.Method); method.Schema != "" || (method.Name != "system" && method.Name != "bernoulli") {
+				u.Calls = appendNew(u.Calls, Call{Name: method, Arguments: 1})
+			}
+		case *pg.DoStmt:
+			u.Commands = append(u.Commands, "DO")
+		case *pg.ExecuteStmt:
+			u.Commands = append(u.Commands, "EXECUTE")
 		case *pg.IntoClause:
 			u.Commands = append(u.Commands, "SELECT INTO")
 		case *pg.CurrentOfExpr:
@@ -168,6 +189,14 @@ func (u *Uses) addCall(call *pg.FuncCall) {
 	onColumn := slices.ContainsFunc(call.Args, func(a *pg.Node) bool { return uncast(a).GetColumnRef() != nil })
 	u.Calls = appendNew(u.Calls, Call{Name: name, Arguments: arguments, OnColumn: onColumn})
 	u.Types = appendNew(u.Types, name.Name) // typename(x) is a cast
+	u.Identity = u.Identity || name.Name == "system_user"
+}
+
+func addName(names []string, name string) []string {
+	if name == "" {
+		return names
+	}
+	return appendNew(names, name)
 }
 
 func appendNew[T comparable](list []T, items ...T) []T {
