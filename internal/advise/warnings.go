@@ -54,6 +54,9 @@ func (a *analysis) settingScope(setting Setting) string {
 	if f := a.scan.Query.Function; f != nil {
 		return fmt.Sprintf("With %s, all the statements in %s %s.", setting.Name, f.Name, effect)
 	}
+	if setting == CustomPlans && (a.Copy == nil || a.Copy.Custom) {
+		effect += ". If the poller's driver never prepares statements, leave the setting out"
+	}
 	return fmt.Sprintf("%s applies only to new connections, so the poller must reconnect. From then on, all of role %s's statements %s.", setting.Name, quote(a.Role), effect)
 }
 
@@ -122,7 +125,8 @@ func (a *analysis) unlimitedKeys(i NewIndex) string {
 	var names []string
 	for _, key := range i.Keys {
 		unlimited := slices.ContainsFunc(key.Columns, func(c *stats.Column) bool { return c.MaxBytes == 0 && c.Category != stats.CategoryNumber })
-		if i.Method == "btree" && unlimited && !a.isBTreeKey(key, &query.Scan{Table: i.Table, Where: i.Where}) {
+		pinned := i.Where.Has(func(t *query.Test) bool { return t.Key == key.SQL && t.Operator == query.Equal })
+		if i.Method == "btree" && unlimited && !pinned && !a.isBTreeKey(key, &query.Scan{Table: i.Table, Where: i.Where}) {
 			names = append(names, key.SQL)
 		}
 	}

@@ -170,6 +170,7 @@ func ParamCount(sql string) (int, error) {
 
 // add lists a query, and then the queries of the functions that it calls.
 func (s *Statement) add(q *Query, depth int) {
+	q.restoreFields()
 	s.inlineFunctions(q.tree)
 	s.budget.spend(4 * size(q.tree))
 	qualify(q.tree, s.catalog)
