@@ -1,0 +1,44 @@
+package advise_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+func TestNoIndexIsBuiltTwice(t *testing.T) {
+	const wanted = "(due) WHERE status = 'pending'"
+	for existing, builds := range map[string]bool{
+		wanted: false,
+		"USING btree (due DESC, id) WHERE ('pending'::text = status)": false,
+		"(id, due) WHERE status = 'pending'":                          true,
+		"(due) WHERE status = 'failed'":                               true,
+		"USING brin " + wanted:                                        true,
+	} {
+		indexes := given(t, poll+" ORDER BY due LIMIT 1").index("existing", existing).diagnose().indexes()
+		if slices.ContainsFunc(indexes, func(i advise.NewIndex) bool { return i.Definition() == wanted }) != builds {
+			t.Errorf("beside %s: %v", existing, indexes)
+		}
+	}
+}
+
+func TestAnIndexThatSomethingNeedsIsNeverDropped(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  func(*stats.IndexDefinition)
+		dropped bool
+	}{
+		"plain":     {func(*stats.IndexDefinition) {}, true},
+		"primary":   {primary, false},
+		"unique":    {func(i *stats.IndexDefinition) { i.Unique = true }, false},
+		"exclusion": {func(i *stats.IndexDefinition) { i.Constraint = true }, false},
+		"attached":  {func(i *stats.IndexDefinition) { i.Attached = true }, false},
+	} {
+		o := given(t, poll+" ORDER BY due LIMIT 1").index("by_due", "(due)", c.change).walking("by_due").diagnose()
+		drops := func(fix advise.Fix) bool { return fix.Drop != nil }
+		if slices.ContainsFunc(o.Additions, drops) != c.dropped || slices.ContainsFunc(o.Candidates, drops) || drops(*o.Fix) {
+			t.Errorf("%s: %+v", name, o.Additions)
+		}
+	}
+}

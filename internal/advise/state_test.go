@@ -1,0 +1,71 @@
+package advise_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+)
+
+func TestWhatMayEnterAPredicate(t *testing.T) {
+	nothing := func(*fixture) {}
+	otherCall := func(condition string) func(*fixture) {
+		return func(f *fixture) {
+			f.source.OtherCalls = []string{"SELECT id FROM jobs WHERE owner_id = 7 AND " + condition}
+		}
+	}
+	mostlyOld := shares("queue", 3, map[string]float64{"old": 0.98, "new": 0.01})
+	for _, c := range []struct {
+		condition string
+		setup     func(*fixture)
+		enters    bool
+	}{
+		{"NOT done", nothing, true},
+		{"phase IN ('new', 'retry')", nothing, true},
+		{"worker IS NULL", nothing, true},
+		{"status = 'pending'", nothing, true},
+		{"queue = 'new'", func(f *fixture) { f.jobs.Checks = []string{"queue = ANY (ARRAY['new'::text, 'old'::text])"} }, true},
+		{"queue = 'new'", func(f *fixture) { f.index("other", "(due) WHERE queue = 'new'::text") }, true},
+		{"queue = 'new'", mostlyOld, true},
+		{"queue <> 'old'", mostlyOld, true},
+
+		{"queue = 'new'", nothing, false},
+		{"queue = 'old'", mostlyOld, false},
+		{"queue = 'new'", shares("queue", 3, map[string]float64{"old": 0.34, "new": 0.33}), false},
+		{"status = 's3cr3t'", nothing, false},
+		{"consent_token = 's3cr3t'", nothing, false},
+		{"consent_token = 's3cr3t'", shares("consent_token", liveRows, nil), false},
+		{"lower(consent_token) = 's3cr3t'", nothing, false},
+		{"coalesce(consent_token, 's3cr3t') IS NULL", nothing, false},
+		{"worker <> 'host-34'", nothing, false},
+		{"worker <> 'host-34'", shares("worker", 40, map[string]float64{"host-1": 0.03}), false},
+		{"id NOT IN (1, 2, 3)", nothing, false},
+		{"id > 5", func(f *fixture) { f.jobs.Column("id").Default = "0" }, false},
+		{"phase = 'new'", otherCall("phase = 'retry'"), false},
+		{"phase IN ('new')", otherCall("phase IN ('new', 'retry')"), false},
+		{"due < '2026-01-01'", nothing, false},
+		{"due < now()", nothing, false},
+		{"phase = $1", nothing, false},
+		{"consent_token = $1", values("s3cr3t"), false},
+	} {
+		// owner_id makes sure that there are indexes to look at.
+		indexes := given(t, "SELECT id FROM jobs WHERE owner_id = 7 AND "+c.condition).with(c.setup).diagnose().indexes()
+		var predicates []string
+		for _, i := range indexes {
+			if omits(t, []string{i.Definition()}, "s3cr3t"); !i.Where.IsTrue() {
+				predicates = append(predicates, i.Where.SQL())
+			}
+		}
+		if len(indexes) == 0 || (c.enters && !slices.Contains(predicates, c.condition)) || (!c.enters && len(predicates) > 0) {
+			t.Errorf("%s: %d indexes, with the predicates %q", c.condition, len(indexes), predicates)
+		}
+	}
+}
+
+// Only a custom plan can match it with a predicate.
+func TestABoundStateEntersAPredicateOnlyOnTrial(t *testing.T) {
+	o := given(t, "SELECT id FROM jobs WHERE phase = $1").with(values("new")).diagnose().builds("(phase)")
+	if !slices.ContainsFunc(o.indexes(), func(i advise.NewIndex) bool { return i.Where.SQL() == "phase = 'new'" }) {
+		t.Errorf("tries only %v", o.indexes())
+	}
+}
