@@ -134,6 +134,10 @@ func (b *body) readPLpgSQL(create *pg.CreateFunctionStmt, source *pg.String) err
 		return standInSchema + cmp.Or(usedAs[variable], "text")
 	}
 	replaceSignature(create, standIn)
+	create.Options = slices.DeleteFunc(create.Options, func(option *pg.Node) bool {
+		name := option.GetDefElem().GetDefname()
+		return name != "as" && name != "language"
+	})
 	source.Sval = b.replaceDeclaredTypes(source.Sval, tokens, standIn)
 	tree, err := parsePLpgSQL(create)
 	if err != nil {

@@ -117,7 +117,7 @@ func (r *reader) isImmutable(expression *pg.Node, table *stats.Relation) bool {
 		}
 	}
 	unstable := timeType != "" || slices.ContainsFunc(columns, func(c *stats.Column) bool { return c.Category == stats.CategoryEnum })
-	return immutable && !others && !(converts && unstable)
+	return immutable && !others && (!converts || !unstable)
 }
 
 var immutableCasts = []string{"text", "varchar", "bool", "int2", "int4", "int8", "numeric", "uuid", "jsonb"}

@@ -7,16 +7,18 @@ import (
 )
 
 func TestStandIns(t *testing.T) {
-	standIns := StandIns{Relations: map[sqltext.Name]string{appName("jobs"): "t1"}, Sequence: "s1"}
+	standIns := StandIns{Relations: map[sqltext.Name]string{appName("jobs"): "t1", appName("jobs_pkey"): "i1"}, Sequence: "s1"}
 	for sql, want := range map[string]string{
-		"SELECT app.jobs.id FROM app.jobs, owners FOR UPDATE OF jobs":   "SELECT jobs.id FROM pg_temp.t1 jobs, app.owners FOR UPDATE OF jobs",
-		"WITH jobs AS (SELECT FROM jobs j) SELECT FROM jobs":            "WITH jobs AS (SELECT FROM pg_temp.t1 j) SELECT FROM jobs",
-		"WITH jobs AS (SELECT 1) DELETE FROM jobs":                      "WITH jobs AS (SELECT 1) DELETE FROM pg_temp.t1 jobs",
-		"INSERT INTO jobs (id) VALUES (nextval('app.ids'))":             "INSERT INTO pg_temp.t1 AS jobs (id) VALUES (pg_catalog.nextval('pg_temp.s1'))",
-		"MERGE INTO jobs USING jobs s ON true WHEN MATCHED THEN DELETE": "MERGE INTO pg_temp.t1 jobs USING pg_temp.t1 s ON true WHEN MATCHED THEN DELETE",
-		"SELECT true = pg_try_advisory_lock(nextval('x'))":              "SELECT true = (pg_catalog.num_nonnulls(pg_catalog.nextval('pg_temp.s1'), pg_catalog.random()) IS NOT NULL)",
-		"SELECT pg_try_advisory_lock(1)::int":                           "SELECT (pg_catalog.num_nonnulls(1, pg_catalog.random()) IS NOT NULL)::int",
-		"SELECT app.nextval(1)":                                         "SELECT app.nextval(1)",
+		"SELECT app.jobs.id FROM app.jobs, owners FOR UPDATE OF jobs":                         "SELECT jobs.id FROM pg_temp.t1 jobs, app.owners FOR UPDATE OF jobs",
+		"WITH jobs AS (SELECT FROM jobs j) SELECT FROM jobs":                                  "WITH jobs AS (SELECT FROM pg_temp.t1 j) SELECT FROM jobs",
+		"WITH jobs AS (SELECT 1) DELETE FROM jobs":                                            "WITH jobs AS (SELECT 1) DELETE FROM pg_temp.t1 jobs",
+		"INSERT INTO jobs (id) VALUES (nextval('app.ids'))":                                   "INSERT INTO pg_temp.t1 AS jobs (id) VALUES (pg_catalog.nextval('pg_temp.s1'))",
+		"MERGE INTO jobs USING jobs s ON true WHEN MATCHED THEN DELETE":                       "MERGE INTO pg_temp.t1 jobs USING pg_temp.t1 s ON true WHEN MATCHED THEN DELETE",
+		"SELECT true = pg_try_advisory_lock(nextval('x'))":                                    "SELECT true = (pg_catalog.num_nonnulls(pg_catalog.nextval('pg_temp.s1'), pg_catalog.random()) IS NOT NULL)",
+		"SELECT pg_try_advisory_lock(1)::int":                                                 "SELECT (pg_catalog.num_nonnulls(1, pg_catalog.random()) IS NOT NULL)::int",
+		"SELECT extract($1 FROM due) FROM jobs j":                                             "SELECT extract ('epoch' FROM due) FROM pg_temp.t1 j",
+		"INSERT INTO jobs AS j DEFAULT VALUES ON CONFLICT ON CONSTRAINT jobs_pkey DO NOTHING": "INSERT INTO pg_temp.t1 AS j DEFAULT VALUES ON CONFLICT ON CONSTRAINT i1 DO NOTHING",
+		"SELECT app.nextval(1)":                                                               "SELECT app.nextval(1)",
 	} {
 		if got, err := mustRead(t, Source{SQL: sql}, testCatalog()).Queries[0].SQL(standIns); err != nil || got != want {
 			t.Errorf("%s: %v\n got %s\nwant %s", sql, err, got, want)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	pg "github.com/sqlc-dev/oliphant"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
@@ -71,7 +72,45 @@ func recoverAs(err *error) {
 
 func deparse(statement *pg.Node) (sql string, err error) {
 	defer recoverAs(&err)
+	defer quoteRawNames(statement)()
 	return pg.Deparse(&pg.ParseResult{Stmts: []*pg.RawStmt{{Stmt: statement}}})
+}
+
+// quoteRawNames quotes the names that the library writes as they are, until restore is called.
+// Such a name could otherwise hold SQL, which would run although no check of the tree saw it.
+func quoteRawNames(tree *pg.Node) (restore func()) {
+	original := map[*string]string{}
+	quote := func(name *string) {
+		if _, done := original[name]; !done && *name != "" && sqltext.QuoteName(*name) != *name {
+			original[name], *name = *name, sqltext.QuoteName(*name)
+		}
+	}
+	walk(tree, func(message proto.Message) bool {
+		switch m := message.(type) {
+		case *pg.NamedArgExpr:
+			quote(&m.Name)
+		case *pg.WindowDef:
+			quote(&m.Name)
+		case *pg.StatsElem:
+			quote(&m.Name)
+		case *pg.FunctionParameter:
+			quote(&m.Name)
+		case *pg.JoinExpr:
+			if m.JoinUsingAlias != nil {
+				quote(&m.JoinUsingAlias.Aliasname)
+			}
+		case *pg.TypeName: // a keyword, such as numeric, must stay bare
+			if name := nameOf(m.Names); len(m.Names) == 2 && name.Schema == "pg_catalog" && strings.Trim(name.Name, "abcdefghijklmnopqrstuvwxyz") != "" {
+				quote(&m.Names[1].GetString_().Sval)
+			}
+		}
+		return true
+	})
+	return func() {
+		for name, text := range original {
+			*name = text
+		}
+	}
 }
 
 // expressionSQL returns "" if the expression cannot be written.
