@@ -9,6 +9,8 @@ import (
 
 const (
 	maxKeys = 5
+	// maxEntryBytes is just under what a B-tree takes.
+	maxEntryBytes = 2600
 	// maxCandidates bounds the indexes that one proof builds.
 	maxCandidates = 16
 )
@@ -31,8 +33,17 @@ var indexKinds = []indexKind{
 // btree returns no index if there are no keys, or if it would hold every row and not be searched.
 func (r indexRequirements) btree(lists ...[]query.Key) []query.Index {
 	var keys []query.Key
+	bytes := 0
 	for _, key := range slices.Concat(lists...) {
-		if len(keys) < maxKeys && !slices.ContainsFunc(keys, func(k query.Key) bool { return k.SQL == key.SQL }) {
+		if slices.ContainsFunc(keys, func(k query.Key) bool { return k.SQL == key.SQL }) {
+			continue
+		}
+		if column := key.Columns[0]; column.LongestBytes != nil {
+			bytes += *column.LongestBytes
+		} else if r.toasted {
+			bytes += column.MaxBytes
+		}
+		if len(keys) < maxKeys && (bytes <= maxEntryBytes || len(keys) == 0) {
 			keys = append(keys, key)
 		}
 	}

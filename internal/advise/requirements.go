@@ -20,11 +20,13 @@ type indexRequirements struct {
 	long, contains []query.Key
 	// branches are those of an OR that no one key serves.
 	branches []query.Condition
+	// toasted is set if the table has rows of several kB, so that keys of limited length could add up to too much.
+	toasted bool
 }
 
 // requirements sorts a scan's conditions into a predicate, of the tests that inPredicate picks, and keys.
 func (a *analysis) requirements(s *query.Scan, where query.Condition, inPredicate func(*query.Test) bool) indexRequirements {
-	r := indexRequirements{scan: s, predicate: where.Weakened(inPredicate)}
+	r := indexRequirements{scan: s, predicate: where.Weakened(inPredicate), toasted: a.hasToast(s)}
 	for _, part := range withoutOptions(where).Conjuncts() {
 		switch {
 		case !r.predicate.IsTrue() && r.predicate.Implies(part):
@@ -82,19 +84,19 @@ func (a *analysis) addKey(r *indexRequirements, t *query.Test, operator query.Op
 
 // addOr looks for a key that every branch bounds.
 func (a *analysis) addOr(r *indexRequirements, or query.Condition, inPredicate func(*query.Test) bool) {
-	found := false
-	for _, t := range or.Any[0].Tests() {
-		if len(t.Keys) == 0 || inPredicate(t) && t.Operator != query.IsNull || !narrows(or, t.Keys[0]) {
+	var seen []string
+	for _, t := range or.Tests() {
+		if len(t.Keys) == 0 || slices.Contains(seen, t.Key) || inPredicate(t) && t.Operator != query.IsNull || !narrows(or, t.Keys[0]) {
 			continue
 		}
-		if found = true; pins(or, t.Keys[0]) {
+		if seen = append(seen, t.Key); pins(or, t.Keys[0]) {
 			a.addKey(r, t, query.Equal, true)
 		} else {
 			a.addKey(r, t, query.Range, false)
 		}
 	}
 	const maxBranches = 4
-	if len(or.Any) <= maxBranches && (!found || r.branches == nil) && len(or.Tests()) > 1 {
+	if len(or.Any) <= maxBranches && (len(seen) == 0 || r.branches == nil) && len(or.Tests()) > 1 {
 		r.branches = or.Any
 	}
 }
@@ -137,6 +139,9 @@ func (a *analysis) mayOverflow(key query.Key, s *query.Scan) bool {
 			return !comparedWithShort(key, s) && a.hasToast(s)
 		case column.LongestBytes != nil:
 			return *column.LongestBytes > shortBytes
+		}
+		if column.Stats != nil && column.Stats.MeanBytes > shortBytes {
+			return true
 		}
 		_, hasDefault := query.DefaultValue(column)
 		return a.hasToast(s) && !hasDefault && !comparedWithShort(key, s) && (column.Stats == nil || column.Stats.Distinct > manyRows)

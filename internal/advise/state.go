@@ -1,6 +1,7 @@
 package advise
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/query"
@@ -13,11 +14,19 @@ const (
 	maxStateBytes = 32
 )
 
+// stateValue is words, or a number under 100.
+var stateValue = regexp.MustCompile(`^([\pL_ .:-]*|-?\d\d?)$`)
+
 // isState reports whether a test tells waiting rows from finished ones in the same way in every call, so that it
 // can be an index's predicate. That shows its values, so the catalogs or the data must say so; a name never does.
 // In doubt the column is a key: that index is larger, but it serves every value and shows none.
 func (a *analysis) isState(t *query.Test, s *query.Scan) bool {
 	column := t.Column
+	if t.Distinct && column != nil {
+		excludes := *t
+		excludes.Operator, excludes.Distinct = query.NotEqual, false
+		return a.isState(&excludes, s)
+	}
 	switch {
 	case !t.Immutable || len(t.Columns) == 0 || alwaysTrue(t) || t.Operator == query.Prefix:
 		return false
@@ -36,7 +45,12 @@ func (a *analysis) isState(t *query.Test, s *query.Scan) bool {
 	case a.isIdentifier(column, s) || (t.Operator != query.Equal && t.Operator != query.NotEqual && column.Category != stats.CategoryNumber):
 		return false
 	}
-	return a.declaredState(t, s) || observedState(t)
+	declared := a.declaredValues(column, s)
+	// Whatever its column, a value that the catalogs do not have must not look like a token, a host or an ID.
+	if slices.ContainsFunc(t.Values, func(v string) bool { return !slices.Contains(declared, v) && !stateValue.MatchString(v) }) {
+		return false
+	}
+	return declaredState(t, s, declared) || observedState(t)
 }
 
 // isIdentifier reports whether a column numbers the rows.
@@ -46,15 +60,10 @@ func (a *analysis) isIdentifier(column *stats.Column, s *query.Scan) bool {
 	})
 }
 
-// declaredState reports whether the scan compares the column with a value from its default, a check or an index's predicate.
-func (a *analysis) declaredState(t *query.Test, s *query.Scan) bool {
-	var declared []string
-	if value, ok := query.DefaultValue(t.Column); ok {
+// declaredValues are those in a column's default, and in the checks and the indexes' predicates on it.
+func (a *analysis) declaredValues(column *stats.Column, s *query.Scan) (declared []string) {
+	if value, ok := query.DefaultValue(column); ok {
 		declared = append(declared, value)
-	}
-	// A count with a default, against a small limit.
-	if len(declared) > 0 && t.Column.Category == stats.CategoryNumber && t.Operator == query.Range && !t.HoldsValue {
-		return true
 	}
 	var conditions []query.Condition
 	for _, i := range a.indexesFor(s) {
@@ -63,17 +72,28 @@ func (a *analysis) declaredState(t *query.Test, s *query.Scan) bool {
 	for _, check := range s.Table.Checks {
 		conditions = append(conditions, query.ReadCheck(check, s.Table, a.Catalog))
 	}
-	for _, other := range query.And(conditions...).Tests() {
-		if other.Column == t.Column && other.Operator != query.Prefix {
-			declared = append(declared, other.Values...)
+	for _, t := range query.And(conditions...).Tests() {
+		if t.Column == column && t.Operator != query.Prefix && (t.Operator != query.Range || len(t.Values) == 1) {
+			declared = append(declared, t.Values...)
 		}
 	}
-	known := func(value string) bool { return slices.Contains(declared, value) }
-	// A default that the test lets through marks the waiting rows, but says nothing of the values that it excludes.
-	return s.Where.Has(func(other *query.Test) bool {
-		return other.Column == t.Column && other.Operand <= query.Bound && (other == t || t.Operator == query.Equal) &&
-			slices.ContainsFunc(other.Values, func(value string) bool { return known(value) && (value != "" || len(other.Values) == 1 && other == t) })
-	})
+	return declared
+}
+
+// declaredState reports whether the scan compares the column with a declared value, or a counter with a limit.
+func declaredState(t *query.Test, s *query.Scan, declared []string) bool {
+	if _, hasDefault := query.DefaultValue(t.Column); hasDefault && t.Operator == query.Range {
+		return true
+	}
+	// An empty default is the lack of a value, and says nothing of the others.
+	vouches := func(other *query.Test) bool {
+		return slices.ContainsFunc(other.Values, func(value string) bool {
+			return slices.Contains(declared, value) && (value != "" || (other == t && len(t.Values) == 1))
+		})
+	}
+	return vouches(t) || (t.Operator == query.Equal && s.Where.Has(func(other *query.Test) bool {
+		return other.Column == t.Column && other.Operand <= query.Bound && vouches(other)
+	}))
 }
 
 // observedState reports whether the column has a few short values, and the test excludes most rows by them.
@@ -84,7 +104,7 @@ func observedState(t *query.Test) bool {
 	}
 	// Most rows are finished, and share one value. A column whose values are evenly spread names a tenant or a worker.
 	for value, share := range observed.Common {
-		if share >= 0.5 && !t.Accepts(value) {
+		if share >= 0.5 && value != "" && !t.Accepts(value) {
 			return t.Operator != query.NotEqual || len(t.Values) == 1 || !slices.ContainsFunc(t.Values, func(v string) bool { return observed.Common[v] == 0 })
 		}
 	}

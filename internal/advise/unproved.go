@@ -112,7 +112,7 @@ func (a *analysis) appliesTheSelectiveConditions(r indexRequirements, indexes []
 	if a.driver != nil && a.driver.usable(s) {
 		joinMayReject := s.Where.Has(func(t *query.Test) bool { return t.Operand == query.Joined && !t.Subquery }) && !s.Correlated
 		open := slices.ContainsFunc(advised.leftover(s), func(part query.Condition) bool { return len(part.Any) > 0 && !narrowsAny(part, advised.Keys) })
-		return !joinMayReject && !(open && a.driver.orders(s) && !a.hasOwnState(r))
+		return !joinMayReject && (!open || !a.driver.orders(s) || a.hasOwnState(r))
 	}
 	// A test that neither the predicate nor a key can take, such as <> on a column of unknown meaning, may be the selective one.
 	return !r.predicate.IsTrue() || len(r.equal)+len(r.lists)+len(r.long) > 0 ||

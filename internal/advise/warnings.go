@@ -133,6 +133,10 @@ func (a *analysis) unlimitedKeys(i NewIndex) string {
 	if len(names) == 0 {
 		return ""
 	}
+	if a.hasToast(&query.Scan{Table: i.Table}) && a.Copy == nil {
+		return "The table has long values in some column. Make sure that it is not " + strings.Join(names, " or ") +
+			": the index will refuse a row whose keys exceed about 2,700 bytes."
+	}
 	return "Nothing suggests that " + strings.Join(names, " or ") + " holds long values. If that changes, the index will refuse a row whose keys exceed about 2,700 bytes."
 }
 

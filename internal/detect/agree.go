@@ -16,13 +16,16 @@ func ExplainedRatio(statement, relations stats.Usage) (ratio float64, known bool
 // CountersDescribe reports whether the relations' counters can be read as one statement's own. others are the
 // statements that also read there. Their look-ups are set aside, since those cannot be mistaken for a long scan.
 func (t Thresholds) CountersDescribe(statement, relations stats.Usage, others []stats.Usage) bool {
-	// The counters arrive up to a second late, so this is looser than the ratio at which the numbers are said to agree.
-	const least, most = 0.6, 2.5
-	rest := relations.PagesPerSecond()
+	// Counters arrive late, and vacuum adds to them, so pages that no statement has get more allowance.
+	const leastAmongScans, least, most = 0.6, 0.3, 2.5
+	own := statement.PagesPerSecond()
+	scans, rest := own, relations.PagesPerSecond()
 	for _, other := range others {
 		if other.Pages() < t.PagesPerWork*max(other.Calls, other.WALRecords) {
 			rest -= other.PagesPerSecond()
+		} else {
+			scans += other.PagesPerSecond()
 		}
 	}
-	return statement.PagesPerSecond() >= least*rest && statement.PagesPerSecond() <= most*relations.PagesPerSecond()
+	return own >= leastAmongScans*min(scans, rest) && own >= least*rest && own <= most*relations.PagesPerSecond()
 }

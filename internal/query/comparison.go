@@ -50,6 +50,8 @@ type Test struct {
 	Columns []*stats.Column
 	// Comparison is <, <=, > or >= for a Range with one bound.
 	Comparison string
+	// Distinct is set for IS DISTINCT FROM, whose Operator is Other.
+	Distinct bool
 	// Many is set for a list or an array of values.
 	Many bool
 	// Values are the constants compared with, if they are known.
@@ -95,6 +97,7 @@ func (r *reader) condition(expression *pg.Node, negated bool, s *scope, scan *Sc
 		if !negated && r.view == nil {
 			t.Rewrite = r.withoutCast(expression, t)
 		}
+		r.noteJoin(t, expression, s, scan)
 		return Condition{Test: t}
 	}
 	var parts []Condition
@@ -148,6 +151,8 @@ func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
 	if c.subject.GetRowExpr() != nil && c.operator != Range && c.operator != Equal {
 		c = comparison{}
 	}
+	c.subject = r.withImplicitCast(c, table)
+	t.Distinct = !negated && expression.GetAExpr().GetKind() == pg.A_Expr_Kind_AEXPR_DISTINCT
 	if r.setKeys(t, c.subject, table); t.Key == "" || slices.ContainsFunc(c.values, func(v *pg.Node) bool { own, _ := columnsIn(v, table); return len(own) > 0 }) {
 		c, t.Key, t.Column, t.Keys = comparison{values: []*pg.Node{expression}}, "", nil, nil
 	}

@@ -77,6 +77,7 @@ func (s *Statement) followCall(call *pg.FuncCall, callerParams []*Param, depth i
 				values[i] = valueOf(argument, &Query{Params: callerParams})
 			}
 		}
+		s.Functions = appendNew(s.Functions, f)
 		runsQueries = s.addBody(b, f, values, depth)
 		return nil
 	})
@@ -264,6 +265,7 @@ func (s *Statement) inlined(call *pg.FuncCall, alias *pg.Alias) *pg.RangeSubsele
 		return nil
 	}
 	forgetLocations(tree)
+	s.Functions = appendNew(s.Functions, f)
 	named := &pg.Alias{Aliasname: cmp.Or(alias.GetAliasname(), f.Name.Name), Colnames: alias.GetColnames()}
 	if len(named.Colnames) == 0 {
 		named.Colnames = nameNodes(f.Results...)

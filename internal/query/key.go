@@ -122,6 +122,19 @@ func (r *reader) isImmutable(expression *pg.Node, table *stats.Relation) bool {
 
 var immutableCasts = []string{"text", "varchar", "bool", "int2", "int4", "int8", "numeric", "uuid", "jsonb"}
 
+// labelLocation marks a constant as one of the labels that a view's CASE gives a column. They are part of the schema.
+const labelLocation = -2
+
+func markLabels(view *pg.Node) {
+	mark := func(result *pg.Node) {
+		if c := uncast(result).GetAConst(); c != nil {
+			c.Location = labelLocation
+		}
+	}
+	each(view, func(c *pg.CaseExpr) { mark(c.Defresult) })
+	each(view, func(when *pg.CaseWhen) { mark(when.Result) })
+}
+
 // holdsValue reports whether an expression has a literal that could be private, so that it must not be shown.
 func holdsValue(expression *pg.Node) (found bool) {
 	const smallNumber = 1000
@@ -133,7 +146,7 @@ func holdsValue(expression *pg.Node) (found bool) {
 	})
 	each(expression, func(node *pg.Node) {
 		c := node.GetAConst()
-		harmless := c == nil || c.Isnull || c.GetBoolval() != nil || paths[node] ||
+		harmless := c == nil || c.Isnull || c.GetBoolval() != nil || paths[node] || c.Location == labelLocation ||
 			(c.GetIval() != nil && max(c.GetIval().Ival, -c.GetIval().Ival) <= smallNumber) || (c.GetSval() != nil && c.GetSval().Sval == "")
 		found = found || !harmless
 	})

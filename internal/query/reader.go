@@ -20,6 +20,7 @@ const (
 type reader struct {
 	query   *Query
 	catalog *stats.Catalog
+	joins   []equality
 	views   int
 	tests   int
 	// view is the innermost view around the present block, whose text is then not the query's.
@@ -33,7 +34,10 @@ func newReader(q *Query, catalog *stats.Catalog, b *budget) *reader {
 	return &reader{query: q, catalog: catalog, nullable: map[*Scan]bool{}, budget: b}
 }
 
-func (r *reader) read() { r.statement(r.query.tree, nil) }
+func (r *reader) read() {
+	r.statement(r.query.tree, nil)
+	r.passValues()
+}
 
 func (r *reader) statement(node *pg.Node, outer *scope) fromItem {
 	switch n := node.GetNode().(type) {
@@ -271,7 +275,8 @@ func (r *reader) relation(ref *pg.RangeVar, s *scope) fromItem {
 		if err != nil {
 			return fromItem{open: true}
 		}
-		r.budget.spend(4 * size(tree))
+		r.budget.spend(5 * size(tree))
+		markLabels(tree)
 		defer func(outer *stats.Relation) { r.view = outer }(r.view)
 		r.view = table
 		return r.statement(tree, nil)
@@ -356,11 +361,13 @@ func (r *reader) filter(expression *pg.Node, s *scope, scans []*Scan) {
 		return
 	}
 	r.subqueries(expression, s)
-	traced, hasSubquery := map[*Scan]bool{}, false
+	traced, hasSubquery, correlated := map[*Scan]bool{}, false, false
+	inner := &scope{items: s.items, merged: s.merged, budget: s.budget}
 	eachOutsideSubqueries(expression, func(node *pg.Node) {
 		hasSubquery = hasSubquery || node.GetSubLink() != nil
 		if ref := node.GetColumnRef(); ref != nil {
 			column := s.resolve(ref)
+			correlated = correlated || (column.name != "" && inner.resolve(ref).name == "")
 			for _, scan := range column.fenced {
 				scan.Fenced = true
 			}
@@ -369,13 +376,6 @@ func (r *reader) filter(expression *pg.Node, s *scope, scans []*Scan) {
 			}
 		}
 	})
-	correlated := false
-	if s.parent != nil {
-		own := scansOf(s.items)
-		for scan := range traced {
-			correlated = correlated || !slices.Contains(own, scan)
-		}
-	}
 	r.budget.spend(1 + (len(scans)+len(s.items))/10)
 	for _, scan := range scans {
 		if scan.Joined = scan.Joined || hasSubquery; !traced[scan] {

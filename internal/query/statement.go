@@ -44,6 +44,8 @@ type Statement struct {
 	Queries []*Query
 	// Gaps say what inside it could not be read, such as dynamic SQL.
 	Gaps []string
+	// Functions are those whose queries are listed, or were put in the place of their calls.
+	Functions []*stats.Function
 
 	catalog *stats.Catalog
 	budget  *budget
