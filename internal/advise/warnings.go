@@ -54,6 +54,9 @@ func (a *analysis) settingScope(setting Setting) string {
 	if f := a.scan.Query.Function; f != nil {
 		return fmt.Sprintf("With %s, all the statements in %s %s.", setting.Name, f.Name, effect)
 	}
+	if setting == CustomPlans && (a.Copy == nil || a.Copy.Custom) {
+		effect += ". If the poller's driver never prepares statements, leave the setting out"
+	}
 	return fmt.Sprintf("%s applies only to new connections, so the poller must reconnect. From then on, all of role %s's statements %s.", setting.Name, quote(a.Role), effect)
 }
 
@@ -129,6 +132,10 @@ func (a *analysis) unlimitedKeys(i NewIndex) string {
 	}
 	if len(names) == 0 {
 		return ""
+	}
+	if a.hasToast(&query.Scan{Table: i.Table}) && a.Copy == nil {
+		return "The table has long values in some column. Make sure that it is not " + strings.Join(names, " or ") +
+			": the index will refuse a row whose keys exceed about 2,700 bytes."
 	}
 	return "Nothing suggests that " + strings.Join(names, " or ") + " holds long values. If that changes, the index will refuse a row whose keys exceed about 2,700 bytes."
 }
