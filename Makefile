@@ -20,7 +20,7 @@ VERSIONS ?= 13 14 15 16 17 18
 # The packages whose tests depend on the version of PostgreSQL.
 DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./internal/postgres
 
-.PHONY: help build demo test test-all test-dashboards test-deploy dist test-dist screenshot soak bench lint generate need-go
+.PHONY: help build demo test test-all test-dashboards test-deploy dist test-dist screenshot soak quiet bench lint generate need-go
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -66,6 +66,10 @@ test-dist: dist ## Run the demo from the archive, the package and go install, an
 soak: build ## Make 2,000 scrapes under churn with flat memory, prove on a 2 GB table, and check the cases' reference fixes
 	scripts/tools.sh postgresql
 	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags soak -count=1 -timeout=20m -v -run TestSoak ./e2e
+
+quiet: build ## Run pgbench for ten minutes with autovacuum, backups and index builds, and require that nothing is found
+	scripts/tools.sh postgresql
+	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -count=1 -timeout=20m -v -run TestAHealthyServerRaisesNothing ./e2e -quiet-for=10m
 
 bench: build ## Measure what pgflatline costs (Linux); BENCH narrows the server benchmarks
 	scripts/tools.sh postgresql prometheus postgres-exporter

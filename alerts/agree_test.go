@@ -15,7 +15,7 @@ import (
 )
 
 var kinds = []sqltext.Kind{
-	sqltext.Select, sqltext.Insert, sqltext.Update, sqltext.Delete, sqltext.Merge, sqltext.Call, sqltext.Utility, sqltext.Unknown,
+	sqltext.Select, sqltext.Insert, sqltext.InsertSelect, sqltext.Update, sqltext.Delete, sqltext.Merge, sqltext.Call, sqltext.Utility, sqltext.Unknown,
 }
 
 // randomUsage is four minutes' work, with each figure often a hair to one side of its threshold.

@@ -89,6 +89,17 @@ var phasedOutcomes = map[string]outcome{
 			diagnose + "A query probably skips the index's leading column.",
 		index, slices.Concat(indexRead(1800, 270_000, 0, 0, 0), readByIt),
 	},
+	"PgflatlineSpreadPoll": {
+		"warning", "flat-line", "One query, spread over many pg_stat_statements entries, touches many pages and returns little.",
+		"Database app on db1:10187, role relay, fingerprint 00000000000000ab.\nQuery: " + poll + "\nTable: outbox\nPages per second: 4000\n" +
+			`Next: run "pgflatline diagnose --fingerprint=00000000000000ab" against this server for the cause and a fix.`,
+		finding, spreadPoll("300", "0"),
+	},
+	"PgflatlineUnexplainedReads": {
+		"warning", "relations", "A table is scanned at length, again and again, and no statement accounts for it.",
+		onTable + ".\nPages per second: 4000\nLikely reason: cursor\n" + diagnose + "The runbook says how to find the query for each reason.",
+		table, unexplainedReads("0"),
+	},
 	"PgflatlineInvalidIndex": {
 		"warning", "relations", "An index is invalid: it slows writes and serves no query.",
 		onTable + ", index outbox_topic.\nQuery: not known\n" + diagnose + "Then rebuild the index with REINDEX INDEX CONCURRENTLY, or drop it.",

@@ -158,10 +158,10 @@ func (db *database) recordWork(r reader, major int) {
 	r.probed.Add(db.counts.ReadAt, probed)
 }
 
-// sourceOf names the busiest of some tables, and the others of the same name.
+// sourceOf names the busiest of some tables, among those with long scans if any has them, and the others of the same name.
 func (db *database) sourceOf(tables []stats.OID) (source TableSource) {
 	var roots []*tableEntry
-	pages := map[*tableEntry]float64{}
+	pages, scanned := map[*tableEntry]float64{}, map[*tableEntry]float64{}
 	for _, oid := range tables {
 		if t := db.tables.Get(oid); t != nil {
 			root := db.rootOf(t)
@@ -170,9 +170,14 @@ func (db *database) sourceOf(tables []stats.OID) (source TableSource) {
 			}
 			_, recent := withIndexes(t)
 			pages[root] += recent.Pages()
+			if db.longScans(t, func(_, recent stats.Usage) stats.Usage { return recent }) >= 1 {
+				scanned[root] += recent.Pages()
+			}
 		}
 	}
-	slices.SortStableFunc(roots, func(a, b *tableEntry) int { return cmp.Compare(pages[b], pages[a]) })
+	slices.SortStableFunc(roots, func(a, b *tableEntry) int {
+		return cmp.Or(cmp.Compare(scanned[b], scanned[a]), cmp.Compare(pages[b], pages[a]))
+	})
 	for _, root := range roots {
 		if source.Table = roots[0].Value.Name; root.Value.Name == source.Table {
 			source.Schemas, source.OIDs = append(source.Schemas, db.counts.Schemas[root.Value.Schema]), append(source.OIDs, root.Value.OID)

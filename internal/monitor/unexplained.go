@@ -64,22 +64,26 @@ type familyReads struct {
 }
 
 func (db *database) tableReads(family []stats.OID) (r familyReads) {
-	var indexes []stats.Usage
 	for _, oid := range family {
 		t := db.tables.Get(oid)
-		indexes = indexes[:0]
-		for _, i := range t.Value.indexes {
-			indexes = append(indexes, i.Latest)
-		}
 		all, _ := withIndexes(t)
 		r.Scanned = r.Scanned || all.Calls > 0
 		// TOAST has a vacuum of its own, and is never scanned by a poll.
 		r.Pages += max(all.Pages()-t.Value.latest.toastPages, 0)
 		r.Written, r.Maintained = r.Written+t.Value.latest.written, r.Maintained+t.Value.latest.maintained
 		// The most, not the sum: a backup scans every partition once.
-		r.LongScans = max(r.LongScans, db.tracker.options.Thresholds.LongScans(t.Latest, indexes))
+		r.LongScans = max(r.LongScans, db.longScans(t, func(latest, _ stats.Usage) stats.Usage { return latest }))
 	}
 	return r
+}
+
+// longScans counts a table's long scans in the work that pick chooses.
+func (db *database) longScans(t *tableEntry, pick func(latest, recent stats.Usage) stats.Usage) float64 {
+	indexes := make([]stats.Usage, 0, 8)
+	for _, i := range t.Value.indexes {
+		indexes = append(indexes, pick(i.Latest, i.Recent))
+	}
+	return db.tracker.options.Thresholds.LongScans(pick(t.Latest, t.Recent), indexes)
 }
 
 // explainedPages adds up the statements that name a table, and the costly ones whose tables are not known.
