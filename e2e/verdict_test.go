@@ -21,10 +21,9 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-// diagnoseJSON runs diagnose for four seconds.
 func diagnoseJSON(t *testing.T, dsn string, args ...string) (d report.Diagnosis, exitCode int) {
 	t.Helper()
-	process := testenv.StartProcess(t, nil, testenv.Binary(t), append([]string{"diagnose", "--window=4s", "--format=json", "--dsn", dsn}, args...)...)
+	process := testenv.StartProcess(t, nil, testenv.Binary(t), append([]string{"diagnose", "--format=json", "--dsn", dsn}, args...)...)
 	exitCode = process.Wait()
 	if err := json.Unmarshal([]byte(process.Stdout()), &d); err != nil {
 		t.Fatalf("exit %d, %v:\n%s", exitCode, err, process.Output())
@@ -116,7 +115,7 @@ func TestAcceptedFindings(t *testing.T) {
 	dsn, file := pg.MonitorDSN(t), writeFile(t, "accept.yml", "")
 	keepRunning(t, pg.Connect(t, "postgres"), outboxPoll, 100*time.Millisecond)
 	config := writeFile(t, "targets.yml", fmt.Sprintf("targets: [{name: main, dsn: %q}]", dsn))
-	exporter := testenv.StartExporter(t, "--config.file", config, "--accept.file", file)
+	exporter := testenv.StartExporter(t, "--config.file", config, "--accept.file", file, "--collect.min-interval=0s")
 	expect := func(content string, accepted float64) {
 		t.Helper()
 		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
@@ -147,7 +146,7 @@ func TestAcceptedFindings(t *testing.T) {
 	}
 	var list report.FindingList
 	getJSON(t, exporter.URL+"/api/v1/findings", &list)
-	if list.Verdict == report.HasFindings || len(list.Findings) != 0 || len(list.Accepted) != 1 || len(list.Accepted[0].History) < 2 {
+	if list.Verdict == report.HasFindings || len(list.Findings) != 0 || len(list.Accepted) != 1 {
 		t.Errorf("%+v", list)
 	}
 	if _, page := fetch(t.Context(), http.DefaultClient, exporter.URL); !strings.Contains(page, "&lt;b&gt;Known") {

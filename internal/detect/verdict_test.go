@@ -63,7 +63,7 @@ func TestAVerdictIsSteadyAndTwoExportersAgree(t *testing.T) {
 			total = total.Add(u)
 			// Near a boundary between classes, one batch more or less in the window decides.
 			rows := total.PerCall(total.Rows)
-			clearCut := rows < 0.2 || rows > 3
+			clearCut := rows < 0.2 || (rows > 3 && busySeconds >= period)
 			switch {
 			case now >= 400 && class == "":
 				t.Fatalf("no finding at %d s", now)

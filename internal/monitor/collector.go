@@ -109,9 +109,8 @@ func (c *collection) buildSnapshot() *Snapshot {
 	if snapshot.Statements != nil {
 		snapshot.Statements = new(*snapshot.Statements)
 		found, cleared, exempt := c.statements.findings(snapshot.Instance, c.relations)
-		evidence.Unexported = len(found)
+		evidence.Unexported = unexported(found, c.options.Limits.Statements)
 		snapshot.Found, snapshot.Cleared = limitFindings(found, c.options.Limits.Statements), limitFindings(cleared, c.options.Limits.Statements)
-		evidence.Unexported -= len(snapshot.Found)
 		evidence.Unidentified = c.statements.unidentified()
 		snapshot.Statements.Exported = c.statements.describe(snapshot.Instance, c.relations, exempt)
 		evidence.OnlyOverridesCounted = !c.statements.countedWithoutOverride(snapshot.Instance)
@@ -123,7 +122,7 @@ func (c *collection) buildSnapshot() *Snapshot {
 		statements.Err = errNoStatements
 	}
 	if snapshot.Statements != nil || c.options.OneOff {
-		snapshot.Unexplained = c.relations.unexplained(&snapshot)
+		snapshot.Unexplained, snapshot.Pending = c.relations.unexplained(snapshot.At)
 	}
 	snapshot.Blind = detect.AssessBlindness(evidence)
 	return &snapshot

@@ -30,6 +30,9 @@ type Finding struct {
 	Acceptance
 	LastFound time.Time
 	History   []stats.Point
+
+	// lacksCounters is set for a lone entry that is not exported, and that the alerts therefore cannot see.
+	lacksCounters bool
 }
 
 // A TableSource names the table that has most of the pages. A partition goes by its topmost parent.
@@ -62,6 +65,8 @@ type Verdicts struct {
 	Found, Cleared []Finding
 	// Unexplained is busiest first.
 	Unexplained []UnexplainedReads
+	// Pending is set while some reads are unexplained, but have not yet lasted long enough to be listed.
+	Pending bool
 }
 
 // Findings returns the findings that are not accepted, costliest first.
@@ -123,7 +128,7 @@ func (w *statementTracker) exemption(g *group, in *stats.Instance) detect.Exempt
 func (w *statementTracker) finding(g *group, in *stats.Instance, relations *relationTracker) Finding {
 	f := Finding{
 		Statement: newStatement(g.lead, g.text, in), Entries: g.entries(), Pooled: g.isPool(), Source: g.reads.source,
-		LastFound: g.verdict.LastFound, History: g.history.Points(),
+		LastFound: g.verdict.LastFound, History: g.history.Points(), lacksCounters: g.entries() == 1 && !g.lead.Exported,
 	}
 	f.Fingerprint, f.Window, f.Class, f.Tables = g.fingerprint, g.verdict.Window, g.verdict.Class, g.reads.tables
 	if text := g.lead.Value.text; text != nil {
@@ -158,4 +163,14 @@ func limitFindings(found []Finding, limit int) []Finding {
 		}
 	}
 	return found[:min(len(found), cmp.Or(limit, len(found)))]
+}
+
+// unexported counts the findings, accepted ones aside, that do not fit the limit.
+func unexported(found []Finding, limit int) (n int) {
+	for i, f := range (Verdicts{Found: found}).Findings() {
+		if f.lacksCounters || (limit > 0 && i >= limit) {
+			n++
+		}
+	}
+	return n
 }

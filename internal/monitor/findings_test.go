@@ -18,6 +18,7 @@ func inQueue(f monitor.Finding) bool { return f.Source.Table == "queue" && f.Fin
 
 // Each entry here is called once a second at most, which is under the rule's pages per second.
 func TestOnePollInManyEntries(t *testing.T) {
+	t.Parallel()
 	sideBySide(t, map[string]func(*testing.T){
 		"a list of varying length": func(t *testing.T) {
 			s := newSite(t, createQueue)
@@ -63,6 +64,7 @@ func TestOnePollInManyEntries(t *testing.T) {
 }
 
 func TestWriters(t *testing.T) {
+	t.Parallel()
 	const claim = `UPDATE jobs SET claims = claims + 1 WHERE id IN (SELECT id FROM jobs WHERE NOT done ORDER BY priority DESC, due LIMIT 25 FOR UPDATE SKIP LOCKED)`
 	sideBySide(t, map[string]func(*testing.T){
 		"a claim that sorts 100,000 rows, until it has an index": func(t *testing.T) {
@@ -93,6 +95,7 @@ func TestWriters(t *testing.T) {
 }
 
 func TestTheRightTable(t *testing.T) {
+	t.Parallel()
 	roles := []string{"CREATE ROLE a LOGIN PASSWORD 'a'", "CREATE ROLE b LOGIN PASSWORD 'b'"}
 	twins := slices.Concat(roles, queueIn("first"), queueIn("second"))
 	const grantAll = "GRANT USAGE ON SCHEMA first, second TO a, b; GRANT SELECT ON first.queue, second.queue TO a, b"
@@ -150,6 +153,7 @@ func TestTheRightTable(t *testing.T) {
 }
 
 func TestWhatOnlyLooksLikeAPoll(t *testing.T) {
+	t.Parallel()
 	sparseKeys := []string{
 		"CREATE TABLE keys AS SELECT n * 2 AS id, n % 1000 * 2 AS subscriber FROM generate_series(1, 200000) n", "CREATE INDEX ON keys (id)", "CREATE INDEX ON keys (subscriber, id)",
 		"CREATE TABLE subscribers AS SELECT n * 2 AS id, 400000 AS seen FROM generate_series(1, 400) n", "VACUUM ANALYZE",

@@ -157,8 +157,8 @@ func (w *statementTracker) priority(e *statementEntry) detect.ExportPriority {
 	if !e.Value.TopLevel {
 		return min(priority, detect.PriorityNear) // never a finding, but it may explain its caller
 	}
-	// A finding of many entries has gauges of its own, and its entries would crowd all others out.
-	if g := e.Value.group; g != nil && len(g.members) == 1 {
+	// Only a finding's costliest entry: hundreds of them would crowd all others out.
+	if g := e.Value.group; g != nil && g.lead == e {
 		switch age := w.table.ReadAt.Sub(g.verdict.LastFound); {
 		case age < detect.LongestWindow:
 			return max(priority, detect.PriorityRecent)

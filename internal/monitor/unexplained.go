@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -14,7 +15,8 @@ import (
 type tableLog struct {
 	log    detect.ReadLog
 	family []stats.OID
-	found  bool
+	// suspected is set while the reads would be found if they were sustained.
+	found, suspected bool
 	detect.Unexplained
 }
 
@@ -51,6 +53,7 @@ func (db *database) accountForReads(load *workload) {
 		l := cmp.Or(db.logs[root], &tableLog{})
 		if l.log, l.family = options.Thresholds.Log(l.log, r), families[root]; l.log != nil {
 			l.Unexplained, l.found = options.Thresholds.Unexplained(l.log, options.Window.Seconds(), !options.OneOff, l.found)
+			_, l.suspected = options.Thresholds.Unexplained(l.log, options.Window.Seconds(), false, false)
 			logs[root] = l
 		}
 	}
@@ -88,9 +91,10 @@ func (db *database) longScans(t *tableEntry, pick func(latest, recent stats.Usag
 
 // explainedPages adds up the statements that name a table, and the costly ones whose tables are not known.
 func (db *database) explainedPages(root *tableEntry, family []stats.OID, statements []*statementEntry) (cheap, costly float64) {
-	names := map[sqltext.Name]bool{}
+	names, oids := map[sqltext.Name]bool{}, map[stats.OID]bool{}
 	for _, oid := range append([]stats.OID{root.Value.OID}, family...) {
 		t := &db.tables.Get(oid).Value
+		oids[oid] = true
 		names[sqltext.Name{Name: t.Name}], names[sqltext.Name{Schema: db.counts.Schemas[t.Schema], Name: t.Name}] = true, true
 	}
 	for _, e := range statements {
@@ -99,7 +103,8 @@ func (db *database) explainedPages(root *tableEntry, family []stats.OID, stateme
 			relations = e.Value.text.relations
 		}
 		tables, pages := tablesOf(e), e.Latest.Pages()
-		reads := slices.ContainsFunc(relations, func(name sqltext.Name) bool { return names[name] }) || slices.Contains(tables, family[0])
+		reads := slices.ContainsFunc(relations, func(name sqltext.Name) bool { return names[name] }) ||
+			slices.ContainsFunc(tables, func(oid stats.OID) bool { return oids[oid] })
 		switch isCostly := pages >= db.tracker.options.Thresholds.PagesPerWork/2*e.Latest.Calls; {
 		case isCostly && (reads || len(relations)+len(tables) == 0):
 			costly += pages
@@ -110,11 +115,15 @@ func (db *database) explainedPages(root *tableEntry, family []stats.OID, stateme
 	return cheap, costly
 }
 
-// unexplained copies the tables' verdicts out for a Snapshot, busiest first.
-func (w *relationTracker) unexplained(snapshot *Snapshot) (found []UnexplainedReads) {
+// unexplained copies the tables' verdicts out for a Snapshot, busiest first. pending is as in Verdicts.
+func (w *relationTracker) unexplained(now time.Time) (found []UnexplainedReads, pending bool) {
 	for _, db := range w.databases {
 		for root, l := range db.logs {
-			if !l.found || db.failures > 1 {
+			if db.failures > 1 {
+				break
+			}
+			if !l.found {
+				pending = pending || l.suspected
 				continue
 			}
 			u := UnexplainedReads{
@@ -123,10 +132,10 @@ func (w *relationTracker) unexplained(snapshot *Snapshot) (found []UnexplainedRe
 			}
 			u.Acceptance = w.options.accept(detect.Subject{
 				Database: db.name, Table: u.Table, Schemas: []string{u.Schema}, PagesPerSecond: u.PagesPerSecond,
-			}, snapshot.At)
+			}, now)
 			found = append(found, u)
 		}
 	}
 	slices.SortFunc(found, func(a, b UnexplainedReads) int { return cmp.Compare(b.PagesPerSecond, a.PagesPerSecond) })
-	return found
+	return found, pending
 }

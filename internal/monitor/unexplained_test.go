@@ -21,6 +21,7 @@ func unexplainedFor(reason detect.UnexplainedReason) func(*monitor.Snapshot) err
 }
 
 func TestReadsThatNoStatementExplains(t *testing.T) {
+	t.Parallel()
 	sideBySide(t, map[string]func(*testing.T){
 		"a cursor, until it stops": func(t *testing.T) {
 			s := newSite(t, createQueue)
@@ -76,6 +77,7 @@ func TestReadsThatNoStatementExplains(t *testing.T) {
 }
 
 func TestReadsThatNeedNoExplanation(t *testing.T) {
+	t.Parallel()
 	sideBySide(t, map[string]func(*testing.T){
 		"a role that is filtered out": func(t *testing.T) {
 			s := newSite(t, append(createQueue, "CREATE ROLE app"))

@@ -52,7 +52,7 @@ func Judge(target string, snapshot *monitor.Snapshot) Server {
 		s.Verdict = HasFindings
 	case len(snapshot.Blind) > 0 || snapshot.Statements == nil:
 		s.Verdict = Blind
-	case snapshot.Statements.Watched < LeastWatch:
+	case snapshot.Statements.Watched < LeastWatch || snapshot.Pending:
 		s.Verdict = Measuring
 	}
 	return s
