@@ -14,3 +14,7 @@ func TestBacklogSorted(t *testing.T) {
 	given(t, sql).returning(3).lacks(advise.BacklogSorted)
 	given(t, sql).returning(10).index("backwards", "(priority, id DESC)").lacks(advise.BacklogSorted)
 }
+
+func TestASortedBacklogIsNotBlamedOnAGenericPlan(t *testing.T) {
+	given(t, "SELECT id FROM jobs WHERE owner_id = $1 ORDER BY due LIMIT 1").index("by_owner", "(owner_id)").returning(1).diagnose().builds("(owner_id, due)")
+}

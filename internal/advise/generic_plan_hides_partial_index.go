@@ -31,5 +31,6 @@ func (a *analysis) mayBeGenericOnly() bool {
 	if a.Copy != nil && (a.Copy.Custom || a.Copy.Generic) {
 		return a.mayBeGeneric() && !a.Copy.Custom
 	}
-	return a.mayBeGeneric() && (!a.Statement.Source.Normalized || a.scan.Query.Function != nil)
+	// A custom plan would sort a backlog too.
+	return a.mayBeGeneric() && backlogSorted(a) == nil && (!a.Statement.Source.Normalized || a.scan.Query.Function != nil)
 }

@@ -7,7 +7,9 @@ import (
 )
 
 func TestCountersDescribe(t *testing.T) {
-	usage := func(calls, pages float64) stats.Usage { return stats.Usage{Seconds: 10, Calls: calls, BlocksHit: pages} }
+	usage := func(calls, pages float64) stats.Usage {
+		return stats.Usage{Seconds: 10, Calls: calls, BlocksHit: pages}
+	}
 	for name, c := range map[string]struct {
 		tablePages float64
 		others     []stats.Usage

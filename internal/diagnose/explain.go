@@ -67,11 +67,12 @@ func Explain(ctx context.Context, options ExplainOptions) (*report.Diagnosis, er
 	if err := e.measure(ctx); err != nil {
 		return nil, err
 	}
-	if e.Pages > e.MaxPages {
+	switch {
+	case e.Pages > e.MaxPages:
 		e.diagnose(ctx)
-	} else if e.unmeasured != nil {
+	case e.unmeasured != nil:
 		return nil, fmt.Errorf("cannot tell, because %w", e.unmeasured)
-	} else {
+	default:
 		e.warnIfSmall()
 	}
 	return &e.report, nil

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -233,12 +232,4 @@ func TestEndingTheHolderIsTheCure(t *testing.T) {
 		}
 		return nil
 	})
-}
-
-func mustInt(t *testing.T, text string) int64 {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return n
 }

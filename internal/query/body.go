@@ -125,7 +125,9 @@ func (b *body) readPLpgSQL(create *pg.CreateFunctionStmt, source *pg.String) err
 	usedAs := map[string]string{}
 	for i, t := range tokens[:max(len(tokens)-1, 0)] {
 		if next := tokens[i+1]; t.IsName() && usedAs[t.Name()] == "" && (next.Is(".") || next.Is("[")) {
-			usedAs[t.Name()] = map[bool]string{true: "record", false: "text[]"}[next.Is(".")]
+			if usedAs[t.Name()] = "record"; next.Is("[") {
+				usedAs[t.Name()] = "text[]"
+			}
 		}
 	}
 	standIn := func(variable string) string {

@@ -103,7 +103,9 @@ func (q *Query) noteParams(scan *Scan, t *Test, c comparison) {
 			if key := keys[subject]; key.SQL != "" && p.Key == nil && uncast(value) == node {
 				p.Test, p.Scan, p.Key = t, scan, &key
 				if key.Column != nil && t.Operator != Contains {
-					p.LikelyType = key.Column.Type + map[bool]string{true: "[]"}[c.array]
+					if p.LikelyType = key.Column.Type; c.array {
+						p.LikelyType += "[]"
+					}
 				}
 			}
 		})
@@ -115,7 +117,11 @@ func (q *Query) ParamTypes(guess bool) []string {
 	types := slices.Repeat([]string{"text"}, len(q.Params)) // for one that is not used
 	each(q.tree, func(node *pg.Node) {
 		if p := q.bareParam(node); p != nil {
-			types[node.GetParamRef().Number-1] = cmp.Or(p.Type, map[bool]string{true: p.LikelyType}[guess], "unknown")
+			fallback := "unknown"
+			if guess {
+				fallback = cmp.Or(p.LikelyType, fallback)
+			}
+			types[node.GetParamRef().Number-1] = cmp.Or(p.Type, fallback)
 		}
 	})
 	return types

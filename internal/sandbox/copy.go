@@ -1,11 +1,9 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -98,99 +96,13 @@ func (c *Copy) refusal() error {
 }
 
 // name gives a real object its temporary name. The same ones are used in every proof, so that they add few entries to pg_stat_statements.
-func (c *Copy) name(real sqltext.Name) string {
+func (c *Copy) name(original sqltext.Name) string {
 	name := "pgflatline_" + strconv.Itoa(len(c.temporary)+1)
-	c.temporary[real], c.realNames[name] = name, real
+	c.temporary[original], c.realNames[name] = name, original
 	return name
 }
 
-func (c *Copy) of(real sqltext.Name) string { return "pg_temp." + c.temporary[real] }
-
-func (c *Copy) copyRows(ctx context.Context, root *stats.Relation, q quota) error {
-	family := c.Catalog.Family(root)
-	parents := map[stats.OID]*stats.Relation{}
-	var statements []string
-	for _, table := range family {
-		statements = append(statements, c.tableSQL(table, parents[table.Parent])...)
-		parents[table.OID] = table
-	}
-	if err := c.exec(ctx, append(statements, c.defaultsSQL(root)...)...); err != nil {
-		return err
-	}
-	if root.PartitionKey != "" {
-		family = family[:1]
-	}
-	share := q.share
-	for _, table := range family {
-		from := table.SQLName()
-		if table.PartitionKey == "" {
-			from = "ONLY " + from
-		}
-		answer, err := c.run(ctx, script{Value: q.fillSQL(c.of(table.Name), table, from)})
-		if err != nil {
-			return err
-		}
-		copied, _ := strconv.ParseInt(answer, 10, 64)
-		if copied > q.rows {
-			share = min(share, 0.99) // the table has more rows than its counters say
-		}
-		c.Rows, q.rows = c.Rows+copied, max(q.rows-copied, 0)
-	}
-	for _, table := range c.Catalog.Family(root) {
-		c.shares[table] = share
-	}
-	c.Share = min(c.Share, share)
-	return nil
-}
-
-// tableSQL copies no trigger, rule, foreign key or policy, so that none of them runs.
-func (c *Copy) tableSQL(table, parent *stats.Relation) []string {
-	create := "CREATE TEMP TABLE " + c.name(table.Name)
-	if parent != nil && table.Bound != "" {
-		create += " PARTITION OF " + c.of(parent.Name) + " " + table.Bound
-	} else {
-		create += " (LIKE " + table.SQLName() + ")"
-	}
-	if table.PartitionKey != "" {
-		create += " PARTITION BY " + table.PartitionKey
-	}
-	statements := []string{create}
-	if parent != nil && table.Bound == "" {
-		statements = append(statements, "ALTER TABLE "+c.of(table.Name)+" INHERIT "+c.of(parent.Name))
-		for _, check := range table.Checks { // by which the planner leaves children out
-			if c.checker.parsed("SELECT "+check, c.checker.expression) == nil && !slices.Contains(parent.Checks, check) {
-				statements = append(statements, "ALTER TABLE "+c.of(table.Name)+" ADD CHECK ("+check+")")
-			}
-		}
-	}
-	return statements
-}
-
-// defaultsSQL lets an INSERT work on the copy. A default that is not safe to run becomes NULL.
-func (c *Copy) defaultsSQL(table *stats.Relation) []string {
-	var changes []string
-	for _, column := range table.Columns {
-		value := column.Default
-		if column.Identity {
-			value = "nextval('identity')"
-		}
-		if value == "" {
-			continue
-		}
-		uses, err := query.UsesOfDefault(value)
-		if err == nil && c.checker.calls(uses, false) == nil {
-			if sql, err := c.standIns.ExpressionSQL(value); err == nil {
-				changes = append(changes, "ALTER "+sqltext.QuoteName(column.Name)+" SET DEFAULT "+sql)
-				continue
-			}
-		}
-		changes = append(changes, "ALTER "+sqltext.QuoteName(column.Name)+" DROP NOT NULL")
-	}
-	if len(changes) == 0 {
-		return nil
-	}
-	return []string{"ALTER TABLE " + c.of(table.Name) + " " + strings.Join(changes, ", ")}
-}
+func (c *Copy) of(original sqltext.Name) string { return "pg_temp." + c.temporary[original] }
 
 const sizesSQL = `SELECT oid, relname, pg_relation_size(oid) / current_setting('block_size')::int8 FROM pg_class WHERE relnamespace = pg_my_temp_schema()`
 
@@ -199,75 +111,10 @@ func (c *Copy) sizes(ctx context.Context) (map[sqltext.Name]float64, error) {
 	pages := map[sqltext.Name]float64{}
 	return pages, c.send(ctx, postgres.Query{SQL: sizesSQL, Each: func(r *postgres.Row) {
 		oid := r.OID()
-		if real, ours := c.realNames[r.Text()]; ours {
-			c.counted[oid], pages[real] = real, float64(r.Int())
+		if original, ours := c.realNames[r.Text()]; ours {
+			c.counted[oid], pages[original] = original, float64(r.Int())
 		}
 	}})
-}
-
-// spreadRows gives each copy the empty space that its table has.
-func (c *Copy) spreadRows(ctx context.Context) error {
-	pages, err := c.sizes(ctx)
-	for _, table := range c.Catalog.Relations {
-		if percent := fillFactor(pages[table.Name], float64(table.Pages)*c.shares[table], 100); percent > 0 && err == nil {
-			copied := c.of(table.Name)
-			err = c.exec(ctx, "CREATE TEMP TABLE pgflatline_rows AS TABLE ONLY "+copied, "TRUNCATE ONLY "+copied,
-				fmt.Sprintf("ALTER TABLE %s SET (fillfactor = %d)", copied, percent), "INSERT INTO "+copied+" TABLE pg_temp.pgflatline_rows", "DROP TABLE pg_temp.pgflatline_rows")
-		}
-	}
-	return err
-}
-
-// vacuum sets the visibility map where the real table has one, so that the copy gets the same index-only scans.
-func (c *Copy) vacuum(ctx context.Context) error {
-	var tables []string
-	for _, root := range c.Catalog.Roots() {
-		var pages, visible float64
-		for _, table := range c.Catalog.Family(root) {
-			pages, visible = pages+float64(table.Pages), visible+table.AllVisible*float64(table.Pages)
-		}
-		if visible > pages/2 {
-			tables = append(tables, c.of(root.Name))
-		}
-	}
-	if len(tables) == 0 || c.depth > 0 { // VACUUM cannot run in a transaction
-		return nil
-	}
-	return c.session.Run(ctx, postgres.Query{SQL: "VACUUM (TRUNCATE false) " + strings.Join(tables, ", ")})
-}
-
-func (c *Copy) copyViews(ctx context.Context) error {
-	views := slices.DeleteFunc(slices.Clone(c.Catalog.Relations), func(r *stats.Relation) bool {
-		return r.ViewSQL == "" || c.checker.parsed(r.ViewSQL, c.checker.statement) != nil
-	})
-	for _, view := range views {
-		c.name(view.Name)
-	}
-	var statements []string
-	done := map[*stats.Relation]bool{}
-	var create func(*stats.Relation) error
-	create = func(view *stats.Relation) error {
-		if done[view] || !slices.Contains(views, view) {
-			return nil
-		}
-		done[view] = true
-		uses, _ := query.UsesOf(view.ViewSQL)
-		for _, name := range uses.Relations {
-			if err := create(c.Catalog.Relation(name)); err != nil {
-				return err
-			}
-		}
-		sql, err := c.standIns.ViewSQL(view)
-		barrier, _ := view.Option("security_barrier")
-		statements = append(statements, fmt.Sprintf("CREATE TEMP VIEW %s WITH (security_barrier = %s) AS %s", c.temporary[view.Name], sqltext.QuoteLiteral(cmp.Or(barrier, "false")), sql))
-		return err
-	}
-	for _, view := range views {
-		if err := create(view); err != nil {
-			return err
-		}
-	}
-	return c.exec(ctx, statements...)
 }
 
 func (c *Copy) analyze(ctx context.Context) error {

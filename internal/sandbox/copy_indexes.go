@@ -45,7 +45,10 @@ func (c *Copy) indexSQL(table *stats.Relation, i *stats.IndexDefinition) []strin
 	}
 	// GROUP BY may rely on the primary key, and ON CONFLICT may name a constraint.
 	if (i.Primary || (i.Unique && i.Constraint)) && table.HasStorage() && table.Bound == "" {
-		kind := map[bool]string{true: "PRIMARY KEY", false: "UNIQUE"}[i.Primary]
+		kind := "UNIQUE"
+		if i.Primary {
+			kind = "PRIMARY KEY"
+		}
 		return []string{sql, "ALTER TABLE " + c.of(table.Name) + " ADD " + kind + " USING INDEX " + name}
 	}
 	return []string{sql}
@@ -61,13 +64,13 @@ func (c *Copy) bloatIndexes(ctx context.Context) error {
 	var statements []string
 	for _, table := range c.Catalog.Relations {
 		for _, i := range table.Indexes {
-			name, real := indexName(table, i), float64(i.Pages)*c.shares[table]
+			name, realPages := indexName(table, i), float64(i.Pages)*c.shares[table]
 			if pages[name] == 0 {
 				continue
 			}
 			c.freshPages[name] = pages[name] / c.shares[table]
 			parsed, err := query.ReadIndex(i.SQL, table, c.Catalog)
-			if percent := fillFactor(pages[name], real, usualFillFactor); percent > 0 && real > leastBloat*pages[name] && err == nil && parsed.Method == "btree" {
+			if percent := fillFactor(pages[name], realPages, usualFillFactor); percent > 0 && realPages > leastBloat*pages[name] && err == nil && parsed.Method == "btree" {
 				statements = append(statements, fmt.Sprintf("ALTER INDEX %s SET (fillfactor = %d)", c.of(name), percent), "REINDEX INDEX "+c.of(name))
 			}
 		}

@@ -27,8 +27,8 @@ type planNode struct {
 	Children     []planNode `json:"Plans"`
 }
 
-// readPlan reads EXPLAIN (VERBOSE, FORMAT JSON). real has the real name of each temporary table and index.
-func readPlan(text string, real map[string]sqltext.Name) (plan stats.Plan, err error) {
+// readPlan reads EXPLAIN (VERBOSE, FORMAT JSON). realNames has the real name of each temporary table and index.
+func readPlan(text string, realNames map[string]sqltext.Name) (plan stats.Plan, err error) {
 	var plans []struct {
 		Plan   planNode
 		Millis *float64 `json:"Execution Time"`
@@ -46,23 +46,23 @@ func readPlan(text string, real map[string]sqltext.Name) (plan stats.Plan, err e
 			plan.Rows = max(plan.Rows, child.Rows)
 		}
 	}
-	plan.Scans = top.scans(real)
+	plan.Scans = top.scans(realNames)
 	return plan, nil
 }
 
-func (n planNode) scans(real map[string]sqltext.Name) (scans []stats.PlanScan) {
+func (n planNode) scans(realNames map[string]sqltext.Name) (scans []stats.PlanScan) {
 	if n.Relation != "" && n.Type != "ModifyTable" {
 		scan := stats.PlanScan{Table: sqltext.Name{Schema: n.Schema, Name: n.Relation}, Alias: n.Alias, ExpectedRows: n.ExpectedRows, Rows: n.Rows * n.Loops}
-		if name, copied := real[n.Relation]; copied {
+		if name, copied := realNames[n.Relation]; copied {
 			scan.Table = name
 		}
 		for _, index := range n.indexes() {
-			scan.Indexes = append(scan.Indexes, cmp.Or(real[index].Name, index))
+			scan.Indexes = append(scan.Indexes, cmp.Or(realNames[index].Name, index))
 		}
 		scans = append(scans, scan)
 	}
 	for _, child := range n.Children {
-		scans = append(scans, child.scans(real)...)
+		scans = append(scans, child.scans(realNames)...)
 	}
 	return scans
 }

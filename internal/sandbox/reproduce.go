@@ -94,7 +94,7 @@ func (c *Copy) Reproduce(ctx context.Context, q *query.Query, observed Observed)
 }
 
 // steer looks for the real plan, which the copy's fresh statistics do not lead to, by turning the other ways of reading off.
-func (r *reproduction) steer(ctx context.Context, real stats.PlanScan) error {
+func (r *reproduction) steer(ctx context.Context, observed stats.PlanScan) error {
 	for _, off := range [][]string{{"seqscan"}, {"seqscan", "bitmapscan", "sort"}, {"indexscan", "indexonlyscan", "bitmapscan"}} {
 		settings := map[string]string{}
 		for _, kind := range off {
@@ -104,7 +104,9 @@ func (r *reproduction) steer(ctx context.Context, real stats.PlanScan) error {
 		if err != nil {
 			return err
 		}
-		if r.distance(m.Pages) <= tolerance && slices.ContainsFunc(m.Scans, func(s stats.PlanScan) bool { return s.Table == real.Table && slices.Equal(s.Indexes, real.Indexes) }) {
+		if r.distance(m.Pages) <= tolerance && slices.ContainsFunc(m.Scans, func(s stats.PlanScan) bool {
+			return s.Table == observed.Table && slices.Equal(s.Indexes, observed.Indexes)
+		}) {
 			r.Measurement, r.cases, r.steering = m, [][]query.Value{r.closest}, settings
 			r.Steered, r.Custom, r.Generic = true, true, len(r.statement.types) > 0
 			return nil

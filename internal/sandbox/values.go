@@ -207,8 +207,8 @@ func (c *Copy) absentValues(p *query.Param, present []string) []string {
 	case stats.CategoryNumber:
 		values = append(values, "0", "-1")
 	case stats.CategoryString:
-		suffix := map[bool]string{true: "%"}[p.Test.Operator == query.Prefix]
-		values = append(values, absentText+suffix, absentText+"2"+suffix)
+		// Under LIKE these are prefixes.
+		values = append(values, absentText+"%", absentText+"2%")
 	default:
 		values = append(values, c.byType(column.Type)...)
 	}
