@@ -31,8 +31,8 @@ func diagnoseJSON(t *testing.T, dsn string, args ...string) (d report.Diagnosis,
 	return d, exitCode
 }
 
-// takeTurns sends the statements one after the other, round and round, until the test ends.
-func takeTurns(t *testing.T, conn *pgx.Conn, statements []string, every time.Duration) {
+// keepCycling sends the statements one after the other, round and round, until the test ends.
+func keepCycling(t *testing.T, conn *pgx.Conn, statements []string, every time.Duration) {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() {
@@ -66,7 +66,7 @@ func TestTenantsAreOneFindingWithAFixForEachSchema(t *testing.T) {
 			// One tenant's table differs, and has taken the name that the others' index gets.
 			pg.Exec(t, "postgres", append(setup, `CREATE INDEX outbox_pending ON "Tenant 7".outbox (payload) WHERE id < 0`)...)
 			dsn := pg.MonitorDSN(t)
-			takeTurns(t, pg.Connect(t, "postgres"), polls, 2*time.Second/time.Duration(c.tenants))
+			keepCycling(t, pg.Connect(t, "postgres"), polls, 2*time.Second/time.Duration(c.tenants))
 			exporter := testenv.StartExporter(t, "--dsn", dsn, "--collect.min-interval=2s")
 			fingerprint := sqltext.FingerprintOf("SELECT id FROM outbox WHERE status = 'pending' ORDER BY id LIMIT 10").String()
 			if pg.Major >= 18 && c.tenants < 100 {
@@ -219,4 +219,28 @@ func TestFieldCasesThroughTheExporter(t *testing.T) {
 		watch = func() { client.PollDuring(t, inner) }
 	}
 	watch()
+}
+
+func TestDiagnoseFixesPollsThatUsedToHide(t *testing.T) {
+	const aliased = "SELECT id FROM %s o WHERE status = 'pending'"
+	for name, c := range map[string]struct {
+		setup []string
+		poll  string
+	}{
+		"INSERT … SELECT": {[]string{"CREATE TABLE moved (id bigint)"}, "INSERT INTO moved SELECT id FROM outbox WHERE status = 'pending'"},
+		"an alias first used for a healthy table": {
+			[]string{"CREATE TABLE healthy (LIKE outbox)", fmt.Sprintf(aliased, "healthy")}, fmt.Sprintf(aliased, "outbox"),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			pg := testenv.StartPostgres(t)
+			pg.Exec(t, "postgres", slices.Concat(createOutbox, c.setup)...)
+			keepCycling(t, pg.Connect(t, "postgres"), []string{c.poll}, 100*time.Millisecond)
+			d, _ := diagnoseJSON(t, pg.MonitorDSN(t), "--window=4s")
+			if len(d.Findings) != 1 || len(d.Unexplained) > 0 || d.Findings[0].Fix == nil || !strings.Contains(strings.Join(d.Findings[0].Fix.SQL, ""), "ON public.outbox") {
+				t.Errorf("%+v", d)
+			}
+		})
+	}
 }

@@ -50,7 +50,8 @@ func (t Thresholds) conditions(kind sqltext.Kind, u stats.Usage) [4]condition {
 
 // Judge applies the rule to a top-level statement's work over a window.
 func (t Thresholds) Judge(kind sqltext.Kind, u stats.Usage) (class Class, found bool) {
-	if u.Calls <= 0 || slices.Contains(ExemptKinds, kind) {
+	// Most of a server's entries fail the first test, which is the cheapest.
+	if u.Calls <= 0 || u.PagesPerSecond() < t.PagesPerSecond || slices.Contains(ExemptKinds, kind) {
 		return "", false
 	}
 	for _, c := range t.conditions(kind, u) {

@@ -59,9 +59,10 @@ func (w *grouping) costly(e *statementEntry) bool {
 func (w *grouping) withoutText(entries []statementCandidate) (lacking []*statementEntry, couldBeFinding bool) {
 	var unknown stats.Usage
 	growing := w.growing()
-	for _, c := range entries {
-		if c.Value.text == nil && w.costly(c.Entry) {
-			if lacking = append(lacking, c.Entry); resembled(c.Entry, growing) == nil {
+	for i := range entries {
+		c := entries[i].Entry
+		if c.Value.text == nil && w.costly(c) {
+			if lacking = append(lacking, c); resembled(c, growing) == nil {
 				unknown = unknown.Add(c.Latest)
 			}
 		}
@@ -125,23 +126,24 @@ func (w *grouping) assign(entries []statementCandidate, now time.Time) {
 		g.members = g.members[:0]
 	}
 	w.unidentified = stats.Usage{}
-	for _, c := range entries {
+	for i := range entries {
+		c := entries[i].Entry
 		s := &c.Value
 		s.change = w.options.Thresholds.NextChange(s.change, now, c.Latest, c.Recent, c.Total())
-		if s.costly = w.costly(c.Entry); s.costly && c.Latest.Calls > 0 {
+		if s.costly = w.costly(c); s.costly && c.Latest.Calls > 0 {
 			s.lastCostly = now
 		}
 		before := s.group
-		if s.group = nil; now.Sub(s.lastCostly) > findingRetention || slices.Contains(detect.ExemptKinds, s.kind()) {
+		if s.group = nil; s.lastCostly.IsZero() || now.Sub(s.lastCostly) > findingRetention || slices.Contains(detect.ExemptKinds, s.kind()) {
 			continue
 		}
 		if s.text == nil {
-			s.group = resembled(c.Entry, growing)
+			s.group = resembled(c, growing)
 		}
 		if s.group == nil {
 			s.group = w.groupOf(s, before)
 		}
-		s.group.members = append(s.group.members, c.Entry)
+		s.group.members = append(s.group.members, c)
 		if s.costly && s.group.fingerprint == 0 {
 			w.unidentified = w.unidentified.Add(c.Latest)
 		}

@@ -97,7 +97,7 @@ func (w *statementTracker) read(ctx context.Context, session *postgres.Session, 
 	lacking, couldBeFinding := w.grouping.withoutText(w.ranked)
 	fetched := w.texts.fetch(ctx, session, extension, textNeeds{w.ranked, fit, lacking, couldBeFinding}, w.deltas.Get)
 	w.grouping.observe(w.ranked, w.table.ReadAt, w.deltas.Seconds())
-	if fetched || len(w.grouping.tracked) > 0 {
+	if fetched {
 		fit = w.rank()
 	}
 	w.markExported(fit)
