@@ -39,8 +39,10 @@ const (
 type fieldResult struct {
 	testenv.LoadedCase
 	finding cliFinding
-	outcome fieldOutcome
-	before  float64
+	// storedText is set if pg_stat_activity does not show the client's text.
+	storedText bool
+	outcome    fieldOutcome
+	before     float64
 	// after is nil unless a fix was applied.
 	after *float64
 	// faults are unacceptable whatever the score.
@@ -56,7 +58,8 @@ var createsIndex = regexp.MustCompile(`(?i)\bCREATE\s+(UNIQUE\s+)?INDEX\b`)
 // judgeFix does what the finding's fix says, as an operator would, measures the effect, and undoes it.
 func (r *fieldResult) judgeFix(t *testing.T) {
 	fix := r.finding.Fix
-	if r.ReferenceFix == nil && slices.ContainsFunc(fix.SQL, createsIndex.MatchString) {
+	// Without the statement's constants, nothing shows that the right index is there.
+	if r.ReferenceFix == nil && !r.storedText && slices.ContainsFunc(fix.SQL, createsIndex.MatchString) {
 		r.fault("an index is advised where only a rewrite helps")
 	}
 	statements := fix.SQL

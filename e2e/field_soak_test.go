@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/testenv"
@@ -26,4 +27,13 @@ func TestSoakFieldReferenceFixes(t *testing.T) {
 			t.Errorf("the reference fix does not cure it: %v", result.faults)
 		}
 	})
+}
+
+// A statement longer than track_activity_query_size is known only by pg_stat_statements' text, which has no constants.
+func TestSoakFieldCasesByStoredText(t *testing.T) {
+	modes := slices.Clone(fieldModes)
+	for i := range modes {
+		modes[i].settings, modes[i].maxUncured = []string{"track_activities=off"}, modes[i].maxUncured+2
+	}
+	scoreFieldCases(t, "field", modes)
 }

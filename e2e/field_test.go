@@ -17,6 +17,8 @@ import (
 type fieldMode struct {
 	name, roles string
 	args        []string
+	// settings are the server's.
+	settings []string
 	// Of 20 curable cases, 6 uncured are 14 cured.
 	maxUncured, maxUseless int
 }
@@ -56,11 +58,11 @@ func eachFieldCase(t *testing.T, cases []testenv.FieldCase, test func(*testing.T
 	running.Wait()
 }
 
-func TestFieldCases(t *testing.T) { scoreFieldCases(t, "field") }
+func TestFieldCases(t *testing.T) { scoreFieldCases(t, "field", fieldModes) }
 
-func TestReportedCases(t *testing.T) { scoreFieldCases(t, "reported") }
+func TestReportedCases(t *testing.T) { scoreFieldCases(t, "reported", fieldModes) }
 
-func scoreFieldCases(t *testing.T, set string) {
+func scoreFieldCases(t *testing.T, set string, modes []fieldMode) {
 	cases, own := fieldCases(t, set)
 	complain := (*testing.T).Logf
 	if own {
@@ -69,7 +71,7 @@ func scoreFieldCases(t *testing.T, set string) {
 	var mu sync.Mutex
 	results := map[string][]fieldResult{}
 	eachFieldCase(t, cases, func(t *testing.T, c testenv.FieldCase) {
-		for _, mode := range fieldModes {
+		for _, mode := range modes {
 			if c.Healthy() && mode.args != nil {
 				continue // without a finding there is nothing to prove
 			}
@@ -87,7 +89,7 @@ func scoreFieldCases(t *testing.T, set string) {
 	})
 
 	allCurable := len(slices.DeleteFunc(slices.Clone(cases), func(c testenv.FieldCase) bool { return c.ReferenceFix == nil }))
-	for _, mode := range fieldModes {
+	for _, mode := range modes {
 		ran, count := 0, map[fieldOutcome]int{}
 		for _, result := range results[mode.name] {
 			if result.ReferenceFix != nil {
@@ -105,9 +107,9 @@ func scoreFieldCases(t *testing.T, set string) {
 
 // try gives the case a server of its own, so that no other case's transactions or fixes can reach it.
 func (mode fieldMode) try(t *testing.T, c testenv.FieldCase) fieldResult {
-	pg := testenv.StartPostgres(t)
+	pg := testenv.StartPostgres(t, mode.settings...)
 	pg.Exec(t, "postgres", "CREATE ROLE operator LOGIN PASSWORD 'operator' IN ROLE "+mode.roles)
-	result := fieldResult{LoadedCase: c.Load(t, pg)}
+	result := fieldResult{LoadedCase: c.Load(t, pg), storedText: slices.Contains(mode.settings, "track_activities=off")}
 	client := result.NewClient(t)
 	result.before = client.PagesPerCall(t)
 	var report cliReport

@@ -185,6 +185,9 @@ func (a *analysis) walks() bool {
 	return access.Tuples >= max(manyRows, productivePagesPerRow*a.Rows) && a.Accesses[a.hot.OID].Pages > access.Pages/2
 }
 
+// reproduced reports whether a copy costs what the real tables do.
+func (a *analysis) reproduced() bool { return a.Copy != nil && (a.Copy.Custom || a.Copy.Generic) }
+
 func (a *analysis) has(codes ...Code) bool {
 	return slices.ContainsFunc(a.found, func(code Code) bool { return slices.Contains(codes, code) })
 }

@@ -56,8 +56,7 @@ func (a *analysis) deadRowsBlamed() (blamed, alone bool) {
 	fewLive := a.Accesses[a.driver.OID].Fetched < dead
 	// A partial index holds few live rows, so that fewer dead ones fill it.
 	rightIndex := a.driver.usable(a.scan) && dead > float64(a.driver.Rows)/4 && (a.driver.serves(a.scan) || a.Accesses[a.driver.OID].Fetched < manyRows)
-	reproduced := a.Copy != nil && (a.Copy.Custom || a.Copy.Generic)
-	return fewLive && (rightIndex || dead > live), fewLive && rightIndex && !reproduced
+	return fewLive && (rightIndex || dead > live), fewLive && rightIndex && !a.reproduced()
 }
 
 func (a *analysis) describeDeadRows() string {

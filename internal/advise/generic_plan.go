@@ -16,9 +16,15 @@ func genericPlan(a *analysis) *result {
 			"which a prepared statement gets from its sixth call, is not. " + a.describeAccess()}
 	}
 	i := a.rightIndex()
-	if i == nil || (a.driver != nil && a.driver.usable(a.scan)) || !a.scan.Where.Has(func(t *query.Test) bool {
-		return t.HasParams && narrowsAny(query.Condition{Test: t}, i.searchKeys(a.scan))
-	}) {
+	if i == nil || (a.driver != nil && a.driver.usable(a.scan)) {
+		return nil
+	}
+	searchedByParameter := a.scan.Where.Has(func(t *query.Test) bool {
+		// In pg_stat_statements' text a $n may be a constant, but a bound that moves, such as a watermark, is not.
+		bound := t.HasParams && (!a.Statement.Source.Normalized || a.scan.Query.Function != nil || (t.Operator == query.Range && a.scan.OneRow))
+		return bound && narrowsAny(query.Condition{Test: t}, i.searchKeys(a.scan))
+	})
+	if !searchedByParameter {
 		return nil
 	}
 	return &result{fix: fix, final: true, evidence: fmt.Sprintf("%s serves the statement, but is searched by a parameter. From its sixth call a prepared "+

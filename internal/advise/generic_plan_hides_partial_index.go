@@ -7,7 +7,9 @@ import (
 )
 
 func hiddenPartialIndex(a *analysis) *result {
-	if !a.mayBeGenericOnly() || (a.driver != nil && !a.driver.Where.IsTrue()) {
+	// In pg_stat_statements' text, a state that looks like a parameter is most often a constant.
+	mayBeConstant := a.Statement.Source.Normalized && a.scan.Query.Function == nil && !a.reproduced()
+	if !a.mayBeGenericOnly() || mayBeConstant || (a.driver != nil && !a.driver.Where.IsTrue()) {
 		return nil
 	}
 	i := a.firstIndex(func(i *index) bool {
@@ -26,11 +28,11 @@ func hiddenPartialIndex(a *analysis) *result {
 	}
 }
 
-// mayBeGenericOnly is false if a custom plan is known to cost as much, or if the parameters may be constants that pg_stat_statements took out.
+// mayBeGenericOnly is false if a custom plan is known to cost as much.
 func (a *analysis) mayBeGenericOnly() bool {
-	if a.Copy != nil && (a.Copy.Custom || a.Copy.Generic) {
+	if a.reproduced() {
 		return a.mayBeGeneric() && !a.Copy.Custom
 	}
 	// A custom plan would sort a backlog too.
-	return a.mayBeGeneric() && backlogSorted(a) == nil && (!a.Statement.Source.Normalized || a.scan.Query.Function != nil)
+	return a.mayBeGeneric() && backlogSorted(a) == nil
 }

@@ -13,7 +13,7 @@ type indexRequirements struct {
 	predicate query.Condition
 	// equal keys have one value, lists have several, and joins take theirs from another table.
 	equal, lists, joins []query.Key
-	// ranges has the LIKE prefixes first, then the times. A row comparison has several keys.
+	// ranges has the LIKE prefixes first, then the enums, then the times. A row comparison has several keys.
 	ranges [][]query.Key
 	order  []query.Key
 	// long keys are compared for equality, but may be too long for a B-tree. contains are those of @> and the like.
@@ -46,10 +46,12 @@ func (a *analysis) requirements(s *query.Scan, where query.Condition, inPredicat
 		switch {
 		case keys[0].OperatorClass != "":
 			return 0
-		case keys[0].Column != nil && keys[0].Column.Category == stats.CategoryTime:
+		case keys[0].Column != nil && keys[0].Column.Category == stats.CategoryEnum:
 			return 1
+		case keys[0].Column != nil && keys[0].Column.Category == stats.CategoryTime:
+			return 2
 		}
-		return 2
+		return 3
 	}
 	slices.SortStableFunc(r.ranges, func(x, y []query.Key) int { return rank(x) - rank(y) })
 	return r

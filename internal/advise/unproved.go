@@ -8,6 +8,10 @@ import (
 
 // unprovedIndex returns the one index fix that the catalogs and the counters justify, or nil.
 func (a *analysis) unprovedIndex() *Fix {
+	// Without its constants, the statement may match a partial index that the planner passes over already.
+	if a.Statement.Source.Normalized && a.firstIndex(func(i *index) bool { return i.Valid && a.valuesHidden(i) }) != nil {
+		return nil
+	}
 	fix := a.unprovedFor(a.scan)
 	if len(fix.Indexes) == 0 {
 		return nil
@@ -145,7 +149,7 @@ func (a *analysis) mayBeGeneric() bool {
 	switch {
 	case len(q.Params) == 0 || (q.Function != nil && q.Function.Language == "sql"):
 		return false
-	case a.Copy != nil && (a.Copy.Custom || a.Copy.Generic):
+	case a.reproduced():
 		return a.Copy.Generic
 	}
 	return a.Catalog.Settings[CustomPlans.Name] != CustomPlans.Value

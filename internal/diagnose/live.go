@@ -86,6 +86,12 @@ func (l *liveDiagnosis) diagnose(ctx context.Context, s monitor.Statement, queri
 		return f
 	}
 	d := advise.Diagnose(subject.Evidence)
+	if constants := d.ImpliedConstants(); len(constants) > 0 && subject.countersAgree {
+		if restored, err := subject.Statement.WithConstants(constants); err == nil {
+			subject.Statement = restored
+			d = advise.Diagnose(subject.Evidence)
+		}
+	}
 	if l.Elsewhere == nil && d.Scan != nil && sandbox.Grants(subject.Catalog, "") == "" {
 		d = l.withPlan(ctx, subject, d)
 	}

@@ -22,7 +22,7 @@ func TestAStatementKnownOnlyByItsStoredText(t *testing.T) {
 	work := b.polling(app, 10, poll)
 	result := b.watch(b.readerDSN, app, work, proving)
 	f := result.Findings[0]
-	if !proved(f) || !f.Fix.GuessedValues || strings.Contains(dumpFix(f.Fix), "WHERE") {
+	if proved(f) || !f.Fix.GuessedValues || *f.Fix.PagesAfter > 10 || strings.Contains(dumpFix(f.Fix), "WHERE") || !strings.Contains(dump(f.Notes), "--param") {
 		t.Fatalf("%s", dump(f))
 	}
 	execute(t, app, f.Fix.SQL...)

@@ -6,15 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
-	"github.com/pgflatline/pgflatline/internal/sqltext"
-	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // maxQueriesTried bounds the queries of one function that are measured in search of the costly one.
@@ -118,6 +115,9 @@ func (p *proof) onCopy(ctx context.Context, queries []int, observed sandbox.Obse
 	if len(d.Candidates)+len(d.Additions) == 0 {
 		return nil
 	}
+	if p.doubt(d, baseline) != nil { // only a proof justifies dropping an index
+		d.Additions = slices.DeleteFunc(d.Additions, func(fix advise.Fix) bool { return fix.Drop != nil })
+	}
 	result, err := p.copied.Search(ctx, p.site.Statement, baseline, d)
 	if err == nil {
 		p.conclude(d, baseline, result)
@@ -128,7 +128,7 @@ func (p *proof) onCopy(ctx context.Context, queries []int, observed sandbox.Obse
 // reproduce returns the first query that costs on the copy what the statement does, or else the likeliest that ran.
 func (p *proof) reproduce(ctx context.Context, positions []int, observed sandbox.Observed) (baseline *sandbox.Baseline, q *query.Query, err error) {
 	for _, i := range positions {
-		b, failure := p.copied.Reproduce(ctx, p.site.Statement.Queries[i], observed)
+		b, failure := p.reproduceQuery(ctx, i, observed)
 		switch {
 		case failure != nil:
 			err = cmp.Or(err, failure)
@@ -144,6 +144,31 @@ func (p *proof) reproduce(ctx context.Context, positions []int, observed sandbox
 	return nil, nil, err
 }
 
+// reproduceQuery first takes a LIMIT in pg_stat_statements' text for a constant. That is the worse case: it makes a generic plan look cheap.
+func (p *proof) reproduceQuery(ctx context.Context, i int, observed sandbox.Observed) (*sandbox.Baseline, error) {
+	s := p.site.Statement
+	for _, limit := range sandbox.LimitOptions(observed.Rows)[:2] {
+		constants := map[*query.Param]string{}
+		for _, param := range s.Queries[i].Params {
+			if param.Limit && param.Value == nil {
+				constants[param] = limit
+			}
+		}
+		if len(constants) == 0 || !s.Source.Normalized || s.Queries[i].Inner {
+			break
+		}
+		constant, err := s.WithConstants(constants)
+		if err != nil {
+			break
+		}
+		if b, err := p.copied.Reproduce(ctx, constant.Queries[i], observed); err == nil && b.Reproduced() {
+			b.Guessed = true
+			return b, nil
+		}
+	}
+	return p.copied.Reproduce(ctx, s.Queries[i], observed)
+}
+
 func (p *proof) notReproduced(b *sandbox.Baseline) error {
 	costs := fmt.Sprintf("costs %s, against %s on the real tables", human.Count(b.Pages, "page"), human.Number(p.subject.Pages))
 	switch {
@@ -154,70 +179,4 @@ func (p *proof) notReproduced(b *sandbox.Baseline) error {
 		return fmt.Errorf("a sample of %s %s: raise --prove.max-rows", human.Percent(p.copied.Share), costs)
 	}
 	return fmt.Errorf("a fresh copy %s. The copy has no dead rows, fresh statistics and no cached plan, so one of those makes the difference", costs)
-}
-
-func (p *proof) conclude(d advise.Diagnosis, b *sandbox.Baseline, result sandbox.Result) {
-	f := p.finding
-	if result.Unfinished {
-		f.Note("The time ran out before every candidate was tried: raise --timeout.")
-	}
-	switch best := result.Best; {
-	case best != nil:
-		if b.Steered || !b.Reproduced() { // the trial had fresh statistics
-			best.Fix = best.Fix.With(advise.Fix{Analyze: []*stats.Relation{d.Table}})
-		}
-		f.SetFix(d, best.Fix, true)
-		f.Fix.PagesAfter, f.Fix.SameResults, f.Fix.IndexBytes = &best.Pages, &result.SameResults, best.IndexBytes
-		switch {
-		case !b.Reproduced():
-			f.Note("Not proved: %v.", p.notReproduced(b))
-		case b.Ambiguous:
-			f.Note("Not proved: the statement returns its row however many match, so the guessed values assume that few do. Give --queryid and --param to be sure.")
-		case best.CutsToATenth(result.Before):
-			f.Fix.Status = report.Proved
-		default:
-			f.Fix.Status = report.Helps
-		}
-	case len(result.Tried) == 0:
-		return
-	default:
-		f.Fix, f.Upkeep = &report.Fix{Status: report.NothingHelped, Advice: nextSteps(d, b)}, nil
-	}
-	f.Fix.Proved, f.Fix.PagesBefore, f.Fix.GuessedValues = new(f.Fix.Status == report.Proved), &result.Before, b.Guessed
-	f.Fix.CopiedRows, f.Fix.Sampled = &p.copied.Rows, p.copied.Share < 1
-	if f.Fix.Status == report.Helps || f.Fix.Status == report.NothingHelped {
-		f.Fix.Tried = trialsOf(result)
-	}
-}
-
-// nextSteps keeps the advice of a cause that only a change to the query cures.
-func nextSteps(d advise.Diagnosis, b *sandbox.Baseline) []string {
-	if d.Fix != nil && d.Fix.Summary() == "" && len(d.Fix.Advice) > 0 {
-		return d.Fix.Advice
-	}
-	steps := []string{"No index or setting that was tried helps. Purge finished rows, poll less often when there is no work, " +
-		"or change the query so that a condition on its own table excludes the rows that it does not want."}
-	if b.Guessed {
-		steps = append(steps, "A fix had to work for every set of values that reproduces the cost. Give --queryid and a --param for each parameter to narrow that.")
-	}
-	return steps
-}
-
-func trialsOf(result sandbox.Result) (trials []report.Trial) {
-	for _, t := range result.Tried {
-		trial := report.Trial{Change: sqltext.Printable(t.Fix.Summary()), Pages: &t.Pages}
-		if t.Err != nil {
-			trial.Pages, trial.Error = nil, sqltext.Printable(t.Err.Error())
-		}
-		trials = append(trials, trial)
-	}
-	return trials
-}
-
-// sentence ends an error with a full stop, unless it ends in SQL.
-func sentence(err error) string {
-	if text := err.Error(); !strings.HasSuffix(text, ";") {
-		return text + "."
-	}
-	return err.Error()
 }

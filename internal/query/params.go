@@ -128,13 +128,14 @@ func (q *Query) ParamTypes(guess bool) []string {
 }
 
 // UnknownValues counts the parameters whose values are not known.
-func (q *Query) UnknownValues() (count int) {
-	for _, p := range q.Params {
-		if p.Value == nil {
-			count++
+func (q *Query) UnknownValues() int {
+	unknown := map[*Param]bool{}
+	each(q.tree, func(node *pg.Node) {
+		if p := q.param(node); p != nil && p.Value == nil {
+			unknown[p] = true
 		}
-	}
-	return count
+	})
+	return len(unknown)
 }
 
 // Literals returns the query's string constants, which must not be shown.

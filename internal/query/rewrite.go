@@ -2,6 +2,7 @@ package query
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	pg "github.com/sqlc-dev/oliphant"
@@ -145,4 +146,19 @@ func applyRewrites(text string, rewrites []*Rewrite) string {
 		}
 	}
 	return out.String() + text[done:]
+}
+
+// WithConstants reads the statement again with constants in the place of some of its own parameters.
+func (s *Statement) WithConstants(constants map[*Param]string) (*Statement, error) {
+	var rewrites []*Rewrite
+	for _, token := range sqltext.Tokens(s.Source.SQL) {
+		for n, p := range s.Queries[0].Params {
+			if value, known := constants[p]; known && token.Text == "$"+strconv.Itoa(n+1) {
+				rewrites = append(rewrites, &Rewrite{From: token.Text, To: sqltext.QuoteLiteral(value), start: token.Start})
+			}
+		}
+	}
+	source := s.Source
+	source.SQL = applyRewrites(source.SQL, rewrites)
+	return Read(source, s.catalog)
 }

@@ -17,6 +17,8 @@ const (
 	// maxGuesses bounds the runs that look for values, and maxCases the sets of values that a fix must cure.
 	maxGuesses = 60
 	maxCases   = 5
+	// maxBacklogs are the cases that may be added to those.
+	maxBacklogs = 3
 	// tolerance is the factor within which a copy's pages count as the real ones.
 	tolerance = 2
 )
@@ -84,6 +86,9 @@ func (c *Copy) Reproduce(ctx context.Context, q *query.Query, observed Observed)
 	if err := r.search(ctx, slots); err != nil {
 		return nil, err
 	}
+	if err := r.searchBacklogs(ctx, slots); err != nil {
+		return nil, err
+	}
 	if math.IsInf(r.nearest, 1) {
 		return nil, cmp.Or(r.failure, errors.New("no values were found with which the copy returns the observed rows"))
 	}
@@ -134,6 +139,38 @@ func (r *reproduction) search(ctx context.Context, slots []*slot) error {
 			if reproduces {
 				found = append(found, changed)
 				break
+			}
+		}
+	}
+	return nil
+}
+
+// searchBacklogs adds the hardest cases: the equalities match many rows, and the range only just rejects them.
+// The planner then expects rows where there are none, and may pass over an index that it takes for any other values.
+func (r *reproduction) searchBacklogs(ctx context.Context, slots []*slot) error {
+	at := slices.IndexFunc(slots, func(s *slot) bool { return s.isBound(r.statement) })
+	if at < 0 || r.observed.Rows >= 0.5 {
+		return nil
+	}
+	others, bound := slices.Delete(slices.Clone(slots), at, at+1), slots[at]
+	limit, guesses := len(r.cases)+maxBacklogs, r.guesses+maxGuesses/2
+	for changed := range subsets(others) {
+		for values := range r.assignments(others, changed) {
+			if r.guesses++; len(others) == 0 || len(r.cases) >= limit || r.guesses >= guesses || r.lateFor(0.4) {
+				return nil
+			}
+			options, err := r.rangeOptions(ctx, r.statement, r.statement.Params[bound.params[0]], values)
+			if err != nil && !rejected(ctx, err) {
+				return err
+			}
+			if len(options) == 0 || slices.Equal(options[len(options)-1], bound.options[len(bound.options)-1]) {
+				continue // no row has those values, or it is the bound of the whole table
+			}
+			for _, param := range bound.params {
+				values[param] = query.Value{Text: options[len(options)-1][0]}
+			}
+			if _, err := r.tryLimits(ctx, values, false); err != nil {
+				return err
 			}
 		}
 	}
@@ -193,7 +230,7 @@ func (r *reproduction) assignments(slots []*slot, changed []int) iter.Seq[[]quer
 
 // tryLimits keeps each batch size with which the values reproduce the cost. replace drops the cases so far.
 func (r *reproduction) tryLimits(ctx context.Context, values []query.Value, replace bool) (reproduces bool, err error) {
-	limits := limitOptions(r.observed.Rows)
+	limits := LimitOptions(r.observed.Rows)
 	if !slices.ContainsFunc(r.statement.Params, func(p *query.Param) bool { return p.Limit && p.Value == nil }) {
 		limits = limits[:1]
 	}

@@ -24,6 +24,12 @@ type slot struct {
 	options [][]string
 }
 
+// isBound reports whether the slot is one end of a range on a key.
+func (s *slot) isBound(st *statement) bool {
+	p := st.Params[s.params[0]]
+	return p.Key != nil && p.Test.Operator == query.Range && p.Test.Comparison != "" && p.Key.Columns[0].Category != stats.CategoryEnum
+}
+
 // ordinaryValues has the known values, and for the others the first that their types suggest.
 func (t *target) ordinaryValues(st *statement) []query.Value {
 	values := make([]query.Value, len(st.Params))
@@ -49,7 +55,7 @@ func (t *target) ordinaryValues(st *statement) []query.Value {
 var valuesByType = map[string][]string{
 	"smallint": {"1", "0", "1000"}, "integer": {"1", "0", "1000000"}, "bigint": {"1", "0", "1000000"},
 	"numeric": {"1", "0", "1000000"}, "real": {"1", "0", "1000000"}, "double precision": {"1", "0", "1000000"},
-	"boolean": {"f", "t"}, "interval": {"1 minute", "1 day", "90 days", "100 years"},
+	"boolean": {"t", "f"}, "interval": {"1 minute", "1 day", "90 days", "100 years"},
 	"timestamp with time zone": {"now"}, "timestamp without time zone": {"now"}, "date": {"now"}, "time without time zone": {"now"},
 	"uuid": {"00000000-0000-0000-0000-000000000000"}, "json": {`{"` + absentText + `": 1}`}, "jsonb": {`{"` + absentText + `": 1}`},
 	// A text that is cast again is most often a number or an interval.
@@ -112,7 +118,7 @@ func (c *Copy) options(ctx context.Context, st *statement, param int) (options [
 	switch {
 	case p.Key == nil || p.Test.Operator == query.Contains || p.Test.Operator == query.Other:
 	case p.Test.Operator == query.Range:
-		options, err = c.rangeOptions(ctx, st, p)
+		options, err = c.rangeOptions(ctx, st, p, nil)
 	default:
 		options, err = c.equalityOptions(ctx, st, p, strings.HasSuffix(sqlType, "[]") && p.Test.Many)
 	}
@@ -134,9 +140,27 @@ func (c *Copy) options(ctx context.Context, st *statement, param int) (options [
 }
 
 // ask runs a query on a scan's table, with %[1]s for the parameter's key, %[2]s for the table and %[3]s for the constant conditions.
-func (c *Copy) ask(ctx context.Context, st *statement, p *query.Param, format string, answer any) error {
-	constant := cmp.Or(p.Scan.Where.Weakened(func(t *query.Test) bool { return t.Immutable && t.Operand <= query.Bound }).SQL(), "true")
-	text, err := c.run(ctx, script{Settings: st.settings, ReadOnly: true, Value: fmt.Sprintf(format, p.Key.SQL, c.of(p.Scan.Table.Name), constant)})
+// With values, those include the equalities with other parameters.
+func (c *Copy) ask(ctx context.Context, st *statement, p *query.Param, values []query.Value, format string, answer any) error {
+	conditions := "(" + cmp.Or(p.Scan.Where.Weakened(func(t *query.Test) bool { return t.Immutable && t.Operand <= query.Bound }).SQL(), "true") + ")"
+	for _, part := range p.Scan.Where.Conjuncts() {
+		var choices []string
+		for i, other := range st.Params[:len(values)] {
+			if other.Test == part.Test && other.Key != nil && other.Test.Operator == query.Equal {
+				value := valueSQL(i+1, st.types[i])
+				if strings.HasSuffix(st.types[i], "[]") && other.Test.Many {
+					value = "ANY (" + value + ")"
+				}
+				choices = append(choices, other.Key.SQL+" = "+value)
+			}
+		}
+		if len(choices) > 0 {
+			conditions += " AND (" + strings.Join(choices, " OR ") + ")"
+		}
+	}
+	sc, _ := st.call(values, custom, nil)
+	sc.Value = fmt.Sprintf(format, p.Key.SQL, c.of(p.Scan.Table.Name), conditions)
+	text, err := c.run(ctx, sc)
 	if err != nil {
 		return err
 	}
@@ -155,7 +179,7 @@ const frequenciesSQL = `WITH counts AS (
 // equalityOptions puts values that are in the table first: with an absent one, any index wins.
 func (c *Copy) equalityOptions(ctx context.Context, st *statement, p *query.Param, array bool) (options [][]string, err error) {
 	var found struct{ Common, Rare, Excluded []string }
-	if err := c.ask(ctx, st, p, frequenciesSQL, &found); err != nil {
+	if err := c.ask(ctx, st, p, nil, frequenciesSQL, &found); err != nil {
 		return nil, err
 	}
 	absent := c.absentValues(p, slices.Concat(found.Common, found.Rare, found.Excluded))
@@ -221,8 +245,8 @@ func (c *Copy) absentValues(p *query.Param, present []string) []string {
 	return absent
 }
 
-// rangeOptions has a bound that lets every row through, and the nearest one that lets none.
-func (c *Copy) rangeOptions(ctx context.Context, st *statement, p *query.Param) ([][]string, error) {
+// rangeOptions has a bound that lets every row through, and the nearest one that lets none of those that have the other values.
+func (c *Copy) rangeOptions(ctx context.Context, st *statement, p *query.Param, others []query.Value) ([][]string, error) {
 	category, step := "", ""
 	if column := p.Key.Columns[0]; p.Key.Column != nil || column.Category == stats.CategoryTime {
 		category = column.Category
@@ -239,7 +263,7 @@ func (c *Copy) rangeOptions(ctx context.Context, st *statement, p *query.Param) 
 	}
 	// Each has the extreme value, and the next one beyond it.
 	var ends struct{ Low, High []string }
-	if err := c.ask(ctx, st, p, "SELECT pg_catalog.json_build_object('Low', "+end("ASC", "-")+", 'High', "+end("DESC", "+")+")", &ends); err != nil || len(ends.Low) == 0 {
+	if err := c.ask(ctx, st, p, others, "SELECT pg_catalog.json_build_object('Low', "+end("ASC", "-")+", 'High', "+end("DESC", "+")+")", &ends); err != nil || len(ends.Low) == 0 {
 		return nil, err
 	}
 	low, below, high, above := ends.Low[0], ends.Low[1], ends.High[0], ends.High[1]
@@ -254,8 +278,8 @@ func (c *Copy) rangeOptions(ctx context.Context, st *statement, p *query.Param) 
 	return options, nil
 }
 
-// limitOptions are the batch sizes to try. A statement that returns rows likely fills its batch.
-func limitOptions(observedRows float64) []string {
+// LimitOptions are the batch sizes to try. A statement that returns rows likely fills its batch.
+func LimitOptions(observedRows float64) []string {
 	if observedRows >= 1 {
 		return []string{fmt.Sprint(math.Ceil(observedRows)), fmt.Sprint(max(100, 4*math.Ceil(observedRows)))}
 	}
