@@ -117,6 +117,12 @@ func (l *liveDiagnosis) diagnose(ctx context.Context, s monitor.Finding, queries
 	}
 	subject.countersAgree = l.countersDescribe(s, l.Server.Thresholds)
 	d := advise.Diagnose(subject.Evidence)
+	if constants := d.ImpliedConstants(); len(constants) > 0 && subject.countersAgree {
+		if restored, err := subject.Statement.WithConstants(constants); err == nil {
+			subject.Statement = restored
+			d = advise.Diagnose(subject.Evidence)
+		}
+	}
 	if l.Elsewhere == nil && d.Scan != nil && sandbox.Grants(subject.Catalog, "") == "" {
 		d = l.withPlan(ctx, subject, d)
 	}
