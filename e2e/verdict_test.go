@@ -63,8 +63,9 @@ func TestTenantsAreOneFindingWithAFixForEachSchema(t *testing.T) {
 				setup, polls = append(setup, fmt.Sprintf(`CREATE SCHEMA %s; CREATE TABLE %[1]s.outbox (id int, status text, payload text) WITH (fillfactor = 10);
 					INSERT INTO %[1]s.outbox SELECT n, 'sent', repeat('x', 60) FROM generate_series(1, 1200) n; ANALYZE %[1]s.outbox`, schema)), append(polls, fmt.Sprintf(c.poll, schema))
 			}
-			// One tenant's table differs, and has taken the name that the others' index gets.
-			pg.Exec(t, "postgres", append(setup, `CREATE INDEX outbox_pending ON "Tenant 7".outbox (payload) WHERE id < 0`)...)
+			// The costliest tenant's table differs, and has taken the name that the others' index gets.
+			pg.Exec(t, "postgres", append(setup, `CREATE INDEX outbox_pending ON "Tenant 7".outbox (payload) WHERE id < 0`,
+				`INSERT INTO "Tenant 7".outbox TABLE "Tenant 6".outbox`)...)
 			dsn := pg.MonitorDSN(t)
 			keepCycling(t, pg.Connect(t, "postgres"), polls, 2*time.Second/time.Duration(c.tenants))
 			exporter := testenv.StartExporter(t, "--dsn", dsn, "--collect.min-interval=2s")

@@ -14,8 +14,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// maxOddSchemas bounds the schemas that are diagnosed one by one, since their tables differ from the costliest.
-const maxOddSchemas = 20
+// maxLayouts bounds how many different definitions of a table are diagnosed.
+const maxLayouts = 20
 
 // inSchema narrows a finding to the table in one of its schemas, with that table's share of the calls and the pages.
 func (w window) inSchema(f monitor.Finding, at int) monitor.Finding {
@@ -81,16 +81,23 @@ func (l *liveDiagnosis) coverSchemas(ctx context.Context, f *report.Finding, m m
 		f.Note("The fix covers only schema %s: the other schemas' tables could not be read: %v", sqltext.QuoteName(schemas[0]), err)
 		return
 	}
-	sql, undo := slices.Clone(f.Fix.SQL), slices.Clone(f.Fix.Undo)
+	type schemaFix struct {
+		schema string
+		advise.Script
+	}
+	fixes := map[string]schemaFix{layouts[0]: {schemas[0], advise.Script{SQL: slices.Clone(f.Fix.SQL), Undo: slices.Clone(f.Fix.Undo)}}}
 	var odd, uncovered []string
 	for at := 1; at < len(schemas); at++ {
-		if layouts[at] == layouts[0] {
-			addSteps(f.Fix, moved(sql, schemas[0], schemas[at]), moved(undo, schemas[0], schemas[at]))
-		} else if script := l.scriptFor(ctx, l.inSchema(m, at), len(odd)+len(uncovered)); len(script.SQL) > 0 {
-			addSteps(f.Fix, script.SQL, script.Undo)
-			odd = append(odd, sqltext.QuoteName(schemas[at]))
-		} else {
+		fix, known := fixes[layouts[at]]
+		if !known && len(fixes) < maxLayouts {
+			fix = schemaFix{schemas[at], l.scriptFor(ctx, l.inSchema(m, at))}
+			fixes[layouts[at]] = fix
+		}
+		addSteps(f.Fix, moved(fix.SQL, fix.schema, schemas[at]), moved(fix.Undo, fix.schema, schemas[at]))
+		if len(fix.SQL) == 0 {
 			uncovered = append(uncovered, sqltext.QuoteName(schemas[at]))
+		} else if layouts[at] != layouts[0] {
+			odd = append(odd, sqltext.QuoteName(schemas[at]))
 		}
 	}
 	f.Note("The cause is that of the costliest schema, %s. The fix covers %d of the %d schemas.", sqltext.QuoteName(schemas[0]), len(schemas)-len(uncovered), len(schemas))
@@ -98,18 +105,15 @@ func (l *liveDiagnosis) coverSchemas(ctx context.Context, f *report.Finding, m m
 		f.Note("--prove measured only schema %s.", sqltext.QuoteName(schemas[0]))
 	}
 	if len(odd) > 0 {
-		f.Note("These schemas' tables are defined differently, so each has an unproved fix of its own: %s.", strings.Join(odd, ", "))
+		f.Note("These schemas' tables are defined differently, so their fix was worked out apart and is unproved: %s.", report.SomeOf(odd))
 	}
 	if len(uncovered) > 0 {
-		f.Note("These schemas' tables are defined differently, and have no fix here: %s. Run diagnose again once the others are fixed.", strings.Join(uncovered, ", "))
+		f.Note("These schemas' tables are defined differently, and have no fix here: %s. Run diagnose again once the others are fixed.", report.SomeOf(uncovered))
 	}
 }
 
-// scriptFor diagnoses one schema by itself, unless too many have been already.
-func (l *liveDiagnosis) scriptFor(ctx context.Context, m monitor.Finding, before int) (none advise.Script) {
-	if before >= maxOddSchemas {
-		return none
-	}
+// scriptFor diagnoses one schema by itself.
+func (l *liveDiagnosis) scriptFor(ctx context.Context, m monitor.Finding) (none advise.Script) {
 	subject, err := l.read(ctx, m)
 	if err != nil {
 		return none
@@ -144,7 +148,7 @@ func (l *liveDiagnosis) layouts(ctx context.Context, m monitor.Finding) (layouts
 	err = withDatabase(ctx, l.server, m.DatabaseName, func(ctx context.Context, session *postgres.Session) error {
 		// A schema at a time, since reading an index's definition locks its table until the transaction ends.
 		for at, schema := range m.Source.Schemas {
-			oids := append(tables[schema], m.Source.OIDs[at])
+			oids := slices.Concat(tables[schema], m.Source.OIDs[at:at+1])
 			relations, err := session.Relations(ctx, oids)
 			if err != nil {
 				return err

@@ -98,12 +98,12 @@ func (s *site) scrape() *monitor.Snapshot {
 	return s.healthy()
 }
 
-// settles scrapes until check has been content three times in a row, and returns the last snapshot.
-func (s *site) settles(check func(*monitor.Snapshot) error) (snapshot *monitor.Snapshot) {
+// settles scrapes until check has been content three times in a row.
+func (s *site) settles(check func(*monitor.Snapshot) error) {
 	s.t.Helper()
 	var last error
 	for scrapes, inARow := 0, 0; inARow < 3; scrapes++ {
-		snapshot = s.scrape()
+		snapshot := s.scrape()
 		if err := check(snapshot); err != nil {
 			last, inARow = err, 0
 		} else {
@@ -113,7 +113,6 @@ func (s *site) settles(check func(*monitor.Snapshot) error) (snapshot *monitor.S
 			s.t.Fatalf("the verdict did not settle: %v\n%s", last, describe(snapshot))
 		}
 	}
-	return snapshot
 }
 
 // staysQuiet requires that nothing needs attention for longer than a finding takes to show.

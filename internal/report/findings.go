@@ -173,11 +173,12 @@ func (f Finding) Agreement() string {
 		return ""
 	}
 	verdict := "They agree."
-	if *f.ExplainedRatio < Agreeing {
+	switch {
+	case *f.ExplainedRatio < Agreeing:
 		verdict = "Something else reads these relations too."
-	} else if *f.ExplainedRatio > 1/Agreeing {
+	case *f.ExplainedRatio > 1/Agreeing:
 		verdict = "The statement also reads other relations, or the counters lag; try a longer window."
-	} else if len(f.AmbiguousWith) > 0 {
+	case len(f.AmbiguousWith) > 0:
 		verdict = "Another table of that name would fit as well."
 	}
 	return fmt.Sprintf("%s per call × %s per second = %s, against %s in its tables' and indexes' counters: a ratio of %.2f. %s",

@@ -34,10 +34,10 @@ func (f Finding) Remarks() (remarks []string) {
 		add("This is one query in %d entries of pg_stat_statements, judged together. The role and the queryid are the costliest entry's.", f.Entries)
 	}
 	if len(f.Schemas) > 1 {
-		add("The query reads a table of the same name in %d schemas: %s.", len(f.Schemas), someOf(f.Schemas))
+		add("The query reads a table of the same name in %d schemas: %s.", len(f.Schemas), SomeOf(f.Schemas))
 	}
 	if len(f.AmbiguousWith) > 0 {
-		add("The table is ambiguous: the query may read %s, or the table of that name in %s. Check the client's search_path before you apply a fix.", f.Table, someOf(f.AmbiguousWith))
+		add("The table is ambiguous: the query may read %s, or the table of that name in %s. Check the client's search_path before you apply a fix.", f.Table, SomeOf(f.AmbiguousWith))
 	}
 	if f.OtherText {
 		add("The text may be another statement's: the pages are those of %s, which the text does not name. "+
@@ -53,7 +53,8 @@ func (f Finding) Remarks() (remarks []string) {
 	return remarks
 }
 
-func someOf(names []string) string {
+// SomeOf lists the first few names, and counts the rest.
+func SomeOf(names []string) string {
 	if len(names) > shownSchemas {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shownSchemas], ", "), len(names)-shownSchemas)
 	}
