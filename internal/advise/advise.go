@@ -146,8 +146,9 @@ type Diagnosis struct {
 	Fix *Fix
 	// Candidates are the fixes to try, the simplest first. Each may be tried with one of the Additions, the least intrusive first.
 	Candidates, Additions []Fix
-	// Outdated is how Table is read, if its rows have changed since ANALYZE and no dead rows explain the pages.
-	Outdated *stats.PlanScan
+	// Reading is how Table is read, by the counters, or nil. Outdated is set if its rows have changed since ANALYZE, and no other cause explains that.
+	Reading  *stats.PlanScan
+	Outdated bool
 	// Notes are things noticed on the way.
 	Notes []string
 
@@ -187,10 +188,13 @@ func Diagnose(e Evidence) Diagnosis {
 	if last := len(ownFixes) - 1; d.Fix == nil && last >= 0 {
 		d.Fix = &ownFixes[last]
 	}
+	if d.Fix == nil && all.indexCures {
+		d.Fix = a.withoutValue()
+	}
 	d.Candidates = measurable(ownFixes)
 	if a.scan != nil && !all.incurable {
 		d.Candidates, d.Additions = append(d.Candidates, a.indexCandidates()...), a.additions()
 	}
-	d.Outdated = a.outdated()
+	d.Reading, d.Outdated = a.reading(), a.outdated()
 	return d
 }

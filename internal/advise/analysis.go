@@ -176,6 +176,16 @@ func (a *analysis) sequential() bool {
 	return a.driver == nil && a.Accesses[a.hot.OID].Scans >= leastScans
 }
 
+func (a *analysis) reading() *stats.PlanScan {
+	switch {
+	case a.driver != nil:
+		return &stats.PlanScan{Table: a.hot.Name, Indexes: []string{a.driver.Name}}
+	case a.sequential():
+		return &stats.PlanScan{Table: a.hot.Name}
+	}
+	return nil
+}
+
 // walks reports whether many rows are fetched through the driver, and few returned.
 func (a *analysis) walks() bool {
 	if a.driver == nil {
@@ -220,7 +230,7 @@ func columnsOf(conditions ...query.Condition) string {
 	var names []string
 	for _, t := range query.And(conditions...).Tests() {
 		for _, column := range t.Columns {
-			if name := quote(column.Name); !slices.Contains(names, name) {
+			if name := quote(column.Name); t.Operand != query.Volatile && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}

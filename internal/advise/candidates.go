@@ -103,7 +103,7 @@ func equalityIndex(r indexRequirements) []query.Index {
 		}
 	}
 	for _, column := range r.scan.Table.Columns {
-		if !r.predicate.IsTrue() && (column.Category == stats.CategoryNumber || column.Category == stats.CategoryTime || column.BaseType == "uuid") {
+		if !r.predicate.IsTrue() && column.Virtual == "" && (column.Category == stats.CategoryNumber || column.Category == stats.CategoryTime || column.BaseType == "uuid") {
 			return r.btree([]query.Key{query.ColumnKey(column)})
 		}
 	}

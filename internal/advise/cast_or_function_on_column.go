@@ -9,7 +9,7 @@ import (
 
 func wrappedColumn(a *analysis) *result {
 	plain := a.requirements(a.scan, a.scan.Where.Weakened(func(t *query.Test) bool { return !isWrapped(t) }), a.constantState(a.scan))
-	otherWay := !plain.predicate.IsTrue() || len(plain.equal)+len(plain.lists) > 0
+	otherWay := !plain.predicate.IsTrue()
 	var found *result
 	var fix Fix
 	indexed := false
@@ -39,7 +39,7 @@ func wrappedColumn(a *analysis) *result {
 			fix.Rewrites, indexed = append(fix.Rewrites, t.Rewrite), indexed || hidden != nil
 		case len(t.Keys) == 0:
 			fix.Advice = []string{"Only a change to the query helps. Compare the column itself, and move the cast or function to the other side: " +
-				"a day, for one, becomes a range of times."}
+				"a day becomes a range of times, and a JSON field is compared as text. An index on the expression is impossible, or could make an INSERT fail."}
 		}
 	}
 	if len(fix.Rewrites)+len(fix.Advice) > 0 {

@@ -26,6 +26,9 @@ func needsItsRows(a *analysis) *result {
 	case s.Where.IsTrue() && (len(s.Order) == 0 || a.hasOrderedIndex(s)):
 		r := noIndexCures(fmt.Sprintf("The statement has no condition of its own on %s. %s", quote(a.table.Name.Name), a.describeAccess()),
 			"Run it less often, cache its result, keep a running total, or mark finished rows in this table itself.")
+		if s.Joined {
+			r.evidence += " Only a join or a subquery says which rows are wanted, so each of them must be read and looked up there."
+		}
 		r.incurable = len(a.others) == 0
 		return r
 	}

@@ -63,6 +63,7 @@ func (a *analysis) addKey(r *indexRequirements, t *query.Test, operator query.Op
 	}
 	key := t.Keys[0]
 	switch {
+	case r.scan.Table.Restricted && !isLeakproof(t, key):
 	case operator == query.Contains:
 		if key.Column != nil && (key.Column.BaseType == "jsonb" || key.Column.Category == stats.CategoryArray) {
 			r.contains = append(r.contains, key)
@@ -101,6 +102,11 @@ func (a *analysis) addOr(r *indexRequirements, or query.Condition, inPredicate f
 	if len(or.Any) <= maxBranches && (len(seen) == 0 || r.branches == nil) && len(or.Tests()) > 1 {
 		r.branches = or.Any
 	}
+}
+
+// isLeakproof reports whether the planner may search an index by a test before it has applied a row security policy.
+func isLeakproof(t *query.Test, key query.Key) bool {
+	return key.Column != nil && key.Column.Category != stats.CategoryEnum && key.Column.BaseType != "numeric" && t.Operator != query.Prefix && t.Operator != query.Contains
 }
 
 func isText(key query.Key) bool {

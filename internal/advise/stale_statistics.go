@@ -33,13 +33,6 @@ func (a *analysis) stale() bool {
 func (a *analysis) steered() bool { return a.Copy != nil && a.Copy.Steered }
 
 // outdated has a low bar, because a few rows that leave a rare state change its estimate many times over.
-func (a *analysis) outdated() *stats.PlanScan {
-	if a.hot.ChangedSinceAnalyze < manyRows || a.has(OldSnapshot, VacuumLag, IndexBloat, GenericPlan, HiddenPartialIndex) {
-		return nil
-	}
-	scan := &stats.PlanScan{Table: a.hot.Name}
-	if a.driver != nil {
-		scan.Indexes = []string{a.driver.Name}
-	}
-	return scan
+func (a *analysis) outdated() bool {
+	return a.hot.ChangedSinceAnalyze >= manyRows && !a.has(OldSnapshot, VacuumLag, IndexBloat, GenericPlan, HiddenPartialIndex)
 }

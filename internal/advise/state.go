@@ -14,8 +14,8 @@ const (
 	maxStateBytes = 32
 )
 
-// stateValue is words, or a number under 100.
-var stateValue = regexp.MustCompile(`^([\pL_ .:-]*|-?\d\d?)$`)
+// stateValue is one word, or a number under 100.
+var stateValue = regexp.MustCompile(`^([\pL_.:-]*|-?\d\d?)$`)
 
 // isState reports whether a test tells waiting rows from finished ones in the same way in every call, so that it
 // can be an index's predicate. That shows its values, so the catalogs or the data must say so; a name never does.

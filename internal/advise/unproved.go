@@ -1,6 +1,7 @@
 package advise
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/query"
@@ -119,8 +120,21 @@ func (a *analysis) appliesTheSelectiveConditions(r indexRequirements, indexes []
 		return !joinMayReject && (!open || !a.driver.orders(s) || a.hasOwnState(r))
 	}
 	// A test that neither the predicate nor a key can take, such as <> on a column of unknown meaning, may be the selective one.
-	return !r.predicate.IsTrue() || len(r.equal)+len(r.lists)+len(r.long) > 0 ||
-		!s.Where.Has(func(t *query.Test) bool { return t.Operator == query.NotEqual })
+	return !r.predicate.IsTrue() || !slices.ContainsFunc(s.Where.Conjuncts(), func(part query.Condition) bool {
+		t := part.Test
+		return t != nil && t.Operand < query.Joined && (t.Operator == query.NotEqual || (t.Operator == query.Equal && len(t.Keys) == 0))
+	})
+}
+
+// withoutValue says what to do about a <> that only a partial index can serve, or returns nil.
+func (a *analysis) withoutValue() *Fix {
+	for _, part := range a.scan.Where.Conjuncts() {
+		if t := part.Test; t != nil && t.Operator == query.NotEqual && t.Column != nil && !a.isState(t, a.scan) {
+			return &Fix{Advice: []string{fmt.Sprintf("Only a partial index serves %[1]s <> …, and nothing here shows that the value is a state that never varies. "+
+				"If it is, write it as a literal in the query and build an index WHERE %[1]s <> that value; --prove with --param measures that.", t.Key)}}
+		}
+	}
+	return nil
 }
 
 func narrowsAny(c query.Condition, keys []query.Key) bool {

@@ -21,6 +21,10 @@ func (a *analysis) warnings(fix Fix, measured bool) (warnings []string) {
 		if !measured {
 			add(a.estimatedSize(i))
 		}
+		if i.Table.PartitionKey != "" {
+			add("CREATE INDEX ON ONLY, and the undo's DROP INDEX, wait for the open transactions on " + quote(i.Table.Name.Name) +
+				", and block its writes meanwhile. Run those under SET lock_timeout = '2s', and try again if they time out.")
+		}
 		add(a.lostHOTUpdates(i))
 		add(a.unlimitedKeys(i))
 		add(a.redundant(i, fix))
@@ -91,9 +95,9 @@ func (a *analysis) estimatedSize(i NewIndex) string {
 	case rows == 0:
 		return ""
 	case i.Where.IsTrue():
-		return fmt.Sprintf("By estimate, the index on %s takes about %s.", i.KeysSQL(), size)
+		return fmt.Sprintf("By estimate, the index %s takes about %s.", i.KeysSQL(), size)
 	default:
-		return fmt.Sprintf("The index on %s holds only the rows that match its predicate: by estimate, %s if all of them did.", i.KeysSQL(), size)
+		return fmt.Sprintf("The index %s holds only the rows that match its predicate: by estimate, %s if all of them did.", i.KeysSQL(), size)
 	}
 }
 

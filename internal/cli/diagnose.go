@@ -56,7 +56,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 			return err
 		}
 		options.Progress = func(step string) { fmt.Fprintln(out.stderr, step) }
-		ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+		ctx, stop := untilLeft(ctx)
 		defer stop()
 		result, err := diagnose.Watch(ctx, options)
 		return finish(ctx, result, err, out.stdout, show)
@@ -86,7 +86,7 @@ func explainCommand(app *kingpin.Application) command {
 			return err
 		}
 		options.Credentials, options.Params = server.Credentials, valuesOf(*params)
-		ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+		ctx, stop := untilLeft(ctx)
 		defer stop()
 		result, err := diagnose.Explain(ctx, options)
 		return finish(ctx, result, err, out.stdout, show)
@@ -117,6 +117,11 @@ func proofFlags(cmd *kingpin.CmdClause, options *diagnose.ProofOptions) func() e
 		}
 		return nil
 	}
+}
+
+// untilLeft also ends on a closed terminal, and on Ctrl-Z: a suspended command could not give way to a waiting session.
+func untilLeft(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGTSTP)
 }
 
 // valuesOf reads --param. The word NULL stands for itself.

@@ -31,11 +31,12 @@ type catalogReader struct {
 
 // readStatement parses a statement with the catalogs that it depends on. catalog has only the client's settings at first.
 func readStatement(ctx context.Context, session *postgres.Session, catalog *stats.Catalog, source query.Source,
-	choose func([][]stats.RelationCandidate) []stats.OID) (statement *query.Statement, err error) {
+	choose func([][]stats.RelationCandidate) []stats.OID) (_ *query.Statement, err error) {
 	r := &catalogReader{session: session, catalog: catalog, choose: choose, parsed: map[string]bool{}}
 	r.note(source.SQL)
 	for range maxRounds {
-		if statement, err = query.Read(source, catalog); err != nil {
+		statement, err := query.Read(source, catalog)
+		if err != nil {
 			return nil, err
 		}
 		for _, q := range statement.Queries {
@@ -48,11 +49,13 @@ func readStatement(ctx context.Context, session *postgres.Session, catalog *stat
 			break
 		}
 	}
-	if err := session.ReadDenials(ctx, catalog); err != nil {
+	if err := session.ReadPrivileges(ctx, catalog); err != nil {
 		return nil, err
 	}
-	catalog.IndexNames, err = session.NamesLike(ctx, r.tables, advise.AdvisedNames)
-	return statement, err
+	if catalog.IndexNames, err = session.NamesLike(ctx, r.tables, advise.AdvisedNames); err != nil {
+		return nil, err
+	}
+	return query.Read(source, catalog) // now with the policies that apply
 }
 
 // note adds what a text names. One that cannot be parsed is refused when it is checked.
@@ -73,7 +76,7 @@ func (r *catalogReader) noteDefinitions() {
 			r.note("SELECT " + policy)
 		}
 		for _, column := range table.Columns {
-			r.note("SELECT " + column.Default)
+			r.note("SELECT " + column.Default + column.Virtual)
 		}
 	}
 	for _, code := range r.catalog.Implicit {
@@ -140,8 +143,9 @@ func (r *catalogReader) readRelations(ctx context.Context, names []sqltext.Name)
 	return err
 }
 
-// clientCatalog returns a catalog with only the settings that a role's connections have.
-func clientCatalog(ctx context.Context, session *postgres.Session, role stats.OID, roleName string) (*stats.Catalog, error) {
-	settings, err := session.RoleSettings(ctx, role)
-	return &stats.Catalog{Settings: settings, SearchPath: stats.SearchPath(settings["search_path"], roleName)}, err
+// clientCatalog returns a catalog with only the settings that the connections of the login role have.
+// client is the role that runs the statement, which differs after SET ROLE.
+func clientCatalog(ctx context.Context, session *postgres.Session, login, client stats.OID, roleName string) (*stats.Catalog, error) {
+	settings, err := session.RoleSettings(ctx, login)
+	return &stats.Catalog{Client: client, Settings: settings, SearchPath: stats.SearchPath(settings["search_path"], roleName)}, err
 }

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
@@ -20,7 +21,7 @@ func (p *proof) conclude(d advise.Diagnosis, b *sandbox.Baseline, result sandbox
 	}
 	switch best := result.Best; {
 	case best != nil:
-		if b.Steered || !b.Reproduced() { // the trial had fresh statistics
+		if b.Steered || !b.SamePlan { // the trial had fresh statistics
 			best.Fix = best.Fix.With(advise.Fix{Analyze: []*stats.Relation{d.Table}})
 		}
 		f.SetFix(d, best.Fix, true)
@@ -34,6 +35,10 @@ func (p *proof) conclude(d advise.Diagnosis, b *sandbox.Baseline, result sandbox
 			f.Fix.Status = report.Helps
 		}
 	case len(result.Tried) == 0:
+		return
+	case result.CasesCured > 0:
+		f.Note("Not proved: %d sets of values reproduce the cost, and this fix cures %d of them. No fix cures all. Give --queryid and a --param for each parameter to be sure.",
+			result.Cases, result.CasesCured)
 		return
 	default:
 		f.Fix, f.Upkeep = &report.Fix{Status: report.NothingHelped, Advice: nextSteps(d, b)}, nil
@@ -50,6 +55,10 @@ func (p *proof) doubt(d advise.Diagnosis, b *sandbox.Baseline) error {
 	switch {
 	case !b.Reproduced():
 		return p.notReproduced(b)
+	case !b.SamePlan:
+		return errors.New("the copy costs about as much as the real table, but is read in another way, so the planner may also choose differently after the fix")
+	case p.subject.clientUnknown && slices.ContainsFunc(p.subject.Catalog.Relations, func(r *stats.Relation) bool { return r.RowSecurity }):
+		return errors.New("the table has row security, which the copy lacks, and which may apply to the poller")
 	case b.Ambiguous:
 		return errors.New("the statement returns its row however many match, so the guessed values assume that few do. Give --queryid and --param to be sure")
 	case p.subject.Statement.Source.Normalized && d.Scan != nil && guessedKeys(d.Scan) > 1:

@@ -29,6 +29,8 @@ type subject struct {
 	serverStartedAt time.Time
 	// countersAgree is false if the accesses include other statements' scans.
 	countersAgree bool
+	// clientUnknown is set if our own role stands in for the poller's.
+	clientUnknown bool
 }
 
 func (s *subject) sandbox(limits sandbox.Limits) sandbox.Options {

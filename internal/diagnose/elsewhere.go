@@ -13,6 +13,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
+var errSameDatabase = errors.New("that is the watched database itself")
+
 // sameElsewhere reads a subject's statement on another server. The caller closes that server.
 // It tries the DSN's database, and then the one of the subject's name.
 func sameElsewhere(ctx context.Context, s *subject, credentials postgres.Credentials) (*subject, error) {
@@ -22,8 +24,11 @@ func sameElsewhere(ctx context.Context, s *subject, credentials postgres.Credent
 	}
 	site, err := readElsewhere(ctx, s, server, "")
 	if err != nil {
-		if named, otherErr := readElsewhere(ctx, s, server, s.Database); otherErr == nil {
+		named, otherErr := readElsewhere(ctx, s, server, s.Database)
+		if otherErr == nil {
 			return named, nil
+		} else if !errors.Is(otherErr, errSameDatabase) && !errors.Is(otherErr, postgres.ErrUnreachable) {
+			err = otherErr
 		}
 		server.Close()
 		return nil, fmt.Errorf("--prove.dsn: %w", err)
@@ -43,7 +48,7 @@ func readElsewhere(ctx context.Context, s *subject, server *postgres.Server, dat
 			return err
 		}
 		if site.Database = in.Databases[in.Database].Name; database != "" && in.StartedAt.Equal(s.serverStartedAt) {
-			return errors.New("that is the watched database itself")
+			return errSameDatabase
 		}
 		site.Statement, err = readStatement(ctx, session, site.Catalog, s.Statement.Source, onSearchPath(schemas))
 		return err

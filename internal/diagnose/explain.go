@@ -59,7 +59,7 @@ func Explain(ctx context.Context, options ExplainOptions) (*report.Diagnosis, er
 		return nil, err
 	}
 	defer server.Close()
-	e := &explanation{ExplainOptions: options, subject: subject{server: server, countersAgree: true}}
+	e := &explanation{ExplainOptions: options, subject: subject{server: server, countersAgree: true, clientUnknown: true}}
 	e.report.Findings, e.report.Explained = []report.Finding{}, &report.Explained{MaxPages: options.MaxPages}
 	if err := withDatabase(ctx, server, "", e.readCatalogs); err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (e *explanation) readCatalogs(ctx context.Context, session *postgres.Sessio
 	e.Holders = slices.DeleteFunc(holders, func(h stats.XminHolder) bool {
 		return cmp.Or(h.Database, in.Database) != in.Database || (h.Seconds > 0 && h.Seconds < oldHolder.Seconds())
 	})
-	if e.Catalog, err = clientCatalog(ctx, session, 0, e.Role); err != nil {
+	if e.Catalog, err = clientCatalog(ctx, session, 0, in.Role, e.Role); err != nil {
 		return err
 	}
 	if e.Statement, err = readStatement(ctx, session, e.Catalog, query.Source{SQL: e.SQL, Values: e.Params}, onSearchPath(e.Catalog.SearchPath)); err != nil {
@@ -127,7 +127,7 @@ func (e *explanation) runnable() (queries []*query.Query) {
 			continue
 		}
 		if queries = append(queries, q); q.Inner {
-			e.warnOnce("A function that reads tables is not run. Each query inside it was measured once instead, whatever its branches and loops.")
+			e.warnOnce("A function that reads tables is not run. Each query inside it was measured once instead, whatever its branches.")
 		}
 		if q.UnknownValues() > 0 {
 			e.warnOnce("The values of the function's variables are not known, so ordinary ones of their types were used.")
@@ -170,6 +170,7 @@ func (e *explanation) measure(ctx context.Context) error {
 		e.warnOnce("The statement was measured on the real tables without its writes and row locks.")
 	}
 	e.sum(measured)
+	e.noteWhatWasLeftOut(queries, measured)
 	return err
 }
 
@@ -189,6 +190,29 @@ func (e *explanation) measureWrites(ctx context.Context, copied *sandbox.Copy, q
 		}
 	}
 	return nil
+}
+
+// noteWhatWasLeftOut names the costs that a measurement of each query by itself does not have.
+func (e *explanation) noteWhatWasLeftOut(queries []*query.Query, measured []sandbox.Measurement) {
+	foundRows := false
+	for i, q := range queries {
+		foundRows = foundRows || (q.Loop == query.Once && measured[i].Rows > 0)
+	}
+	for _, q := range queries {
+		if q.Loop == query.Unbound || (q.Loop == query.PerRow && foundRows) {
+			e.unmeasured = cmp.Or(e.unmeasured, errors.New("a function runs a query in a loop, and that query was measured only once"))
+		}
+	}
+	writes := e.Rows > 0 && slices.ContainsFunc(queries, (*query.Query).Writes)
+	for _, table := range e.Catalog.Roots() {
+		if table.Triggers && writes {
+			e.report.Warn("%s has triggers, or foreign keys that refer to it. They were not run, so their pages are not counted.", table.Name)
+		}
+		if table.RowSecurity && !table.Restricted {
+			e.report.Warn("%s has row security, which does not apply to role %s. If it applies to the poller, connect as the poller's role: its plan may differ.",
+				table.Name, sqltext.QuoteName(e.Role))
+		}
+	}
 }
 
 func (e *explanation) sum(measured []sandbox.Measurement) {

@@ -129,7 +129,7 @@ func (l *liveDiagnosis) read(ctx context.Context, s monitor.Statement) (*subject
 	}}
 	pages := l.pagesWithIndexes(s.Database)
 	err := withDatabase(ctx, l.server, s.DatabaseName, func(ctx context.Context, session *postgres.Session) (err error) {
-		if result.Catalog, err = clientCatalog(ctx, session, role, result.Role); err != nil {
+		if result.Catalog, err = clientCatalog(ctx, session, role, s.Role, result.Role); err != nil {
 			return err
 		}
 		result.Statement, err = readStatement(ctx, session, result.Catalog, source, func(names [][]stats.RelationCandidate) []stats.OID {

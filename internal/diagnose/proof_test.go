@@ -168,8 +168,74 @@ func TestAnOwnerIsNotLentOurRights(t *testing.T) {
 	}
 	b.Exec(t, "postgres", "GRANT SELECT ON jobs TO app")
 	for _, poll := range polls {
-		if result, err := b.explain(poll, asSuperuser); err != nil || len(result.Findings) != 1 {
+		if result, err := b.explain(poll, asSuperuser); err != nil || result.Explained.Pages < 10 {
 			t.Errorf("%s, after the grant: %v", poll, err)
 		}
+	}
+}
+
+func TestRowSecurityIsPartOfTheAdviceAndOfNoProof(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", append(slices.Clone(queue), "CREATE ROLE app", "GRANT SELECT ON jobs, marker TO app", "ALTER TABLE jobs ENABLE ROW LEVEL SECURITY",
+		"CREATE POLICY own ON jobs USING (worker = current_setting('app.worker'))")...)
+	app := b.Connect(t, "postgres")
+	execute(t, app, "SET ROLE app", "SET app.worker = 'other'")
+	const poll = "SELECT pad FROM jobs WHERE run_at < now()"
+	result := b.watch(b.DSN("postgres"), app, b.polling(app, 10, poll), proving)
+	f := only(t, result, nil, advise.NoIndex)
+	if proved(f) || !strings.Contains(dump(f.Notes), "row security") {
+		t.Fatalf("%s", dump(f))
+	}
+	b.Exec(t, "postgres", f.Fix.SQL...)
+	if after := pagesOf(t, app, poll); after > 10 {
+		t.Errorf("%v pages after %s", after, dump(f))
+	}
+}
+
+func TestAVirtualColumnIsIndexedByItsExpression(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	if b.Major < 18 {
+		t.Skip("virtual generated columns are new in PostgreSQL 18")
+	}
+	b.Exec(t, "postgres", append(slices.Clone(queue), "ALTER TABLE jobs ADD ready bool GENERATED ALWAYS AS (pad IS NULL) VIRTUAL",
+		"ALTER TABLE jobs ADD twice bigint GENERATED ALWAYS AS (id * 2) STORED", "VACUUM ANALYZE jobs")...)
+	result, err := b.explain("SELECT * FROM jobs WHERE ready")
+	f := only(t, result, err, advise.NoIndex)
+	if !proved(f) || !strings.Contains(dumpFix(f.Fix), "WHERE pad IS NULL") {
+		t.Fatalf("%s", dump(f))
+	}
+	execute(t, b.Connect(t, "postgres"), f.Fix.SQL...)
+}
+
+func TestExplainSaysWhatItLeftOut(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", append(slices.Clone(queue), "CREATE TABLE attempts (job bigint REFERENCES jobs ON DELETE CASCADE)",
+		`CREATE FUNCTION each_id() RETURNS void LANGUAGE plpgsql AS 'BEGIN FOR n IN 1..2000 LOOP PERFORM FROM jobs WHERE id = n; END LOOP; END'`,
+		`CREATE FUNCTION each_row(wanted bigint) RETURNS void LANGUAGE plpgsql AS
+			'DECLARE n bigint; BEGIN FOR n IN SELECT id FROM jobs WHERE id = wanted LOOP PERFORM FROM jobs WHERE id = n; END LOOP; END'`)...)
+	for sql, unknown := range map[string]bool{"SELECT each_id()": true, "SELECT each_row(1)": true, "SELECT each_row(-1)": false} {
+		if _, err := b.explain(sql); (err != nil) != unknown || (unknown && !strings.Contains(err.Error(), "in a loop")) {
+			t.Errorf("%s: %v", sql, err)
+		}
+	}
+	if result, err := b.explain("DELETE FROM jobs WHERE id = 5"); err != nil || !strings.Contains(dump(result.Warnings), "foreign keys") {
+		t.Errorf("%v, %s", err, dump(result))
+	}
+}
+
+// Every unsent row has used up its tries, and the planner takes the two conditions as independent.
+func TestGuessesIncludeABacklogThatARangeRejects(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", "CREATE TABLE mail (id bigserial PRIMARY KEY, sent bool NOT NULL, tries int NOT NULL, pad text)",
+		"INSERT INTO mail (sent, tries, pad) SELECT n % 10 > 0, CASE WHEN n % 10 > 0 THEN 1 ELSE 3 END, repeat('x', 100) FROM generate_series(1, 30000) n", "VACUUM ANALYZE mail")
+	app := b.Connect(t, "postgres")
+	f := b.watch(b.readerDSN, app, b.polling(app, 20, "SELECT pad FROM mail WHERE sent = $1 AND tries < $2 ORDER BY id LIMIT 10", false, 3), proving).Findings[0]
+	execute(t, app, f.Fix.SQL...)
+	if after := pagesOf(t, b.Connect(t, "postgres"), "SELECT pad FROM mail WHERE sent = false AND tries < 3 ORDER BY id LIMIT 10"); !proved(f) || after*10 > *f.PagesPerCall {
+		t.Errorf("%v pages after %s", after, dump(f))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // maxQueriesTried bounds the queries of one function that are measured in search of the costly one.
@@ -33,6 +34,9 @@ func prove(ctx context.Context, f *report.Finding, s *subject, d advise.Diagnosi
 }
 
 func (p *proof) run(ctx context.Context, d advise.Diagnosis, options ProofOptions) (err error) {
+	if at := slices.IndexFunc(p.subject.Catalog.Relations, func(r *stats.Relation) bool { return r.Restricted }); at >= 0 {
+		return fmt.Errorf("row security on %s applies to the poller, which changes its plans in ways that a copy cannot show", p.subject.Catalog.Relations[at].Name)
+	}
 	if options.Elsewhere != nil {
 		if p.site, err = sameElsewhere(ctx, p.subject, *options.Elsewhere); err != nil {
 			return err
@@ -44,11 +48,15 @@ func (p *proof) run(ctx context.Context, d advise.Diagnosis, options ProofOption
 	if err != nil {
 		return err
 	}
+	observed := sandbox.Observed{Pages: p.subject.Pages, Rows: p.subject.Rows}
+	if p.subject.countersAgree {
+		observed.Scan, observed.Outdated = d.Reading, d.Outdated
+	}
 	return sandbox.Open(ctx, p.site.sandbox(options.Limits), func(ctx context.Context, box *sandbox.Sandbox) (err error) {
 		if p.copied, err = box.Copy(ctx); err != nil {
 			return err
 		}
-		return p.onCopy(ctx, queries, sandbox.Observed{Pages: p.subject.Pages, Rows: p.subject.Rows, Outdated: d.Outdated})
+		return p.onCopy(ctx, queries, observed)
 	})
 }
 

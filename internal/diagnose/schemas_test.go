@@ -39,7 +39,7 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 		fix    string
 	}{
 		"quoted and non-ASCII": {sql: `SELECT * FROM T WHERE "état" = 'l''attente' ORDER BY "order" DESC NULLS LAST LIMIT 5`,
-			fix: `("order" DESC NULLS LAST) WHERE "état" = 'l''attente'`},
+			fix: `("état", "order" DESC NULLS LAST);`},
 		"three-part names": {sql: `SELECT T."Nr" FROM T WHERE T."doneAt" IS NULL AND T.due < current_timestamp`, fix: `(due) WHERE "doneAt" IS NULL`},
 		"a join": {sql: `SELECT a."Nr" FROM tenants t JOIN T AS a ON a.tenant_id = t.id AND NOT a.sent WHERE t.active ORDER BY a.due LIMIT 9 FOR UPDATE OF a`,
 			fix: `(due) WHERE NOT sent`},
@@ -136,7 +136,7 @@ func TestWhatACopyCannotShowIsNotPassed(t *testing.T) {
 	}
 	b.Exec(t, "postgres", "ALTER TABLE "+auftraege+" ENABLE ROW LEVEL SECURITY")
 	b.Exec(t, "postgres", "CREATE POLICY few ON "+auftraege+" USING (tenant_id < 9)")
-	if result, err := b.explain(locking); err != nil || proved(result.Findings[0]) || !strings.Contains(dump(result.Findings[0].Notes), "sees every row") {
+	if result, err := b.explain(locking); err != nil || proved(result.Findings[0]) || !strings.Contains(dump(result.Findings[0].Notes), "row security on") {
 		t.Errorf("under row security: %v, %s", err, dump(result))
 	}
 }

@@ -2,13 +2,12 @@ package postgres
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
+// The count of live rows doubles after a load and a VACUUM in one session, so the last known density caps it.
 // The size and pg_get_* functions take ACCESS SHARE for a moment, so these are for the commands, never for a scrape.
 // Each looks its rows up by key, so that the cost is linear in the partitions.
 const (
@@ -16,13 +15,15 @@ const (
 		CASE c.relkind WHEN 'p' THEN pg_get_partkeydef(c.oid) END, pg_get_expr(c.relpartbound, c.oid),
 		CASE c.relkind WHEN 'v' THEN pg_get_viewdef(c.oid) END, to_json(c.reloptions)::text,
 		pg_relation_size(c.oid) / block, pg_relation_size(nullif(c.reltoastrelid, 0)) / block, c.relallvisible::float8 / greatest(c.relpages, 1),
-		coalesce(nullif(pg_stat_get_live_tuples(c.oid), 0), CASE WHEN pg_stat_get_dead_tuples(c.oid) = 0 THEN greatest(c.reltuples, 0)::int8 END),
+		least(coalesce(nullif(pg_stat_get_live_tuples(c.oid), 0), CASE WHEN pg_stat_get_dead_tuples(c.oid) = 0 THEN greatest(c.reltuples, 0) ELSE 0 END),
+			CASE WHEN c.reltuples > 0 THEN c.reltuples / greatest(c.relpages, 1) * greatest(pg_relation_size(c.oid) / block, c.relpages) END)::int8,
 		pg_stat_get_dead_tuples(c.oid), pg_stat_get_mod_since_analyze(c.oid),
 		pg_stat_get_tuples_updated(c.oid), pg_stat_get_tuples_hot_updated(c.oid),
 		greatest(pg_stat_get_last_vacuum_time(c.oid), pg_stat_get_last_autovacuum_time(c.oid)),
 		NOT current_setting('autovacuum')::bool OR EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
 			WHERE CASE option_name WHEN 'autovacuum_enabled' THEN NOT option_value::bool END),
-		has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'),
+		has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'), c.relrowsecurity,
+		EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled <> 'D' AND tgfoid::regproc::text NOT LIKE '%RI_FKey_check%'),
 		(SELECT json_agg(pg_get_expr(conbin, conrelid))::text FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c'),
 		(SELECT json_agg(pg_get_statisticsobjdef(oid))::text FROM pg_statistic_ext WHERE stxrelid = c.oid),
 		(SELECT json_agg(pg_get_expr(polqual, polrelid))::text FROM pg_policy WHERE polrelid = c.oid AND polqual IS NOT NULL AND c.relrowsecurity)
@@ -36,6 +37,7 @@ const (
 			WHEN b.typname IN ('numeric', 'inet', 'cidr') THEN 24 ELSE 0 END,
 		a.attnotnull, a.attidentity <> '',
 		(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated = ''),
+		(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated = 'v'), a.attgenerated = 's',
 		(SELECT json_agg(enumlabel ORDER BY enumsortorder)::text FROM pg_enum WHERE enumtypid = b.oid),
 		CASE a.attcollation WHEN 100 THEN (SELECT datcollate IN ('C', 'POSIX') AND coalesce(to_json(d) ->> 'datlocprovider', 'c') = 'c'
 			FROM pg_database d WHERE datname = current_database()) ELSE a.attcollation IN (950, 951) END
@@ -60,7 +62,7 @@ func (s *Session) Relations(ctx context.Context, oids []stats.OID) ([]*stats.Rel
 				OID: r.OID(), Parent: r.OID(), Owner: r.OID(), Name: sqltext.Name{Schema: r.Text(), Name: r.Text()}, Kind: r.Text(),
 				PartitionKey: r.Text(), Bound: r.Text(), ViewSQL: r.Text(), Options: r.Texts(),
 				Pages: r.Int(), ToastPages: r.Int(), AllVisible: r.Float(), LiveRows: r.Int(), DeadRows: r.Int(), ChangedSinceAnalyze: r.Int(),
-				Updates: r.Int(), HOTUpdates: r.Int(), LastVacuum: r.Time(), AutovacuumOff: r.Bool(), CanSelect: r.Bool(),
+				Updates: r.Int(), HOTUpdates: r.Int(), LastVacuum: r.Time(), AutovacuumOff: r.Bool(), CanSelect: r.Bool(), RowSecurity: r.Bool(), Triggers: r.Bool(),
 				Checks: r.Texts(), Statistics: r.Texts(), Policies: r.Texts(),
 			}
 			relations, byOID[relation.OID] = append(relations, relation), relation
@@ -99,7 +101,7 @@ func (s *Session) readColumns(ctx context.Context, catalog *stats.Catalog) error
 		root := roots[r.OID()]
 		root.Columns = append(root.Columns, &stats.Column{
 			Name: r.Text(), Type: r.Text(), BaseType: r.Text(), Category: r.Text(), MaxBytes: int(r.Int()),
-			NotNull: r.Bool(), Identity: r.Bool(), Default: r.Text(), Labels: r.Texts(), Bytewise: r.Bool(),
+			NotNull: r.Bool(), Identity: r.Bool(), Default: r.Text(), Virtual: r.Text(), Stored: r.Bool(), Labels: r.Texts(), Bytewise: r.Bool(),
 		})
 	}}
 	err := s.Read(ctx, append([]Query{columns}, queries...)...)
@@ -130,27 +132,4 @@ func (s *Session) PublicCatalogs(ctx context.Context, names []sqltext.Name) (fou
 		found = append(found, sqltext.Name{Schema: r.Text(), Name: r.Text()})
 	}})
 	return found, err
-}
-
-const deniedSQL = `SELECT relation, role FROM unnest($1::oid[]) relation, unnest($2::oid[]) role
-	WHERE NOT has_any_column_privilege(role, relation, 'SELECT, INSERT')`
-
-// ReadDenials sets DeniedTo for each of a catalog's relations.
-func (s *Session) ReadDenials(ctx context.Context, catalog *stats.Catalog) error {
-	relations, owners := map[stats.OID]*stats.Relation{}, map[stats.OID]bool{}
-	for _, r := range catalog.Relations {
-		if relations[r.OID] = r; r.ViewSQL != "" {
-			owners[r.Owner] = true
-		}
-	}
-	for _, f := range catalog.Functions {
-		if f.SQL != "" {
-			owners[f.Owner] = true
-		}
-	}
-	args := []string{IntArray(slices.Collect(maps.Keys(relations))), IntArray(slices.Collect(maps.Keys(owners)))}
-	return s.Read(ctx, Query{SQL: deniedSQL, Args: args, Each: func(r *Row) {
-		relation := relations[r.OID()]
-		relation.DeniedTo = append(relation.DeniedTo, r.OID())
-	}})
 }

@@ -38,7 +38,20 @@ type body struct {
 type bodyQuery struct {
 	text string
 	tree *pg.Node
+	loop Loop
 }
+
+// Loop says how often a query in a function runs.
+type Loop int
+
+// The loops, from the fewest runs.
+const (
+	Once    Loop = iota
+	PerRow       // for each row of another query
+	Unbound      // under any other loop
+)
+
+var loops = map[string]Loop{"fors": PerRow, "forc": PerRow, "loop": Unbound, "while": Unbound, "fori": Unbound, "foreach_a": Unbound}
 
 // readBody parses a CREATE FUNCTION or CREATE PROCEDURE in SQL or PL/pgSQL.
 func readBody(definition, language string, work *budget) (*body, error) {
@@ -87,7 +100,7 @@ func (b *body) addQuery(text string) error {
 	b.budget.spend(visitsPerParse)
 	tree, err := b.budget.parse(text)
 	if err == nil {
-		b.queries = append(b.queries, bodyQuery{text, tree})
+		b.queries = append(b.queries, bodyQuery{text: text, tree: tree})
 	}
 	return err
 }
@@ -105,7 +118,7 @@ func (b *body) addStandardBody(node *pg.Node) {
 	default:
 		b.budget.spend(visitsPerParse + 2*size(node))
 		text, _ := deparse(node)
-		b.queries = append(b.queries, bodyQuery{text, node})
+		b.queries = append(b.queries, bodyQuery{text: text, tree: node})
 	}
 }
 
@@ -259,12 +272,24 @@ func (b *body) collect(tree any) error {
 				mode, _ := expression["parseMode"].(float64)
 				return b.addQuery(asStatement(text, int(mode)))
 			}
+			first := len(b.queries)
 			if err := b.collect(node[key]); err != nil {
 				return err
 			}
+			b.markLoop(loops[strings.TrimPrefix(key, "PLpgSQL_stmt_")], b.queries[first:], key == "PLpgSQL_stmt_fors")
 		}
 	}
 	return nil
+}
+
+// markLoop records that queries are inside a loop. The last of a FOR over a query is that query, which runs once.
+func (b *body) markLoop(loop Loop, queries []bodyQuery, lastIsHead bool) {
+	if lastIsHead && len(queries) > 0 {
+		queries = queries[:len(queries)-1]
+	}
+	for i := range queries {
+		queries[i].loop = max(queries[i].loop, loop)
+	}
 }
 
 // asStatement makes a SELECT of an expression or an assignment.

@@ -179,7 +179,7 @@ func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
 		t.Operator = Other
 	}
 	t.SQL, t.HoldsValue = expressionSQL(expression), holdsValue(expression)
-	t.Immutable = t.Operand <= Bound && t.SQL != "" && r.isImmutable(expression, table)
+	t.Immutable = t.Operand <= Bound && t.SQL != "" && r.isImmutable(expression, table) && !mayRaise(expression, table)
 	if t.canonical = t.SQL; t.Operator == Equal && len(t.Values) == 1 {
 		t.canonical = t.Key + " = " + sqltext.QuoteLiteral(t.Values[0])
 	}

@@ -118,7 +118,7 @@ func (s *Statement) addBody(b *body, f *stats.Function, values []*Value, depth i
 		s.addGap(owner + " runs dynamic SQL")
 	}
 	for _, inner := range b.queries {
-		q := &Query{Text: inner.text, Inner: true, Function: f, tree: inner.tree}
+		q := &Query{Text: inner.text, Inner: true, Function: f, Loop: inner.loop, tree: inner.tree}
 		b.bindVariables(q, values, s.catalog)
 		switch {
 		case !isQuery(q.tree) || !namesRelation(q.tree):

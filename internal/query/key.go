@@ -1,6 +1,7 @@
 package query
 
 import (
+	"regexp"
 	"slices"
 
 	pg "github.com/sqlc-dev/oliphant"
@@ -77,7 +78,7 @@ func ColumnKey(column *stats.Column) Key {
 func (r *reader) key(expression *pg.Node, table *stats.Relation) (Key, bool) {
 	r.spendOn(expression, table)
 	key, ok := keyOf(expression, table)
-	return key, ok && (key.Column != nil || (r.isImmutable(expression, table) && !holdsValue(expression)))
+	return key, ok && (key.Column != nil || (r.isImmutable(expression, table) && !holdsValue(expression) && !mayRaise(expression, table)))
 }
 
 // spendOn pays for the copies of a localized expression, the walks over it, and its SQL.
@@ -120,7 +121,7 @@ func (r *reader) isImmutable(expression *pg.Node, table *stats.Relation) bool {
 	return immutable && !others && (!converts || !unstable)
 }
 
-var immutableCasts = []string{"text", "varchar", "bool", "int2", "int4", "int8", "numeric", "uuid", "jsonb"}
+var immutableCasts = []string{"text", "varchar", "bool", "int2", "int4", "int8", "float8", "numeric", "uuid", "jsonb"}
 
 // labelLocation marks a constant as one of the labels that a view's CASE gives a column. They are part of the schema.
 const labelLocation = -2
@@ -135,6 +136,8 @@ func markLabels(view *pg.Node) {
 	each(view, func(when *pg.CaseWhen) { mark(when.Result) })
 }
 
+var word = regexp.MustCompile(`^[\pL_-]{1,20}$`)
+
 // holdsValue reports whether an expression has a literal that could be private, so that it must not be shown.
 func holdsValue(expression *pg.Node) (found bool) {
 	const smallNumber = 1000
@@ -142,6 +145,11 @@ func holdsValue(expression *pg.Node) (found bool) {
 	each(expression, func(e *pg.A_Expr) {
 		if slices.Contains(jsonPaths, nameOf(e.Name).Name) {
 			paths[uncast(e.Rexpr)] = true
+		}
+	})
+	each(expression, func(e *pg.CoalesceExpr) {
+		if last := uncast(e.Args[len(e.Args)-1]); word.MatchString(last.GetAConst().GetSval().GetSval()) {
+			paths[last] = true // the state that NULL stands for
 		}
 	})
 	each(expression, func(node *pg.Node) {

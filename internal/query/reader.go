@@ -284,13 +284,21 @@ func (r *reader) relation(ref *pg.RangeVar, s *scope) fromItem {
 	scan := &Scan{Table: table, Query: r.query, Alias: aliasOf(ref), view: r.view}
 	r.query.Scans = append(r.query.Scans, scan)
 	r.budget.spend(2 * len(table.Columns))
+	// Several policies may be for other roles or commands.
+	if table.Restricted && len(table.Policies) == 1 {
+		scan.Where = ReadCheck(table.Policies[0], table, r.catalog)
+	}
 	return tableItem(scan)
 }
 
 func tableItem(scan *Scan) fromItem {
 	item := fromItem{alias: scan.Alias, scans: []*Scan{scan}}
 	for _, column := range scan.Table.Columns {
-		item.columns = append(item.columns, output{name: column.Name, from: map[*Scan]*pg.Node{scan: columnNode(column.Name)}})
+		value := columnNode(column.Name)
+		if column.Virtual != "" { // the planner sees only its expression, and only that can be indexed
+			value, _ = parseExpression(column.Virtual)
+		}
+		item.columns = append(item.columns, output{name: column.Name, from: map[*Scan]*pg.Node{scan: value}})
 	}
 	return item
 }

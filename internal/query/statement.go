@@ -63,6 +63,7 @@ type Query struct {
 	Scans  []*Scan
 	// CallsQueries is set if it calls a function whose queries are listed apart.
 	CallsQueries bool
+	Loop         Loop
 
 	tree *pg.Node
 }

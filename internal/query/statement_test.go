@@ -63,7 +63,7 @@ func TestParams(t *testing.T) {
 	if got := q.ParamTypes(true); !slices.Equal(got, []string{"app.phase[]", "interval", "int4", "text", "unknown"}) {
 		t.Errorf("types %q", got)
 	}
-	if q.UnknownValues() != 4 || q.Params[2].Key.SQL != "id" || !q.Params[4].Limit {
+	if q.UnknownValues() != 3 || q.Params[2].Key.SQL != "id" || !q.Params[4].Limit {
 		t.Errorf("%d unknown, $3 %+v, $5 %+v", q.UnknownValues(), q.Params[2], q.Params[4])
 	}
 }

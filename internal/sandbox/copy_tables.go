@@ -52,16 +52,24 @@ func (c *Copy) copyRows(ctx context.Context, root *stats.Relation, q quota) erro
 
 // tableSQL copies no trigger, rule, foreign key or policy, so that none of them runs.
 func (c *Copy) tableSQL(table, parent *stats.Relation) []string {
-	create := "CREATE TEMP TABLE " + c.name(table.Name)
+	create, generated := "CREATE TEMP TABLE "+c.name(table.Name), ""
+	if storedColumns(table) != "*" {
+		generated = " INCLUDING GENERATED"
+	}
 	if parent != nil && table.Bound != "" {
 		create += " PARTITION OF " + c.of(parent.Name) + " " + table.Bound
 	} else {
-		create += " (LIKE " + table.SQLName() + ")"
+		create += " (LIKE " + table.SQLName() + generated + ")"
 	}
 	if table.PartitionKey != "" {
 		create += " PARTITION BY " + table.PartitionKey
 	}
 	statements := []string{create}
+	for _, column := range table.Columns {
+		if column.Stored && generated != "" && table.Bound == "" { // its values are copied, so its expression never runs
+			statements = append(statements, "ALTER TABLE "+c.of(table.Name)+" ALTER "+sqltext.QuoteName(column.Name)+" DROP EXPRESSION")
+		}
+	}
 	if parent != nil && table.Bound == "" {
 		statements = append(statements, "ALTER TABLE "+c.of(table.Name)+" INHERIT "+c.of(parent.Name))
 		for _, check := range table.Checks { // by which the planner leaves children out
@@ -106,7 +114,7 @@ func (c *Copy) spreadRows(ctx context.Context) error {
 		if percent := fillFactor(pages[table.Name], float64(table.Pages)*c.shares[table], 100); percent > 0 && err == nil {
 			copied := c.of(table.Name)
 			err = c.exec(ctx, "CREATE TEMP TABLE pgflatline_rows AS TABLE ONLY "+copied, "TRUNCATE ONLY "+copied,
-				fmt.Sprintf("ALTER TABLE %s SET (fillfactor = %d)", copied, percent), "INSERT INTO "+copied+" TABLE pg_temp.pgflatline_rows", "DROP TABLE pg_temp.pgflatline_rows")
+				fmt.Sprintf("ALTER TABLE %s SET (fillfactor = %d)", copied, percent), insertInto(copied, storedColumns(table))+" SELECT "+storedColumns(table)+" FROM pg_temp.pgflatline_rows", "DROP TABLE pg_temp.pgflatline_rows")
 		}
 	}
 	return err

@@ -26,8 +26,16 @@ const (
 // Observed is what one call costs on the real tables.
 type Observed struct {
 	Pages, Rows float64
-	// Outdated, if not nil, is how a table is read whose rows have changed since ANALYZE.
-	Outdated *stats.PlanScan
+	// Scan, if not nil, is how the costliest table is read. Outdated is set if that table's rows have changed since ANALYZE.
+	Scan     *stats.PlanScan
+	Outdated bool
+}
+
+// readsAlike reports whether a plan reads the table through the observed index, or sequentially if that was observed.
+func (o Observed) readsAlike(plan stats.Plan) bool {
+	return o.Scan == nil || slices.ContainsFunc(plan.Scans, func(s stats.PlanScan) bool {
+		return s.Table == o.Scan.Table && (len(s.Indexes)+len(o.Scan.Indexes) == 0 || (len(o.Scan.Indexes) > 0 && slices.Contains(s.Indexes, o.Scan.Indexes[0])))
+	})
 }
 
 // A Baseline is a query on the copy, before any fix.
@@ -39,6 +47,8 @@ type Baseline struct {
 	// Guessed is set if values were guessed. Ambiguous is set if the guess also had to assume that few rows match.
 	Guessed, Ambiguous bool
 
+	// SamePlan is set if a case also reads the table in the observed way.
+	SamePlan bool
 	// Steered is set if the copy costs that only when the planner is held to the real plan, which old statistics must have caused.
 	Steered bool
 
@@ -92,14 +102,14 @@ func (c *Copy) Reproduce(ctx context.Context, q *query.Query, observed Observed)
 	if math.IsInf(r.nearest, 1) {
 		return nil, cmp.Or(r.failure, errors.New("no values were found with which the copy returns the observed rows"))
 	}
-	if !r.Reproduced() && observed.Outdated != nil {
-		err = r.steer(ctx, *observed.Outdated)
+	if !r.SamePlan && observed.Outdated && observed.Scan != nil {
+		err = r.steer(ctx)
 	}
 	return r.Baseline, err
 }
 
 // steer looks for the real plan, which the copy's fresh statistics do not lead to, by turning the other ways of reading off.
-func (r *reproduction) steer(ctx context.Context, observed stats.PlanScan) error {
+func (r *reproduction) steer(ctx context.Context) error {
 	for _, off := range [][]string{{"seqscan"}, {"seqscan", "bitmapscan", "sort"}, {"indexscan", "indexonlyscan", "bitmapscan"}} {
 		settings := map[string]string{}
 		for _, kind := range off {
@@ -109,11 +119,9 @@ func (r *reproduction) steer(ctx context.Context, observed stats.PlanScan) error
 		if err != nil {
 			return err
 		}
-		if r.distance(m.Pages) <= tolerance && slices.ContainsFunc(m.Scans, func(s stats.PlanScan) bool {
-			return s.Table == observed.Table && slices.Equal(s.Indexes, observed.Indexes)
-		}) {
+		if r.distance(m.Pages) <= tolerance && r.observed.readsAlike(m.Plan) {
 			r.Measurement, r.cases, r.steering = m, [][]query.Value{r.closest}, settings
-			r.Steered, r.Custom, r.Generic = true, true, len(r.statement.types) > 0
+			r.Steered, r.SamePlan, r.Custom, r.Generic = true, true, true, len(r.statement.types) > 0
 			return nil
 		}
 	}
@@ -123,9 +131,17 @@ func (r *reproduction) steer(ctx context.Context, observed stats.PlanScan) error
 func (r *reproduction) search(ctx context.Context, slots []*slot) error {
 	// An aggregate returns its row however many match, so the first options reproduce it too.
 	aggregate := r.observed.Rows >= 0.5 && slices.ContainsFunc(r.statement.Scans, func(s *query.Scan) bool { return s.Aggregated })
+	// So does a test that no index can serve, if it rejects every row. The client's values may still be ones that an index helps with.
+	filtered := slices.ContainsFunc(r.statement.Scans, func(s *query.Scan) bool {
+		return s.Where.Has(func(t *query.Test) bool {
+			return len(t.Keys) == 0 && !t.Immutable && t.Operand < query.Joined && len(t.Columns) > 0
+		})
+	})
 	var found [][]int
 	for changed := range subsets(slots) {
-		if slices.ContainsFunc(found, func(smaller []int) bool { return isSubset(smaller, changed) && (len(smaller) > 0 || !aggregate) }) {
+		if slices.ContainsFunc(found, func(smaller []int) bool {
+			return isSubset(smaller, changed) && (len(smaller) > 0 || (!aggregate && !filtered))
+		}) {
 			continue
 		}
 		for values := range r.assignments(slots, changed) {
@@ -286,7 +302,7 @@ func (r *reproduction) try(ctx context.Context, values []query.Value) (result *M
 			r.nearest, r.Measurement, r.closest = distance, m, values
 		}
 		if distance <= tolerance {
-			plans = append(plans, plan)
+			plans, r.SamePlan = append(plans, plan), r.SamePlan || r.observed.readsAlike(m.Plan)
 		}
 		if result == nil || (distance <= tolerance && len(plans) == 1) {
 			result = &m

@@ -51,22 +51,46 @@ func quotas(catalog *stats.Catalog, limits Limits) map[*stats.Relation]quota {
 
 // fillSQL copies a table's rows, and counts them. One more than the quota shows that the table had more.
 func (q quota) fillSQL(copied string, table *stats.Relation, from string) string {
-	source := "SELECT * FROM " + from
+	columns := storedColumns(table)
+	source := "SELECT " + columns + " FROM " + from
 	if q.share < 1 {
 		// A few rows may hold most of the TOAST data. pg_column_size does not fetch it.
-		var names []string
 		sizes := []string{"0::int8"}
 		for _, column := range table.Columns {
-			if names = append(names, sqltext.QuoteName(column.Name)); column.MaxBytes == 0 {
+			if column.MaxBytes == 0 && column.Virtual == "" {
 				sizes = append(sizes, "coalesce(pg_column_size("+sqltext.QuoteName(column.Name)+"), 0)")
 			}
 		}
-		list := strings.Join(names, ", ")
-		copied += " (" + list + ")"
+		columns = columnList(table)
 		source = fmt.Sprintf("SELECT %[1]s FROM (SELECT %[1]s, sum(%[2]s) OVER (ROWS UNBOUNDED PRECEDING) AS pgflatline_bytes FROM %s TABLESAMPLE SYSTEM (%f)) sampled "+
-			"WHERE pgflatline_bytes <= %d", list, strings.Join(sizes, " + "), from, 100*q.share, q.bytes)
+			"WHERE pgflatline_bytes <= %d", columns, strings.Join(sizes, " + "), from, 100*q.share, q.bytes)
 	}
-	return fmt.Sprintf("WITH copied AS (INSERT INTO %s %s LIMIT %d RETURNING 1) SELECT count(*) FROM copied", copied, source, q.rows+1)
+	return fmt.Sprintf("WITH copied AS (%s %s LIMIT %d RETURNING 1) SELECT count(*) FROM copied", insertInto(copied, columns), source, q.rows+1)
+}
+
+// storedColumns is "*" unless the table has virtual columns. A child by inheritance may have more columns than are known.
+func storedColumns(table *stats.Relation) string {
+	if slices.ContainsFunc(table.Columns, func(c *stats.Column) bool { return c.Virtual != "" }) {
+		return columnList(table)
+	}
+	return "*"
+}
+
+func columnList(table *stats.Relation) string {
+	var names []string
+	for _, column := range table.Columns {
+		if column.Virtual == "" {
+			names = append(names, sqltext.QuoteName(column.Name))
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func insertInto(table, columns string) string {
+	if columns == "*" {
+		return "INSERT INTO " + table
+	}
+	return "INSERT INTO " + table + " (" + columns + ")"
 }
 
 // fillFactor is the percentage that makes a compact copy as large as the real relation, or 0 if it is near enough.

@@ -22,6 +22,8 @@ type Result struct {
 	// Tried has each candidate with its best addition. Unfinished is set if the time ran out first.
 	Tried      []Trial
 	Unfinished bool
+	// Without a Best, CasesCured counts the sets of guessed values, of Cases, that the diagnosis's unproved fix cures.
+	Cases, CasesCured int
 }
 
 type search struct {
@@ -61,10 +63,36 @@ func (c *Copy) Search(ctx context.Context, source *query.Statement, b *Baseline,
 			result.Tried = append(result.Tried, *trial)
 		}
 	}
-	if s.best == nil {
-		return result, nil
+	switch {
+	case s.best != nil:
+		err = s.confirm(ctx, &result)
+	case len(s.cases) > 1 && d.Fix != nil && len(d.Fix.Indexes) > 0 && !result.Unfinished:
+		result.Cases = len(s.cases)
+		result.CasesCured, err = s.casesCured(ctx, *d.Fix)
 	}
-	return result, s.confirm(ctx, &result)
+	return result, err
+}
+
+func (s *search) casesCured(ctx context.Context, fix advise.Fix) (cured int, err error) {
+	err = s.undone(ctx, func() error {
+		if err := s.apply(ctx, fix); err != nil {
+			return err
+		}
+		for _, values := range s.cases {
+			m, err := s.measure(ctx, s.baseline.statement, values, lasting, settingsOf(fix))
+			if err != nil {
+				return err
+			}
+			if m.Pages*provedCut <= s.baseline.Pages {
+				cured++
+			}
+		}
+		return nil
+	})
+	if failsOneTrial(ctx, err) {
+		return 0, nil
+	}
+	return cured, err
 }
 
 // tryCandidate builds a candidate once, tries it alone and then with each addition, and returns its best trial.

@@ -20,6 +20,8 @@ type Catalog struct {
 	Implicit []ImplicitCode
 	// PublicCatalogs are the system relations that every role may read.
 	PublicCatalogs []sqltext.Name
+	// Client is the role that sends the statement.
+	Client OID
 	// SearchPath has the schemas in which the client looks for a bare name.
 	SearchPath []string
 	// Settings are the planner settings that ALTER ROLE and ALTER DATABASE give the client.
@@ -48,6 +50,10 @@ type Relation struct {
 	LastVacuum          time.Time
 
 	AutovacuumOff, CanSelect bool
+	// RowSecurity is set if it has row security, and Restricted if that applies to the client.
+	RowSecurity, Restricted bool
+	// Triggers is set if a write to it can fire a trigger, or reach another table through a foreign key.
+	Triggers bool
 	// DeniedTo has those owners of the catalog's functions and views that may not use it.
 	DeniedTo []OID
 
@@ -76,7 +82,9 @@ type Column struct {
 	// MaxBytes is 0 if the type does not limit a value's length.
 	MaxBytes          int
 	NotNull, Identity bool
-	Default           string
+	// Default is SQL. So is Virtual, the expression of a virtual generated column. Stored is set for a stored one.
+	Default, Virtual string
+	Stored           bool
 	// Labels are an enum's values.
 	Labels []string
 	// Bytewise is set if the collation is C, so that a plain index serves LIKE.
