@@ -122,7 +122,10 @@ func (a *analysis) appliesTheSelectiveConditions(r indexRequirements, indexes []
 	// A test that neither the predicate nor a key can take, such as <> on a column of unknown meaning, may be the selective one.
 	return !r.predicate.IsTrue() || !slices.ContainsFunc(s.Where.Conjuncts(), func(part query.Condition) bool {
 		t := part.Test
-		return t != nil && t.Operand < query.Joined && (t.Operator == query.NotEqual || (t.Operator == query.Equal && len(t.Keys) == 0))
+		if t == nil || t.Operand >= query.Joined {
+			return false
+		}
+		return t.Operator == query.NotEqual || (t.Operator == query.Equal && (len(t.Keys) == 0 || (s.Table.Restricted && !isLeakproof(t, t.Keys[0]))))
 	})
 }
 
