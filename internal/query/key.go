@@ -136,11 +136,11 @@ func markLabels(view *pg.Node) {
 	each(view, func(when *pg.CaseWhen) { mark(when.Result) })
 }
 
-var word = regexp.MustCompile(`^[\pL_-]{1,20}$`)
+var word = regexp.MustCompile(`^[\pL_-]+$`)
 
 // holdsValue reports whether an expression has a literal that could be private, so that it must not be shown.
 func holdsValue(expression *pg.Node) (found bool) {
-	const smallNumber = 1000
+	const smallNumber, longestWord = 1000, 20
 	paths := map[*pg.Node]bool{}
 	each(expression, func(e *pg.A_Expr) {
 		if slices.Contains(jsonPaths, nameOf(e.Name).Name) {
@@ -148,7 +148,8 @@ func holdsValue(expression *pg.Node) (found bool) {
 		}
 	})
 	each(expression, func(e *pg.CoalesceExpr) {
-		if last := uncast(e.Args[len(e.Args)-1]); word.MatchString(last.GetAConst().GetSval().GetSval()) {
+		last := uncast(e.Args[len(e.Args)-1])
+		if text := last.GetAConst().GetSval().GetSval(); len(text) <= longestWord && word.MatchString(text) {
 			paths[last] = true // the state that NULL stands for
 		}
 	})
