@@ -35,8 +35,8 @@ func (c ExportCandidate[V]) Competes() bool {
 }
 
 // Rank reorders candidates so that the best come first, and returns how many
-// of them fit in limit. Those are sorted. A limit of 0 is no limit.
-func Rank[V any](candidates []ExportCandidate[V], limit int) int {
+// of them fit in limit. Those and the next runnersUp are sorted. A limit of 0 is no limit.
+func Rank[V any](candidates []ExportCandidate[V], limit, runnersUp int) int {
 	var total stats.Usage
 	competing := 0
 	for i, candidate := range candidates {
@@ -62,11 +62,37 @@ func Rank[V any](candidates []ExportCandidate[V], limit int) int {
 	if competing >= limit {
 		candidates = candidates[:competing]
 	}
-	slices.SortFunc(candidates, compareCandidates)
+	sortBest(candidates, min(limit+runnersUp, len(candidates)))
 	return limit
 }
 
-func compareCandidates[V any](a, b ExportCandidate[V]) int {
+// sortBest puts the best n first, in order. Sorting all of a large server's entries would cost a quarter of a collection.
+func sortBest[V any](candidates []ExportCandidate[V], n int) {
+	for low, high := 0, len(candidates); low < n && n < high; {
+		pivot := candidates[(low+high)/2]
+		better, worse := low, high
+		for i := low; i < worse; {
+			switch order := compareCandidates(&candidates[i], &pivot); {
+			case order < 0:
+				candidates[better], candidates[i] = candidates[i], candidates[better]
+				better, i = better+1, i+1
+			case order > 0:
+				worse--
+				candidates[worse], candidates[i] = candidates[i], candidates[worse]
+			default:
+				i++
+			}
+		}
+		if n <= better {
+			high = better
+		} else {
+			low = worse
+		}
+	}
+	slices.SortFunc(candidates[:n], func(a, b ExportCandidate[V]) int { return compareCandidates(&a, &b) })
+}
+
+func compareCandidates[V any](a, b *ExportCandidate[V]) int {
 	switch {
 	case a.Tier != b.Tier:
 		return b.Tier - a.Tier

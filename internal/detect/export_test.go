@@ -2,6 +2,7 @@ package detect
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -28,7 +29,7 @@ func (f *fleet) scrape(add func(id int) stats.Usage, tier func(id int) int) (joi
 		entry := f.tracker.Observe(id, f.totals[id], 0)
 		candidates = append(candidates, ExportCandidate[int]{Entry: entry, Tier: tier(id), Load: entry.Recent, Order: float64(id)})
 	}
-	fit := Rank(candidates, f.limit)
+	fit := Rank(candidates, f.limit, 0)
 	for _, c := range candidates[:fit] {
 		if !c.Exported {
 			joined++
@@ -119,3 +120,27 @@ func TestExportedAndOmittedWorkAddUp(t *testing.T) {
 }
 
 func work(calls, pages float64) stats.Usage { return stats.Usage{Calls: calls, BlocksHit: pages} }
+
+func TestTheBestAreThoseOfAFullSort(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		orders := rapid.SliceOfN(rapid.IntRange(0, 20), 0, 200).Draw(t, "orders")
+		n := rapid.IntRange(0, len(orders)).Draw(t, "n")
+		candidates := make([]ExportCandidate[int], len(orders))
+		for i, order := range orders {
+			candidates[i] = ExportCandidate[int]{Entry: &stats.Entry[int]{}, Order: float64(order)}
+		}
+		sortBest(candidates, n)
+
+		got := make([]int, len(orders))
+		for i, c := range candidates {
+			got[i] = int(c.Order)
+		}
+		slices.Sort(got[n:])
+		slices.Reverse(got[n:])
+		slices.Sort(orders)
+		slices.Reverse(orders)
+		if !slices.Equal(got, orders) {
+			t.Fatalf("got %v, want %v", got, orders)
+		}
+	})
+}

@@ -25,7 +25,7 @@ func (s *candidateList[V]) add(c detect.ExportCandidate[V]) {
 
 // truncate keeps the best limit candidates and those now exported. Idle ones stay only if the last collection left slots unused.
 func (s *candidateList[V]) truncate(limit int, serverFull bool) {
-	fit := detect.Rank(s.candidates, limit)
+	fit := detect.Rank(s.candidates, limit, 0)
 	s.retain(func(i int, c detect.ExportCandidate[V]) bool {
 		return c.Exported || (i < fit && (c.Competes() || !serverFull))
 	})
@@ -71,7 +71,7 @@ func (r *exportSelection[V]) choose(lists []*candidateList[V], limit int, now ti
 		examined += list.examined
 		r.omitted.Work = r.omitted.Work.Add(list.omitted)
 	}
-	fit := detect.Rank(candidates, limit)
+	fit := detect.Rank(candidates, limit, 0)
 	r.omitted = Omitted{Count: examined - fit, Work: r.omitted.Work.Add(detect.MarkExported(candidates, fit))}
 	r.full = limit > 0 && fit == limit
 	for i, c := range candidates {

@@ -149,7 +149,7 @@ func (w *statementTracker) rank() (fit int) {
 			c.Order = detect.PagesPerWork(c.Value.kind(), total)
 		}
 	}
-	return detect.Rank(w.ranked, w.options.Limits.Statements)
+	return detect.Rank(w.ranked, w.options.Limits.Statements, textBatch)
 }
 
 func (w *statementTracker) priority(e *statementEntry) detect.ExportPriority {

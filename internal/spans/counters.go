@@ -56,7 +56,7 @@ func (c *counters) export(groups map[groupKey]*group, now slot) []series {
 			candidates = append(candidates, detect.ExportCandidate[*group]{Entry: &g.exportState, Load: load, Order: g.lifetime.Seconds})
 		}
 	}
-	fit := detect.Rank(candidates, c.limit)
+	fit := detect.Rank(candidates, c.limit, 0)
 	detect.MarkExported(candidates, fit)
 	exported := make([]series, 0, fit)
 	for _, candidate := range candidates {
