@@ -16,6 +16,7 @@ const (
 	ReadAndFailed   UnexplainedReason = "failed"
 	ReadAndEvicted  UnexplainedReason = "evicted"
 	ReadInProcedure UnexplainedReason = "utility_untracked"
+	ReadUnknown     UnexplainedReason = "unknown"
 )
 
 // Describe gives the reason and what to do next.
@@ -29,6 +30,8 @@ func (r UnexplainedReason) Describe() string {
 		ReadAndEvicted: "The likely reason is that the statement is evicted from pg_stat_statements before it is read. Raise pg_stat_statements.max.",
 		ReadInProcedure: "The likely reason is a CALL, a DO or a cursor, which are not recorded while pg_stat_statements.track_utility is off. " +
 			"Turn that on to see the statement.",
+		ReadUnknown: "The reason is not known. A cursor WITH HOLD is one, since it runs at the commit; an error that a function catches is another. " +
+			"Look for the table's name in pg_stat_activity.",
 	}[r]
 }
 
@@ -73,6 +76,30 @@ func (t Thresholds) LongScans(heap stats.Usage, indexes []stats.Usage) (scans fl
 		}
 	}
 	return scans
+}
+
+// Explained is the work of the statements that may have read a table.
+type Explained struct {
+	// Cheap and Costly are as in TableReads.
+	Cheap, Costly float64
+	// Scans and Written are the least that those statements did.
+	Scans, Written float64
+}
+
+// HasLead reports whether something happened that PostgreSQL records under no query.
+func (c Clues) HasLead() bool { return c.CursorPages > 0 || c.Rollbacks > 0 }
+
+// Explain takes the statements' work into account. scans are all of the table's.
+// Look-ups would hide a long scan of the same index, and writes any scan, so with a lead the known ones are set aside.
+func (t Thresholds) Explain(r TableReads, scans float64, e Explained) TableReads {
+	if r.Cheap, r.Costly = e.Cheap, e.Costly; !r.HasLead() {
+		return r
+	}
+	r.Written = max(r.Written-e.Written, 0)
+	if left := scans - e.Scans; r.LongScans == 0 && left >= 1 && r.rest() >= t.PagesPerWork*left {
+		r.LongScans = left
+	}
+	return r
 }
 
 func (r TableReads) rest() float64 {
@@ -158,5 +185,5 @@ func (r TableReads) reason() UnexplainedReason {
 	case r.NoUtility:
 		return ReadInProcedure
 	}
-	return ReadAndFailed
+	return ReadUnknown
 }

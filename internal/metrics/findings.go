@@ -111,7 +111,7 @@ var unexplainedInfoMetrics = metricGroup[unexplained]{
 	items: exportedUnexplained, labels: slices.Concat(TableLabels, []string{"reason"}),
 	labelValues: func(u *unexplained) []string { return append(unexplainedLabelValues(u), string(u.Reason)) },
 	metrics: []metric[unexplained]{
-		gauge("finding_unexplained_info", "The likely reason for a table's unexplained reads: cursor, failed, evicted, utility_untracked or untracked.", one[unexplained]),
+		gauge("finding_unexplained_info", "The likely reason for a table's unexplained reads: cursor, failed, evicted, utility_untracked, untracked or unknown.", one[unexplained]),
 	},
 }
 

@@ -31,14 +31,16 @@ func (db *database) accountForReads(load *workload) {
 		return
 	}
 	families := db.activeFamilies()
-	reads, shortfall := make(map[*tableEntry]detect.TableReads, len(families)), 0.0
+	clues := load.clues
+	clues.Rollbacks = db.rollbacks
+	reads, shortfall, least := map[*tableEntry]familyReads{}, 0.0, options.Thresholds.PagesPerSecond*seconds/2
 	for root, family := range families {
 		r := db.tableReads(family)
-		if r.Scanned || r.Written > 0 {
+		if r.Scans > 0 || r.Written > 0 {
 			shortfall += r.Pages
 		}
-		if db.logs[root] != nil || (r.LongScans > 0 && r.Pages >= options.Thresholds.PagesPerSecond*seconds/2) {
-			reads[root] = r.TableReads
+		if db.logs[root] != nil || (r.Pages >= least && (r.LongScans > 0 || clues.HasLead())) {
+			reads[root] = r
 		}
 	}
 	for _, e := range load.explaining {
@@ -46,10 +48,12 @@ func (db *database) accountForReads(load *workload) {
 	}
 
 	logs := map[*tableEntry]*tableLog{}
-	for root, r := range reads {
-		r.Seconds, r.Shortfall, r.Clues = seconds, shortfall, load.clues
-		r.Rollbacks = db.rollbacks
-		r.Cheap, r.Costly = db.explainedPages(root, families[root], load.explaining)
+	for root, all := range reads {
+		if db.logs[root] == nil && all.LongScans == 0 && shortfall < least/2 {
+			continue
+		}
+		all.Seconds, all.Shortfall, all.Clues = seconds, shortfall, clues
+		r := options.Thresholds.Explain(all.TableReads, all.Scans, db.explainedWork(root, families[root], load.explaining))
 		l := cmp.Or(db.logs[root], &tableLog{})
 		if l.log, l.family = options.Thresholds.Log(l.log, r), families[root]; l.log != nil {
 			l.Unexplained, l.found = options.Thresholds.Unexplained(l.log, options.Window.Seconds(), !options.OneOff, l.found)
@@ -62,20 +66,36 @@ func (db *database) accountForReads(load *workload) {
 
 type familyReads struct {
 	detect.TableReads
-	// Scanned is false for a table that was only vacuumed.
-	Scanned bool
+	// Scans is 0 for a table that was only vacuumed.
+	Scans float64
 }
 
 func (db *database) tableReads(family []stats.OID) (r familyReads) {
+	// A scan of a partitioned table is a short one of each partition.
+	var heaps, indexes stats.Usage
+	across := func(sum, part stats.Usage) stats.Usage {
+		calls := max(sum.Calls, part.Calls)
+		sum = sum.Add(part)
+		sum.Calls = calls
+		return sum
+	}
 	for _, oid := range family {
 		t := db.tables.Get(oid)
 		all, _ := withIndexes(t)
-		r.Scanned = r.Scanned || all.Calls > 0
+		r.Scans += all.Calls
+		var own stats.Usage
+		for _, i := range t.Value.indexes {
+			own = own.Add(i.Latest)
+		}
+		heaps, indexes = across(heaps, t.Latest), across(indexes, own)
 		// TOAST has a vacuum of its own, and is never scanned by a poll.
 		r.Pages += max(all.Pages()-t.Value.latest.toastPages, 0)
 		r.Written, r.Maintained = r.Written+t.Value.latest.written, r.Maintained+t.Value.latest.maintained
 		// The most, not the sum: a backup scans every partition once.
 		r.LongScans = max(r.LongScans, db.longScans(t, func(latest, _ stats.Usage) stats.Usage { return latest }))
+	}
+	if len(family) > 1 && r.LongScans == 0 {
+		r.LongScans = db.tracker.options.Thresholds.LongScans(heaps, []stats.Usage{indexes})
 	}
 	return r
 }
@@ -89,8 +109,8 @@ func (db *database) longScans(t *tableEntry, pick func(latest, recent stats.Usag
 	return db.tracker.options.Thresholds.LongScans(pick(t.Latest, t.Recent), indexes)
 }
 
-// explainedPages adds up the statements that name a table, and the costly ones whose tables are not known.
-func (db *database) explainedPages(root *tableEntry, family []stats.OID, statements []*statementEntry) (cheap, costly float64) {
+// explainedWork adds up the statements that name a table, and the costly ones whose tables are not known.
+func (db *database) explainedWork(root *tableEntry, family []stats.OID, statements []*statementEntry) (work detect.Explained) {
 	names, oids := map[sqltext.Name]bool{}, map[stats.OID]bool{}
 	for _, oid := range append([]stats.OID{root.Value.OID}, family...) {
 		t := &db.tables.Get(oid).Value
@@ -107,12 +127,22 @@ func (db *database) explainedPages(root *tableEntry, family []stats.OID, stateme
 			slices.ContainsFunc(tables, func(oid stats.OID) bool { return oids[oid] })
 		switch isCostly := pages >= db.tracker.options.Thresholds.PagesPerWork/2*e.Latest.Calls; {
 		case isCostly && (reads || len(relations)+len(tables) == 0):
-			costly += pages
+			work.Costly += pages
 		case reads:
-			cheap += pages
+			work.Cheap += pages
+		}
+		if !reads {
+			continue
+		}
+		kind := e.Value.kind()
+		if kind != sqltext.Insert {
+			work.Scans += e.Latest.Calls
+		}
+		if e.Latest.WALRecords > 0 && kind != sqltext.Utility {
+			work.Written += min(e.Latest.Rows, e.Latest.WALRecords)
 		}
 	}
-	return cheap, costly
+	return work
 }
 
 // unexplained copies the tables' verdicts out for a Snapshot, busiest first. pending is as in Verdicts.

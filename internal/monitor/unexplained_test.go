@@ -53,6 +53,40 @@ func TestReadsThatNoStatementExplains(t *testing.T) {
 			s.send(s.connect(), 100, always("SELECT body FROM queue WHERE id = 7"))
 			s.settles(unexplainedFor(detect.ReadAndFailed))
 		},
+		"a cursor over small partitions": func(t *testing.T) {
+			setup := []string{"CREATE TABLE queue (id int, status text, body text) PARTITION BY HASH (id)"}
+			for n := range 8 {
+				setup = append(setup, fmt.Sprintf("CREATE TABLE queue_%d PARTITION OF queue FOR VALUES WITH (MODULUS 8, REMAINDER %[1]d)", n))
+			}
+			s := newSite(t, append(setup, createQueue[1:]...))
+			s.send(s.connect(), 10, always("BEGIN; DECLARE c CURSOR FOR "+poll+"; FETCH 100 FROM c; COMMIT"))
+			s.settles(unexplainedFor(detect.ReadByCursor))
+		},
+		"a cursor, beside many writes": func(t *testing.T) {
+			s := newSite(t, createQueue)
+			s.send(s.connect(), 10, always("BEGIN; DECLARE c CURSOR FOR "+poll+"; FETCH 100 FROM c; COMMIT"))
+			s.send(s.connect(), 50, func(n int) string {
+				return fmt.Sprintf("UPDATE queue SET body = 'y' WHERE id BETWEEN %d AND %[1]d + 9", n*10%9000)
+			})
+			s.settles(unexplainedFor(detect.ReadByCursor))
+		},
+		"a cursor with hold": func(t *testing.T) {
+			s := newSite(t, createQueue)
+			s.send(s.connect(), 10, func(n int) string {
+				return []string{"DECLARE c CURSOR WITH HOLD FOR " + poll, "CLOSE c"}[n%2]
+			})
+			s.settles(unexplainedFor(detect.ReadUnknown))
+		},
+		"a failing walk of the index that look-ups use": func(t *testing.T) {
+			s := newSite(t, createQueue, "enable_seqscan=off", "enable_sort=off")
+			conn := s.connect()
+			s.every(10, func(int) error {
+				_, _ = conn.Exec(context.Background(), "SELECT id FROM queue WHERE 1 / (10000 - id) = 5 AND status = 'done' ORDER BY id LIMIT 1")
+				return nil
+			})
+			s.send(s.connect(), 100, always("SELECT body FROM queue WHERE id = 7"))
+			s.settles(unexplainedFor(detect.ReadAndFailed))
+		},
 		"eviction": func(t *testing.T) {
 			s := newSite(t, createQueue, "pg_stat_statements.max=100")
 			// The poll is evicted by the statements that follow it, which are each called more often.
@@ -91,6 +125,13 @@ func TestReadsThatNeedNoExplanation(t *testing.T) {
 				return []string{"VACUUM (DISABLE_PAGE_SKIPPING, ANALYZE) queue", "DROP INDEX IF EXISTS built", "CREATE INDEX CONCURRENTLY built ON queue (status)"}[n%3]
 			})
 			s.send(s.connect(), 5, always("SELECT body FROM queue WHERE id = 7"))
+			s.staysQuiet()
+		},
+		"look-ups and writes that are rolled back": func(t *testing.T) {
+			s := newSite(t, createQueue)
+			s.send(s.connect(), 200, func(n int) string {
+				return fmt.Sprintf("BEGIN; SELECT body FROM queue WHERE id IN (%d, 7, 5000); UPDATE queue SET body = 'y' WHERE id = %[1]d; ROLLBACK", n%9000)
+			})
 			s.staysQuiet()
 		},
 		"backups, and a cursor that returns what it reads": func(t *testing.T) {
