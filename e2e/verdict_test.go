@@ -65,7 +65,9 @@ func TestTenantsAreOneFindingWithAFixForEachSchema(t *testing.T) {
 			}
 			// The costliest tenant's table differs, and has taken the name that the others' index gets.
 			pg.Exec(t, "postgres", append(setup, `CREATE INDEX outbox_pending ON "Tenant 7".outbox (payload) WHERE id < 0`,
-				`INSERT INTO "Tenant 7".outbox TABLE "Tenant 6".outbox`)...)
+				`INSERT INTO "Tenant 7".outbox TABLE "Tenant 6".outbox`,
+				// One tenant is not polled, and one table has only the name in common.
+				`CREATE SCHEMA idle; CREATE TABLE idle.outbox (LIKE "Tenant 6".outbox)`, "CREATE SCHEMA archive; CREATE TABLE archive.outbox (status text)")...)
 			dsn := pg.MonitorDSN(t)
 			keepCycling(t, pg.Connect(t, "postgres"), polls, 2*time.Second/time.Duration(c.tenants))
 			exporter := testenv.StartExporter(t, "--dsn", dsn, "--collect.min-interval=2s")
@@ -96,7 +98,7 @@ func TestTenantsAreOneFindingWithAFixForEachSchema(t *testing.T) {
 				}
 				return n
 			}
-			if pg.Exec(t, "postgres", f.Fix.SQL...); indexes() != c.tenants {
+			if pg.Exec(t, "postgres", f.Fix.SQL...); indexes() != c.tenants+1 {
 				t.Errorf("the fix built %d indexes", indexes())
 			}
 			if after, exitCode := diagnoseJSON(t, dsn, "--window=2s"); exitCode != 0 {
@@ -137,7 +139,7 @@ func TestAcceptedFindings(t *testing.T) {
 	diagnose := []string{"diagnose", "--window=2s", "--config.file", config, "--accept.file", file}
 	output, exitCode := run(t, nil, diagnose...)
 	entry := regexp.MustCompile(`(?m)^- fingerprint:.*\n(  .*\n)+`).FindString(output)
-	if exitCode != 1 || !strings.Contains(entry, `target: "main"`) {
+	if exitCode != 1 || !strings.Contains(entry, `target: "main"`) || !strings.Contains(entry, `table: "public.outbox"`) {
 		t.Fatalf("exit %d:\n%s", exitCode, output)
 	}
 	entry = regexp.MustCompile(`reason: .*`).ReplaceAllString(entry, "reason: <b>Known</b>")

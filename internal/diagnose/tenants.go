@@ -69,14 +69,38 @@ func inSourceSchema(names [][]stats.RelationCandidate, f monitor.Finding) [][]st
 	return names
 }
 
+// withIdleSchemas adds the same-named tables that nothing read in the window: among many tenants, some are not polled in it.
+func (w window) withIdleSchemas(m monitor.Finding) monitor.Finding {
+	names, idle := map[string]bool{}, map[string]bool{}
+	m.Source.Schemas, m.Source.OIDs, m.Tables = slices.Clone(m.Source.Schemas), slices.Clone(m.Source.OIDs), slices.Clone(m.Tables)
+	for _, table := range w.last.Tables {
+		switch {
+		case table.Database != m.Database:
+		case slices.Contains(m.Tables, table.OID):
+			names[table.Name] = true
+		case table.Name == m.Source.Table && table.Window.Pages() == 0:
+			idle[table.Schema] = true
+			m.Source.Schemas, m.Source.OIDs = append(m.Source.Schemas, table.Schema), append(m.Source.OIDs, table.OID)
+		}
+	}
+	for _, table := range w.last.Tables {
+		if table.Database == m.Database && idle[table.Schema] && names[table.Name] {
+			m.Tables = append(m.Tables, table.OID)
+		}
+	}
+	return m
+}
+
 // coverSchemas extends the fix of the costliest schema to the finding's others.
 func (l *liveDiagnosis) coverSchemas(ctx context.Context, f *report.Finding, m monitor.Finding) {
-	schemas := m.Source.Schemas
-	if len(schemas) < 2 || f.Fix == nil || len(f.Fix.SQL) == 0 {
+	polled := len(m.Source.Schemas)
+	if polled < 2 || f.Fix == nil || len(f.Fix.SQL) == 0 {
 		return
 	}
+	wider := l.withIdleSchemas(m)
+	schemas := wider.Source.Schemas
 	l.Progress(fmt.Sprintf("Reading the tables of %d schemas", len(schemas)))
-	layouts, err := l.layouts(ctx, m)
+	layouts, err := l.layouts(ctx, wider)
 	if err != nil {
 		f.Note("The fix covers only schema %s: the other schemas' tables could not be read: %v", sqltext.QuoteName(schemas[0]), err)
 		return
@@ -89,7 +113,7 @@ func (l *liveDiagnosis) coverSchemas(ctx context.Context, f *report.Finding, m m
 	var odd, uncovered []string
 	for at := 1; at < len(schemas); at++ {
 		fix, known := fixes[layouts[at]]
-		if !known && len(fixes) < maxLayouts {
+		if !known && at < polled && len(fixes) < maxLayouts {
 			fix = schemaFix{schemas[at], l.scriptFor(ctx, l.inSchema(m, at))}
 			fixes[layouts[at]] = fix
 		}
@@ -101,11 +125,14 @@ func (l *liveDiagnosis) coverSchemas(ctx context.Context, f *report.Finding, m m
 		}
 	}
 	f.Note("The cause is that of the costliest schema, %s. The fix covers %d of the %d schemas.", sqltext.QuoteName(schemas[0]), len(schemas)-len(uncovered), len(schemas))
+	if idle := len(schemas) - polled; idle > 0 {
+		f.Note("%d of them had no call in the window, and get a fix only if their table is defined like one that had.", idle)
+	}
 	if l.Prove {
 		f.Note("--prove measured only schema %s.", sqltext.QuoteName(schemas[0]))
 	}
 	if len(odd) > 0 {
-		f.Note("These schemas' tables are defined differently, so their fix was worked out apart and is unproved: %s.", report.SomeOf(odd))
+		f.Note("These schemas' tables are defined unlike the costliest's, so their fix was worked out apart and is unproved: %s.", report.SomeOf(odd))
 	}
 	if len(uncovered) > 0 {
 		f.Note("These schemas' tables are defined differently, and have no fix here: %s. Run diagnose again once the others are fixed.", report.SomeOf(uncovered))

@@ -28,8 +28,8 @@ type AcceptedEntry struct {
 	MaxPagesPerSecond float64   `json:"max_pages_per_second,omitempty"`
 }
 
-// acceptanceOf describes a finding that an entry would name by key and value.
-func acceptanceOf(a monitor.Acceptance, target, database, key, value string, pagesPerSecond float64) (r Acceptance) {
+// acceptanceOf describes a finding that an entry would name by its fingerprint, its table or both.
+func acceptanceOf(a monitor.Acceptance, target, database, fingerprint, table string, pagesPerSecond float64) (r Acceptance) {
 	if e := a.Accepted; e != nil {
 		return Acceptance{Accepted: &AcceptedEntry{sqltext.Printable(e.Reason), e.Expires, e.MaxPagesPerSecond}}
 	}
@@ -38,13 +38,15 @@ func acceptanceOf(a monitor.Acceptance, target, database, key, value string, pag
 	} else if e != nil {
 		r.Lapsed = "It was accepted until " + timeOf(e.Expires) + "."
 	}
-	if value == "" {
+	if fingerprint == "" && table == "" {
 		return r
 	}
-	// Go's escapes are also YAML's.
-	r.AcceptEntry = fmt.Sprintf("- %s: %s\n", key, strconv.Quote(value))
-	if target != "" {
-		r.AcceptEntry += "  target: " + strconv.Quote(target) + "\n"
+	indent := "- "
+	for _, field := range [][2]string{{"fingerprint", fingerprint}, {"table", table}, {"target", target}} {
+		if field[1] != "" {
+			// Go's escapes are also YAML's.
+			r.AcceptEntry, indent = r.AcceptEntry+indent+field[0]+": "+strconv.Quote(field[1])+"\n", "  "
+		}
 	}
 	r.AcceptEntry += fmt.Sprintf("  database: %s\n  max_pages_per_second: %.0f\n  reason: Say here why this cost is acceptable",
 		strconv.Quote(database), 100*math.Ceil(max(2*pagesPerSecond/100, 1)))

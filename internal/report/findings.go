@@ -105,11 +105,14 @@ func Describe(target string, s monitor.Finding, queries []Query) Finding {
 	}
 	f.setSource(s)
 	if s.Class != "" {
-		key, value := "fingerprint", f.Fingerprint
-		if value == "" {
-			key, value = "table", s.Source.Table
+		// The same text may poll another schema's table, which this entry must not accept.
+		var table string
+		if s.Entries == 1 && len(s.Source.Schemas) == 1 && len(s.Source.Rivals) == 0 {
+			table = s.Source.Schemas[0] + "." + s.Source.Table
+		} else if f.Fingerprint == "" {
+			table = s.Source.Table
 		}
-		f.Acceptance = acceptanceOf(s.Acceptance, target, s.DatabaseName, key, value, w.PagesPerSecond())
+		f.Acceptance = acceptanceOf(s.Acceptance, target, s.DatabaseName, f.Fingerprint, table, w.PagesPerSecond())
 	}
 	for _, load := range s.Relations[:min(len(s.Relations), MaxRelations)] {
 		f.Relations = append(f.Relations, RelationOf(load))

@@ -30,7 +30,7 @@ func UnexplainedReads(target string, snapshot *monitor.Snapshot) (open, accepted
 		u := Unexplained{
 			Target: target, Database: sqltext.Printable(m.DatabaseName), Table: sqltext.Printable(sqltext.QuoteName(m.Schema) + "." + sqltext.QuoteName(m.Table)),
 			Relations: []Relation{}, PagesPerSecond: m.PagesPerSecond, PagesPerScan: m.PagesPerScan, Reason: m.Reason,
-			Acceptance: acceptanceOf(m.Acceptance, target, m.DatabaseName, "table", m.Schema+"."+m.Table, m.PagesPerSecond),
+			Acceptance: acceptanceOf(m.Acceptance, target, m.DatabaseName, "", m.Schema+"."+m.Table, m.PagesPerSecond),
 		}
 		for _, load := range m.Relations[:min(len(m.Relations), MaxRelations)] {
 			u.Relations = append(u.Relations, RelationOf(load))
