@@ -166,8 +166,8 @@ func TestProvingTouchesNothingReal(t *testing.T) {
 		})
 	}
 	expectBackends(" AND wait_event = 'PgSleep'", "1")
-	if locks := text(t, admin, "SELECT string_agg(DISTINCT mode, ' ') FROM pg_locks WHERE relation = 'outbox'::regclass"); locks != "AccessShareLock" {
-		t.Errorf("the real table is locked in %s", locks)
+	if locks := text(t, admin, "SELECT coalesce(string_agg(DISTINCT mode, ' '), '') FROM pg_locks WHERE relation = 'outbox'::regclass"); locks != "" {
+		t.Errorf("while the statement runs on the copy, the real table is locked in %s", locks)
 	}
 	proving.Signal(os.Interrupt)
 	code := proving.Wait()
