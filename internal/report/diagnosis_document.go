@@ -120,7 +120,7 @@ func (f Finding) Conclusions(d *document.Document) {
 		d.SQL(f.InnerQuery)
 	}
 	for _, c := range f.Causes {
-		d.Item("%s. %s", c.title, c.Evidence)
+		d.Item("%s. %s", c.Title, c.Evidence)
 	}
 	if f.Fix != nil {
 		d.Subheading("The fix")

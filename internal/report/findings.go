@@ -47,11 +47,15 @@ type Finding struct {
 	ChangedAt           time.Time `json:"changed_at,omitzero"`
 	Acceptance
 
-	Relations []Relation `json:"relations,omitempty"`
+	// Relations have the work of all their readers. MoreRelations counts those that are not listed.
+	Relations     []Relation `json:"relations,omitempty"`
+	MoreRelations int        `json:"more_relations,omitempty"`
 	// RelationPagesPerSecond is the sum over all of its relations, which ExplainedRatio compares it with.
 	RelationPagesPerSecond *float64 `json:"relation_pages_per_second,omitempty"`
 	ExplainedRatio         *float64 `json:"explained_ratio,omitempty"`
 
+	// Clients are the application names that were seen to send it. Services come from spans.
+	Clients  []string `json:"clients,omitempty"`
 	Services []string `json:"services,omitempty"`
 	// SpanRank is its place among the queries by total span time, from 1.
 	SpanRank int `json:"span_rank,omitempty"`
@@ -72,9 +76,18 @@ type Finding struct {
 	// Notes say what could not be done, and what would allow it.
 	Notes []string `json:"notes,omitempty"`
 
-	// LastFound and History, oldest first, come only from a running exporter.
+	// The rest comes only from a running exporter. History is oldest first.
 	LastFound time.Time `json:"last_found,omitzero"`
 	History   []Moment  `json:"history,omitempty"`
+	// AdvisedAt is when the causes and the fix were worked out. Until then, AdvicePending is set if they will be.
+	AdvisedAt     time.Time `json:"advised_at,omitzero"`
+	AdvicePending bool      `json:"advice_pending,omitempty"`
+	// Command diagnoses the finding, on the exporter's machine. CommandNeedsPassword is set if it needs $PGPASSWORD too.
+	Command              string `json:"command,omitempty"`
+	CommandNeedsPassword bool   `json:"command_needs_password,omitempty"`
+	// Before and BusyCoresSaved are set once it has cleared.
+	Before         *Before  `json:"before,omitempty"`
+	BusyCoresSaved *float64 `json:"busy_cores_saved,omitempty"`
 }
 
 // A Relation is an index that a statement reads or, with no Index, a table's heap.
@@ -117,6 +130,7 @@ func Describe(target string, s monitor.Finding, queries []Query) Finding {
 	for _, load := range s.Relations[:min(len(s.Relations), MaxRelations)] {
 		f.Relations = append(f.Relations, RelationOf(load))
 	}
+	f.MoreRelations = len(s.Relations) - len(f.Relations)
 	if ratio, known := detect.ExplainedRatio(w, s.RelationsWork); known {
 		f.ExplainedRatio, f.RelationPagesPerSecond = &ratio, new(s.RelationsWork.PagesPerSecond())
 	}

@@ -15,8 +15,7 @@ const MaxQueryBytes = 2000
 type Cause struct {
 	Code     advise.Code `json:"code"`
 	Evidence string      `json:"evidence"`
-
-	title string
+	Title    string      `json:"title"`
 }
 
 // A Reader is another statement on the same table.
