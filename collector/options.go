@@ -42,6 +42,11 @@ func WithoutQueryText() Option {
 	return func(s *settings) { s.QueryText = false }
 }
 
+// WithoutAdvice leaves the causes and the fix out of pgflatline_finding_info. No table is then ever locked.
+func WithoutAdvice() Option {
+	return func(s *settings) { s.Advice = false }
+}
+
 // WithLogger reports problems as they appear and end. By default nothing is logged.
 func WithLogger(logger *slog.Logger) Option {
 	return func(s *settings) { s.Logger = cmp.Or(logger, s.Logger) }

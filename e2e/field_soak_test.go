@@ -37,3 +37,12 @@ func TestSoakFieldCasesByStoredText(t *testing.T) {
 	}
 	scoreFieldCases(t, "field", modes)
 }
+
+func TestSoakFieldCasesByTheExporter(t *testing.T) {
+	modes := []fieldMode{
+		{name: "exporter", roles: "pg_monitor", exporter: true, maxUncured: 6, maxUseless: 2},
+		{name: "no-query-text", roles: "pg_monitor", exporter: true, args: []string{"--no-query-text"}, maxUncured: 8, maxUseless: 2},
+	}
+	scoreFieldCases(t, "field", modes)
+	scoreFieldCases(t, "reported", modes)
+}

@@ -19,6 +19,8 @@ type fieldMode struct {
 	args        []string
 	// settings are the server's.
 	settings []string
+	// exporter takes the fix from a running exporter, in place of diagnose.
+	exporter bool
 	// Of 20 curable cases, 6 uncured are 14 cured.
 	maxUncured, maxUseless int
 }
@@ -72,8 +74,8 @@ func scoreFieldCases(t *testing.T, set string, modes []fieldMode) {
 	results := map[string][]fieldResult{}
 	eachFieldCase(t, cases, func(t *testing.T, c testenv.FieldCase) {
 		for _, mode := range modes {
-			if c.Healthy() && mode.args != nil {
-				continue // without a finding there is nothing to prove
+			if c.Healthy() && (mode.args != nil || mode.exporter) {
+				continue // without a finding there is nothing to prove or advise on
 			}
 			t.Run(mode.name, func(t *testing.T) {
 				result := mode.try(t, c)
@@ -114,6 +116,10 @@ func (mode fieldMode) try(t *testing.T, c testenv.FieldCase) fieldResult {
 	result.before = client.PagesPerCall(t)
 	var report cliReport
 	client.PollDuring(t, func() {
+		if mode.exporter {
+			report = adviceOfExporter(t, pg.DSNAs("operator", "operator", "postgres"), result.before >= cheapPages, mode.args)
+			return
+		}
 		// The tables' counters are up to a second late. In a shorter window they would disagree with the statement's.
 		report = runReport(t, append([]string{"diagnose", "--window=4s", "--dsn", pg.DSNAs("operator", "operator", "postgres"),
 			"--databases.include", regexp.QuoteMeta(c.Name)}, mode.args...)...)
@@ -139,6 +145,17 @@ func (mode fieldMode) try(t *testing.T, c testenv.FieldCase) fieldResult {
 		result.judgeFix(t)
 	}
 	return result
+}
+
+func adviceOfExporter(t *testing.T, dsn string, costly bool, args []string) (report cliReport) {
+	if !costly {
+		return report
+	}
+	exporter := testenv.StartExporter(t, append([]string{"--dsn", dsn}, args...)...)
+	for _, f := range awaitFindings(t, exporter, "/metrics", "advice", func(l apiFindings) bool { return len(l.Findings) > 0 && !l.Findings[0].AdvicePending }).Findings {
+		report.Findings = append(report.Findings, f.cliFinding)
+	}
+	return report
 }
 
 func (r fieldResult) String() string {

@@ -67,7 +67,7 @@ func writeFile(t testing.TB, name, content string) string {
 func expectHealthy(t *testing.T, scraped testenv.Metrics) {
 	t.Helper()
 	sources := scraped.Find("pgflatline_source_success")
-	if len(sources) != 5 || slices.ContainsFunc(sources, func(s testenv.Sample) bool { return s.Value != 1 }) ||
+	if len(sources) < 5 || slices.ContainsFunc(sources, func(s testenv.Sample) bool { return s.Value != 1 }) ||
 		slices.ContainsFunc(scraped.Find("pgflatline_blind"), func(s testenv.Sample) bool { return s.Value != 0 }) {
 		t.Fatalf("sources %v, blind %v", sources, scraped.Find("pgflatline_blind"))
 	}

@@ -22,13 +22,15 @@ type cliFinding struct {
 	User   string `json:"user"`
 	Query  string `json:"query"`
 	Causes []struct {
-		Code string `json:"code"`
+		Code     string `json:"code"`
+		Evidence string `json:"evidence"`
 	} `json:"causes"`
 	Fix   cliFix   `json:"fix"`
 	Notes []string `json:"notes"`
 }
 
 type cliFix struct {
+	Status       string   `json:"status"`
 	SQL          []string `json:"sql"`
 	Undo         []string `json:"undo"`
 	Advice       []string `json:"advice"`

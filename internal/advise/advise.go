@@ -122,6 +122,7 @@ type Evidence struct {
 	// Role and Database are the client's.
 	Role, Database string
 	Now            time.Time
+	Disclosure     Disclosure
 }
 
 // CopyEvidence is what a copy shows. A copy has no dead rows and fresh statistics.
@@ -191,7 +192,7 @@ func Diagnose(e Evidence) Diagnosis {
 	if d.Fix == nil && all.indexCures {
 		d.Fix = a.withoutValue()
 	}
-	d.Candidates = measurable(ownFixes)
+	d.Fix, d.Candidates = a.disclosed(d.Fix), measurable(ownFixes)
 	if a.scan != nil && !all.incurable {
 		d.Candidates, d.Additions = append(d.Candidates, a.indexCandidates()...), a.additions()
 	}

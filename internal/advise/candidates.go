@@ -148,7 +148,7 @@ func searchingIndex(r indexRequirements) []query.Index {
 
 // constantState picks the tests that every plan can match with a predicate.
 func (a *analysis) constantState(s *query.Scan) func(*query.Test) bool {
-	return func(t *query.Test) bool { return t.Operand == query.Constant && a.isState(t, s) }
+	return func(t *query.Test) bool { return t.Operand == query.Constant && a.isState(t, s) && a.mayShowTest(t, s) }
 }
 
 // branchIndexes returns an index for each branch of an OR, to be combined in a bitmap, or nil.

@@ -19,7 +19,7 @@ func prefixLike(a *analysis) *result {
 		}
 		if i := a.firstIndex(func(i *index) bool { return i.Valid && onColumn(i.Keys[0]) }); i != nil {
 			return &result{indexCures: true, evidence: fmt.Sprintf("%s sorts %s by a collation other than C, so LIKE cannot search it for a prefix. %s",
-				quote(i.Name), t.Key, a.describeAccess())}
+				quote(i.Name), redact(t.Key), a.describeAccess())}
 		}
 	}
 	return nil

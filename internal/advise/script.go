@@ -24,11 +24,16 @@ var advisedName = regexp.MustCompile(AdvisedNames)
 type Script struct {
 	// SQL is all that must be run, in order. Undo takes it back.
 	SQL, Undo []string
+	Changes   []Change
 	Advice    []string
-	Warnings  []string
+	// Warnings start with the Conditions, without which the fix may not work or may block the application.
+	Warnings, Conditions []string
 	// Upkeep is what keeps the statement cheap.
 	Upkeep []string
 }
+
+// A Change replaces a part of the statement's text.
+type Change struct{ From, To string }
 
 type scriptWriter struct {
 	*analysis
@@ -64,7 +69,12 @@ func (d Diagnosis) Script(fix Fix, measured bool) Script {
 	if i := fix.Drop; i != nil {
 		w.step("DROP INDEX CONCURRENTLY "+i.Table.Sibling(i.Name), concurrently(i.SQL))
 	}
-	w.Warnings, w.Upkeep = w.warnings(fix, measured), w.upkeep(fix)
+	w.Changes, w.Conditions, w.Upkeep = w.changes(fix), w.conditions(fix), w.upkeep(fix)
+	w.Warnings = union(w.Conditions, w.costs(fix, measured))
+	// What rebuilds a dropped index has that index's values.
+	w.Undo = slices.DeleteFunc(w.Undo, func(sql string) bool {
+		return w.Disclosure == NoValues && strings.HasPrefix(sql, "CREATE ") && !w.mayShow(sql, w.table)
+	})
 	return w.Script
 }
 

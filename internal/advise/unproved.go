@@ -132,7 +132,13 @@ func (a *analysis) appliesTheSelectiveConditions(r indexRequirements, indexes []
 // withoutValue says what to do about a <> that only a partial index can serve, or returns nil.
 func (a *analysis) withoutValue() *Fix {
 	for _, part := range a.scan.Where.Conjuncts() {
-		if t := part.Test; t != nil && t.Operator == query.NotEqual && t.Column != nil && !a.isState(t, a.scan) {
+		if t := part.Test; t != nil && t.Operator == query.NotEqual && t.Column != nil {
+			if a.isState(t, a.scan) {
+				if a.mayShowTest(t, a.scan) {
+					continue
+				}
+				return &Fix{Advice: []string{"The fix is a partial index with a value from the query, " + runDiagnose}}
+			}
 			return &Fix{Advice: []string{fmt.Sprintf("Only a partial index serves %[1]s <> …, and nothing here shows that the value is a state that never varies. "+
 				"If it is, write it as a literal in the query and build an index WHERE %[1]s <> that value; --prove with --param measures that.", t.Key)}}
 		}

@@ -10,40 +10,47 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// warnings say what a fix costs, and what can keep it from working.
-func (a *analysis) warnings(fix Fix, measured bool) (warnings []string) {
-	add := func(warning string) {
-		if warning != "" {
-			warnings = union(warnings, []string{warning})
-		}
-	}
+// conditions say what can keep a fix from working, and what it can block.
+func (a *analysis) conditions(fix Fix) (warnings []string) {
 	for _, i := range fix.Indexes {
-		if !measured {
-			add(a.estimatedSize(i))
-		}
 		if i.Table.PartitionKey != "" {
-			add("CREATE INDEX ON ONLY, and the undo's DROP INDEX, wait for the open transactions on " + quote(i.Table.Name.Name) +
+			warnings = append(warnings, "CREATE INDEX ON ONLY, and the undo's DROP INDEX, wait for the open transactions on "+quote(i.Table.Name.Name)+
 				", and block its writes meanwhile. Run those under SET lock_timeout = '2s', and try again if they time out.")
 		}
-		add(a.lostHOTUpdates(i))
-		add(a.unlimitedKeys(i))
-		add(a.redundant(i, fix))
+		if a.hasToast(&query.Scan{Table: i.Table}) && a.Copy == nil {
+			warnings = append(warnings, a.unlimitedKeys(i))
+		}
 	}
 	if holder := a.oldestTransaction(); holder != nil && (len(fix.Indexes) > 0 || fix.Reindex != nil) {
 		who, _ := DescribeHolder(*holder, a.Roles)
-		add("A concurrent build waits for every older transaction, and " + who + " has one open.")
+		warnings = append(warnings, "A concurrent build waits for every older transaction, and "+who+" has one open.")
 	}
 	for _, setting := range fix.Settings {
-		add(a.settingScope(setting))
+		warnings = append(warnings, a.settingScope(setting))
 	}
 	if len(fix.Indexes) > 0 && a.mayBeGeneric() && (len(fix.Settings) == 0 || a.scan.Query.Function != nil) {
-		add("A connection that has prepared the statement can keep its generic plan. If the pages do not fall, have the poller reconnect.")
+		warnings = append(warnings, "A connection that has prepared the statement can keep its generic plan. If the pages do not fall, have the poller reconnect.")
 	}
 	if fix.Drop != nil {
-		add(fmt.Sprintf("Dropping %s is a last resort: the planner prefers it to every index that was tried, and other statements may need it. "+
+		warnings = append(warnings, fmt.Sprintf("Dropping %s is a last resort: the planner prefers it to every index that was tried, and other statements may need it. "+
 			"Check them first, on the standbys too.", quote(fix.Drop.Name)))
 	}
-	return warnings
+	return distinct(warnings)
+}
+
+// costs say what a fix's indexes cost.
+func (a *analysis) costs(fix Fix, measured bool) (warnings []string) {
+	for _, i := range fix.Indexes {
+		if !measured {
+			warnings = append(warnings, a.estimatedSize(i))
+		}
+		warnings = append(warnings, a.lostHOTUpdates(i), a.unlimitedKeys(i), a.redundant(i, fix))
+	}
+	return distinct(warnings)
+}
+
+func distinct(warnings []string) []string {
+	return union(nil, slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" }))
 }
 
 func (a *analysis) oldestTransaction() *stats.XminHolder {

@@ -27,7 +27,7 @@ func demoCommand(app *kingpin.Application) command {
 			return err
 		}
 		defer listener.Close()
-		options := demo.Options{Out: out.stdout, Listener: listener}
+		options := demo.Options{Out: out.stdout, Listener: listener, Program: programName()}
 		if !*once && isTerminal(out.stdout) {
 			options.Keyboard = out.stdin
 		}

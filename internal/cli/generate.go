@@ -12,7 +12,6 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/pgflatline/pgflatline/internal/dashboards"
-	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/rules"
 )
 
@@ -91,17 +90,6 @@ func dashboardsCommand(generate *kingpin.CmdClause) command {
 		}
 		return nil
 	}}
-}
-
-// thresholdFlags returns thresholds that are filled in, but not validated, once the flags are parsed.
-func thresholdFlags(cmd *kingpin.CmdClause) *detect.Thresholds {
-	t := detect.DefaultThresholds()
-	numberFlag(cmd, "pages-per-work", "A finding touches at least this many pages for each call, row or WAL record.", &t.PagesPerWork)
-	numberFlag(cmd, "pages-per-second", "A finding touches at least this many pages per second.", &t.PagesPerSecond)
-	numberFlag(cmd, "calls-per-minute", "A finding runs at least this often.", &t.CallsPerMinute)
-	numberFlag(cmd, "min-calls", "A finding has at least this many calls in the window.", &t.MinCalls)
-	numberFlag(cmd, "busy-cores", "Severity rises at this many seconds of execution per second.", &t.BusyCores)
-	return &t
 }
 
 // numberFlag takes its default from what target holds.

@@ -11,6 +11,7 @@ import (
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
 	"github.com/pgflatline/pgflatline/internal/fleet"
+	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/web"
 )
 
@@ -30,6 +31,7 @@ func serveCommand(app *kingpin.Application) command {
 	limitFlag(cmd, "indexes", &options.Limits.Indexes)
 	limitFlag(cmd, "tables", &options.Limits.Tables)
 	cmd.Flag("query-text", "Show statements' redacted text.").Default("true").BoolVar(&options.QueryText)
+	cmd.Flag("advice", "Work out each finding's cause and an unproved fix, from the catalogs and the counters.").Default("true").BoolVar(&options.Advice)
 	receiving := newOTLPFlags(cmd)
 	thresholds := thresholdFlags(cmd)
 	newLogger := logFlags(cmd)
@@ -41,6 +43,7 @@ func serveCommand(app *kingpin.Application) command {
 		}
 		logger := newLogger(out.stderr)
 		options.Thresholds, options.Logger = *thresholds, logger
+		options.Command = monitor.CommandOptions{Program: programName(), ConfigFile: flags.configFile, DiagnoseFlags: changedThresholds(*thresholds)}
 		if err := toolkit.Validate(*webConfig); err != nil {
 			return fmt.Errorf("--web.config.file: %w", err)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/config"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/postgres"
 )
 
 // serverFlags are the flags that say which servers to look at, and at what in them.
@@ -80,7 +81,7 @@ func filterFlags(cmd *kingpin.CmdClause, what string, filter *monitor.Filter) {
 func (f *serverFlags) targets() ([]config.Target, error) {
 	unnamed := config.Target{Options: f.options}
 	credentials := &unnamed.Options.Credentials
-	credentials.DSN = cmp.Or(credentials.DSN, os.Getenv("PGFLATLINE_DSN"), os.Getenv("DATA_SOURCE_NAME"))
+	credentials.DSN = withEnvironment(credentials.DSN)
 	if f.configFile == "" {
 		if f.only != "" {
 			return nil, errors.New("--target needs --config.file")
@@ -103,6 +104,16 @@ func (f *serverFlags) targets() ([]config.Target, error) {
 		return append([]config.Target{unnamed}, targets...), nil
 	}
 	return targets, nil
+}
+
+// withEnvironment also takes the environment's DSN for one that is the same but for the password,
+// so that the commands which the exporter shows work where it runs.
+func withEnvironment(dsn string) string {
+	inherited := cmp.Or(os.Getenv("PGFLATLINE_DSN"), os.Getenv("DATA_SOURCE_NAME"))
+	if public, _, _ := (postgres.Credentials{DSN: inherited}).PublicDSN(); dsn == "" || (inherited != "" && dsn == public) {
+		return inherited
+	}
+	return dsn
 }
 
 func pick(targets []config.Target, name string) ([]config.Target, error) {

@@ -105,6 +105,7 @@ func readTarget(node *yaml.Node, dir string, defaults monitor.Options) (Target, 
 		"schemas":       filter("schemas", &o.Filters.Schemas),
 		"roles":         filter("roles", &o.Filters.Roles),
 		"query_text":    boolean("query_text", &o.QueryText),
+		"advice":        boolean("advice", &o.Advice),
 		"limits": func(node *yaml.Node) error {
 			return readMapping(node, "limits", fields{
 				"statements": count("statements", &o.Limits.Statements),

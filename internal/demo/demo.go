@@ -29,6 +29,8 @@ import (
 type Options struct {
 	Out      io.Writer
 	Listener net.Listener
+	// Program is how a shell runs pgflatline.
+	Program string
 	// Keyboard, if not nil, holds the fix back until a line is typed, and keeps the exporter serving until ctx ends.
 	Keyboard io.Reader
 }
@@ -74,6 +76,9 @@ func run(ctx context.Context, options Options) (err error) {
 func runShop(parent context.Context, shop *shop, n *narrator, options Options) error {
 	watching := monitor.DefaultOptions()
 	watching.Credentials.DSN, watching.MinInterval, watching.Window = shop.monitorDSN, 0, findingWindow
+	// The page's command must work as pasted, and may not hold the password.
+	watching.Credentials.PasswordFile = shop.passwordFile
+	watching.Command = monitor.CommandOptions{Program: options.Program, DiagnoseFlags: " --window=" + findingWindow.String()}
 	servers := fleet.Fleet{Sampled: true}
 	if err := servers.Replace([]config.Target{{Options: watching}}); err != nil {
 		return err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/jackc/pgx/v5"
 
@@ -29,12 +31,17 @@ const (
 )
 
 // A shop is the demo's database, with the DSN of each role that uses it.
-type shop struct{ ownerDSN, relayDSN, monitorDSN string }
+type shop struct{ ownerDSN, relayDSN, monitorDSN, passwordFile string }
 
 // openShop creates the database and its roles, and loads the outbox, telling progress how many rows are in.
 func openShop(ctx context.Context, server *pgserver.Server, progress func(loaded int)) (*shop, error) {
 	password := rand.Text()
 	s := &shop{ownerDSN: server.DSN(database), relayDSN: server.DSNAs("relay", password, database), monitorDSN: server.DSNAs("monitor", password, database)}
+	// The server's directory is private, and is removed however the demo ends.
+	s.passwordFile = filepath.Join(server.SocketDir, "monitor-password")
+	if err := os.WriteFile(s.passwordFile, []byte(password), 0o600); err != nil {
+		return nil, err
+	}
 	err := execute(ctx, server.DSN("postgres"), "CREATE DATABASE "+database,
 		"CREATE ROLE relay LOGIN PASSWORD '"+password+"'", "CREATE ROLE monitor LOGIN PASSWORD '"+password+"' IN ROLE pg_monitor")
 	if err != nil {

@@ -24,7 +24,7 @@ func (p *proof) conclude(d advise.Diagnosis, b *sandbox.Baseline, result sandbox
 		if b.Steered || !b.SamePlan { // the trial had fresh statistics
 			best.Fix = best.Fix.With(advise.Fix{Analyze: []*stats.Relation{d.Table}})
 		}
-		f.SetFix(d, best.Fix, true)
+		f.SetFix(d.Script(best.Fix, true))
 		f.Fix.PagesAfter, f.Fix.SameResults, f.Fix.IndexBytes = &best.Pages, &result.SameResults, best.IndexBytes
 		switch doubt := p.doubt(d, b); {
 		case doubt != nil:

@@ -246,7 +246,7 @@ func (e *explanation) diagnose(ctx context.Context) {
 		RowsPerCall: &e.Rows, PagesPerCall: &e.Pages, Relations: report.RelationsRead(e.Catalog, e.Accesses),
 	}
 	d := advise.Diagnose(e.Evidence)
-	if f.SetDiagnosis(d); e.unmeasured != nil {
+	if f.SetAdvice(d.Advice()); e.unmeasured != nil {
 		f.Note("A part of the statement was not measured, because %v.", e.unmeasured)
 	}
 	if e.Prove && d.Table != nil {

@@ -12,27 +12,26 @@ import (
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
-	"github.com/pgflatline/pgflatline/internal/report"
-	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// extraSampling is how long after the window we still wait for a client's text.
-const extraSampling = 2 * time.Second
+var errAnalysisFailed = errors.New("the analysis failed on this statement, which is a fault in pgflatline")
 
-// A liveDiagnosis looks into the statements that a window found.
+// A liveDiagnosis looks into the statements that a window found, for diagnose and for the exporter alike.
 type liveDiagnosis struct {
 	WatchOptions
 	window
-	server *postgres.Server
-	sent   *sentTexts
+	// connect runs use on a connection of its own, within catalogTime. An empty name is the DSN's database.
+	connect    func(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error
+	disclosure advise.Disclosure
+	sent       *sentTexts
 	// stored has pg_stat_statements' whole texts.
 	stored map[stats.StatementKey]string
 }
 
-// readTexts gets what it can. A statement without a text is reported as such.
-func (l *liveDiagnosis) readTexts(ctx context.Context, findings []monitor.Finding) {
+// readStored also returns how long the server took.
+func (l *liveDiagnosis) readStored(ctx context.Context, findings []monitor.Finding) (took time.Duration, err error) {
 	l.stored = map[stats.StatementKey]string{}
 	var ids []int64
 	for _, f := range findings {
@@ -41,19 +40,28 @@ func (l *liveDiagnosis) readTexts(ctx context.Context, findings []monitor.Findin
 			ids = append(ids, inner.QueryID)
 		}
 	}
-	l.Progress("Reading the statements and their tables")
-	_ = withDatabase(ctx, l.server, l.last.ExtensionDatabase, func(ctx context.Context, session *postgres.Session) error {
+	err = l.connect(ctx, l.last.ExtensionDatabase, func(ctx context.Context, session *postgres.Session) error {
+		defer func(started time.Time) { took += time.Since(started) }(time.Now())
 		return session.StatementTexts(ctx, l.last.Extension, ids, func(key stats.StatementKey, text string) { l.stored[key] = text })
 	})
-	ctx, cancel := context.WithTimeout(ctx, extraSampling)
+	return took, err
+}
+
+// sampleTexts watches what clients send until done reports true, or for longest. It keeps what it has if a reading fails.
+func (l *liveDiagnosis) sampleTexts(ctx context.Context, longest time.Duration, done func() bool) {
+	if done() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
-	l.sent.sample(ctx, l.server, func() bool {
-		return !slices.ContainsFunc(findings, func(f monitor.Finding) bool {
-			params, err := query.ParamCount(l.stored[f.StatementKey])
-			return len(l.callsOf(f)) == 0 && (err != nil || params > 0)
-		})
-	})
-	l.server.Disconnect()
+	_ = l.connect(ctx, "", func(ctx context.Context, session *postgres.Session) error { return l.sent.sample(ctx, session, done) })
+}
+
+func (l *liveDiagnosis) clientsOf(f monitor.Finding) (clients monitor.Clients) {
+	for _, call := range l.callsOf(f) {
+		clients = clients.With(call.Application)
+	}
+	return clients
 }
 
 // callsOf returns the calls that clients were seen to send for a finding, the latest first.
@@ -104,16 +112,19 @@ func (l *liveDiagnosis) sourceOf(s monitor.Finding) (query.Source, stats.OID) {
 	return source, role
 }
 
-func (l *liveDiagnosis) diagnose(ctx context.Context, s monitor.Finding, queries []report.Query) report.Finding {
+// withInner gives a finding that names no table those of the statement that runs inside it.
+func (l *liveDiagnosis) withInner(s monitor.Finding) monitor.Finding {
 	if inner := l.nestedIn(s.Statement); inner != nil && len(s.Relations) == 0 {
 		s.Tables, s.Relations, s.RelationsWork = inner.Tables, inner.Relations, inner.RelationsWork
 	}
-	f := report.Describe(l.Server.Target, s, queries)
-	f.OtherReaders = l.otherReaders(s)
+	return s
+}
+
+// analyze finds the causes from the catalogs and the counters. It runs no statement but our own.
+func (l *liveDiagnosis) analyze(ctx context.Context, s monitor.Finding) (*subject, advise.Diagnosis, error) {
 	subject, err := l.read(ctx, l.inSchema(s, 0))
 	if err != nil {
-		f.SetCauses(advise.UnknownCause(err.Error()))
-		return f
+		return nil, advise.Diagnosis{}, err
 	}
 	subject.countersAgree = l.countersDescribe(s, l.Server.Thresholds)
 	d := advise.Diagnose(subject.Evidence)
@@ -123,30 +134,17 @@ func (l *liveDiagnosis) diagnose(ctx context.Context, s monitor.Finding, queries
 			d = advise.Diagnose(subject.Evidence)
 		}
 	}
-	if l.Elsewhere == nil && d.Scan != nil && sandbox.Grants(subject.Catalog, "") == "" {
-		d = l.withPlan(ctx, subject, d)
-	}
-	if f.SetDiagnosis(d); !subject.countersAgree && d.Table != nil {
-		withhold(&f)
-	}
-	switch grants := sandbox.Grants(subject.Catalog, l.last.Instance.Roles[l.last.Instance.Role]); {
-	case l.Prove:
-		l.Progress("Trying fixes for queryid " + f.QueryID + " on a temporary copy")
-		prove(ctx, &f, subject, d, l.ProofOptions)
-	case len(d.Candidates) == 0 && subject.countersAgree:
-	case grants == "":
-		f.Note("--prove would search for a fix, and measure it, on a temporary copy.")
-	default:
-		f.Note("--prove would search for a fix, and measure it, on a temporary copy. It needs --prove.dsn, or: %s", grants)
-	}
-	l.coverSchemas(ctx, &f, s)
-	return f
+	return subject, d, nil
 }
 
-// withhold takes the cause and the fix away, since they were read from counters that other statements add to.
-func withhold(f *report.Finding) {
-	f.SetCauses(advise.UnknownCause("The table's counters do not agree with the statement's own, so they cannot show how it reads the table."))
-	f.Fix, f.Upkeep = nil, nil
+// advice withholds the cause and the fix if they were read from counters that other statements add to.
+func (s *subject) advice(d advise.Diagnosis) advise.Advice {
+	advice := d.Advice()
+	if !s.countersAgree && d.Table != nil {
+		advice.Fix = nil
+		advice.Causes = []advise.Cause{advise.UnknownCause("The table's counters do not agree with the statement's own, so they cannot show how it reads the table.")}
+	}
+	return advice
 }
 
 func (l *liveDiagnosis) read(ctx context.Context, s monitor.Finding) (*subject, error) {
@@ -159,12 +157,12 @@ func (l *liveDiagnosis) read(ctx context.Context, s monitor.Finding) (*subject, 
 			"if you know the query, put it in a file and run pgflatline explain on that")
 	}
 	in := l.last.Instance
-	result := &subject{server: l.server, serverStartedAt: in.StartedAt, Evidence: advise.Evidence{
+	result := &subject{serverStartedAt: in.StartedAt, Evidence: advise.Evidence{
 		Accesses: l.accesses(s.Database, s.Window.Calls), Pages: s.Window.PerCall(s.Window.Pages()), Rows: s.Window.PerCall(s.Window.Rows),
-		Holders: l.holders(s.Database), Roles: in.Roles, Role: in.Roles[role], Database: s.DatabaseName, Now: l.last.At,
+		Holders: l.holders(s.Database), Roles: in.Roles, Role: in.Roles[role], Database: s.DatabaseName, Now: l.last.At, Disclosure: l.disclosure,
 	}}
 	pages := l.pagesWithIndexes(s.Database)
-	err := withDatabase(ctx, l.server, s.DatabaseName, func(ctx context.Context, session *postgres.Session) (err error) {
+	err := l.connect(ctx, s.DatabaseName, func(ctx context.Context, session *postgres.Session) (err error) {
 		if result.Catalog, err = clientCatalog(ctx, session, role, s.Role, result.Role); err != nil {
 			return err
 		}
@@ -177,22 +175,4 @@ func (l *liveDiagnosis) read(ctx context.Context, s monitor.Finding) (*subject, 
 		return nil, fmt.Errorf("the statement, or its tables' definitions, could not be read: %w", err)
 	}
 	return result, nil
-}
-
-// withPlan diagnoses again with the server's plan. The counters are enough without it, so a failure is not reported.
-func (l *liveDiagnosis) withPlan(ctx context.Context, s *subject, d advise.Diagnosis) advise.Diagnosis {
-	const planTime = 5 * time.Second
-	if sandbox.Check(d.Scan.Query, s.Catalog) != nil || sandbox.CheckOwners(s.Statement, s.Catalog) != nil {
-		return d
-	}
-	err := sandbox.Open(ctx, s.sandbox(sandbox.Limits{Timeout: planTime}), func(ctx context.Context, box *sandbox.Sandbox) error {
-		plan, err := box.Plan(ctx, d.Scan.Query)
-		s.Plan = &plan
-		return err
-	})
-	if err != nil {
-		s.Plan = nil
-		return d
-	}
-	return advise.Diagnose(s.Evidence)
 }

@@ -116,7 +116,7 @@ func (p *proof) onCopy(ctx context.Context, queries []int, observed sandbox.Obse
 		return p.notReproduced(baseline)
 	}
 	d := advise.Diagnose(e)
-	p.finding.SetDiagnosis(d)
+	p.finding.SetAdvice(d.Advice())
 	if !baseline.Reproduced() && baseline.Pages < DefaultMaxPages {
 		return p.notReproduced(baseline)
 	}

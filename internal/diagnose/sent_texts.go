@@ -33,27 +33,32 @@ type sentKey struct {
 	fingerprint sqltext.Fingerprint
 }
 
-// sample reads pg_stat_activity until done reports true or ctx ends. It keeps what it has if a reading fails.
-func (t *sentTexts) sample(ctx context.Context, server *postgres.Server, done func() bool) {
+func newSentTexts() *sentTexts { return &sentTexts{calls: map[sentKey][]postgres.SentText{}} }
+
+// sample reads pg_stat_activity until done reports true or ctx ends.
+func (t *sentTexts) sample(ctx context.Context, session *postgres.Session, done func() bool) error {
 	for !done() && ctx.Err() == nil {
 		started := time.Now()
-		// A reading is not cut short, which would cost the connection.
+		// A reading is not cut short, which would leave an error in the server's log.
 		reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		after := t.latest
-		err := server.WithConn(reading, func(session *postgres.Session) error { return session.SentTexts(reading, after, t.add) })
+		err := session.SentTexts(reading, t.latest, t.add)
 		if cancel(); err != nil {
-			return
+			return err
 		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(max(sampleEvery, min(pauseFactor*time.Since(started), time.Second))):
 		}
 	}
+	return ctx.Err()
 }
 
 func (t *sentTexts) add(sent postgres.SentText) {
 	if sent.StartedAt.After(t.latest) {
 		t.latest = sent.StartedAt
+	}
+	if sent.Cut {
+		return
 	}
 	statements := sqltext.Split(sent.Text)
 	if len(statements) > 1 {
@@ -62,7 +67,9 @@ func (t *sentTexts) add(sent postgres.SentText) {
 	for _, sent.Text = range statements {
 		key := sentKey{sent.Database, sqltext.FingerprintOf(sent.Text)}
 		calls, known := t.calls[key]
-		repeats := len(slices.DeleteFunc(slices.Clone(calls), func(c postgres.SentText) bool { return c.Text != sent.Text || c.Role != sent.Role }))
+		repeats := len(slices.DeleteFunc(slices.Clone(calls), func(c postgres.SentText) bool {
+			return c.Text != sent.Text || c.Role != sent.Role || c.Application != sent.Application
+		}))
 		if (known || len(t.calls) < maxFingerprints) && len(calls) < maxCalls && repeats < 2 {
 			t.calls[key] = append(calls, sent)
 		}

@@ -91,25 +91,26 @@ func (w window) withIdleSchemas(m monitor.Finding) monitor.Finding {
 	return m
 }
 
-// coverSchemas extends the fix of the costliest schema to the finding's others.
-func (l *liveDiagnosis) coverSchemas(ctx context.Context, f *report.Finding, m monitor.Finding) {
+// coverSchemas extends the costliest schema's fix, and its undo, to the finding's other schemas. The notes say how far.
+func (l *liveDiagnosis) coverSchemas(ctx context.Context, sql, undo *[]string, m monitor.Finding) (notes []string) {
 	polled := len(m.Source.Schemas)
-	if polled < 2 || f.Fix == nil || len(f.Fix.SQL) == 0 {
-		return
+	if polled < 2 || len(*sql) == 0 {
+		return nil
 	}
+	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	wider := l.withIdleSchemas(m)
 	schemas := wider.Source.Schemas
 	l.Progress(fmt.Sprintf("Reading the tables of %d schemas", len(schemas)))
 	layouts, err := l.layouts(ctx, wider)
 	if err != nil {
-		f.Note("The fix covers only schema %s: the other schemas' tables could not be read: %v", sqltext.QuoteName(schemas[0]), err)
-		return
+		note("The fix covers only schema %s: the other schemas' tables could not be read: %v", sqltext.QuoteName(schemas[0]), err)
+		return notes
 	}
 	type schemaFix struct {
 		schema string
 		advise.Script
 	}
-	fixes := map[string]schemaFix{layouts[0]: {schemas[0], advise.Script{SQL: slices.Clone(f.Fix.SQL), Undo: slices.Clone(f.Fix.Undo)}}}
+	fixes := map[string]schemaFix{layouts[0]: {schemas[0], advise.Script{SQL: slices.Clone(*sql), Undo: slices.Clone(*undo)}}}
 	var odd, uncovered []string
 	for at := 1; at < len(schemas); at++ {
 		fix, known := fixes[layouts[at]]
@@ -117,26 +118,28 @@ func (l *liveDiagnosis) coverSchemas(ctx context.Context, f *report.Finding, m m
 			fix = schemaFix{schemas[at], l.scriptFor(ctx, l.inSchema(m, at))}
 			fixes[layouts[at]] = fix
 		}
-		addSteps(f.Fix, moved(fix.SQL, fix.schema, schemas[at]), moved(fix.Undo, fix.schema, schemas[at]))
+		*sql = append(*sql, lacking(*sql, moved(fix.SQL, fix.schema, schemas[at]))...)
+		*undo = append(lacking(*undo, moved(fix.Undo, fix.schema, schemas[at])), *undo...)
 		if len(fix.SQL) == 0 {
 			uncovered = append(uncovered, sqltext.QuoteName(schemas[at]))
 		} else if layouts[at] != layouts[0] {
 			odd = append(odd, sqltext.QuoteName(schemas[at]))
 		}
 	}
-	f.Note("The cause is that of the costliest schema, %s. The fix covers %d of the %d schemas.", sqltext.QuoteName(schemas[0]), len(schemas)-len(uncovered), len(schemas))
+	note("The cause is that of the costliest schema, %s. The fix covers %d of the %d schemas.", sqltext.QuoteName(schemas[0]), len(schemas)-len(uncovered), len(schemas))
 	if idle := len(schemas) - polled; idle > 0 {
-		f.Note("%d of them had no call in the window, and get a fix only if their table is defined like one that had.", idle)
+		note("%d of them had no call in the window, and get a fix only if their table is defined like one that had.", idle)
 	}
 	if l.Prove {
-		f.Note("--prove measured only schema %s.", sqltext.QuoteName(schemas[0]))
+		note("--prove measured only schema %s.", sqltext.QuoteName(schemas[0]))
 	}
 	if len(odd) > 0 {
-		f.Note("These schemas' tables are defined unlike the costliest's, so their fix was worked out apart and is unproved: %s.", report.SomeOf(odd))
+		note("These schemas' tables are defined unlike the costliest's, so their fix was worked out apart and is unproved: %s.", report.SomeOf(odd))
 	}
 	if len(uncovered) > 0 {
-		f.Note("These schemas' tables are defined differently, and have no fix here: %s. Run diagnose again once the others are fixed.", report.SomeOf(uncovered))
+		note("These schemas' tables are defined differently, and have no fix here: %s. Run diagnose again once the others are fixed.", report.SomeOf(uncovered))
 	}
+	return notes
 }
 
 // scriptFor diagnoses one schema by itself.
@@ -158,10 +161,9 @@ func moved(statements []string, from, to string) (all []string) {
 	return all
 }
 
-// addSteps leaves out what the fix has already, such as a setting for the role.
-func addSteps(fix *report.Fix, sql, undo []string) {
-	fix.SQL = append(fix.SQL, slices.DeleteFunc(sql, func(s string) bool { return slices.Contains(fix.SQL, s) })...)
-	fix.Undo = append(slices.DeleteFunc(undo, func(s string) bool { return slices.Contains(fix.Undo, s) }), fix.Undo...)
+// lacking leaves out the steps that a fix has already, such as a setting for the role.
+func lacking(have, steps []string) []string {
+	return slices.DeleteFunc(steps, func(step string) bool { return slices.Contains(have, step) })
 }
 
 // layouts describes the finding's tables in each schema, so that two are equal if the same SQL suits both.
@@ -172,9 +174,11 @@ func (l *liveDiagnosis) layouts(ctx context.Context, m monitor.Finding) (layouts
 			tables[table.Schema] = append(tables[table.Schema], table.OID)
 		}
 	}
-	err = withDatabase(ctx, l.server, m.DatabaseName, func(ctx context.Context, session *postgres.Session) error {
+	err = l.connect(ctx, m.DatabaseName, func(ctx context.Context, session *postgres.Session) error {
 		// A schema at a time, since reading an index's definition locks its table until the transaction ends.
-		for at, schema := range m.Source.Schemas {
+		// If the connection had to give way, this goes on where it stopped.
+		for at := len(layouts); at < len(m.Source.Schemas); at++ {
+			schema := m.Source.Schemas[at]
 			oids := slices.Concat(tables[schema], m.Source.OIDs[at:at+1])
 			relations, err := session.Relations(ctx, oids)
 			if err != nil {

@@ -40,9 +40,9 @@ func Watch(ctx context.Context, options WatchOptions) (*report.Diagnosis, error)
 		return nil, err
 	}
 	defer server.Close()
-	sent := &sentTexts{calls: map[sentKey][]postgres.SentText{}}
+	sent := newSentTexts()
 	w, err := observe(ctx, options, func(ctx context.Context) {
-		sent.sample(ctx, server, func() bool { return false })
+		_ = server.WithConn(ctx, func(session *postgres.Session) error { return sent.sample(ctx, session, func() bool { return false }) })
 		server.Disconnect()
 	})
 	if err != nil {
@@ -78,7 +78,7 @@ func Watch(ctx context.Context, options WatchOptions) (*report.Diagnosis, error)
 			result.Warn("No span ranks or services: %v", err)
 		}
 	}
-	live := &liveDiagnosis{WatchOptions: options, window: w, server: server, sent: sent}
+	live := newWatchDiagnosis(&liveDiagnosis{WatchOptions: options, window: w, sent: sent}, server)
 	live.readTexts(ctx, findings)
 	for _, finding := range findings {
 		if f := live.diagnose(ctx, finding, queries); f.Accepted != nil {
@@ -94,7 +94,7 @@ func Watch(ctx context.Context, options WatchOptions) (*report.Diagnosis, error)
 func observe(ctx context.Context, options WatchOptions, meanwhile func(context.Context)) (w window, err error) {
 	// Two readings of everything give every figure the same window.
 	options.Server.Limits, options.Server.MinInterval, options.Server.Window = monitor.Limits{}, 0, options.Window
-	options.Server.OneOff = true
+	options.Server.OneOff, options.Server.Advice = true, false
 	m, err := monitor.New(options.Server)
 	if err != nil {
 		return w, err

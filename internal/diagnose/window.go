@@ -145,7 +145,7 @@ func (w window) countersDescribe(s monitor.Finding, t detect.Thresholds) bool {
 func (w window) nestedIn(s monitor.Statement) *monitor.Statement {
 	var best *monitor.Statement
 	for _, inner := range w.statements() {
-		share := inner.Window.Pages() / s.Window.Pages()
+		share := inner.Window.PagesPerSecond() / s.Window.PagesPerSecond()
 		sharesTables := len(s.Tables) == 0 || slices.ContainsFunc(inner.Tables, func(oid stats.OID) bool { return slices.Contains(s.Tables, oid) })
 		if !inner.TopLevel && inner.Database == s.Database && len(inner.Relations) > 0 && sharesTables && share > report.Agreeing && share < 1.1 &&
 			(best == nil || inner.Window.Pages() > best.Window.Pages()) {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pgflatline/pgflatline/internal/config"
+	"github.com/pgflatline/pgflatline/internal/diagnose"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 )
 
@@ -76,7 +77,10 @@ func (f *Fleet) Replace(targets []config.Target) error {
 		if old, replaced := outgoing[member.Name]; replaced {
 			member.Monitor.StartAfter(old.Monitor)
 		}
-		if f.Sampled && f.Get(member.Name) != member.Monitor {
+		if f.Get(member.Name) == member.Monitor {
+			continue
+		}
+		if diagnose.StartAdvice(member.Monitor); f.Sampled {
 			go member.Monitor.Sample()
 		}
 	}

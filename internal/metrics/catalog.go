@@ -27,7 +27,7 @@ var Reload = Family{
 }
 
 var groups = []anyMetricGroup{
-	serverMetrics, serverInfoMetrics, blindMetrics, sourceMetrics, databaseMetrics, xminHolderMetrics,
+	serverMetrics, serverInfoMetrics, commandMetrics, blindMetrics, sourceMetrics, databaseMetrics, xminHolderMetrics,
 	statementTableMetrics, statementMetrics, statementInfoMetrics, statementRelationMetrics, indexMetrics, tableMetrics,
 	exemptMetrics, findingCountMetrics, findingMetrics, findingInfoMetrics, unexplainedMetrics, unexplainedInfoMetrics,
 }

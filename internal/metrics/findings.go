@@ -81,16 +81,16 @@ var findingMetrics = metricGroup[finding]{
 
 var findingInfoMetrics = metricGroup[finding]{
 	items:  exportedFindings,
-	labels: slices.Concat(FindingLabels, []string{"class", "query", "schemaname", "relname"}),
+	labels: slices.Concat(FindingLabels, []string{"class", "query", "schemaname", "relname"}, adviceLabels),
 	labelValues: func(f *finding) []string {
 		schema := ""
 		if len(f.Source.Schemas)+len(f.Source.Rivals) == 1 {
 			schema = f.Source.Schemas[0]
 		}
-		return append(findingLabelValues(f), string(f.Class), f.Text.Redacted, schema, f.Source.Table)
+		return slices.Concat(findingLabelValues(f), []string{string(f.Class), f.Text.Redacted, schema, f.Source.Table}, adviceLabelValues(f))
 	},
 	metrics: []metric[finding]{
-		gauge("finding_info", "A finding's class, redacted text and table. It has no schemaname if the table is in several schemas, or in one that cannot be told.", one[finding]),
+		gauge("finding_info", "A finding's class, redacted text, table, cause, unproved fix, clients and command. It has no schemaname if the table is in several schemas, or in one that cannot be told.", one[finding]),
 	},
 }
 

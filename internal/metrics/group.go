@@ -112,7 +112,7 @@ func (s metricGroup[T]) rows(items []T) []row[T] {
 		pairs := make([]dto.LabelPair, len(r.values))
 		r.pairs = make([]*dto.LabelPair, 0, len(r.values))
 		for n := range r.values {
-			if r.values[n] = sqltext.Printable(r.values[n]); r.values[n] != "" {
+			if r.values[n] = sqltext.Shorten(sqltext.Printable(r.values[n]), MaxLabelBytes); r.values[n] != "" {
 				pairs[n].Name, pairs[n].Value = &s.labels[n], &r.values[n]
 				r.pairs = append(r.pairs, &pairs[n])
 			}

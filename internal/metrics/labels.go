@@ -2,6 +2,9 @@ package metrics
 
 import "slices"
 
+// MaxLabelBytes is the longest value of a label. Azure's managed Prometheus fails a whole scrape at 1,024.
+const MaxLabelBytes = 1000
+
 // The sets of labels that the rules and dashboards join on.
 var (
 	// EntryLabels tell the pg_stat_statements entries of one database apart, and RelationLabels its tables and indexes.
@@ -34,7 +37,7 @@ const (
 )
 
 // reservedLabels omits the labels of pgflatline_server_info, which no rule reads: a target may have a "role".
-// It omits "class" too, which config files could give a target before findings had it.
+// It omits "class" and the advice's labels too, which config files could give a target before findings had them.
 var reservedLabels = map[LabelUse][]string{
 	KeyLabel:     {"datname", "user", "queryid", "schemaname", "relname", "indexrelname"},
 	DetailLabel:  {"__name__", "toplevel", "kind", "fingerprint", "query"},

@@ -47,6 +47,9 @@ var errNoStatements = errors.New("pg_stat_statements is not available")
 // collect reads the sources in order. It calls publish with what it has so far, for callers that cannot wait for the rest.
 func (w *collector) collect(ctx context.Context, publish func(*Snapshot)) *Snapshot {
 	c := &collection{collector: w, snapshot: &Snapshot{At: time.Now()}}
+	if len(w.relations.databases) >= postgres.MaxConnections {
+		w.server.EndSpareConn()
+	}
 	for _, s := range sources {
 		if s.onlyIf != nil && !s.onlyIf(c) {
 			continue

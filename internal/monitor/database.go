@@ -68,6 +68,7 @@ type database struct {
 
 	tableCandidates candidateList[table]
 	indexCandidates candidateList[index]
+	findingTables   []*tableEntry
 }
 
 // read examines every relation's page counters, and then the details of those that could be exported.
@@ -82,21 +83,27 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	}
 	db.observe(serverBefore.Equal(in.StartedAt))
 	db.rollbacks = float64(max(db.counts.Rollbacks-rollbacksBefore, 0))
-	if load != nil {
+	if db.findingTables = nil; load != nil {
 		// If this fails, a finding names no table, but no counter is lost.
 		if err := within(ctx, 0.5, func(ctx context.Context) error { return resolveNames(ctx, session, in, load.readers) }); err != nil {
 			db.tracker.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
 		}
 		db.trackTables(load.readers, in.Major())
+		db.keepFindingTables(load.readers)
 	}
 	db.accountForReads(load)
 	db.selectCandidates()
 
-	tables, indexes, err := session.Details(ctx,
-		candidateOIDs(db.tableCandidates, func(t *table) stats.OID { return t.OID }),
-		candidateOIDs(db.indexCandidates, func(i *index) stats.OID { return i.OID }))
+	scanned, indexOIDs := db.scannedFindingIndexes(), candidateOIDs(db.indexCandidates, func(i *index) stats.OID { return i.OID })
+	for _, i := range scanned {
+		indexOIDs = append(indexOIDs, i.Value.OID)
+	}
+	tables, indexes, err := session.Details(ctx, candidateOIDs(db.tableCandidates, func(t *table) stats.OID { return t.OID }), indexOIDs)
 	if err != nil {
 		return err
+	}
+	for _, i := range scanned {
+		i.Value.details = indexes[i.Value.OID]
 	}
 	db.tableCandidates.attachDetails(func(t *table) bool { t.details = tables[t.OID]; return t.details != nil })
 	db.indexCandidates.attachDetails(func(i *index) bool { i.details = indexes[i.OID]; return i.details != nil })

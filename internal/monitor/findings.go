@@ -18,6 +18,7 @@ type AcceptList = atomic.Pointer[[]detect.Acceptance]
 type Finding struct {
 	// Statement is the costliest entry, with the text, the work and the relations of them all.
 	Statement
+	Key FindingKey
 	// Fingerprint identifies the finding. If Pooled, it is that of the text without schemas.
 	Fingerprint sqltext.Fingerprint
 	// Members are the entries, of which Entries have been costly in the last minutes.
@@ -30,6 +31,13 @@ type Finding struct {
 	Acceptance
 	LastFound time.Time
 	History   []stats.Point
+	// Before is its work while it was a finding.
+	Before  stats.Usage
+	Clients Clients
+	// Command diagnoses it. Advice is nil without an adviser, and while AdvicePending.
+	Command       string
+	Advice        *Advice
+	AdvicePending bool
 
 	// lacksCounters is set for a lone entry that is not exported, and that the alerts therefore cannot see.
 	lacksCounters bool
@@ -128,9 +136,10 @@ func (w *statementTracker) exemption(g *group, in *stats.Instance) detect.Exempt
 func (w *statementTracker) finding(g *group, in *stats.Instance, relations *relationTracker) Finding {
 	f := Finding{
 		Statement: newStatement(g.lead, g.text, in), Entries: g.entries(), Pooled: g.isPool(), Source: g.reads.source,
+		Key: g.FindingKey, Before: g.before, Clients: g.clients,
 		LastFound: g.verdict.LastFound, History: g.history.Points(), lacksCounters: g.entries() == 1 && !g.lead.Exported,
 	}
-	f.Fingerprint, f.Window, f.Class, f.Tables = g.fingerprint, g.verdict.Window, g.verdict.Class, g.reads.tables
+	f.Fingerprint, f.Window, f.Class, f.Tables = g.fingerprint, g.sinceCure(g.history, g.verdict.Window), g.verdict.Class, g.reads.tables
 	if text := g.lead.Value.text; text != nil {
 		f.Text.Fingerprint = text.Fingerprint
 	}

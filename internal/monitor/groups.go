@@ -11,8 +11,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// A groupKey is a finding's identity. A pool has no role, and an entry without a fingerprint goes by its query ID.
-type groupKey struct {
+// A FindingKey is a finding's identity. A pool has no role, and an entry without a fingerprint goes by its query ID.
+type FindingKey struct {
 	database, role stats.OID
 	fingerprint    sqltext.Fingerprint
 	queryID        int64
@@ -21,7 +21,7 @@ type groupKey struct {
 // A group is the top-level entries that are judged together: one role's, with one fingerprint.
 // A pool is a group of those groups that differ only in their role or their schema, and are no findings alone.
 type group struct {
-	groupKey
+	FindingKey
 	members []*statementEntry
 	// lead is the costliest member, which may have been evicted since. text is the first lead's, so that labels do not churn.
 	lead *statementEntry
@@ -33,6 +33,10 @@ type group struct {
 	history *stats.History
 	verdict detect.Verdict
 	reads   statementTables
+	clients Clients
+	// before is the window, judged at beforeAt, that a cure is compared with.
+	before   stats.Usage
+	beforeAt time.Time
 }
 
 func (g *group) isPool() bool { return g.role == 0 }
@@ -40,7 +44,7 @@ func (g *group) isPool() bool { return g.role == 0 }
 // A grouping follows the groups from one collection to the next.
 type grouping struct {
 	options Options
-	groups  map[groupKey]*group
+	groups  map[FindingKey]*group
 	// tracked are the groups that have a history, costliest first.
 	tracked []*group
 	// unidentified is the latest work of the costly entries that have no fingerprint.
@@ -93,7 +97,7 @@ func resembled(e *statementEntry, growing []*group) *group {
 // observe puts the entries in groups, and judges each group over the interval that ended at now.
 func (w *grouping) observe(entries []statementCandidate, now time.Time, seconds float64) {
 	w.assign(entries, now)
-	parts, found := map[groupKey][]*group{}, map[groupKey]bool{}
+	parts, found := map[FindingKey][]*group{}, map[FindingKey]bool{}
 	for key, g := range w.groups {
 		if g.isPool() {
 			continue
@@ -106,7 +110,7 @@ func (w *grouping) observe(entries []statementCandidate, now time.Time, seconds 
 		if w.judge(g, now, seconds); key.fingerprint == 0 {
 			continue
 		}
-		if pool := (groupKey{database: key.database, fingerprint: g.text.shape}); g.verdict.Class != "" {
+		if pool := (FindingKey{database: key.database, fingerprint: g.text.shape}); g.verdict.Class != "" {
 			found[pool] = true
 		} else if len(g.members) > 0 {
 			parts[pool] = append(parts[pool], g)
@@ -151,12 +155,12 @@ func (w *grouping) assign(entries []statementCandidate, now time.Time) {
 }
 
 func (w *grouping) groupOf(s *statement, before *group) *group {
-	key := groupKey{database: s.Database, role: s.Role, queryID: s.QueryID}
+	key := FindingKey{database: s.Database, role: s.Role, queryID: s.QueryID}
 	if s.text != nil && s.text.Fingerprint != 0 {
 		key.fingerprint, key.queryID = s.text.Fingerprint, 0
 	}
 	if w.groups[key] == nil {
-		g := &group{groupKey: key}
+		g := &group{FindingKey: key}
 		if before != nil && before.fingerprint == 0 {
 			g.history, g.verdict = before.history, before.verdict // the text has arrived
 		}
@@ -170,10 +174,10 @@ func (w *grouping) groupOf(s *statement, before *group) *group {
 }
 
 // pool judges together the parts that share a key. found has the keys of which a part is a finding alone.
-func (w *grouping) pool(parts map[groupKey][]*group, found map[groupKey]bool, now time.Time, seconds float64) {
+func (w *grouping) pool(parts map[FindingKey][]*group, found map[FindingKey]bool, now time.Time, seconds float64) {
 	for key, groups := range parts {
 		if len(groups) > 1 && w.groups[key] == nil {
-			w.groups[key] = &group{groupKey: key}
+			w.groups[key] = &group{FindingKey: key}
 		}
 	}
 	for key, pool := range w.groups {
@@ -218,6 +222,7 @@ func (w *grouping) judge(g *group, now time.Time, seconds float64) {
 	if g.history != nil {
 		g.history.Add(now, g.latest)
 		g.verdict = w.options.Thresholds.NextVerdict(g.verdict, now, g.text.kind(), g.history, w.options.Window.Seconds())
+		g.noteCost(now)
 	}
 }
 

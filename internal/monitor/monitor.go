@@ -3,6 +3,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -35,12 +36,17 @@ type Monitor struct {
 	// predecessor, if not nil, is closed when the monitor that this one replaces is.
 	predecessor <-chan struct{}
 	// collector belongs to the running collection.
-	collector *collector
+	collector  *collector
+	commands   Commands
+	background sync.WaitGroup
 
 	mu       sync.Mutex
 	inFlight *pendingCollection
 	latest   *Snapshot
 	scrapes  scrapeTimes
+	advice   map[FindingKey]*Advice
+	// collected is closed, and replaced, when a collection ends.
+	collected chan struct{}
 }
 
 // A pendingCollection is a collection under way. Its snapshot may be read once done is closed.
@@ -60,7 +66,14 @@ func New(options Options) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{minInterval: options.MinInterval, collector: newCollector(server, options), closed: make(chan struct{})}
+	commands, err := commandsFor(options)
+	if err != nil {
+		return nil, err
+	}
+	m := &Monitor{
+		minInterval: options.MinInterval, collector: newCollector(server, options), commands: commands,
+		closed: make(chan struct{}), collected: make(chan struct{}),
+	}
 	m.lifetime, m.stop = context.WithCancel(context.Background())
 	return m, nil
 }
@@ -80,10 +93,9 @@ func (m *Monitor) Collect(ctx context.Context) *Snapshot {
 		case <-f.done:
 			return f.snapshot
 		case <-late.C:
-			if partial := f.partial.Load(); partial != nil {
-				return partial
-			}
-			return downSnapshot(errStillRunning)
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			return m.annotated(cmp.Or(f.partial.Load(), downSnapshot(errStillRunning)))
 		case <-canceled:
 			if errors.Is(ctx.Err(), context.Canceled) {
 				return downSnapshot(ctx.Err())
@@ -114,11 +126,13 @@ func (m *Monitor) startOrJoin(deadline time.Time) *pendingCollection {
 			case <-ctx.Done():
 			}
 		}
-		f.snapshot = m.collector.collect(ctx, f.partial.Store)
+		snapshot := m.collector.collect(ctx, f.partial.Store)
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.inFlight, m.latest = nil, f.snapshot
+		f.snapshot = m.annotated(snapshot)
 		close(f.done)
+		close(m.collected)
+		m.inFlight, m.latest, m.collected = nil, f.snapshot, make(chan struct{})
 	}()
 	return f
 }
@@ -154,6 +168,7 @@ func (m *Monitor) Close() {
 		if f != nil {
 			<-f.done
 		}
+		m.background.Wait()
 		m.collector.server.Close()
 		close(m.closed)
 	})

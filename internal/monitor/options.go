@@ -24,6 +24,9 @@ type Options struct {
 	Window time.Duration
 	// QueryText keeps redacted texts. Without it they are still read, for their kind and fingerprint.
 	QueryText bool
+	// Advice says that an adviser works on the findings, and so needs their tables' counters.
+	Advice  bool
+	Command CommandOptions
 	// OneOff is for a command that takes a few readings and ends. Missing texts are then fetched
 	// at each one, and unexplained reads are reported without waiting for them to be sustained.
 	OneOff bool
@@ -44,6 +47,7 @@ func DefaultOptions() Options {
 		MinInterval: time.Second,
 		Window:      30 * time.Second,
 		QueryText:   true,
+		Advice:      true,
 		Logger:      slog.New(slog.DiscardHandler),
 	}
 }

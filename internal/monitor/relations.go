@@ -70,4 +70,9 @@ func (w *relationTracker) export(databases []*database, snapshot *Snapshot) {
 			Blocks: i.Blocks, Valid: i.Valid, Partitioned: t.Partitioned, Window: c.History.Last(window),
 		}
 	}
+	for _, db := range databases {
+		if db.err == nil {
+			db.copyFindingCounters(snapshot)
+		}
+	}
 }

@@ -34,6 +34,11 @@ type Snapshot struct {
 	Indexes   []Index
 
 	OmittedTables, OmittedIndexes Omitted
+	// UnexportedTables and UnexportedIndexes are the findings' that the limits leave out. They have only the counters that advice needs.
+	UnexportedTables  []Table
+	UnexportedIndexes []Index
+
+	Commands Commands
 }
 
 // Up reports whether the server answered.
@@ -118,7 +123,7 @@ type Statement struct {
 type QueryLoad struct {
 	DatabaseName string
 	Text         Text
-	// Recent decays over minutes; Total is since the entry began.
+	// Recent covers the same window as a finding's figures, or for an entry without a history, decays over minutes. Total is since the entry began.
 	Recent, Total stats.Usage
 }
 

@@ -15,6 +15,8 @@ const (
 	SourceXminHolders = "snapshots"
 	SourceStatements  = "statements"
 	SourceRelations   = "relations"
+	// SourceClients is read only while there is a finding.
+	SourceClients = "clients"
 	// SourceTexts is read as a part of SourceStatements, and only when texts are missing.
 	SourceTexts = "statement_texts"
 )
@@ -36,6 +38,7 @@ var sources = []source{
 	{name: SourceStatements, read: (*collection).readStatements},
 	{name: SourceRelations, read: (*collection).readRelations},
 	{name: SourceStatements, read: (*collection).readStatements, onlyIf: func(c *collection) bool { return c.extensionFound }},
+	{name: SourceClients, read: (*collection).readClients, onlyIf: (*collection).hasFindings},
 }
 
 // readInstance tries a second connection if the persistent one has died or frozen,

@@ -75,7 +75,7 @@ type statementEpoch struct {
 func newStatementTracker(options Options) *statementTracker {
 	w := &statementTracker{
 		options: options, texts: newTextFetcher(options), cursorPolls: map[roleInDatabase]time.Time{},
-		grouping: grouping{options: options, groups: map[groupKey]*group{}},
+		grouping: grouping{options: options, groups: map[FindingKey]*group{}},
 	}
 	w.deltas.NewKeysStartAtZero = true
 	return w
@@ -204,12 +204,11 @@ func (w *statementTracker) countedWithoutOverride(in *stats.Instance) bool {
 
 // describe copies the exported statements out for a Snapshot.
 func (w *statementTracker) describe(in *stats.Instance, relations *relationTracker, exempt map[*group]detect.Exemption) []Statement {
-	window := w.options.Window.Seconds()
 	statements := make([]Statement, len(w.exported))
 	for i, c := range w.exported {
 		s, g, reads := &statements[i], c.Value.group, c.Value.suspect
 		*s = newStatement(c.Entry, c.Value.text, in)
-		s.Window, s.Exemption = w.options.Thresholds.Window(c.History, window, max(window, detect.LongestWindow.Seconds())), exempt[g]
+		s.Window, s.Exemption = w.window(c.Entry), exempt[g]
 		if g != nil && (s.Exemption == "" || s.Exemption == detect.ExemptAccepted) {
 			s.Class = g.verdict.Class
 		}
@@ -225,6 +224,15 @@ func (w *statementTracker) describe(in *stats.Instance, relations *relationTrack
 	return statements
 }
 
+// window is an entry's recent work, over the same time as its finding's if it has one.
+func (w *statementTracker) window(e *statementEntry) stats.Usage {
+	seconds, g := w.options.Window.Seconds(), e.Value.group
+	if g != nil && g.verdict.Class != "" {
+		return e.History.Last(g.verdict.Window.Seconds)
+	}
+	return g.sinceCure(e.History, w.options.Thresholds.Window(e.History, seconds, max(seconds, detect.LongestWindow.Seconds())))
+}
+
 func (w *statementTracker) busy(in *stats.Instance) []QueryLoad {
 	loads := make([]QueryLoad, 0, min(len(w.ranked), textBatch))
 	for _, c := range w.ranked {
@@ -232,7 +240,11 @@ func (w *statementTracker) busy(in *stats.Instance) []QueryLoad {
 			break
 		}
 		if text := c.Value.text; c.Competes() && text != nil && text.Fingerprint != 0 && !text.own && c.Value.TopLevel {
-			loads = append(loads, QueryLoad{in.Databases[c.Value.Database].Name, text.Text, c.Recent, c.Total()})
+			recent := w.window(c.Entry)
+			if recent.Seconds == 0 || (recent.Calls == 0 && c.Value.group == nil) {
+				recent = c.Recent
+			}
+			loads = append(loads, QueryLoad{in.Databases[c.Value.Database].Name, text.Text, recent, c.Total()})
 		}
 	}
 	return loads

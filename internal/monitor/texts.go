@@ -14,7 +14,7 @@ import (
 
 const (
 	// MaxTextBytes is the longest redacted text that is kept.
-	MaxTextBytes = 1024
+	MaxTextBytes = 1000
 	// textBatch is how many texts one fetch tops up to, since the server loads them all anyway.
 	textBatch = 1000
 	// A token bucket limits fetches: one token is added every so many collections. Only a

@@ -50,10 +50,14 @@ func (c Credentials) Validate() error {
 	return err
 }
 
+func (c Credentials) trimmedDSN() string {
+	return strings.TrimSpace(strings.TrimPrefix(c.DSN, "\ufeff"))
+}
+
 // config is called for every connection, so that rotated passwords and
 // certificates are picked up. Its errors never quote the DSN.
 func (c Credentials) config() (*pgconn.Config, error) {
-	dsn := strings.TrimSpace(strings.TrimPrefix(c.DSN, "\ufeff"))
+	dsn := c.trimmedDSN()
 	config, err := pgconn.ParseConfig(dsn)
 	if err != nil {
 		return nil, describeParseError(err)

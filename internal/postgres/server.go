@@ -1,5 +1,5 @@
-// Package postgres connects to a server and reads its statistics. Every read is
-// read-only, has a deadline on both ends, and locks no user table.
+// Package postgres connects to a server and reads its statistics. Every read is read-only and has a
+// deadline on both ends. None locks a user table, but for a moment's ACCESS SHARE to read its definition.
 package postgres
 
 import (
@@ -32,6 +32,7 @@ type Server struct {
 	slots       chan struct{}
 	conn        *Session
 	pooled      atomic.Bool
+	spare       atomic.Pointer[spareConn]
 
 	closed  context.Context
 	close   context.CancelFunc
@@ -139,9 +140,7 @@ func (s *Server) dial(ctx context.Context, database string, limitLockWait bool) 
 	if limitLockWait {
 		config.RuntimeParams["lock_timeout"] = milliseconds(maxLockWait)
 	}
-	select {
-	case s.slots <- struct{}{}:
-	case <-ctx.Done():
+	if !s.takeSlot(ctx) {
 		return nil, fmt.Errorf("%w: no time left, or all %d connections are still held by the server: %w",
 			ErrUnreachable, MaxConnections, ctx.Err())
 	}

@@ -15,13 +15,15 @@ type Session struct {
 	conn  *pgconn.PgConn
 	lease *lease
 	major int
+	// lockWait is the longest that Read waits for a lock, and grace how long it goes on after its context has ended.
+	lockWait, grace time.Duration
 }
 
 func newSession(conn *pgconn.PgConn, held *lease) *Session {
 	version := conn.ParameterStatus("server_version")
 	digits := len(version) - len(strings.TrimLeft(version, "0123456789"))
 	major, _ := strconv.Atoi(version[:digits])
-	return &Session{conn: conn, lease: held, major: major}
+	return &Session{conn: conn, lease: held, major: major, lockWait: maxLockWait}
 }
 
 // A Query is one statement of ours, with arguments in text form.
@@ -63,7 +65,12 @@ func (s *Session) Read(ctx context.Context, queries ...Query) error {
 	}
 	// The server gives up first, which keeps the connection usable.
 	timeout := max(time.Until(deadline)*9/10, time.Millisecond)
-	guard := Query{SQL: guardSQL, Args: []string{milliseconds(timeout), milliseconds(min(timeout, maxLockWait)), s.encodingFor(queries)}}
+	guard := Query{SQL: guardSQL, Args: []string{milliseconds(timeout), milliseconds(min(timeout, s.lockWait)), s.encodingFor(queries)}}
+	if s.grace > 0 && ctx.Err() == nil {
+		var stop func()
+		ctx, stop = withGrace(ctx, s.grace)
+		defer stop()
+	}
 	return s.Run(ctx, append([]Query{guard}, queries...)...)
 }
 

@@ -58,18 +58,21 @@ type SentText struct {
 	QueryID   int64
 	Text      string
 	StartedAt time.Time
+	// Cut is as in ActiveText.
+	Cut         bool
+	Application string
 }
 
-// SentTexts calls each with every whole text in pg_stat_activity that was sent after a given time.
+// SentTexts calls each with every text in pg_stat_activity that was sent after a given time.
 func (s *Session) SentTexts(ctx context.Context, after time.Time, each func(SentText)) error {
 	queryID := "query_id"
 	if s.major < 14 {
 		queryID = "0"
 	}
 	return s.Read(ctx, Query{
-		SQL: `SELECT datid, usesysid, ` + queryID + `, query, query_start FROM pg_stat_get_activity(NULL)
-			WHERE query_start > $1 AND pid <> pg_backend_pid() AND leader_pid IS NULL AND NOT (` + cutSQL + `)`,
+		SQL: `SELECT datid, usesysid, ` + queryID + `, query, query_start, ` + cutSQL + `, application_name FROM pg_stat_get_activity(NULL)
+			WHERE query_start > $1 AND pid <> pg_backend_pid() AND leader_pid IS NULL`,
 		Args: []string{after.UTC().Format(time.RFC3339Nano)}, RawText: true,
-		Each: func(r *Row) { each(SentText{r.OID(), r.OID(), r.Int(), r.Text(), r.Time()}) },
+		Each: func(r *Row) { each(SentText{r.OID(), r.OID(), r.Int(), r.Text(), r.Time(), r.Bool(), r.Text()}) },
 	})
 }

@@ -112,7 +112,7 @@ func Describe(target string, s monitor.Finding, queries []Query) Finding {
 	w := s.Window
 	f := Finding{
 		Target: target, Database: sqltext.Printable(s.DatabaseName), User: sqltext.Printable(s.RoleName), QueryID: strconv.FormatInt(s.QueryID, 10),
-		Fingerprint: s.Fingerprint.Label(), Query: s.Text.Redacted, Class: s.Class,
+		Fingerprint: s.Fingerprint.Label(), Query: s.Text.Redacted, Class: s.Class, Clients: s.AllClients(),
 		CallsPerSecond: quotient(w.Calls, w.Seconds), RowsPerCall: quotient(w.Rows, w.Calls), PagesPerCall: quotient(w.Pages(), w.Calls),
 		PagesPerSecond: quotient(w.Pages(), w.Seconds), BusyCores: quotient(w.ExecSeconds, w.Seconds),
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -76,6 +77,18 @@ type Trial struct {
 	Error  string   `json:"error,omitempty"`
 }
 
+// SetAdvice replaces the finding's causes and fix, and its table if the advice has one.
+func (f *Finding) SetAdvice(a advise.Advice) {
+	f.SetCauses(a.Causes...)
+	f.Table, f.InnerQuery = cmp.Or(a.Table, f.Table), cmp.Or(a.InnerQuery, f.InnerQuery)
+	if f.Fix, f.Upkeep = nil, nil; a.Fix != nil {
+		f.SetFix(*a.Fix)
+	}
+	for _, note := range a.Notes {
+		f.Note("%s", note)
+	}
+}
+
 // SetCauses replaces the finding's causes.
 func (f *Finding) SetCauses(causes ...advise.Cause) {
 	f.Causes = nil
@@ -84,29 +97,11 @@ func (f *Finding) SetCauses(causes ...advise.Cause) {
 	}
 }
 
-// SetDiagnosis replaces the finding's table, causes and fix.
-func (f *Finding) SetDiagnosis(d advise.Diagnosis) {
-	f.SetCauses(d.Causes...)
-	if d.Table != nil {
-		f.Table = d.Table.SQLName()
-	}
-	if d.Scan != nil && d.Scan.InnerText() != "" {
-		f.InnerQuery = sqltext.Redact(d.Scan.InnerText(), MaxQueryBytes)
-	}
-	if f.Fix, f.Upkeep = nil, nil; d.Fix != nil {
-		f.SetFix(d, *d.Fix, false)
-	}
-	for _, note := range d.Notes {
-		f.Note("%s", note)
-	}
-}
-
-// SetFix replaces the finding's fix with an unproved one. measured says that its size will be given.
-func (f *Finding) SetFix(d advise.Diagnosis, fix advise.Fix, measured bool) {
-	script := d.Script(fix, measured)
+// SetFix replaces the finding's fix with an unproved one.
+func (f *Finding) SetFix(script advise.Script) {
 	f.Fix = &Fix{Status: Unproved, SQL: script.SQL, Advice: script.Advice, Warnings: script.Warnings, Undo: script.Undo}
-	for _, rewrite := range fix.Rewrites {
-		f.Fix.Changes = append(f.Fix.Changes, Change{rewrite.From, rewrite.To})
+	for _, change := range script.Changes {
+		f.Fix.Changes = append(f.Fix.Changes, Change(change))
 	}
 	f.Upkeep = script.Upkeep
 }

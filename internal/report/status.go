@@ -39,8 +39,16 @@ func Findings(target string, snapshot *monitor.Snapshot, queries []Query) (findi
 		for _, point := range m.History {
 			f.History = append(f.History, Moment{point.End, point.Seconds, point.PagesPerSecond()})
 		}
+		if m.Advice != nil {
+			f.SetAdvice(m.Advice.Advice)
+			f.AdvisedAt = m.Advice.At
+		}
+		if m.Class != "" {
+			f.AdvicePending, f.Command, f.CommandNeedsPassword = m.AdvicePending, m.Command, snapshot.Commands.NeedPassword
+		}
 		switch {
 		case m.Class == "":
+			f.setBefore(m)
 			cleared = append(cleared, f)
 		case m.Accepted != nil:
 			accepted = append(accepted, f)

@@ -19,6 +19,9 @@ type Unexplained struct {
 	PagesPerScan   float64                  `json:"pages_per_scan"`
 	Reason         detect.UnexplainedReason `json:"reason"`
 	Acceptance
+	// Command and CommandNeedsPassword are as in Finding.
+	Command              string `json:"command,omitempty"`
+	CommandNeedsPassword bool   `json:"command_needs_password,omitempty"`
 }
 
 // UnexplainedReads describes a snapshot's unexplained reads, busiest first. snapshot may be nil.
@@ -31,6 +34,7 @@ func UnexplainedReads(target string, snapshot *monitor.Snapshot) (open, accepted
 			Target: target, Database: sqltext.Printable(m.DatabaseName), Table: sqltext.Printable(sqltext.QuoteName(m.Schema) + "." + sqltext.QuoteName(m.Table)),
 			Relations: []Relation{}, PagesPerSecond: m.PagesPerSecond, PagesPerScan: m.PagesPerScan, Reason: m.Reason,
 			Acceptance: acceptanceOf(m.Acceptance, target, m.DatabaseName, "", m.Schema+"."+m.Table, m.PagesPerSecond),
+			Command:    snapshot.Commands.Diagnose, CommandNeedsPassword: snapshot.Commands.NeedPassword,
 		}
 		for _, load := range m.Relations[:min(len(m.Relations), MaxRelations)] {
 			u.Relations = append(u.Relations, RelationOf(load))

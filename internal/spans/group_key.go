@@ -10,7 +10,7 @@ import (
 const (
 	// maxTextBytes is how much of a span's text is read, and maxShownBytes how much is kept.
 	maxTextBytes  = 1 << 20
-	maxShownBytes = 1024
+	maxShownBytes = 1000
 	maxNameBytes  = 128
 )
 

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+)
+
+type thresholdFlag struct {
+	name, help string
+	value      *float64
+}
+
+func thresholdFlagsOf(t *detect.Thresholds) []thresholdFlag {
+	return []thresholdFlag{
+		{"pages-per-work", "A finding touches at least this many pages for each call, row or WAL record.", &t.PagesPerWork},
+		{"pages-per-second", "A finding touches at least this many pages per second.", &t.PagesPerSecond},
+		{"calls-per-minute", "A finding runs at least this often.", &t.CallsPerMinute},
+		{"min-calls", "A finding has at least this many calls in the window.", &t.MinCalls},
+		{"busy-cores", "Severity rises at this many seconds of execution per second.", &t.BusyCores},
+	}
+}
+
+// thresholdFlags returns thresholds that are filled in, but not validated, once the flags are parsed.
+func thresholdFlags(cmd *kingpin.CmdClause) *detect.Thresholds {
+	t := detect.DefaultThresholds()
+	for _, flag := range thresholdFlagsOf(&t) {
+		numberFlag(cmd, flag.name, flag.help, flag.value)
+	}
+	return &t
+}
+
+// changedThresholds writes the flags that give another command the same thresholds.
+func changedThresholds(t detect.Thresholds) (flags string) {
+	defaults := thresholdFlagsOf(new(detect.DefaultThresholds()))
+	for i, flag := range thresholdFlagsOf(&t) {
+		if *flag.value != *defaults[i].value {
+			flags += fmt.Sprintf(" --%s=%v", flag.name, *flag.value)
+		}
+	}
+	return flags
+}

@@ -1,0 +1,76 @@
+package metrics
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// StatementSeparator stands between the statements of the fix label, where a line break cannot.
+const StatementSeparator = ";  "
+
+// adviceLabels are on pgflatline_finding_info.
+var adviceLabels = []string{"cause_code", "cause", "fix", "fix_status", "advice", "clients", "command"}
+
+func adviceLabelValues(f *finding) []string {
+	var codes, titles []string
+	var fix, status, advice string
+	if f.Advice != nil {
+		for _, cause := range f.Advice.Causes {
+			codes, titles = append(codes, string(cause.Code)), append(titles, cause.Title+".")
+		}
+		if script := f.Advice.Fix; script != nil {
+			status = "unproved"
+			fix, advice = fixLabels(*script)
+		} else if first := f.Advice.Causes[0]; first.Code == advise.Unknown {
+			advice = first.Evidence
+		}
+	}
+	return []string{strings.Join(codes, ","), strings.Join(titles, " "), fix, status, advice, strings.Join(f.AllClients(), ", "), whole(f.Command)}
+}
+
+// fixLabels never cuts SQL, since half a fix would be pasted like a whole one. It cuts advice between sentences.
+func fixLabels(script advise.Script) (fix, advice string) {
+	const seePage, more = "The fix does not fit here: the status page has it.", "The status page has more."
+	var sentences, statements []string
+	for _, sql := range script.SQL {
+		statements = append(statements, strings.TrimSuffix(sql, ";"))
+	}
+	if len(statements) > 0 {
+		fix = whole(strings.Join(statements, StatementSeparator) + ";")
+		if fix == "" || strings.Count(fix, StatementSeparator) >= len(statements) {
+			return "", seePage
+		}
+	}
+	for _, change := range script.Changes {
+		sentences = append(sentences, "In the query, replace "+change.From+" with "+change.To+".")
+	}
+	for _, sentence := range slices.Concat(sentences, script.Advice, script.Conditions) {
+		if len(advice)+len(sqltext.Printable(sentence))+len(more) >= MaxLabelBytes {
+			return fix, advice + more
+		}
+		advice += sqltext.Printable(sentence) + " "
+	}
+	return fix, strings.TrimSpace(advice)
+}
+
+// whole returns text that is to be pasted, or nothing if a label would change it.
+func whole(text string) string {
+	if len(text) > MaxLabelBytes || sqltext.Printable(text) != text {
+		return ""
+	}
+	return text
+}
+
+var commandMetrics = metricGroup[monitor.Snapshot]{
+	items: wholeSnapshot, labels: []string{"check_command", "diagnose_command"},
+	labelValues: func(v *monitor.Snapshot) []string {
+		return []string{whole(v.Commands.Check), whole(v.Commands.Diagnose)}
+	},
+	metrics: []metric[monitor.Snapshot]{
+		gauge("commands_info", "The commands that check and diagnose the server, as a shell on the exporter's machine takes them. They hold no password.", one[monitor.Snapshot]),
+	},
+}

@@ -1,0 +1,103 @@
+package monitor
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+)
+
+// Advice is what an adviser has worked out for a finding.
+type Advice struct {
+	advise.Advice
+	At time.Time
+	// Clients are those that it saw on the way: it looks often enough to catch a poll inside a transaction.
+	Clients Clients
+}
+
+// Options returns the monitor's options.
+func (m *Monitor) Options() Options { return m.collector.options }
+
+// Go runs background work until the monitor is closed. Close waits for it.
+func (m *Monitor) Go(work func(context.Context)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.lifetime.Err() == nil {
+		m.background.Go(func() { work(m.lifetime) })
+	}
+}
+
+// SnapshotAfter waits for a collection that started after a given time, but starts none. It returns nil if ctx ends first.
+func (m *Monitor) SnapshotAfter(ctx context.Context, after time.Time) *Snapshot {
+	for {
+		m.mu.Lock()
+		latest, collected := m.latest, m.collected
+		m.mu.Unlock()
+		if latest != nil && latest.At.After(after) {
+			return latest
+		}
+		select {
+		case <-collected:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// WithSpareConn starts use between collections. If one then needs the connection, use is stopped and started again after it.
+func (m *Monitor) WithSpareConn(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error {
+	for {
+		m.mu.Lock()
+		running := m.inFlight
+		m.mu.Unlock()
+		if running != nil {
+			select {
+			case <-running.done:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		if err := m.collector.server.WithSpareConn(ctx, database, use); !errors.Is(err, postgres.ErrGaveWay) {
+			return err
+		}
+	}
+}
+
+// SetAdvice replaces all the advice. The latest snapshot shows it at once.
+func (m *Monitor) SetAdvice(advice map[FindingKey]*Advice) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.advice = maps.Clone(advice); m.latest != nil {
+		m.latest = m.annotated(m.latest)
+	}
+}
+
+// annotated returns a copy of a snapshot with its advice and commands. The caller holds m.mu.
+func (m *Monitor) annotated(snapshot *Snapshot) *Snapshot {
+	options, s := m.collector.options, *snapshot
+	s.Commands, s.Found, s.Cleared = m.commands, slices.Clone(s.Found), slices.Clone(s.Cleared)
+	for _, findings := range [][]Finding{s.Found, s.Cleared} {
+		for i := range findings {
+			f := &findings[i]
+			f.Command, f.Advice = m.commands.of(*f, options.Thresholds), m.advice[f.Key]
+			f.AdvicePending = options.Advice && f.Advice == nil && f.Class != ""
+		}
+	}
+	return &s
+}
+
+// AllClients returns the clients that the collections or the adviser have seen, in order of name.
+func (f Finding) AllClients() []string {
+	var clients Clients
+	if f.Advice != nil {
+		clients = f.Advice.Clients
+	}
+	for _, name := range f.Clients {
+		clients = clients.With(name)
+	}
+	return slices.Sorted(slices.Values(clients))
+}
