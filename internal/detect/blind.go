@@ -46,6 +46,18 @@ type BlindCondition struct {
 	Managed string `json:"managed,omitempty"`
 }
 
+// Heading names the condition in plain words. It differs from Problem where that quotes an error.
+func (c BlindCondition) Heading() string {
+	switch c.Reason {
+	case Unreachable:
+		return "The server cannot be reached."
+	case StatementsUnreadable:
+		return "pg_stat_statements cannot be read."
+	default:
+		return c.Problem
+	}
+}
+
 // BlindEvidence is what one collection saw of a server that answered.
 type BlindEvidence struct {
 	Instance *stats.Instance

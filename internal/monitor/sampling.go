@@ -10,6 +10,8 @@ import (
 const (
 	// maxFreshAge is the age up to which a snapshot is shown to a person as it is.
 	maxFreshAge = 5 * time.Second
+	// maxScrapedAge takes its place while Prometheus scrapes, so that a scrape every 15 seconds is enough.
+	maxScrapedAge = 16 * time.Second
 	// maxFreshWait is how long a person waits for a fresher one.
 	maxFreshWait = time.Second
 	// During startupPeriod we collect often, for a first verdict. After it, an unscraped server is collected every sampleInterval.
@@ -36,7 +38,7 @@ func (s scrapeTimes) expected(now time.Time) bool {
 	return !last.IsZero() && now.Sub(last) < min(cmp.Or(interval, defaultScrapeInterval)*3/2, maxScrapeWait)
 }
 
-// NoteScrape says that Prometheus is scraping, so that neither FreshSnapshot nor Sample need collect.
+// NoteScrape says that Prometheus is scraping, so that Sample need not collect, and FreshSnapshot seldom.
 func (m *Monitor) NoteScrape() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -52,7 +54,7 @@ func (m *Monitor) due(age time.Duration, evenIfScraped bool) bool {
 
 // FreshSnapshot returns a snapshot for a person to see, or nil if there is none yet. A dead server does not keep it waiting.
 func (m *Monitor) FreshSnapshot(ctx context.Context) *Snapshot {
-	if m.due(maxFreshAge, false) {
+	if m.due(maxFreshAge, false) || m.due(maxScrapedAge, true) {
 		select {
 		case <-m.startOrJoin(time.Now().Add(DefaultTimeout)).done:
 		case <-time.After(maxFreshWait):

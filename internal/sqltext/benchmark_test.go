@@ -11,6 +11,7 @@ var readers = map[string]func(string){
 	"FingerprintOf": func(sql string) { FingerprintOf(sql) },
 	"KindOf":        func(sql string) { KindOf(sql) },
 	"Redact":        func(sql string) { Redact(sql, math.MaxInt) },
+	"Shorten":       func(sql string) { Shorten(sql, 100) },
 	"References":    func(sql string) { References(sql) },
 }
 
@@ -32,7 +33,7 @@ func BenchmarkHostileGrowth(b *testing.B) {
 	const shortBytes, factor = 16 << 10, 16
 	for _, piece := range []string{
 		"+", "- ", "/*", "(", "'a'\n", "'a' --\n", `\'`, "$a", "$a$ $b", "%(a", "@e", "a? ", "U&'' /**/", "1::a(", "(1),", "cast(",
-		"with a(", "with a as (),", "a.",
+		"with a(", "with a as (),", "a.", "(select a,", "select a,b from ",
 	} {
 		short := "SELECT " + strings.Repeat(piece, shortBytes/len(piece))
 		long := "SELECT " + strings.Repeat(piece, factor*(shortBytes/len(piece)))

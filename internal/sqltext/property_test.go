@@ -68,6 +68,7 @@ func hidingPlaces(text string) []string {
 var statementsWithAValue = []string{
 	"SELECT a FROM t WHERE b=%s AND c", "SELECT a[1:%s], j?%[1]s, @%[1]s", "SELECT 1 ORDER BY %s, 2", "SET a = 1, %s; SELECT b",
 	"INSERT INTO t VALUES (%s, %[1]s)", "SELECT a LIKE b ESCAPE %s", "ALTER ROLE r PASSWORD %s",
+	"SELECT first_column, %s, second_column, third_column, fourth_column FROM t WHERE b=%[1]s",
 }
 
 // checkCanaryIsHidden also cuts the text short, as pg_stat_activity and tracers do.
@@ -76,8 +77,10 @@ func checkCanaryIsHidden(t failer, before, after string, cut uint) {
 		for _, statement := range statementsWithAValue {
 			sql := fmt.Sprintf(statement, value)
 			for _, text := range []string{sql, sql[:cut%uint(len(sql))]} {
-				if line := Redact(text, math.MaxInt); strings.Contains(line, canary[:3]) {
-					t.Fatalf("Redact(%q) = %q", text, line)
+				for _, maxBytes := range []int{math.MaxInt, 60} {
+					if line := Redact(text, maxBytes); strings.Contains(line, canary[:3]) {
+						t.Fatalf("Redact(%q, %d) = %q", text, maxBytes, line)
+					}
 				}
 			}
 		}

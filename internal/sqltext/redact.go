@@ -1,16 +1,14 @@
 package sqltext
 
-import (
-	"strings"
-	"unicode/utf8"
-)
+import "strings"
 
-const ellipsis = "…"
+// lookAheadBytes is how far a long statement is read, to find what follows its select list.
+const lookAheadBytes = 128 << 10
 
 // Redact returns sql as one printable line of at most maxBytes, without comments
 // and with ? for each literal and each value of a SET. Placeholders, ordinals, type
-// modifiers, NULL and IS TRUE stay. A closing "…" says that text is left out:
-// it did not fit, or it follows a password or a string whose end is in doubt.
+// modifiers, NULL and IS TRUE stay. A "…" says that text is left out: [Shorten]
+// had to make it fit, or it follows a password or a string whose end is in doubt.
 func Redact(sql string, maxBytes int) string {
 	var (
 		line strings.Builder
@@ -19,7 +17,7 @@ func Redact(sql string, maxBytes int) string {
 		gap  bool
 	)
 	line.Grow(max(0, min(len(sql), maxBytes)))
-	for m.start(sql); !m.done() && line.Len() <= maxBytes; m.advance() {
+	for m.start(sql); !m.done() && line.Len() <= max(maxBytes, lookAheadBytes); m.advance() {
 		gap = gap || m.previous.End() < m.token.Start
 		if m.role == sign && m.next.Type == Number {
 			continue
@@ -43,7 +41,7 @@ func Redact(sql string, maxBytes int) string {
 			break
 		}
 	}
-	return shorten(line.String(), maxBytes)
+	return Shorten(line.String(), maxBytes)
 }
 
 // swallowsMark reports whether a ? written right after t would read as part of it.
@@ -54,18 +52,4 @@ func swallowsMark(t Token) bool {
 // extendsMark reports whether t, written right after a ?, would read as part of it.
 func extendsMark(t Token) bool {
 	return t.Type != Punctuation && t.Type != Operator || strings.IndexByte("|&#?", t.Text[0]) >= 0
-}
-
-func shorten(line string, maxBytes int) string {
-	if len(line) <= maxBytes {
-		return line
-	}
-	if maxBytes < len(ellipsis) {
-		return ""
-	}
-	end := maxBytes - len(ellipsis)
-	for !utf8.RuneStart(line[end]) {
-		end--
-	}
-	return line[:end] + ellipsis
 }

@@ -14,6 +14,12 @@ type Point struct {
 	Usage
 }
 
+// Start is when the interval began.
+func (p Point) Start() time.Time { return p.End.Add(-time.Duration(p.Seconds * float64(time.Second))) }
+
+// Follows reports whether p begins where earlier ends. The time between them is otherwise unmeasured, as over a restart.
+func (p Point) Follows(earlier Point) bool { return p.Start().Sub(earlier.End) < time.Second }
+
 // A History is the recent past of one counter. Its methods accept a nil receiver.
 type History struct {
 	span   time.Duration
@@ -23,15 +29,16 @@ type History struct {
 // NewHistory returns a history that forgets what is older than span.
 func NewHistory(span time.Duration) *History { return &History{span: span} }
 
-// Add appends an interval. Short ones are merged, so that the points cover the span.
+// Add appends an interval. Short ones are merged, so that the points cover the span, but never across a gap.
 func (h *History) Add(end time.Time, u Usage) {
 	if h == nil || u.Seconds <= 0 {
 		return
 	}
-	if last := len(h.points) - 1; last >= 0 && h.points[last].Seconds < h.span.Seconds()/maxPoints {
+	point := Point{End: end, Usage: u}
+	if last := len(h.points) - 1; last >= 0 && h.points[last].Seconds < h.span.Seconds()/maxPoints && point.Follows(h.points[last]) {
 		h.points[last] = Point{End: end, Usage: h.points[last].Extend(u)}
 	} else {
-		h.points = append(h.points, Point{End: end, Usage: u})
+		h.points = append(h.points, point)
 	}
 	old := 0
 	for end.Sub(h.points[old].End) > h.span || len(h.points)-old > maxPoints+1 {

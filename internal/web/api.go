@@ -21,25 +21,29 @@ type targetSnapshot struct {
 	snapshot *monitor.Snapshot
 }
 
-// snapshots returns the servers that a request is about: the one in ?target=, or all. For an unknown one it writes a 404 and returns false.
+// snapshots is findSnapshots for the API. For an unknown target it writes a 404.
 func (site Site) snapshots(w http.ResponseWriter, r *http.Request) ([]targetSnapshot, bool) {
-	var targets []targetSnapshot
+	targets, known := site.findSnapshots(r)
+	if !known {
+		http.Error(w, unknownTarget, http.StatusNotFound)
+	}
+	return targets, known
+}
+
+// findSnapshots returns the servers that a request is about: the one in ?target=, or all.
+func (site Site) findSnapshots(r *http.Request) (targets []targetSnapshot, known bool) {
 	name := r.URL.Query().Get("target")
 	for _, member := range site.Servers.Members() {
 		if name == "" || cmp.Or(member.Name, unnamedTarget) == name {
 			targets = append(targets, targetSnapshot{Member: member})
 		}
 	}
-	if name != "" && len(targets) == 0 {
-		http.Error(w, unknownTarget, http.StatusNotFound)
-		return nil, false
-	}
 	var collecting sync.WaitGroup
 	for i := range targets {
 		collecting.Go(func() { targets[i].snapshot = targets[i].Monitor.FreshSnapshot(r.Context()) })
 	}
 	collecting.Wait()
-	return targets, true
+	return targets, name == "" || len(targets) > 0
 }
 
 // recentSpans is nil without a receiver.

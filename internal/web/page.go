@@ -3,74 +3,34 @@ package web
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	_ "embed"
-	"encoding/base64"
 	"fmt"
-	"html/template"
 	"net/http"
 	"slices"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/report"
 )
 
-var (
-	//go:embed page.html
-	pageHTML string
-	//go:embed page.css
-	pageCSS string
-	//go:embed page.js
-	pageJS string
+const (
+	// maxRows bounds each table. The API has the rest.
+	maxRows = 200
+	// staleAfter is an age that a snapshot does not reach while the page is open and the server answers in time.
+	staleAfter = 30 * time.Second
 )
 
-// maxRows bounds each table. The API has the rest.
-const maxRows = 200
-
-// A serverSection is all that is shown of one server.
-type serverSection struct {
-	report.Server
-	// Link is the value of ?target= that shows it alone.
-	Link, Version               string
-	Findings, Accepted, Cleared []report.Finding
-	Unexplained, AcceptedReads  []report.Unexplained
-	Queries                     []report.Query
-	Indexes                     []report.Index
-	// Statements is how many were examined.
-	Statements int
-}
-
-// A statusPage shows Detail if that is not nil, and else an overview of Servers.
+// A statusPage shows Detail if that is not nil, and else an overview of Servers, unless the target is unknown.
 type statusPage struct {
-	Servers []serverSection
-	Detail  *serverSection
+	Servers       []serverSection
+	Detail        *serverSection
+	UnknownTarget bool
 	// HasOverview is set if there are other servers to go back to.
 	HasOverview bool
 	HasSpans    bool
+	// Window is the time that the server's figures cover, and SpanPeriod that of the spans'.
+	Window, SpanPeriod time.Duration
 	// Truncated is set if a table has more rows than are shown.
 	Truncated bool
 }
-
-// The style and script are inline so that the page works under any path prefix; the policy allows just those two.
-var contentSecurityPolicy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-	hashOf(pageCSS), hashOf(pageJS))
-
-func hashOf(source string) string {
-	sum := sha256.Sum256([]byte(source))
-	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
-}
-
-var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
-	"style": func() template.CSS { return template.CSS(pageCSS) }, "script": func() template.JS { return template.JS(pageJS) },
-	"number": human.Number, "seconds": human.Seconds, "percent": human.Percent, "count": human.Count,
-	"bytes": func(n int64) string { return human.Bytes(float64(n)) }, "float": func(n int) float64 { return float64(n) },
-	"ago": func(t time.Time) string {
-		return human.Seconds(max(time.Since(t).Round(time.Second).Seconds(), 1)) + " ago"
-	},
-	"positive": func(n *float64) bool { return n != nil && *n > 0 },
-	"sql":      layOutSQL, "chart": chartOf, "command": diagnoseCommand,
-}).Parse(pageHTML))
 
 // write answers with the page.
 func (p statusPage) write(w http.ResponseWriter) {
@@ -92,51 +52,66 @@ func (p statusPage) write(w http.ResponseWriter) {
 	} {
 		w.Header().Set(name, value)
 	}
+	if p.UnknownTarget {
+		w.WriteHeader(http.StatusNotFound)
+	}
 	_, _ = out.WriteTo(w)
 }
 
-// BusyCores is what the findings cost together.
-func (s serverSection) BusyCores() (cores float64) {
-	for _, f := range s.Findings {
-		cores += *f.BusyCores
+// Verdict is the worst on the page.
+func (p statusPage) Verdict() report.Verdict {
+	switch {
+	case p.UnknownTarget:
+		return report.Blind
+	case p.Detail != nil:
+		return p.Detail.Verdict
 	}
-	return cores
+	return p.Servers[0].Verdict
 }
 
-// Headline is the verdict in a few words.
-func (s serverSection) Headline() string {
-	if s.Verdict == report.HasFindings {
-		return human.Count(float64(len(s.Findings)+len(s.Unexplained)), "flat line") + " found"
+// Headline sums the page up. Findings on one server do not hide that another cannot be seen.
+func (p statusPage) Headline() string {
+	switch {
+	case p.UnknownTarget:
+		return "Unknown target"
+	case p.Detail != nil:
+		return p.Detail.Headline()
 	}
-	return map[report.Verdict]string{report.Blind: "Cannot see", report.Measuring: "Still measuring", report.Clear: "All clear", "": "No server to watch"}[s.Verdict]
-}
-
-// Worst is the server whose verdict heads the page.
-func (p statusPage) Worst() serverSection {
-	if p.Detail != nil {
-		return *p.Detail
-	}
-	return p.Servers[0]
-}
-
-// CountWithVerdict counts the servers that have a verdict.
-func (p statusPage) CountWithVerdict(verdict report.Verdict) (n int) {
+	servers := map[report.Verdict]int{}
 	for _, s := range p.Servers {
-		if s.Verdict == verdict {
-			n++
+		servers[s.Verdict]++
+	}
+	worst := p.Servers[0]
+	share := fmt.Sprintf(" on %d of %d servers", servers[worst.Verdict], len(p.Servers))
+	switch {
+	case worst.Verdict != report.HasFindings:
+		return worst.Headline() + share
+	case servers[report.Blind] > 0:
+		return fmt.Sprintf("Flat lines%s, and %d cannot be seen", share, servers[report.Blind])
+	}
+	return "Flat lines" + share
+}
+
+// ReadAt is the time of the oldest collection on the page, or zero if there is none.
+func (p statusPage) ReadAt() (oldest time.Time) {
+	if p.Detail != nil {
+		return p.Detail.CollectedAt
+	}
+	for _, s := range p.Servers {
+		if !s.CollectedAt.IsZero() && (oldest.IsZero() || s.CollectedAt.Before(oldest)) {
+			oldest = s.CollectedAt
 		}
 	}
-	return n
+	return oldest
 }
 
-func diagnoseCommand(f report.Finding) string {
-	command := "pgflatline diagnose"
-	if f.Target != "" {
-		command += " --target=" + f.Target
+// AgeSeconds lets the script count on from ReadAt without trusting the browser's clock to agree with ours.
+func (p statusPage) AgeSeconds() float64 {
+	if p.ReadAt().IsZero() {
+		return 0
 	}
-	// One of many entries may be gone by the time the command is run.
-	if f.Entries > 1 {
-		return command + " --fingerprint=" + f.Fingerprint
-	}
-	return command + " --queryid=" + f.QueryID
+	return time.Since(p.ReadAt()).Round(time.Millisecond).Seconds()
 }
+
+// Stale reports whether the page is too old to be trusted.
+func (p statusPage) Stale() bool { return p.AgeSeconds() > staleAfter.Seconds() }

@@ -3,23 +3,25 @@ package web
 import (
 	"cmp"
 	"net/http"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/spans"
 )
 
 func (site Site) status(w http.ResponseWriter, r *http.Request) {
-	targets, ok := site.snapshots(w, r)
-	if !ok {
-		return
+	targets, known := site.findSnapshots(r)
+	p, ranking := statusPage{UnknownTarget: !known}, site.recentSpans()
+	if ranking != nil {
+		p.HasSpans, p.SpanPeriod = true, ranking.Period.Round(time.Second)
 	}
-	p := statusPage{HasSpans: site.Spans != nil}
-	switch len(targets) {
-	case 0:
-		p.Detail = &serverSection{Queries: report.Queries("", nil, site.recentSpans())}
-	case 1:
-		p.Detail, p.HasOverview = new(targets[0].describe(site.recentSpans())), len(site.Servers.Members()) > 1
-		p.Detail.Indexes = report.Indexes(targets[0].Name, targets[0].snapshot)
+	switch {
+	case !known:
+	case len(targets) == 0:
+		p.Detail = &serverSection{Queries: report.Queries("", nil, ranking)}
+	case len(targets) == 1:
+		p.Detail, p.HasOverview = new(targets[0].describe(ranking)), len(site.Servers.Members()) > 1
+		p.Detail.Indexes, p.Window = report.Indexes(targets[0].Name, targets[0].snapshot), targets[0].Options.Window
 	default:
 		for _, s := range targets {
 			p.Servers = append(p.Servers, s.describe(nil))

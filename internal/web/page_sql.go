@@ -1,12 +1,9 @@
 package web
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
@@ -45,33 +42,4 @@ func layOutSQL(sql string) []sqlPart {
 		}
 	}
 	return parts
-}
-
-// A chart is drawn in a box of 100 by 100, with zero at the bottom.
-type chart struct {
-	Line, Area    string
-	Peak, Now     float64
-	CoversSeconds float64
-}
-
-// chartOf returns nil for too short a history.
-func chartOf(history []report.Moment) *chart {
-	if len(history) == 0 {
-		return nil
-	}
-	first, last := history[0], history[len(history)-1]
-	start := first.End.Add(-time.Duration(first.Seconds * float64(time.Second)))
-	c := &chart{Now: last.PagesPerSecond, CoversSeconds: last.End.Sub(start).Round(time.Second).Seconds()}
-	for _, m := range history {
-		c.Peak = max(c.Peak, m.PagesPerSecond)
-	}
-	var points strings.Builder
-	left := 0.0
-	for _, m := range history {
-		right, y := 100*float64(m.End.Sub(start))/float64(max(last.End.Sub(start), 1)), 98-88*m.PagesPerSecond/max(c.Peak, 1)
-		fmt.Fprintf(&points, "%.2f,%.2f %.2f,%.2f ", left, y, right, y)
-		left = right
-	}
-	c.Line, c.Area = points.String(), "0,100 "+points.String()+"100,100"
-	return c
 }

@@ -1,0 +1,88 @@
+package web
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/report"
+)
+
+// A serverSection is all that is shown of one server.
+type serverSection struct {
+	report.Server
+	// Link is the value of ?target= that shows it alone.
+	Link, Version               string
+	Findings, Accepted, Cleared []report.Finding
+	Unexplained, AcceptedReads  []report.Unexplained
+	Queries                     []report.Query
+	Indexes                     []report.Index
+	// Statements is how many were examined.
+	Statements int
+}
+
+// BusyCores is what the findings cost together.
+func (s serverSection) BusyCores() (cores float64) {
+	for _, f := range s.Findings {
+		cores += *f.BusyCores
+	}
+	return cores
+}
+
+// Headline is the verdict in a few words.
+func (s serverSection) Headline() string {
+	if s.Verdict == report.HasFindings {
+		return human.Count(float64(len(s.Findings)+len(s.Unexplained)), "flat line") + " found"
+	}
+	return map[report.Verdict]string{report.Blind: "Cannot see", report.Measuring: "Still measuring", report.Clear: "All clear", "": "No server to watch"}[s.Verdict]
+}
+
+// A findingRow is one line of the list, which opens to its details. It has either Finding or Reads.
+type findingRow struct {
+	Finding *report.Finding
+	Reads   *report.Unexplained
+	// ID stays the same from one refresh to the next, and when the finding clears.
+	ID string
+	// Tone is the verdict whose colour the row has.
+	Tone   report.Verdict
+	Open   bool
+	ReadAt time.Time
+}
+
+// Rows lists what needs attention, then what is accepted, then what has cleared.
+func (s serverSection) Rows() (rows []findingRow) {
+	// A finding's role and queryid can change, so they are in its ID only where nothing else tells two apart.
+	identity := func(f report.Finding) [2]string { return [2]string{f.Database, cmp.Or(f.Fingerprint, f.QueryID)} }
+	sharing := map[[2]string]int{}
+	for _, f := range slices.Concat(s.Findings, s.Accepted, s.Cleared) {
+		sharing[identity(f)]++
+	}
+	add := func(tone report.Verdict, findings []report.Finding, reads []report.Unexplained) {
+		for _, f := range findings {
+			id := rowID(identity(f))
+			if sharing[identity(f)] > 1 {
+				id = rowID(identity(f), f.User, f.QueryID)
+			}
+			rows = append(rows, findingRow{Finding: &f, ID: id, Tone: tone, ReadAt: s.CollectedAt})
+		}
+		for _, u := range reads {
+			rows = append(rows, findingRow{Reads: &u, ID: rowID(u.Database, u.Table), Tone: tone})
+		}
+	}
+	add(report.HasFindings, s.Findings, s.Unexplained)
+	needAttention := len(rows)
+	add(report.Measuring, s.Accepted, s.AcceptedReads)
+	add(report.Clear, s.Cleared, nil)
+	if needAttention == 1 || len(rows) == 1 {
+		rows[0].Open = true
+	}
+	return rows
+}
+
+func rowID(parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return fmt.Sprintf("finding-%x", sum[:6])
+}
