@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -40,13 +43,20 @@ func openBrowser(t *testing.T) browser {
 			if err != nil {
 				return
 			}
-			// A page that has lost its exporter says so itself.
-			if !strings.Contains(message.Text, "ERR_CONNECTION_") {
+			// A page that has lost its exporter or its target says so itself.
+			if !strings.Contains(message.Text, "ERR_CONNECTION_") && !strings.Contains(message.Text, "status of 404") {
 				t.Errorf("on the console: %s", message.Text)
 			}
 		}
 	})
 	return browser{t, ctx}
+}
+
+// step runs a subtest in the same tab, and ends the test if that fails, since later steps build on it.
+func (b browser) step(name string, run func(t *testing.T, b browser)) {
+	if !b.t.Run(name, func(t *testing.T) { run(t, browser{t, b.ctx}) }) {
+		b.t.FailNow()
+	}
 }
 
 func (b browser) must(_ any, err error) {
@@ -65,6 +75,15 @@ func (b browser) eval(expression string) string {
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
 	b.must(nil, err)
 	return value
+}
+
+func (b browser) number(expression string) float64 {
+	b.t.Helper()
+	n, err := strconv.ParseFloat(b.eval(expression), 64)
+	if err != nil || math.IsNaN(n) {
+		b.t.Fatalf("%s is %v: %v", expression, n, err)
+	}
+	return n
 }
 
 func (b browser) expect(expression, want string) {
@@ -86,6 +105,35 @@ func (b browser) sees(texts ...string) {
 		}
 		return nil
 	})
+}
+
+// refreshUntil does work, collects and refreshes the page until a condition holds there. It is faster than the page's own timer.
+func (b browser) refreshUntil(condition string, work ...func()) {
+	b.t.Helper()
+	testenv.Eventually(b.t, condition, func() error {
+		for _, do := range work {
+			do()
+		}
+		fetch(b.t.Context(), http.DefaultClient, b.eval(`document.querySelector("nav a[href^=probe], nav a[href^=metrics]").href`))
+		if b.eval("(refresh(), Boolean("+condition+"))") != "true" {
+			return errors.New(b.eval("document.body.innerText"))
+		}
+		return nil
+	})
+}
+
+// expectOnScreen checks that all of an element is in the window, with nothing over it.
+func (b browser) expectOnScreen(element string) {
+	b.t.Helper()
+	b.expect(`(element => {
+		const { top, right, bottom, left } = element.getBoundingClientRect();
+		return top >= 0 && left >= 0 && bottom <= innerHeight && right <= innerWidth && element.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2));
+	})(`+element+")", "true")
+}
+
+// withText is an expression for the first element that matches a selector and holds a text.
+func withText(selector, text string) string {
+	return fmt.Sprintf("[...document.querySelectorAll(%q)].find(element => element.textContent.includes(%q))", selector, text)
 }
 
 // inspect checks that the page fits a phone, and saves it in each look if $PGFLATLINE_TEST_SCREENSHOTS names a directory.

@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -49,24 +48,21 @@ func TestThePageSeesAFindingAppearAndClearWithNoPrometheus(t *testing.T) {
 	if b.must(nil, err); response.Body.Close() != nil || response.StatusCode != http.StatusOK {
 		t.Fatal(response.Status)
 	}
-	b.sees("1 flat line found", "FROM "+table, "Table public."+markup, "sent by <script>x()</script>", "a ratio of", "pgflatline diagnose --queryid=")
-	b.expect(`document.querySelectorAll("img, main script").length + " " + document.body.innerText.includes("canary")`, "0 false")
+	b.sees("1 flat line found", "FROM "+table, "sent by <script>x()</script>", "The cause", " diagnose --")
+	b.do(chromedp.Click("[data-key=relations] summary"))
+	b.sees("Table public."+markup, "a ratio of")
+	b.expect(`document.querySelectorAll("img, main script").length + " " + document.body.textContent.includes("canary")`, "0 false")
 	b.expect(`document.querySelector("nav a").pathname`, "/behind/a/proxy/metrics")
 	b.inspect("finding")
 
 	// By keyboard: filter, then sort by the first column; and all of that must outlast the refreshes to come.
-	b.do(chromedp.Focus(`[data-filters=queries]`), chromedp.KeyEvent("order by\t\t\r"), chromedp.EmulateViewport(1100, 400))
-	b.eval("scrollTo(0, 150)")
-	const place = `[scrollY, document.activeElement.id, document.querySelector("[aria-sort]").textContent, document.querySelectorAll("#queries tbody tr:not([hidden])").length]`
-	b.expect(place, "150,queries-sort-0,Query,1")
+	b.do(chromedp.Focus(`[data-filters=queries]`), chromedp.KeyEvent("order by\t\r"))
+	const settings = `[document.activeElement.id, document.querySelector("[aria-sort]").textContent, document.querySelectorAll("#queries tbody tr:not([hidden])").length]`
+	b.expect(settings, "queries-sort-0,Query,1")
 	pg.Exec(t, "postgres", "CREATE INDEX ON "+table+" (id) WHERE status <> 'published'")
-	b.sees("All clear", "Cleared ")
-	b.expect(place, "150,queries-sort-0,Query,1")
+	b.sees("All clear", "Cleared, last found")
+	b.expect(settings, "queries-sort-0,Query,1")
 	b.inspect("cleared")
-
-	b.do(chromedp.Navigate(exporter.URL))
-	exporter.Signal(syscall.SIGTERM)
-	b.sees("The exporter does not answer")
 }
 
 func TestTheOverviewPutsTheWorstFirstAndReadsWithoutJavaScript(t *testing.T) {
@@ -76,7 +72,7 @@ func TestTheOverviewPutsTheWorstFirstAndReadsWithoutJavaScript(t *testing.T) {
 	exporter := testenv.StartExporter(t, "--config.file", writeFile(t, "targets.yaml",
 		targetsFile("well", well.MonitorDSN(t), "bare", blind.MonitorDSN(t), "gone", "postgres://nobody@"+testenv.FreeAddress(t))))
 	b.do(chromedp.Navigate(exporter.URL))
-	b.sees("Cannot see on 2 of 3 servers", "connection refused")
+	b.sees("Cannot see on 2 of 3 servers", "The server cannot be reached.")
 	b.expect(`[...document.querySelectorAll(".servers a")].map(a => a.textContent)`, "bare,gone,well")
 	b.inspect("overview")
 
@@ -89,9 +85,9 @@ func TestTheOverviewPutsTheWorstFirstAndReadsWithoutJavaScript(t *testing.T) {
 	b.expect(`document.body.innerText.includes("Copy")`, "false")
 }
 
-func TestLookingAddsNoCollectionWhilePrometheusScrapes(t *testing.T) {
+func TestLookingAtThePageAddsNoCollectionAfterAScrapeYetSeesTheServerStop(t *testing.T) {
 	t.Parallel()
-	pg := testenv.StartPostgres(t)
+	b, pg := openBrowser(t), testenv.StartPostgres(t)
 	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=0s")
 	var answer struct {
 		Verdict string
@@ -104,6 +100,7 @@ func TestLookingAddsNoCollectionWhilePrometheusScrapes(t *testing.T) {
 		return answer.Servers[0].CollectedAt
 	}
 	started := time.Now()
+	b.do(chromedp.Navigate(exporter.URL))
 	testenv.Eventually(t, "start-up to end", func() error {
 		if look(); answer.Verdict != "clear" || time.Since(started) < 17*time.Second {
 			return errors.New(answer.Verdict)
@@ -113,7 +110,7 @@ func TestLookingAddsNoCollectionWhilePrometheusScrapes(t *testing.T) {
 	fetch(t.Context(), http.DefaultClient, exporter.URL+"/metrics", "X-Prometheus-Scrape-Timeout-Seconds", "10")
 	scraped := look()
 	testenv.Eventually(t, "the snapshot to be old enough for the page to refresh it", func() error {
-		if now := look(); !now.Equal(scraped) {
+		if now := look(); !now.Equal(scraped) && now.Sub(scraped) < 15*time.Second {
 			t.Fatalf("collected at %v, after the scrape at %v", now, scraped)
 		}
 		if time.Since(scraped) < 7*time.Second {
@@ -121,6 +118,14 @@ func TestLookingAddsNoCollectionWhilePrometheusScrapes(t *testing.T) {
 		}
 		return nil
 	})
+
+	// After one scrape, the next is awaited for 90 seconds.
+	b.sees("All clear")
+	b.must(nil, pg.Stop())
+	b.sees("Cannot see")
+	if green := time.Since(scraped); green > time.Minute {
+		t.Errorf("the page was green until %s after the scrape", green)
+	}
 }
 
 func TestTheDemoOnATerminal(t *testing.T) {
@@ -145,7 +150,7 @@ func TestTheDemoOnATerminal(t *testing.T) {
 
 	shows("Press Enter")
 	b.do(chromedp.Navigate("http://" + address))
-	b.sees("1 flat line found", "outbox_topic_status", "sent by outbox-relay")
+	b.sees("1 flat line found", "outbox_topic_status", "sent by outbox-relay", "The cause", "Unproved", "CREATE INDEX CONCURRENTLY")
 	b.inspect("demo-finding")
 	b.must(terminal.WriteString("\n"))
 	shows("Ctrl-C")

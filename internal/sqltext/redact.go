@@ -17,7 +17,11 @@ func Redact(sql string, maxBytes int) string {
 		gap  bool
 	)
 	line.Grow(max(0, min(len(sql), maxBytes)))
-	for m.start(sql); !m.done() && line.Len() <= max(maxBytes, lookAheadBytes); m.advance() {
+	for m.start(sql); !m.done(); m.advance() {
+		if line.Len() > max(maxBytes, lookAheadBytes) {
+			line.WriteString(ellipsis)
+			break
+		}
 		gap = gap || m.previous.End() < m.token.Start
 		if m.role == sign && m.next.Type == Number {
 			continue

@@ -26,6 +26,13 @@ func TestTheSelectListIsShortenedFirst(t *testing.T) {
 	}
 }
 
+func TestTextBeyondTheLookAheadIsMarkedAsLeftOut(t *testing.T) {
+	sql := "SELECT " + strings.Repeat("a, ", lookAheadBytes/3-10) + "a FROM t WHERE " + strings.Repeat("b AND ", 10) + "c"
+	if got := Redact(sql, 200); !strings.Contains(got, "… FROM t WHERE b") || !strings.HasSuffix(got, ellipsis) {
+		t.Error(got)
+	}
+}
+
 func TestWhatFollowsASelectListIsKeptIfItFits(t *testing.T) {
 	const rest = " FROM jobs WHERE state = $1 ORDER BY id"
 	column := rapid.SampledFrom([]string{"a", `"größe, FROM"`, "f(b, c) AS d", "(SELECT e, f FROM g)", "'text'", "h IS NOT DISTINCT FROM i"})
