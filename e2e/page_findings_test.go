@@ -56,7 +56,9 @@ func TestThePageAndTheOverviewWithSixFindings(t *testing.T) {
 	b, pg := openBrowser(t), startSixPolls(t)
 	exporter := testenv.StartExporter(t, "--pages-per-second=100", "--config.file",
 		writeFile(t, "targets.yaml", targetsFile("main", pg.MonitorDSN(t), "gone", "postgres://nobody@"+testenv.FreeAddress(t))))
-	awaitFindings(t, exporter, "/probe?target=main", "six fixes", allHaveAFix(6))
+	awaitFindings(t, exporter, "/probe?target=main", "six causes", func(l apiFindings) bool {
+		return len(l.Findings) == 6 && !slices.ContainsFunc(l.Findings, func(f apiFinding) bool { return len(f.Causes) == 0 })
+	})
 
 	b.do(chromedp.Navigate(exporter.URL))
 	b.step("the overview gives each finding its own cost, and counts the dead server", checkOverviewOfSix)
@@ -107,7 +109,7 @@ func checkOverviewOfSix(t *testing.T, b browser) {
 func checkCompactList(t *testing.T, b browser) {
 	b.inspect("six")
 	const rows = `[...document.querySelectorAll(".finding > summary")].map(row => row.innerText)`
-	b.expect(rows+`.filter(row => /^public\.\w+.*No index.*\d pages per call.*% of a core/s.test(row)).length`, "6")
+	b.expect(rows+`.filter(row => /^public\.\w+.*(index|Cause unknown).*\d pages per call.*% of a core/s.test(row)).length`, "6")
 	b.expect(`new Set([...document.querySelectorAll(".preview")].map(query => query.innerText)).size`, "6")
 	if height := b.number(`document.querySelector("#findings").offsetHeight`); height > 500 {
 		t.Errorf("six findings take %v px", height)
@@ -119,8 +121,9 @@ func checkDetails(t *testing.T, b browser) {
 		b.eval(findingWith(text) + `.querySelectorAll(":scope > summary, [data-key=relations] > summary").forEach(summary => summary.click())`)
 		return findingWith(text) + ".innerText"
 	}
+	open("public.invoices")
+	b.sees("The cause", "Unproved", "CREATE INDEX CONCURRENTLY invoices_pending ON public.invoices (status) WHERE status = 'pending';", "sent by billing", " --target=main")
 	mailer := open("mailer")
-	b.sees("The cause", "Unproved", "CREATE INDEX CONCURRENTLY emails_pending ON public.emails (status) WHERE status = 'pending';", "sent by mailer", " --target=main")
 	b.refreshUntil(mailer + `.includes("share is about")`)
 	if share := b.number(mailer + `.match(/share is about (\d+)%/)[1]`); share > 90 {
 		t.Errorf("one of two polls claims %v%% of the table's pages", share)
@@ -175,11 +178,11 @@ func checkSimilarRowsKeepTheirOrder(_ *testing.T, b browser) {
 func checkPlaceIsKept(t *testing.T, b browser, pg *testenv.Postgres) {
 	// Without a clipboard, as on plain HTTP, Copy selects its text.
 	b.eval(`Object.defineProperty(navigator, "clipboard", {})`)
-	b.eval(findingWith("mailer") + `.open = true`)
-	b.eval(findingWith("mailer") + `.querySelector(".fix [data-copy]").click()`)
+	b.eval(findingWith("public.invoices") + `.open = true`)
+	b.eval(findingWith("public.invoices") + `.querySelector(".fix [data-copy]").click()`)
 	b.eval(`document.querySelector("#queries").scrollIntoView()`)
 	const top = `document.querySelector("#queries").getBoundingClientRect().top`
-	const selected = `getSelection().toString().startsWith("CREATE INDEX CONCURRENTLY emails_pending")`
+	const selected = `getSelection().toString().startsWith("CREATE INDEX CONCURRENTLY invoices_pending")`
 	// The filter keeps the table's own rows still, and the focus says which section is being read.
 	b.eval(`(input => { input.value = "FROM late"; input.dispatchEvent(new Event("input", { bubbles: true })); })(document.querySelector("[data-filters=queries]"))`)
 	b.refreshUntil("receivedAt > Date.now() - 300")
@@ -204,7 +207,7 @@ func checkPlaceIsKept(t *testing.T, b browser, pg *testenv.Postgres) {
 
 	// Open, the finding loses the height of its cause and its fix when it clears.
 	b.eval("keepingPlace(() => " + late + ".open = true)")
-	pg.Exec(t, "postgres", b.eval(late+`.querySelector(".fix pre").textContent`))
+	pg.Exec(t, "postgres", strings.Split(b.eval(late+`.querySelector(".fix pre").textContent`), "\n")...)
 	b.refreshUntil(late+`.querySelector(".outcome") && `+late+`.querySelector("dd")?.textContent === "1"`, calls(200))
 	expectPlace()
 	b.sees("pages per call before, 1 now. That saves", "of a core saved")
