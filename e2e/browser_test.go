@@ -97,7 +97,10 @@ func (b browser) expect(expression, want string) {
 func (b browser) sees(texts ...string) {
 	b.t.Helper()
 	testenv.Eventually(b.t, fmt.Sprintf("the page to show %q", texts), func() error {
-		shown := b.eval("document.body?.innerText")
+		shown, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String(document.body?.innerText)"))
+		if err != nil {
+			return err // a link is still being followed
+		}
 		for _, text := range texts {
 			if !strings.Contains(shown, text) {
 				return errors.New(shown)
@@ -107,7 +110,7 @@ func (b browser) sees(texts ...string) {
 	})
 }
 
-// refreshUntil does work, collects and refreshes the page until a condition holds there. It is faster than the page's own timer.
+// refreshUntil does work, scrapes and refreshes the page until a condition holds there. It is faster than the page's own timer.
 func (b browser) refreshUntil(condition string, work ...func()) {
 	b.t.Helper()
 	testenv.Eventually(b.t, condition, func() error {
@@ -150,6 +153,7 @@ func (b browser) inspect(name string) {
 		b.expect("document.documentElement.scrollWidth <= innerWidth", "true")
 		b.expect("getComputedStyle(document.body).backgroundColor", map[string]string{"dark": "rgb(16, 19, 24)", "light": "rgb(245, 246, 248)"}[look.scheme])
 		if dir := os.Getenv("PGFLATLINE_TEST_SCREENSHOTS"); dir != "" {
+			b.eval("scrollTo(0, 0)")
 			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 			b.must(nil, errors.Join(err, os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, name+look.suffix+".png"), picture, 0o644)))
 		}

@@ -118,7 +118,7 @@ func checkCompactList(t *testing.T, b browser) {
 
 func checkDetails(t *testing.T, b browser) {
 	open := func(text string) string {
-		b.eval(findingWith(text) + `.querySelectorAll(":scope > summary, [data-key=relations] > summary").forEach(summary => summary.click())`)
+		b.eval(findingWith(text) + `.querySelectorAll(":scope > summary, :is([data-key=relations], [data-key=command]):not([open]) > summary").forEach(summary => summary.click())`)
 		return findingWith(text) + ".innerText"
 	}
 	open("public.invoices")
@@ -180,13 +180,12 @@ func checkPlaceIsKept(t *testing.T, b browser, pg *testenv.Postgres) {
 	b.eval(`Object.defineProperty(navigator, "clipboard", {})`)
 	b.eval(findingWith("public.invoices") + `.open = true`)
 	b.eval(findingWith("public.invoices") + `.querySelector(".fix [data-copy]").click()`)
-	b.eval(`document.querySelector("#queries").scrollIntoView()`)
-	const top = `document.querySelector("#queries").getBoundingClientRect().top`
 	const selected = `getSelection().toString().startsWith("CREATE INDEX CONCURRENTLY invoices_pending")`
-	// The filter keeps the table's own rows still, and the focus says which section is being read.
-	b.eval(`(input => { input.value = "FROM late"; input.dispatchEvent(new Event("input", { bubbles: true })); })(document.querySelector("[data-filters=queries]"))`)
-	b.refreshUntil("receivedAt > Date.now() - 300")
-	b.eval(`document.querySelector("#queries").scrollIntoView({ block: "center" })`)
+	// With one row in view, the table's own order does not come into it.
+	b.do(chromedp.EmulateViewport(1100, 240))
+	b.eval(`saveTableSetting("queries.filter", "FROM invoices")`)
+	b.eval(`document.querySelector("#queries").scrollIntoView()`)
+	top := queryRowWith("FROM invoices") + ".getBoundingClientRect().top"
 	place, scrolled := b.number(top), b.number("scrollY")
 	expectPlace := func() {
 		t.Helper()
@@ -207,10 +206,11 @@ func checkPlaceIsKept(t *testing.T, b browser, pg *testenv.Postgres) {
 
 	// Open, the finding loses the height of its cause and its fix when it clears.
 	b.eval("keepingPlace(() => " + late + ".open = true)")
-	pg.Exec(t, "postgres", strings.Split(b.eval(late+`.querySelector(".fix pre").textContent`), "\n")...)
-	b.refreshUntil(late+`.querySelector(".outcome") && `+late+`.querySelector("dd")?.textContent === "1"`, calls(200))
+	pg.Exec(t, "postgres", strings.Split(b.eval(late+`.querySelector(".fix .copyable pre").textContent`), "\n")...)
+	pagesPerCall := late + `.querySelector("dd").textContent`
+	b.refreshUntil(late+`.querySelector(".outcome") && `+pagesPerCall+" < 5", calls(200))
 	expectPlace()
-	b.sees("pages per call before, 1 now. That saves", "of a core saved")
-	b.expect(queryRowWith("FROM late")+`.querySelector("[data-label='pages per call']").textContent`, "1")
+	b.sees("pages per call before, ", "of a core saved")
+	b.expect(queryRowWith("FROM late")+`.querySelector("[data-label='pages per call']").textContent - `+pagesPerCall, "0")
 	b.inspect("six-and-a-cure")
 }

@@ -48,9 +48,9 @@ func TestThePageSeesAFindingAppearAndClearWithNoPrometheus(t *testing.T) {
 	if b.must(nil, err); response.Body.Close() != nil || response.StatusCode != http.StatusOK {
 		t.Fatal(response.Status)
 	}
-	b.sees("1 flat line found", "FROM "+table, "sent by <script>x()</script>", "The cause", " diagnose --")
-	b.do(chromedp.Click("[data-key=relations] summary"))
-	b.sees("Table public."+markup, "a ratio of")
+	b.sees("1 flat line found", "FROM "+table, "sent by <script>x()</script>", "The cause")
+	b.eval(`document.querySelectorAll(".finding details").forEach(details => details.open = true)`)
+	b.sees("Table public."+markup, "a ratio of", " diagnose --")
 	b.expect(`document.querySelectorAll("img, main script").length + " " + document.body.textContent.includes("canary")`, "0 false")
 	b.expect(`document.querySelector("nav a").pathname`, "/behind/a/proxy/metrics")
 	b.inspect("finding")
