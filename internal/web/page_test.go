@@ -1,0 +1,51 @@
+package web
+
+import (
+	"html"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/report"
+)
+
+// The browser tests have the common rows. These are the kinds that take long to bring about.
+func TestRarerRowsAreShownWithTheirNamesAsText(t *testing.T) {
+	const markup = "<img src=x>"
+	accepted := report.Acceptance{Accepted: &report.AcceptedEntry{Reason: "nightly " + markup}}
+	server := serverSection{
+		Server: report.Server{Verdict: report.HasFindings},
+		Findings: []report.Finding{{
+			QueryID: "1", Class: detect.Empty, BusyCores: new(0.5), InnerQuery: "SELECT inner_query " + markup,
+			Causes: []report.Cause{{Title: "A cast", Evidence: markup}}, Notes: []string{"a note " + markup},
+			Fix: &report.Fix{Changes: []report.Change{{From: "a::text " + markup, To: "plain " + markup}}},
+		}, {QueryID: "2", Class: detect.Empty, BusyCores: new(0.1), AdvicePending: true}},
+		Accepted:    []report.Finding{{QueryID: "3", Class: detect.Empty, Acceptance: accepted}},
+		Cleared:     []report.Finding{{QueryID: "4", Before: &report.Before{PagesPerCall: 900}, BusyCoresSaved: new(0.25)}},
+		Unexplained: []report.Unexplained{{Table: "hidden " + markup, Command: "diagnose " + markup, CommandNeedsPassword: true}},
+	}
+	for name, c := range map[string]struct {
+		page statusPage
+		want []string
+	}{
+		"a server": {statusPage{Detail: &server}, []string{
+			"3 flat lines found", "inner_query", "a note " + markup, "Unproved", "a::text " + markup, "plain " + markup, "being worked out",
+			"nightly " + markup, "its calls have stopped. That saves 25%", "hidden " + markup, "diagnose " + markup, "PGPASSWORD",
+		}},
+		"the overview": {statusPage{Servers: []serverSection{server, server}}, []string{"50% of a core · A cast", "hidden " + markup}},
+	} {
+		response := httptest.NewRecorder()
+		c.page.write(response)
+		body := response.Body.String()
+		if response.Code != http.StatusOK || strings.Contains(body, "<img") {
+			t.Fatalf("%s: %d %s", name, response.Code, body)
+		}
+		for _, want := range c.want {
+			if !strings.Contains(html.UnescapeString(body), want) {
+				t.Errorf("%s lacks %q", name, want)
+			}
+		}
+	}
+}
