@@ -20,7 +20,7 @@ VERSIONS ?= 13 14 15 16 17 18
 # The packages whose tests depend on the version of PostgreSQL.
 DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./internal/postgres
 
-.PHONY: help build demo test test-all test-dashboards test-deploy dist test-dist screenshot soak quiet bench lint generate need-go
+.PHONY: help build demo test test-all test-rulers test-dashboards test-deploy dist test-dist screenshot soak quiet bench lint generate need-go
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -46,11 +46,17 @@ test-all: need-go ## Run the database tests on conda-forge's PostgreSQL 13 to 18
 	  PGFLATLINE_PG_BIN=$$bin $(MAKE) --no-print-directory test PACKAGES="$(DATABASE_PACKAGES)"; \
 	done
 
+test-rulers: need-go ## Run the alerts and dashboards on Prometheus 3, and on VictoriaMetrics with vmalert; the first run builds them
+	bin=$$(scripts/tools.sh prometheus-3) && PATH="$$bin:$$PATH" $(MAKE) --no-print-directory test RACE= PACKAGES="./alerts" && \
+	  PATH="$$bin:$$PATH" $(MAKE) --no-print-directory test RACE= PACKAGES=./e2e ARGS="-run 'ThePack|Webhook|ReleasedRules'"
+	bin=$$(scripts/tools.sh victoriametrics) && PATH="$$bin:$$PATH" PGFLATLINE_TEST_RULER=vmalert \
+	  $(MAKE) --no-print-directory test RACE= PACKAGES=./e2e ARGS="-run 'ThePack|Webhook'"
+
 test-dashboards: need-go ## Run the dashboards' transformations and units through @grafana/data, on live results
 	scripts/tools.sh postgresql prometheus node
 	cd dashboards/check && npm ci --no-audit --no-fund --loglevel=error
 	@mkdir -p bin
-	PGFLATLINE_TEST_PANELS="$(CURDIR)/bin/panels.json" go test -count=1 -run TestThePackOnALivePrometheus ./e2e
+	PGFLATLINE_TEST_PANELS="$(CURDIR)/bin/panels.json" go test -count=1 -run TestThePackOnALiveRuler ./e2e
 	node dashboards/check/check.js bin/panels.json
 
 test-deploy: build ## Check the chart, the Compose file and the unit against their own types and tools (Linux; needs micromamba)

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"embed"
 	"os"
 	"os/signal"
 	"syscall"
@@ -10,9 +11,12 @@ import (
 	"github.com/pgflatline/pgflatline/internal/cli"
 )
 
+//go:embed docs/*.md
+var manual embed.FS
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	code := cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	code := cli.Run(ctx, os.Args[1:], manual, os.Stdin, os.Stdout, os.Stderr)
 	stop()
 	os.Exit(code)
 }

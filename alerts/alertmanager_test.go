@@ -55,11 +55,16 @@ func TestOneCauseMakesOnePage(t *testing.T) {
 		"PgflatlineOldSnapshot instance=c" + outbox, "PgflatlineVacuumBehind instance=c" + outbox,
 		"PgflatlineBlind instance=d", "PgflatlineSourceFailing instance=d source=statements",
 		"PgflatlinePollGrowing instance=e datname=app queryid=1",
+		"PgflatlineSparsePoll instance=f fingerprint=a severity=warning", "PgflatlineSparsePoll instance=f fingerprint=a severity=info",
+		// Two findings of several entries each, and so without a queryid.
+		"PgflatlineEmptyPoll instance=g fingerprint=a severity=critical", "PgflatlineOneRowPoll instance=g fingerprint=b severity=info",
 	} {
 		amtool(t, append([]string{url, "alert", "add"}, strings.Fields(alert)...)...)
 	}
-	want := []string{"PgflatlineBlind", "PgflatlineEmptyPoll", "PgflatlineExporterDown", "PgflatlineOldSnapshot", "PgflatlinePollGrowing"}
-	testenv.Eventually(t, "one alert for each server", func() error {
+	want := []string{
+		"PgflatlineBlind", "PgflatlineEmptyPoll", "PgflatlineEmptyPoll", "PgflatlineExporterDown", "PgflatlineOldSnapshot", "PgflatlineOneRowPoll", "PgflatlinePollGrowing", "PgflatlineSparsePoll",
+	}
+	testenv.Eventually(t, "one alert for each cause", func() error {
 		got := slices.DeleteFunc(strings.Fields(amtool(t, url, "alert", "query")), func(word string) bool { return !strings.HasPrefix(word, "Pgflatline") })
 		if slices.Sort(got); !slices.Equal(got, want) {
 			return fmt.Errorf("active: %v", got)

@@ -13,10 +13,11 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/pgflatline/pgflatline/internal/rules"
-	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-func runbook(alert string) string { return "docs/runbooks.md#" + strings.ToLower(alert) }
+func runbook(alert string) string {
+	return "http://db1:10187/docs/runbooks.md#" + strings.ToLower(alert)
+}
 
 func dashboard(name string, l labels) string {
 	link := "/d/pgflatline-" + name + "?from=now-6h&to=now"
@@ -52,27 +53,34 @@ func counting(metric string, l labels, well, ill float64) series {
 	return series{"pgflatline_" + metric + "_total" + l.String(), strings.Join(values, " ")}
 }
 
-func indexRead(wellHits, illHits, reads, tuples, partial float64) []series {
+// whileIll is a gauge that exists only in the ill phase.
+func whileIll(metric string, l labels, value string) series {
+	return series{"pgflatline_" + metric + l.String(), "_x10 " + value + "x14 stale " + value + "x13 stale"}
+}
+
+func unexplainedReads(accepted string) []series {
 	return []series{
-		counting("index_blocks_hit", index, wellHits, illHits), counting("index_blocks_read", index, reads, reads),
-		counting("index_scans", index, 600, 600), counting("index_tuples_read", index, tuples, tuples), counting("index_tuples_fetched", index, tuples, tuples),
-		phased("pgflatline_index_size_bytes", index, 450*8192, 450*8192), phased("pgflatline_index_partial", index, partial, partial),
+		whileIll("finding_unexplained_pages_per_second", table, "4000"), whileIll("finding_unexplained_accepted", table, accepted),
+		whileIll("finding_unexplained_info", table.with("reason", "cursor"), "1"),
 	}
 }
 
 var (
-	fixedPoll = indexRead(600, 600, 0, 0, 1)
-	readByIt  = []series{
+	alwaysPolled = []series{{"pgflatline_table_polled" + table.String(), "1x480"}}
+	readByIt     = []series{
 		phased("pgflatline_statement_relation_pages_per_second", statement.with("schemaname", "public", "relname", "outbox", "indexrelname", "outbox_topic"), 1, 4500),
-		info(statement, "select", poll, "1x60"),
+		info(statement, "select", poll, "1x60"), info(statement.with("queryid", "-1"), "select", "A statement on another table", "1x60"),
 	}
 	bloated = []series{phased("pgflatline_table_dead_rows", table, 10, 50_000), phased("pgflatline_table_live_rows", table, 1000, 1000)}
 )
 
 const (
-	onTable  = "Database app on db1:10187, table public.outbox"
-	diagnose = `Next: run "pgflatline diagnose" against this server. `
-	check    = `Next: run "pgflatline check" against this server. `
+	checkCommand    = "pgflatline check --target=main"
+	diagnoseCommand = "pgflatline diagnose --target=main --pages-per-second=400"
+	onTable         = "Database app on db1:10187, table public.outbox"
+	run             = " On the exporter's machine, run:\n"
+	diagnose        = run + diagnoseCommand
+	check           = run + checkCommand
 )
 
 // An outcome is an alert, and series that raise it in their ill phase.
@@ -85,41 +93,34 @@ type outcome struct {
 var phasedOutcomes = map[string]outcome{
 	"PgflatlineIndexReadEndToEnd": {
 		"warning", "relations", "An index is read end to end, again and again, for next to nothing.",
-		onTable + ", index outbox_topic.\nQuery: " + poll + "\nHits per second: 4500\nPages per scan: 450\nEntries returned per second: 0.00\n" +
-			diagnose + "A query probably skips the index's leading column.",
-		index, slices.Concat(indexRead(1800, 270_000, 0, 0, 0), readByIt),
-	},
-	"PgflatlineSpreadPoll": {
-		"warning", "flat-line", "One query, spread over many pg_stat_statements entries, touches many pages and returns little.",
-		"Database app on db1:10187, role relay, fingerprint 00000000000000ab.\nQuery: " + poll + "\nTable: outbox\nPages per second: 4000\n" +
-			`Next: run "pgflatline diagnose --fingerprint=00000000000000ab" against this server for the cause and a fix.`,
-		finding, spreadPoll("300", "0"),
+		onTable + ", index outbox_topic.\nQuery: " + poll + "\nPages per second: 4500\nNext: look for a query that skips the index's leading column." + diagnose,
+		index, append(readByIt, whileIll("index_end_to_end_pages_per_second", index, "4500")),
 	},
 	"PgflatlineUnexplainedReads": {
 		"warning", "relations", "A table is scanned at length, again and again, and no statement accounts for it.",
-		onTable + ".\nPages per second: 4000\nLikely reason: cursor\n" + diagnose + "The runbook says how to find the query for each reason.",
+		onTable + ".\nPages per second: 4000\nLikely reason: cursor\nNext: the runbook says how to find the query for each reason." + diagnose,
 		table, unexplainedReads("0"),
 	},
 	"PgflatlineInvalidIndex": {
 		"warning", "relations", "An index is invalid: it slows writes and serves no query.",
-		onTable + ", index outbox_topic.\nQuery: not known\n" + diagnose + "Then rebuild the index with REINDEX INDEX CONCURRENTLY, or drop it.",
-		index, []series{phased("pgflatline_index_valid", index, 1, 0), phased("pgflatline_index_building", index, 0, 0)},
+		onTable + ", index outbox_topic.\nQuery: not known\nNext: rebuild the index with REINDEX INDEX CONCURRENTLY, or drop it." + diagnose,
+		index, []series{whileIll("index_building", index, "0")},
 	},
 	"PgflatlineVacuumBehind": {
 		"warning", "relations", "A polled table is full of dead rows, which every poll has to pass.",
-		onTable + ".\nQuery: " + poll + "\nDead rows: 50000\n" + diagnose + "VACUUM the table, and lower its autovacuum thresholds.",
-		table, slices.Concat(bloated, readByIt),
+		onTable + ".\nQuery: " + poll + "\nDead rows: 50000\nNext: VACUUM the table, and lower its autovacuum thresholds." + diagnose,
+		table, slices.Concat(bloated, readByIt, alwaysPolled),
 	},
 	"PgflatlineOldSnapshot": {
 		"warning", "relations", "An old snapshot keeps vacuum from clearing a polled table.",
-		onTable + ".\nQuery: not known\nDead rows: 50000\nHeld by: slot\n" + diagnose + "The diagnosis names what holds the snapshot. End that, then VACUUM the table.",
-		table, slices.Concat(bloated, fixedPoll, []series{
+		onTable + ".\nQuery: not known\nDead rows: 50000\nHeld by: slot\nNext: end what holds the snapshot, which the diagnosis names, then VACUUM the table." + diagnose,
+		table, slices.Concat(bloated, alwaysPolled, []series{
 			phased("pgflatline_oldest_snapshot_age_transactions", server.with("holder", "slot"), 0, 5000),
 			{"pgflatline_oldest_snapshot_age_transactions" + server.with("holder", "standby").String(), strings.Repeat("2000 9000 ", 30)},
 		}),
 	},
 	"PgflatlineServerDown": {
-		"warning", "flat-line", "pgflatline cannot reach a server.", "Nothing on db1:10187 is being watched.\n" + check + "The exporter's log has the reason too.",
+		"warning", "flat-line", "pgflatline cannot reach a server.", "Nothing on db1:10187 is being watched.\nNext: find the reason, which the exporter's log has too." + check,
 		server, []series{phased("pgflatline_up", server, 1, 0)},
 	},
 	"PgflatlineExporterDown": {
@@ -135,20 +136,30 @@ var phasedOutcomes = map[string]outcome{
 		"No server is being watched, so no other pgflatline alert can fire.\nNext: check the scrape configuration, and the selector that the rules were generated with.",
 		labels{}, []series{{"pgflatline_up" + server.String(), "1x9 stale _x29 1x20"}},
 	},
+	"PgflatlineTargetGone": {
+		"warning", "flat-line", "A server that pgflatline watched is no longer scraped.",
+		"Nothing on db1:10187 is being watched.\nNext: put the target back. If it was removed on purpose, silence this alert for 1h.",
+		server, slices.Concat(scraped(server, "1x15 stale _x23 1x20"), scraped(server.with("instance", "db2:10187"), "1x60")),
+	},
+	"PgflatlineNoVerdict": {
+		"warning", "flat-line", "An exporter's findings do not reach these rules.",
+		"No alert about a poll can fire for db1:10187.\nNext: upgrade the exporter, and keep all of its metrics in metric_relabel_configs.",
+		server, []series{{"pgflatline_up" + server.String(), "1x60"}, {"pgflatline_verdict" + server.String(), "0x9 stale _x29 0x20"}},
+	},
 	"PgflatlineBlind": {
-		"warning", "flat-line", "pgflatline could be missing findings.", "On db1:10187, the reason is tracking_off.\n" + check + "The check prints the SQL that fixes this.",
+		"warning", "flat-line", "pgflatline could be missing findings.", "On db1:10187, the reason is tracking_off.\nNext: get the SQL that fixes this." + check,
 		server.with("reason", "tracking_off"), []series{
 			phased("pgflatline_blind", server.with("reason", "tracking_off"), 0, 1), phased("pgflatline_blind", server.with("reason", "unreachable"), 0, 1),
 		},
 	},
 	"PgflatlineSourceFailing": {
 		"warning", "flat-line", "A part of pgflatline's collection keeps failing.",
-		"On db1:10187, the source relations fails in at least half of the scrapes, so its series are missing.\n" + check + "The exporter's log has the reason too.",
+		"On db1:10187, the source relations fails in at least half of the scrapes, so its series are missing.\nNext: find the reason, which the exporter's log has too." + check,
 		server.with("source", "relations"), []series{phased("pgflatline_source_success", server.with("source", "relations"), 1, 0)},
 	},
 	"PgflatlineStatementsEvicted": {
 		"info", "flat-line", "pg_stat_statements keeps evicting entries, so a slow poll could be missed.",
-		"On db1:10187, pg_stat_statements evicted entries 10 times in 5m.\n" + check + "Raise pg_stat_statements.max, or find what makes so many different statements.",
+		"On db1:10187, pg_stat_statements evicted entries 10 times in 5m.\nNext: raise pg_stat_statements.max, or find what makes so many different statements." + check,
 		server, []series{counting("statements_evictions", server, 0, 2)},
 	},
 }
@@ -167,25 +178,27 @@ func (o outcome) test(name string, quiet, firing, cleared model.Duration) unitTe
 func TestEveryOtherAlertIsQuietThenFiresThenClears(t *testing.T) {
 	for name, o := range phasedOutcomes {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			evaluate(t, shortDays(), time.Minute, o.test(name, 18*minute, 34*minute, 50*minute))
 		})
 	}
 }
 
 func TestWhatMerelyLooksAlikeIsQuiet(t *testing.T) {
-	writes := []series{counting("table_rows_inserted", table, 100_000, 100_000), counting("table_rows_updated", table, 0, 0)}
+	pod := func(name, up string) []series { return scraped(server.with("instance", name), up) }
 	for name, input := range map[string][]series{
-		"an index that returns what it reads": indexRead(270_000, 270_000, 0, 5e7, 0),
-		"an index that is read from disk":     indexRead(170_000, 170_000, 100_000, 0, 0),
-		"an index that writes explain":        slices.Concat(indexRead(270_000, 270_000, 0, 0, 0), writes),
-		"an index being built":                {phased("pgflatline_index_valid", index, 0, 0), phased("pgflatline_index_building", index, 1, 1)},
-		"a snapshot that holds nothing back": slices.Concat(fixedPoll, []series{
+		"an index that a finding names": {whileIll("index_end_to_end_pages_per_second", index.with("reason", "finding"), "4500")},
+		"an index being built":          {whileIll("index_building", index, "1")},
+		"reads that are accepted":       unexplainedReads("1"),
+		"a pod that was replaced":       slices.Concat(pod("old", "1x15 stale"), pod("new", "_x12 1x40"), pod("other", "1x60")),
+		"a snapshot that holds nothing back": slices.Concat(alwaysPolled, []series{
 			phased("pgflatline_table_dead_rows", table, 12_000, 12_000), phased("pgflatline_table_live_rows", table, 1e8, 1e8),
 			phased("pgflatline_oldest_snapshot_age_transactions", server.with("holder", "backend"), 5000, 5000),
 		}),
-		"dead rows that nobody polls": slices.Concat(bloated, indexRead(1800, 1800, 0, 600, 1)),
+		"dead rows that nobody polls": bloated,
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			evaluate(t, rules.DefaultOptions(), time.Minute, unitTest{Scrape: minute, Series: input, Exprs: []exprTest{firingAt(34*time.Minute, server)}})
 		})
 	}
@@ -193,15 +206,8 @@ func TestWhatMerelyLooksAlikeIsQuiet(t *testing.T) {
 
 func TestAServerThatAnswersOnlyNowAndThenIsDown(t *testing.T) {
 	evaluate(t, rules.DefaultOptions(), time.Minute, unitTest{
-		Scrape: minute, Series: []series{{"pgflatline_up" + server.String(), strings.Repeat("1 0x4 ", 6)}},
+		Scrape: minute, Series: scraped(server, strings.Repeat("1 0x4 ", 6)),
 		Exprs: []exprTest{firingAt(30*time.Minute, server, "PgflatlineServerDown/warning")},
-	})
-}
-
-func TestAnIndexThatAFindingNamesHasNoAlertOfItsOwn(t *testing.T) {
-	evaluate(t, rules.DefaultOptions(), time.Minute, unitTest{
-		Scrape: minute, Series: slices.Concat(phasedOutcomes["PgflatlineIndexReadEndToEnd"].series, counters(statement, steps(40, polling(0, 0)))),
-		Exprs: []exprTest{firingAt(34*time.Minute, server, "PgflatlineEmptyPoll/warning")},
 	})
 }
 
@@ -213,32 +219,28 @@ func shortDays() rules.Options {
 }
 
 func TestAGrowingPollIsWarnedOfBeforeItIsAFinding(t *testing.T) {
-	days := func(pagesPerCall ...float64) (history []stats.Usage) {
-		for _, pages := range pagesPerCall {
-			history = append(history, steps(60, stats.Usage{Calls: 60, BlocksHit: 60 * pages})...)
-		}
-		history[155] = failedScrape
-		return history
+	days := func(first, second, third int) series {
+		return series{"pgflatline_statement_poll_pages_per_call" + statement.String(), fmt.Sprintf("%dx59 %dx59 %dx35 stale %[3]dx22 stale", first, second, third)}
 	}
 	o := outcome{
 		"warning", "query", "A repeated query touches more pages every day.",
-		"Database app on db1:10187, role relay, queryid -42.\nQuery: " + poll + "\nCalls per second: 1.00\nRows per call: 0.00\nPages per call: 50\nBusy cores: 0.00\n" +
-			"Reads: table public.outbox, index outbox_topic\nGrowth in pages per call over the last 1h: 25%\n" +
-			`Next: run "pgflatline diagnose --queryid=-42 --pages-per-work=10 --pages-per-second=1" against this server, and apply the fix while the query is still cheap.`,
-		statement, append(counters(statement, days(30, 40, 50, 2)), info(statement, "select", poll, "1x240"), series{readByIt[0].Name, "1x240"}),
+		"Database app on db1:10187, role relay, queryid -42.\nQuery: " + poll + "\nGrowth in pages per call over the last 1h: 25%\n" +
+			"Next: apply the fix while the query is still cheap." + run + "pgflatline diagnose --target=main --queryid=-42 --pages-per-work=10 --pages-per-second=1",
+		statement, []series{days(30, 40, 50), info(statement, "select", poll, "1x240")},
 	}
 	evaluate(t, shortDays(), time.Minute, o.test("PgflatlinePollGrowing", 110*minute, 175*minute, 200*minute))
-	evaluate(t, shortDays(), time.Minute, unitTest{Scrape: minute, Series: counters(statement, days(40, 40, 60)), Exprs: []exprTest{firingAt(175*time.Minute, statement)}})
+	for _, quiet := range []series{days(40, 40, 60), days(12, 16, 20)} {
+		evaluate(t, shortDays(), time.Minute, unitTest{Scrape: minute, Series: []series{quiet}, Exprs: []exprTest{firingAt(175*time.Minute, statement)}})
+	}
 }
 
 func TestAPolledTableThatOnlyGrows(t *testing.T) {
 	o := outcome{
 		"info", "relations", "A polled table only grows: nothing is ever deleted from it.",
-		onTable + ".\nQuery: not known\nRows added in the last 7h: 42000\n" + diagnose + "Purge the table's finished rows.",
+		onTable + ".\nQuery: not known\nRows added in the last 7h: 42000\nNext: purge the table's finished rows." + diagnose,
 		table, []series{
 			{"pgflatline_table_live_rows" + table.String(), "0+100x480"}, {"pgflatline_table_rows_deleted_total" + table.String(), "0x449 500x30"},
-			{"pgflatline_index_scans_total" + index.String(), "0+60x480"}, {"pgflatline_index_tuples_fetched_total" + index.String(), "0x480"},
-			{"pgflatline_index_partial" + index.String(), "1x480"},
+			alwaysPolled[0],
 		},
 	}
 	evaluate(t, shortDays(), time.Minute, o.test("PgflatlineTableOnlyGrows", 400*minute, 440*minute, 470*minute))
@@ -256,7 +258,7 @@ func TestIdentityLabelsAndLinksAndASelectorOnARole(t *testing.T) {
 }
 
 func TestEveryAlertHasATestAndARunbook(t *testing.T) {
-	generated, _ := rules.Generate(rules.DefaultOptions())
+	generated := generate(t, rules.DefaultOptions())
 	runbooks, err := os.ReadFile("../docs/runbooks.md")
 	if err != nil {
 		t.Fatal(err)

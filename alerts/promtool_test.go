@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,39 +84,22 @@ func steps(count int, step stats.Usage) []stats.Usage {
 	return slices.Repeat([]stats.Usage{step}, count)
 }
 
-// Steps that stand for an event. The counters do not move during a reset; they do during a failed scrape.
-var (
-	failedScrape = stats.Usage{Seconds: -1}
-	reset        = stats.Usage{Seconds: -2}
-)
-
 // counters are a statement's series, sampled at the start and after each step.
 func counters(l labels, history []stats.Usage) []series {
 	var all []series
 	for name, amount := range map[string]func(stats.Usage) float64{
-		"calls":               func(u stats.Usage) float64 { return u.Calls },
-		"rows":                func(u stats.Usage) float64 { return u.Rows },
-		"exec_seconds":        func(u stats.Usage) float64 { return u.ExecSeconds },
-		"shared_blocks_hit":   func(u stats.Usage) float64 { return u.BlocksHit },
-		"shared_blocks_read":  func(u stats.Usage) float64 { return u.BlocksRead },
-		"wal_records":         func(u stats.Usage) float64 { return u.WALRecords },
-		"temp_blocks_written": func(u stats.Usage) float64 { return u.TempBlocks },
+		"calls":              func(u stats.Usage) float64 { return u.Calls },
+		"rows":               func(u stats.Usage) float64 { return u.Rows },
+		"exec_seconds":       func(u stats.Usage) float64 { return u.ExecSeconds },
+		"shared_blocks_hit":  func(u stats.Usage) float64 { return u.BlocksHit },
+		"shared_blocks_read": func(u stats.Usage) float64 { return u.BlocksRead },
+		"wal_records":        func(u stats.Usage) float64 { return u.WALRecords },
 	} {
 		// The statement has a past: rate() extrapolates less for a counter that is near zero.
-		total, last := 1000+100*amount(history[0]), 0.0
+		total := 1000 + 100*amount(history[0])
 		values := []string{strconv.FormatFloat(total, 'f', -1, 64)}
 		for _, step := range history {
-			switch step {
-			case failedScrape:
-				total += last
-				values = append(values, "stale")
-				continue
-			case reset:
-				total = 0
-			default:
-				last = amount(step)
-				total += last
-			}
+			total += amount(step)
 			values = append(values, strconv.FormatFloat(total, 'f', -1, 64))
 		}
 		all = append(all, series{"pgflatline_statement_" + name + "_total" + l.String(), strings.Join(values, " ")})
@@ -144,16 +128,21 @@ func firingAt(at time.Duration, l labels, alerts ...string) exprTest {
 	return test
 }
 
-// promtool runs in a directory that holds the generated rules.yaml and, if given, test.yaml.
-func promtool(t *testing.T, options rules.Options, testFile []byte, args ...string) {
+func generate(t *testing.T, options rules.Options) []byte {
 	t.Helper()
 	generated, err := rules.Generate(options)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return generated
+}
+
+// promtool runs in a directory that holds rules.yaml and test.yaml.
+func promtool(t *testing.T, ruleFile, testFile []byte, args ...string) {
+	t.Helper()
 	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "promtool"), args...)
 	cmd.Dir = t.TempDir()
-	for name, content := range map[string][]byte{"rules.yaml": generated, "test.yaml": testFile} {
+	for name, content := range map[string][]byte{"rules.yaml": ruleFile, "test.yaml": testFile} {
 		if err := os.WriteFile(filepath.Join(cmd.Dir, name), content, 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -163,16 +152,31 @@ func promtool(t *testing.T, options rules.Options, testFile []byte, args ...stri
 	}
 }
 
+// evaluate adds a server that is up, unless the test has its own.
 func evaluate(t *testing.T, options rules.Options, every time.Duration, test unitTest) {
 	t.Helper()
+	evaluateFile(t, generate(t, options), every, test)
+}
+
+func evaluateFile(t *testing.T, ruleFile []byte, every time.Duration, test unitTest) {
+	t.Helper()
 	if !slices.ContainsFunc(test.Series, func(s series) bool { return strings.HasPrefix(s.Name, "pgflatline_up") }) {
-		test.Series = append(slices.Clip(test.Series), series{"pgflatline_up" + server.String(), "1x600"})
+		test.Series = slices.Concat(test.Series, scraped(server, "1x600"))
 	}
+	test.Series = append(slices.Clip(test.Series),
+		series{`pgflatline_web_info{external_url="http://db1:10187"}`, "1x600"},
+		series{"pgflatline_commands_info" + server.with("check_command", checkCommand, "diagnose_command", diagnoseCommand).String(), "1x600"})
 	file, err := yaml.Marshal(map[string]any{
 		"rule_files": []string{"rules.yaml"}, "evaluation_interval": model.Duration(every), "tests": []unitTest{test},
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	promtool(t, options, file, "test", "rules", "test.yaml")
+	promtool(t, ruleFile, file, "test", "rules", "test.yaml")
+}
+
+// scraped is a server whose verdict is 0 whenever it is up.
+func scraped(l labels, up string) []series {
+	verdict := regexp.MustCompile(`\b1x`).ReplaceAllString(up, "0x")
+	return []series{{"pgflatline_up" + l.String(), up}, {"pgflatline_verdict" + l.String(), verdict}}
 }

@@ -45,6 +45,45 @@ func TestTheCommittedDashboardsAreCurrentAndComplete(t *testing.T) {
 	}
 }
 
+func TestPanelQueriesAreShortAndRunAnywhere(t *testing.T) {
+	var all, short int
+	for _, file := range generate(t) {
+		var d struct {
+			Templating struct {
+				List []struct {
+					Name, Type string
+					Current    struct{ Value string }
+				}
+			}
+			Panels []struct{ Targets []struct{ Expr string } }
+		}
+		if err := json.Unmarshal(file.Content, &d); err != nil {
+			t.Fatal(err)
+		}
+		// The first reads a recording rule, and the second is refused by Google's managed Prometheus.
+		if banned := regexp.MustCompile(`:pgflatline_|__name__|ALERTS|ignoring`).Find(file.Content); banned != nil {
+			t.Errorf("%s has %s", file.Name, banned)
+		}
+		for _, v := range d.Templating.List {
+			if (v.Name == "datasource" && v.Current.Value != "default") || (v.Name == "queryid" && v.Type != "textbox") {
+				t.Errorf("%s: Grafana would choose the value of %+v", file.Name, v)
+			}
+		}
+		for _, panel := range d.Panels {
+			for _, target := range panel.Targets {
+				if all++; len(target.Expr) < 200 {
+					short++
+				} else if len(target.Expr) > 500 {
+					t.Errorf("%d characters: %s", len(target.Expr), target.Expr)
+				}
+			}
+		}
+	}
+	if short <= all/2 {
+		t.Errorf("only %d of %d queries are under 200 characters", short, all)
+	}
+}
+
 func TestRulesAndPanelsNameOnlyMetricsThatExist(t *testing.T) {
 	ruleFile, _ := rules.Generate(rules.DefaultOptions())
 	texts := []string{string(ruleFile)}

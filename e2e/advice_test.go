@@ -97,11 +97,12 @@ func TestTheExporterAdvises(t *testing.T) {
 	valueless := awaitFindings(t, textless, "/probe?target=main", "advice without values", allHaveAFix(3))
 
 	t.Run("with a value only for a declared state", func(t *testing.T) {
+		indexOf := func(f apiFinding) string { return fmt.Sprint(f.Fix.SQL[:min(len(f.Fix.SQL), 1)]) }
 		for got, want := range map[string]string{
-			fmt.Sprint(list.on("states").Fix.SQL):      "[CREATE INDEX CONCURRENTLY states_pending ON public.states (status) WHERE status = 'pending';]",
-			fmt.Sprint(list.on("owners").Fix.SQL):      "[CREATE INDEX CONCURRENTLY owners_poll ON public.owners (owner);]",
-			fmt.Sprint(list.on("fields").Fix.SQL):      "[]",
-			fmt.Sprint(valueless.on("states").Fix.SQL): "[CREATE INDEX CONCURRENTLY states_poll ON public.states (status);]",
+			indexOf(list.on("states")):      "[CREATE INDEX CONCURRENTLY states_pending ON public.states (status) WHERE status = 'pending';]",
+			indexOf(list.on("owners")):      "[CREATE INDEX CONCURRENTLY owners_poll ON public.owners (owner);]",
+			indexOf(list.on("fields")):      "[]",
+			indexOf(valueless.on("states")): "[CREATE INDEX CONCURRENTLY states_poll ON public.states (status);]",
 		} {
 			if got != want {
 				t.Errorf("got %s, want %s", got, want)
@@ -123,7 +124,7 @@ func TestTheExporterAdvises(t *testing.T) {
 	})
 	t.Run("in the labels", func(t *testing.T) {
 		info := testenv.Scrape(t, advising.URL+"/metrics").Find("pgflatline_finding_info", "relname", "owners")
-		if len(info) != 1 || info[0].Labels["fix"] != list.on("owners").Fix.SQL[0] || info[0].Labels["fix_status"] != "unproved" ||
+		if len(info) != 1 || info[0].Labels["fix"] != strings.Join(list.on("owners").Fix.SQL, "  ") || info[0].Labels["fix_status"] != "unproved" ||
 			info[0].Labels["cause"] != "No index." || info[0].Labels["clients"] != "mailer" || info[0].Labels["command"] != list.on("owners").Command {
 			t.Errorf("%v", info)
 		}
@@ -198,4 +199,17 @@ func TestAdviceWaitsForNoLockAndComesLater(t *testing.T) {
 		t.Fatal(err)
 	}
 	awaitFindings(t, exporter, "/metrics", "advice", allHaveAFix(1))
+}
+
+func TestTwoPollsThatScanOneTableAreBothAdvised(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", createQueue("jobs")...)
+	pollAs(t, pg, "postgres", "", "SELECT id FROM jobs WHERE status = 'pending'")
+	pollAs(t, pg, "postgres", "", "SELECT id FROM jobs WHERE owner = 'me'")
+	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t))
+	for _, f := range awaitFindings(t, exporter, "/metrics", "advice", allHaveAFix(2)).Findings {
+		pg.Exec(t, "postgres", f.Fix.SQL...)
+	}
+	awaitFindings(t, exporter, "/metrics", "two cures", func(l apiFindings) bool { return len(l.Cleared) == 2 })
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -10,28 +11,29 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-func TestAlertReachesAWebhookAndResolvesAfterTheFix(t *testing.T) {
+func scrapeEvery(interval string, exporter *testenv.Exporter) string {
+	return fmt.Sprintf(`
+global: {scrape_interval: %s, scrape_timeout: %[1]s}
+scrape_configs: [{job_name: pgflatline, static_configs: [{targets: [%q]}]}]`, interval, exporter.Address)
+}
+
+func TestAWebhookGetsAFixThatResolvesItsAlert(t *testing.T) {
 	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createOutbox...)
-	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=0s")
+	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=0s", "--web.external-url=http://exporter.test/pgflatline/")
 
-	rules, code := run(t, nil, "generate", "rules", "--window=8s", "--for=2s", "--interval=1s")
+	rules, code := run(t, nil, "generate", "rules", "--window=16s", "--for=2s", "--interval=1s")
 	if code != 0 {
 		t.Fatal(rules)
 	}
 	webhook := testenv.StartWebhook(t)
 	alertmanager := testenv.StartAlertmanager(t, fmt.Sprintf(`
-route: {receiver: hook, group_by: ['...'], group_wait: 0s, group_interval: 1s}
+route: {receiver: hook, group_by: ['...'], group_wait: 0s, group_interval: 1s, repeat_interval: 2s}
 receivers: [{name: hook, webhook_configs: [{url: %q, send_resolved: true}]}]`, webhook.URL))
-	testenv.StartPrometheus(t, fmt.Sprintf(`
-global: {scrape_interval: 2s, scrape_timeout: 2s}
-rule_files: [%q]
-alerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}
-scrape_configs: [{job_name: pgflatline, static_configs: [{targets: [%q]}]}]`,
-		writeFile(t, "rules.yaml", rules), alertmanager.Address, strings.TrimPrefix(exporter.URL, "http://")))
+	testenv.StartRuler(t, scrapeEvery("2s", exporter), writeFile(t, "rules.yaml", rules), alertmanager.Address)
 
-	keepRunning(t, pg.Connect(t, "postgres"), outboxPoll, 200*time.Millisecond)
+	pollAs(t, pg, "postgres", "relay", outboxPoll)
 	keepRunning(t, pg.Connect(t, "postgres"), "SELECT payload FROM outbox WHERE id = -1", 20*time.Millisecond)
 	// This would fire an alert of its own, but for the mark.
 	keepRunning(t, pg.Connect(t, "postgres"), "DO $$ BEGIN PERFORM FROM outbox WHERE payload IS NULL; END $$"+postgres.OwnMark, 200*time.Millisecond)
@@ -39,7 +41,7 @@ scrape_configs: [{job_name: pgflatline, static_configs: [{targets: [%q]}]}]`,
 	delivered := func(status string) (alert testenv.Alert) {
 		testenv.Eventually(t, "a "+status+" alert", func() error {
 			for _, alert = range webhook.Alerts() {
-				if alert.Labels["alertname"] == "PgflatlineEmptyPoll" && alert.Status == status {
+				if alert.Labels["alertname"] == "PgflatlineEmptyPoll" && alert.Status == status && (status == "resolved" || strings.Contains(alert.Annotations["description"], "\nFix")) {
 					return nil
 				}
 			}
@@ -48,16 +50,47 @@ scrape_configs: [{job_name: pgflatline, static_configs: [{targets: [%q]}]}]`,
 		return alert
 	}
 	firing := delivered("firing")
-	const text = "SELECT id, payload FROM outbox WHERE status = $1 ORDER BY id LIMIT $2"
-	if !strings.Contains(fmt.Sprint(firing.Annotations), text) || firing.Labels["severity"] != "warning" || firing.Labels["datname"] != "postgres" {
-		t.Errorf("the alert does not name the poll: %+v", firing)
+	description := firing.Annotations["description"]
+	for _, want := range []string{"Query: SELECT id, payload FROM outbox WHERE status = $1 ORDER BY id LIMIT $2\n", "Table: public.outbox\n", "Sent by: relay\n", "Cause: No index.", "Pages per call: "} {
+		if !strings.Contains(description, want) || strings.Contains(description, "pending") || firing.Labels["severity"] != "warning" || firing.Labels["datname"] != "postgres" {
+			t.Errorf("no %q, or the query's literal, in %+v", want, firing)
+		}
 	}
+	t.Run("its runbook opens", func(t *testing.T) {
+		path, anchor, _ := strings.Cut(strings.TrimPrefix(firing.Annotations["runbook_url"], "http://exporter.test/pgflatline"), "#")
+		if _, page := fetch(t.Context(), http.DefaultClient, exporter.URL+path); !strings.Contains(page, `<h2 id="`+anchor+`">PgflatlineEmptyPoll</h2>`) {
+			t.Errorf("%s has no such runbook:\n%s", firing.Annotations["runbook_url"], page)
+		}
+	})
 
-	pg.Exec(t, "postgres", "CREATE INDEX CONCURRENTLY outbox_pending ON outbox (id) WHERE status <> 'published'")
+	_, after, _ := strings.Cut(description, "\nFix, unproved:\n")
+	var fix []string
+	for line := range strings.Lines(after) {
+		if !strings.HasSuffix(line, ";\n") {
+			break
+		}
+		fix = append(fix, line)
+	}
+	if len(fix) == 0 {
+		t.Fatalf("no SQL in:\n%s", description)
+	}
+	pg.Exec(t, "postgres", fix...)
 	delivered("resolved")
 	for _, alert := range webhook.Alerts() {
 		if id := alert.Labels["queryid"]; id != "" && id != firing.Labels["queryid"] {
 			t.Errorf("an alert about another statement: %+v", alert)
 		}
 	}
+}
+
+// Its wait of ten minutes is not sat out: a pending alert has its labels and its text.
+func TestReleasedRulesFileOnThisExporter(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", createOutbox...)
+	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t))
+	config := strings.Replace(scrapeEvery("2s", exporter), "global: {", "global: {evaluation_interval: 2s, ", 1)
+	prometheus := testenv.StartPrometheus(t, fmt.Sprintf("%s\nrule_files: [%q]", config, releasedPath(t, "rules.yaml")))
+	keepRunning(t, pg.Connect(t, "postgres"), outboxPoll, 50*time.Millisecond)
+	expectRulesToShow(t, prometheus, `"alertname":"PgflatlineEmptyPoll"`, "Query: SELECT id, payload FROM outbox", "Reads: table public.outbox", "Rows per call: 0.00")
 }

@@ -2,13 +2,10 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -66,137 +63,78 @@ func runScenarios(t *testing.T, pg *testenv.Postgres, otlpAddress string) (flagg
 	return flagged
 }
 
-func TestThePackOnALivePrometheus(t *testing.T) {
+func TestThePackOnALiveRuler(t *testing.T) {
 	t.Parallel()
 	pg, otlpAddress := testenv.StartPostgres(t, "autovacuum_naptime=1h", "max_parallel_workers_per_gather=0"), testenv.FreeAddress(t)
 	// Each poll runs once a second at most, so the load threshold comes down to match.
 	const threshold = "--pages-per-second=50"
 	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--otlp.http-address", otlpAddress, threshold, "--collect.min-interval=0s")
+	pg.Exec(t, "postgres", slices.Concat(createQueue("named_client"), createQueue("by_cursor"))...)
 	flagged := runScenarios(t, pg, otlpAddress)
+
+	pollAs(t, pg, "postgres", "relay", "SELECT id FROM named_client WHERE status = 'pending'")
+	pollAs(t, pg, "postgres", "", "BEGIN; DECLARE c CURSOR FOR SELECT id FROM by_cursor WHERE status = 'pending'; FETCH 10 FROM c; COMMIT")
+	flagged = append(flagged, sqltext.FingerprintOf("SELECT id FROM named_client WHERE status = $1").String())
 
 	settings := []string{"--window=20s", threshold, "--label=cluster", `--selector=job="pgflatline"`}
 	rules, _ := run(t, nil, append([]string{"generate", "rules", "--for=1s", "--interval=2s"}, settings...)...)
 	// The same exporter under two names is two servers that share every queryid.
-	prometheus := testenv.StartPrometheus(t, fmt.Sprintf(`
+	prometheus := testenv.StartRuler(t, fmt.Sprintf(`
 global: {scrape_interval: 3s}
-rule_files: [%q]
 scrape_configs:
   - job_name: pgflatline
-    static_configs: [{targets: [%[2]q], labels: {cluster: eu, rack: r1}}, {targets: [%[2]q], labels: {cluster: us}}]`, writeFile(t, "rules.yaml", rules), exporter.Address))
+    static_configs: [{targets: [%q], labels: {cluster: eu, rack: r1, class: gold}}, {targets: [%[1]q], labels: {cluster: us}}]`, exporter.Address), writeFile(t, "rules.yaml", rules), "")
 
-	testenv.Eventually(t, "both rules to give the scenarios' verdicts", func() error {
+	testenv.Eventually(t, "an alert of the right class for each bad scenario, and no other", func() error {
 		var answer struct{ Findings []report.Finding }
 		getJSON(t, exporter.URL+"/api/v1/findings", &answer)
-		inGo, inPromQL := map[string]string{}, map[string]string{}
+		found, alerted := map[string]string{}, map[string]string{}
 		for _, f := range answer.Findings {
-			inGo[f.Fingerprint] = string(f.Class)
+			found[f.Fingerprint] = string(f.Class)
 		}
-		for _, class := range []string{"empty", "one_row", "sparse"} {
-			query := `pgflatline_statement_info{cluster="eu"} and ignoring (kind, fingerprint, query) statement:pgflatline_` + class + "_finding_pages:rate20s"
-			for _, sample := range prometheus.Query(t, query) {
-				inPromQL[string(sample.Metric["fingerprint"])] = class
+		for class, name := range map[string]string{"empty": "Empty", "one_row": "OneRow", "sparse": "Sparse"} {
+			for _, sample := range prometheus.Query(t, `ALERTS{cluster="eu", alertstate="firing", alertname="Pgflatline`+name+`Poll"}`) {
+				alerted[string(sample.Metric["fingerprint"])] = class
 			}
 		}
-		if slices.Sort(flagged); !maps.Equal(inGo, inPromQL) || !slices.Equal(slices.Sorted(maps.Keys(inGo)), flagged) {
-			return fmt.Errorf("Go: %v\nPromQL: %v\nwanted: %v", inGo, inPromQL, flagged)
+		if slices.Sort(flagged); !maps.Equal(found, alerted) || !slices.Equal(slices.Sorted(maps.Keys(found)), flagged) {
+			return fmt.Errorf("found: %v\nalerted: %v\nwanted: %v", found, alerted, flagged)
 		}
 		return nil
 	})
-	testenv.Eventually(t, "alerts that name their tables, and no rule in error", func() error {
-		_, body := fetch(t.Context(), http.DefaultClient, prometheus.URL+"/api/v1/rules")
-		for _, want := range []string{"Reads: table public.no_index", "index invalid_index_pending.", "table public.dead_vacuum_lag.", "Held by: backend"} {
-			if !strings.Contains(body, want) || strings.Contains(body, `"health":"err"`) || strings.Contains(body, "error expanding") {
-				return fmt.Errorf("no %q, or %q", want, regexp.MustCompile(`"lastError":"[^"]+|error expanding[^"]+`).FindString(body))
-			}
+	expectRulesToShow(t, prometheus, `Table: public.no_index\n`, `Fix, unproved:\nCREATE INDEX CONCURRENTLY no_index_`, "Sent by: relay",
+		"index invalid_index_pending.", "table public.dead_vacuum_lag.", "Held by: backend", "Likely reason: cursor", "pgflatline diagnose --dsn=")
+	for _, record := range releasedNames(t, "record") {
+		// Growth takes a day, and from PostgreSQL 18 an index is skipped through, not read whole.
+		if !strings.Contains(record, "growth") && (pg.Major < 18 || !strings.Contains(record, "end_to_end")) {
+			testenv.Eventually(t, record, func() error {
+				if len(prometheus.Query(t, strings.Replace(record, "5m", "20s", 1))) == 0 {
+					return errors.New("it has no series")
+				}
+				return nil
+			})
 		}
-		return nil
-	})
+	}
 
 	dir := t.TempDir()
 	if output, code := run(t, nil, append([]string{"generate", "dashboards", "--output", dir}, settings...)...); code != 0 {
 		t.Fatal(output)
 	}
-	expectDashboardsToFill(t, prometheus, dir)
+	savePanels(t, expectDashboardsToFill(t, prometheus, dir, time.Now))
+	expectDashboardsToFillAtSlowerScrapes(t, prometheus)
 }
 
-// A filledPanel is a panel's JSON and Prometheus's answer to each of its queries, for dashboards/check.
-type filledPanel struct {
-	Panel   json.RawMessage            `json:"panel"`
-	Results map[string]json.RawMessage `json:"results"`
-}
-
-func expectDashboardsToFill(t *testing.T, prometheus *testenv.Prometheus, dir string) {
-	values := map[string]string{"__rate_interval": "15s", "__range": "20s"}
-	ask := func(path, expr string) (result json.RawMessage) {
-		expr = regexp.MustCompile(`\$[a-z_]+`).ReplaceAllStringFunc(expr, func(name string) string { return values[name[1:]] })
-		testenv.Eventually(t, "data from "+expr, func() error {
-			now := time.Now().Unix()
-			query := url.Values{"query": {expr}, "start": {fmt.Sprint(now - 20)}, "end": {fmt.Sprint(now)}, "step": {"4"}}
-			if strings.HasPrefix(path, "label/") {
-				query = url.Values{"match[]": {expr}}
-			}
-			var answer struct{ Data json.RawMessage }
-			getJSON(t, prometheus.URL+"/api/v1/"+path+"?"+query.Encode(), &answer)
-			if result = answer.Data; strings.HasSuffix(strings.TrimSuffix(string(result), "}"), "[]") {
-				return fmt.Errorf("got %s", result)
-			}
-			return nil
-		})
-		return result
-	}
-
-	files, _ := filepath.Glob(filepath.Join(dir, "*.json"))
-	var filled []filledPanel
-	for _, file := range files {
-		var d struct {
-			Templating struct {
-				List []struct{ Name, Type, Query, Regex string }
-			}
-			Panels []json.RawMessage
-		}
-		if content, err := os.ReadFile(file); err != nil || json.Unmarshal(content, &d) != nil {
-			t.Fatal(file, err)
-		}
-		for _, variable := range d.Templating.List[1:] {
-			if m := regexp.MustCompile(`^label_values\((.*), (\w+)\)$`).FindStringSubmatch(variable.Query); m != nil {
-				ask("label/"+m[2]+"/values", m[1])
-				values[variable.Name] = ".*"
-				continue
-			}
-			var options struct {
-				Result []struct{ Metric map[string]string }
-			}
-			_ = json.Unmarshal(ask("query", strings.TrimPrefix(variable.Query, "query_result")), &options)
-			for _, option := range options.Result {
-				// Grafana matches the regular expression against each series, written like this.
-				line := fmt.Sprintf(`{query="%s", queryid="%s"} 1 0`, option.Metric["query"], option.Metric["queryid"])
-				if m := regexp.MustCompile(strings.Trim(variable.Regex, "/")).FindStringSubmatch(line); m != nil && strings.Contains(m[1], "FROM no_index WHERE") {
-					values[variable.Name] = m[2]
-				}
+// expectRulesToShow waits until the ruler's JSON has each text, and no rule or template is in error.
+func expectRulesToShow(t *testing.T, prometheus *testenv.Prometheus, texts ...string) {
+	t.Helper()
+	failure := regexp.MustCompile(`"lastError":"[^"]+|error expanding[^"]+`)
+	testenv.Eventually(t, "alerts with their texts", func() error {
+		_, body := fetch(t.Context(), http.DefaultClient, prometheus.RulerURL+"/api/v1/rules")
+		for _, want := range texts {
+			if !strings.Contains(body, want) || failure.MatchString(body) {
+				return fmt.Errorf("no %q, or %q", want, failure.FindString(body))
 			}
 		}
-		for _, raw := range d.Panels {
-			var panel struct {
-				Targets []struct {
-					RefID, Expr string
-					Instant     bool
-				}
-			}
-			_ = json.Unmarshal(raw, &panel)
-			results := map[string]json.RawMessage{}
-			for _, target := range panel.Targets {
-				results[target.RefID] = ask(map[bool]string{true: "query", false: "query_range"}[target.Instant], target.Expr)
-			}
-			filled = append(filled, filledPanel{raw, results})
-		}
-	}
-	if len(files) != 4 || len(filled) < 25 || !strings.Contains(string(filled[0].Results["A"]), `"4"]`) {
-		t.Fatalf("%d dashboards, %d panels; the verdict is %s", len(files), len(filled), filled[0].Results)
-	}
-	if path := os.Getenv("PGFLATLINE_TEST_PANELS"); path != "" {
-		content, _ := json.Marshal(filled)
-		if err := os.WriteFile(path, content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+		return nil
+	})
 }

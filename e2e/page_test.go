@@ -152,6 +152,11 @@ func TestTheDemoOnATerminal(t *testing.T) {
 	b.do(chromedp.Navigate("http://" + address))
 	b.sees("1 flat line found", "outbox_topic_status", "sent by outbox-relay", "The cause", "Unproved", "CREATE INDEX CONCURRENTLY")
 	b.inspect("demo-finding")
+	var list apiFindings
+	getJSON(t, "http://"+address+"/api/v1/findings", &list)
+	if pasted := testenv.StartProcess(t, nil, "/bin/sh", "-c", "cd / && "+list.Findings[0].Command); pasted.Wait() != 1 || !strings.Contains(pasted.Output(), "CREATE INDEX CONCURRENTLY") {
+		t.Errorf("the page's command, %s, gives:\n%s", list.Findings[0].Command, pasted.Output())
+	}
 	b.must(terminal.WriteString("\n"))
 	shows("Ctrl-C")
 	b.must(terminal.WriteString("\x03"))

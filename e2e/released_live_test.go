@@ -177,7 +177,7 @@ func (s showcase) expectMetrics(t *testing.T) {
 	}
 }
 
-var unstableLabel = regexp.MustCompile(`\b(queryid|version|extension_version|branch|revision|goarch|goos|goversion|tags)="[^"]*"`)
+var unstableLabel = regexp.MustCompile(`\b(queryid|version|extension_version|branch|revision|goarch|goos|goversion|tags|server_address|\w*command)="[^"]*"`)
 
 // normalizeScrape keeps our own metrics, sorted, without values or what depends on the build or the server's version.
 func normalizeScrape(scrape string) string {

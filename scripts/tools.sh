@@ -11,6 +11,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/lib/install.sh
 
 readonly golangci_lint_version=2.12.2
+# The module of Prometheus 3.16.0 has the version 0.316.0.
+readonly prometheus_3_module=github.com/prometheus/prometheus@v0.316.0
+readonly victoriametrics_module=github.com/VictoriaMetrics/VictoriaMetrics@v1.151.0
 
 provide_go() {
   command -v go || die "Go is not installed: install Go $(awk '$1 == "go" {print $2}' go.mod) or later, and put it on PATH"
@@ -53,6 +56,15 @@ provide_prometheus() {
 
 unpack_prometheus() {
   debian_unpack prometheus '?exact-name(promtool)' && expose "$tools/bin" "$unpacked"/usr/bin/{prometheus,promtool}
+}
+
+# These two print a directory, for PATH.
+provide_prometheus_3() {
+  go_build "prometheus-${prometheus_3_module#*@}" "$prometheus_3_module" ./cmd/prometheus ./cmd/promtool
+}
+
+provide_victoriametrics() {
+  go_build "victoriametrics-${victoriametrics_module#*@}" "$victoriametrics_module" ./app/victoria-metrics ./app/vmalert
 }
 
 # Neither Homebrew nor conda-forge packages it.

@@ -55,10 +55,11 @@ func (p *Processor) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 // OnEnd counts a database span. For a text that it has seen before, it does not allocate.
 func (p *Processor) OnEnd(ended sdktrace.ReadOnlySpan) {
 	attributes := ended.Attributes()
-	for len(attributes) > 0 && !spans.MayBeKey(string(attributes[0].Key)) {
-		attributes = attributes[1:]
+	marked := false
+	for i := 0; i < len(attributes) && !marked; i++ {
+		marked = spans.MayMarkCall(string(attributes[i].Key))
 	}
-	if name := ended.Name(); (len(attributes) > 0 || name == spans.RowsSpanName) && !p.stopped.Load() {
+	if name := ended.Name(); (marked || name == spans.RowsSpanName) && !p.stopped.Load() {
 		p.add(ended, name, attributes)
 	}
 }

@@ -55,6 +55,9 @@ function tableFrame(refId, samples, alone) {
 async function checkTable(panel, results) {
   const queries = Object.entries(results);
   const frames = queries.map(([refId, data]) => tableFrame(refId, data.result, queries.length === 1));
+  // The rows are those of the first query whose value is shown.
+  const first = panel.transformations?.[0].options.include.names.find((/** @type {string} */ name) => name.startsWith("Value"));
+  const lead = frames.find((frame) => frame.fields.some((/** @type {any} */ field) => field.name === first)) ?? frames[0];
   for (const { id } of panel.transformations ?? []) {
     assert.ok(grafana.standardTransformersRegistry.getIfExists(id), `${id} is no transformation, and would be skipped in silence`);
   }
@@ -68,13 +71,14 @@ async function checkTable(panel, results) {
   );
   const keys = table.fields.filter((/** @type {any} */ field) => field.type === "string");
   const rows = new Set(Array.from({ length: table.length }, (_, row) => keys.map((/** @type {any} */ field) => field.values[row]).join("\n")));
-  assert.equal(rows.size, table.length, "a row was split in two");
+  if (queries.length > 1) assert.equal(rows.size, table.length, "a row was split in two");
+  assert.equal(table.length, lead.length, "the table has other rows than its first value");
 
   const cells = overrides.map(({ properties }, column) => {
     const unit = properties.find((property) => property.id === "unit")?.value;
     assert.ok(units.has(unit), `${unit} is no unit`);
     const field = { ...table.fields[column], config: { unit } };
-    const value = field.values.find((/** @type {unknown} */ v) => v !== undefined && v !== null);
+    const value = field.values.find((/** @type {unknown} */ v) => v !== undefined && v !== null && v !== "" && !Number.isNaN(v));
     const shown = grafana.formattedValueToString(grafana.getDisplayProcessor({ field, theme: grafana.createTheme() })(value));
     if (field.type === "string") assert.equal(shown, value, "a label was shown as a number");
     else assert.match(shown, /^-?\d/);

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"regexp"
 	"runtime/debug"
 	"slices"
@@ -43,12 +44,12 @@ type streams struct {
 // helpShown unwinds the parser once it has printed help or the version.
 type helpShown struct{}
 
-// Run runs the command line and returns its exit code.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+// Run runs the command line and returns its exit code. manual has docs/*.md.
+func Run(ctx context.Context, args []string, manual fs.FS, stdin io.Reader, stdout, stderr io.Writer) int {
 	app := kingpin.New("pgflatline", "Finds the PostgreSQL query that returns nothing while touching many pages.")
 	app.UsageWriter(stdout).ErrorWriter(stderr).Version(versionText())
 	app.HelpFlag.Short('h')
-	commands := slices.Concat([]command{serveCommand(app), demoCommand(app), checkCommand(app), diagnoseCommand(app), explainCommand(app)}, generateCommands(app))
+	commands := slices.Concat([]command{serveCommand(app, manual), demoCommand(app), checkCommand(app), diagnoseCommand(app), explainCommand(app)}, generateCommands(app))
 
 	chosen, err := parse(app, args)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 func execute(t *testing.T, args ...string) (stdout, stderr string, code int) {
 	t.Helper()
 	var out, errOut bytes.Buffer
-	code = Run(t.Context(), args, strings.NewReader(""), &out, &errOut)
+	code = Run(t.Context(), args, nil, strings.NewReader(""), &out, &errOut)
 	return out.String(), errOut.String(), code
 }
 

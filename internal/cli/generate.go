@@ -32,15 +32,16 @@ func packFlags(cmd *kingpin.CmdClause, options *rules.Options) func() {
 }
 
 func rulesCommand(generate *kingpin.CmdClause) command {
-	cmd := generate.Command("rules", "Print the Prometheus recording rules and alerts.")
+	cmd := generate.Command("rules", "Print the Prometheus alerts and recording rules.")
 	options, resource := rules.DefaultOptions(), rules.Resource{Labels: map[string]string{}}
 	output := cmd.Flag("output", "Write to this file instead of standard output.").PlaceHolder("FILE").String()
 	applyFlags := packFlags(cmd, &options)
 	promDurationFlag(cmd, "for", "How long a finding lasts before its alert fires.", &options.For)
 	promDurationFlag(cmd, "interval", "The time between evaluations; 0s is Prometheus's evaluation_interval.", &options.Interval)
 	promDurationFlag(cmd, "growth-period", "The step over which growth is compared.", &options.GrowthPeriod)
-	cmd.Flag("runbook-url", "Where you keep docs/runbooks.md.").Default(options.RunbookURL).StringVar(&options.RunbookURL)
+	cmd.Flag("runbook-url", "Where you keep docs/runbooks.md. Without it, alerts link to an exporter that has --web.external-url.").PlaceHolder("URL").StringVar(&options.RunbookURL)
 	cmd.Flag("grafana-url", "Your Grafana, for the alerts' links.").PlaceHolder("URL").StringVar(&options.GrafanaURL)
+	cmd.Flag("recording-rules", "Include the recording rules, which only your own queries need.").Default("true").BoolVar(&options.Records)
 	form := cmd.Flag("form", "plain, or prometheusrule for the Prometheus operator.").Default("plain").Enum("plain", "prometheusrule")
 	cmd.Flag("resource.name", "The PrometheusRule's name.").Default("pgflatline").StringVar(&resource.Name)
 	cmd.Flag("resource.namespace", "The PrometheusRule's namespace.").PlaceHolder("NAME").StringVar(&resource.Namespace)
@@ -53,6 +54,10 @@ func rulesCommand(generate *kingpin.CmdClause) command {
 		file, err := rules.Generate(options)
 		if err != nil {
 			return err
+		}
+		if flags := loweredThresholds(options.Thresholds); flags != "" {
+			// A comment, so that the file is sound if both streams go to it.
+			fmt.Fprintf(out.stderr, "# The exporter decides what is a finding: give pgflatline serve%s too.\n", flags)
 		}
 		if *output == "" {
 			_, err = out.stdout.Write(file)

@@ -3,10 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"runtime/debug"
 
 	"github.com/alecthomas/kingpin/v2"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/version"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
@@ -20,11 +22,12 @@ const (
 	gcPercent   = 40
 )
 
-func serveCommand(app *kingpin.Application) command {
+func serveCommand(app *kingpin.Application, manual fs.FS) command {
 	cmd := app.Command("serve", "Export metrics for Prometheus, and show the status page. This is the default command.").Default()
 	flags := newServerFlags(cmd).withAcceptFile(cmd)
 	addresses := cmd.Flag("web.listen-address", "Where to listen. Repeatable.").Default(":" + defaultPort).Strings()
 	webConfig := cmd.Flag("web.config.file", "An exporter-toolkit file that turns on HTTPS and basic auth, for OTLP too.").PlaceHolder("FILE").String()
+	externalURL := cmd.Flag("web.external-url", "Where a browser reaches this exporter. Alerts then link to its runbooks.").PlaceHolder("URL").String()
 	options := &flags.withFilters(cmd).options
 	goDurationFlag(cmd, "collect.min-interval", "Scrapes closer together than this share one collection.", &options.MinInterval)
 	limitFlag(cmd, "statements", &options.Limits.Statements)
@@ -47,6 +50,14 @@ func serveCommand(app *kingpin.Application) command {
 		if err := toolkit.Validate(*webConfig); err != nil {
 			return fmt.Errorf("--web.config.file: %w", err)
 		}
+		var collectors []prometheus.Collector
+		if *externalURL != "" {
+			info, err := web.ExternalURLInfo(*externalURL)
+			if err != nil {
+				return fmt.Errorf("--web.external-url: %w", err)
+			}
+			collectors = append(collectors, info)
+		}
 		ranker, endpoints, err := receiving.receivers(options.QueryText)
 		if err != nil {
 			return err
@@ -61,7 +72,7 @@ func serveCommand(app *kingpin.Application) command {
 		// Scrapes under way then answer at once, and their queries are cancelled.
 		defer context.AfterFunc(ctx, servers.Close)()
 
-		site := web.Site{Servers: &servers, Spans: ranker}
+		site := web.Site{Servers: &servers, Spans: ranker, Collectors: collectors, Manual: manual}
 		if flags.configFile != "" || flags.acceptFile != "" {
 			site.Collectors = append(site.Collectors, reloader.succeeded)
 		}

@@ -33,10 +33,20 @@ func thresholdFlags(cmd *kingpin.CmdClause) *detect.Thresholds {
 }
 
 // changedThresholds writes the flags that give another command the same thresholds.
-func changedThresholds(t detect.Thresholds) (flags string) {
+func changedThresholds(t detect.Thresholds) string {
+	return thresholdsThat(t, func(value, usual float64) bool { return value != usual })
+}
+
+// loweredThresholds writes those that rules cannot apply by themselves.
+func loweredThresholds(t detect.Thresholds) string {
+	t.BusyCores = detect.DefaultThresholds().BusyCores
+	return thresholdsThat(t, func(value, usual float64) bool { return value < usual })
+}
+
+func thresholdsThat(t detect.Thresholds, differ func(value, usual float64) bool) (flags string) {
 	defaults := thresholdFlagsOf(new(detect.DefaultThresholds()))
 	for i, flag := range thresholdFlagsOf(&t) {
-		if *flag.value != *defaults[i].value {
+		if differ(*flag.value, *defaults[i].value) {
 			flags += fmt.Sprintf(" --%s=%v", flag.name, *flag.value)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package dashboards defines the Grafana dashboards. They read the recording
-// rules, so they are generated from the same options.
+// Package dashboards defines the Grafana dashboards. They read only the exporter's
+// own series, and share the rules' window, selector and labels.
 package dashboards
 
 import (
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 
 	"github.com/pgflatline/pgflatline/internal/metrics"
@@ -22,7 +23,7 @@ type File struct {
 
 type definition struct {
 	uid, title, description, from string
-	variables                     []*dashboard.QueryVariableBuilder
+	variables                     []cog.Builder[dashboard.VariableModel]
 	panels                        []panel
 }
 
@@ -50,12 +51,13 @@ func (q queries) render(b definition) ([]byte, error) {
 	builder := dashboard.NewDashboardBuilder("pgflatline / "+b.title).Uid(b.uid).Description(b.description).Tags(tags).
 		Time(b.from, "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
 		Link(dashboard.NewDashboardLinkBuilder("pgflatline").Type(dashboard.DashboardLinkTypeDashboards).Tags(tags).IncludeVars(true).KeepTime(true)).
-		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
+		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus").Current(option("default", "default")))
 	for n, label := range q.server {
-		builder.WithVariable(labelVariable(label, label, q.Series(metrics.Name("up"), variableMatchers(q.server[:n]...)...)))
+		servers := q.Series(metrics.Name("up"), variableMatchers(q.server[:n]...)...)
+		builder.WithVariable(multiVariable(label, label, fmt.Sprintf("label_values(%s, %s)", servers, label)))
 	}
-	hasDatabase := fmt.Sprintf(`__name__=~"%s|%s"`, metrics.Name("statement_calls_total"), metrics.Name("table_size_bytes"))
-	builder.WithVariable(labelVariable("datname", "database", q.Series("", append(variableMatchers(q.server...), hasDatabase)...)))
+	databases := by("group", "datname", q.ofServer("statement_calls_total")+" or "+q.ofServer("table_size_bytes"))
+	builder.WithVariable(multiVariable("datname", "database", "query_result("+databases+")").Regex(`/datname="(.*)"/`))
 	for _, variable := range b.variables {
 		builder.WithVariable(variable)
 	}
@@ -73,18 +75,15 @@ func (q queries) render(b definition) ([]byte, error) {
 	return json.MarshalIndent(built, "", "  ")
 }
 
-func variable(name, title, query string) *dashboard.QueryVariableBuilder {
-	return dashboard.NewQueryVariableBuilder(name).Label(title).Datasource(datasource).
-		Query(dashboard.StringOrMap{String: &query}).Definition(query).Refresh(dashboard.VariableRefreshOnTimeRangeChanged)
+func option(text, value string) dashboard.VariableOption {
+	return dashboard.VariableOption{Text: dashboard.StringOrArrayOfString{String: &text}, Value: dashboard.StringOrArrayOfString{String: &value}}
 }
 
-// labelVariable is a variable for any number of a label's values, all at first.
-func labelVariable(label, title, series string) *dashboard.QueryVariableBuilder {
-	return variable(label, title, fmt.Sprintf("label_values(%s, %s)", series, label)).
-		Multi(true).IncludeAll(true).AllValue(".*").Sort(dashboard.VariableSortAlphabeticalAsc).
-		Current(dashboard.VariableOption{
-			Text: dashboard.StringOrArrayOfString{String: new("All")}, Value: dashboard.StringOrArrayOfString{String: new("$__all")},
-		})
+// multiVariable is a variable for any number of a query's values, all at first.
+func multiVariable(name, title, query string) *dashboard.QueryVariableBuilder {
+	return dashboard.NewQueryVariableBuilder(name).Label(title).Datasource(datasource).
+		Query(dashboard.StringOrMap{String: &query}).Definition(query).Refresh(dashboard.VariableRefreshOnTimeRangeChanged).
+		Multi(true).IncludeAll(true).AllValue(".*").Sort(dashboard.VariableSortAlphabeticalAsc).Current(option("All", "$__all"))
 }
 
 // variableMatchers matches labels against the variables of the same names.

@@ -2,79 +2,92 @@ package dashboards
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/grafana/grafana-foundation-sdk/go/common"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 	"github.com/grafana/grafana-foundation-sdk/go/units"
+	"github.com/prometheus/common/model"
 
+	"github.com/pgflatline/pgflatline/internal/metrics"
+	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/rules"
 )
 
-// The values of the verdict, in the order of their weight.
-const (
-	verdictClear = iota
-	verdictOtherAlert
-	verdictUnmeasured
-	verdictBlind
-	verdictFindings
-)
-
 func (q queries) flatLine() definition {
-	findings, key := q.statement(rules.Finding), q.statementKey()
-	servers := variableMatchers(q.server...)
-	blind := fmt.Sprintf("(%s == 1 or %s == 0 or %s == 0 and %s)", q.ofServer("blind"), q.ofServer("source_success"), q.Series("up", servers...), q.Exporters(servers...))
-	alerts := q.Series("ALERTS", append(servers, `alertname=~"Pgflatline.+"`, `alertstate="firing"`, `severity!="info"`)...)
-	// "All clear" needs evidence: recorded figures for every server that is up.
-	unmeasured := fmt.Sprintf("(%s unless on (%s) %s)", q.ofServer("up"), list(q.server), q.Recorded(rules.CallsPerSecond))
-	verdict := fmt.Sprintf("%d * group(%s) or %d * group(%s) or %d * group(%s) or %d * group(%s) or %d * group(%s) or vector(%[5]d)",
-		verdictFindings, findings+" or "+q.recorded(rules.EndToEnd), verdictBlind, blind, verdictUnmeasured, unmeasured, verdictOtherAlert, alerts,
-		verdictClear, q.recorded(rules.CallsPerSecond))
-	words := map[string]dashboard.ValueMappingResult{}
-	for value, text := range []string{"All clear", "An alert is firing", "No figures: are the rules loaded?", "Cannot see", "Flat line found"} {
-		words[fmt.Sprint(value)] = dashboard.ValueMappingResult{Text: &text}
+	open := func(metric string) string {
+		return q.inDatabase("finding_"+metric) + " and " + metrics.Name("finding_accepted") + " == 0"
 	}
-
-	// A statement that was absent for much of the range has no floor, however high it ran.
-	samples := by("max", key, "count_over_time("+q.recorded(rules.BusyCores)+"[$__range])")
-	floor := func(r rules.Record) string {
-		return by("max", key, "quantile_over_time(0.1, "+q.recorded(r)+"[$__range])")
+	openInfo := q.inDatabase("finding_info") + " and " + q.On(metrics.FindingLabels...) + " " + metrics.Name("finding_open")
+	orNone := " or 0 * group(" + q.ofServer("findings") + ")"
+	allPages := "sum(" + q.statementRate("shared_blocks_hit") + " + " + q.statementRate("shared_blocks_read") + ")"
+	withText := func(metric string) string {
+		key := list(q.server, metrics.FindingLabels)
+		return fmt.Sprintf("%s * on (%s) group_left (query) topk by (%[2]s) (1, %s)", q.inDatabase("finding_"+metric), key, q.ofServer("finding_info"))
 	}
-	baseline := fmt.Sprintf("topk(%d, %s > 0 and %s >= on (%s) group_left () 0.9 * %s)", rows, floor(rules.BusyCores), samples, list(q.server), by("max", list(q.server), samples))
-	busy := q.statement(rules.BusyCores)
+	exec := q.statement("exec_seconds_total")
 
 	return definition{
 		uid: rules.FlatLineDashboard, title: "Flat line", from: "now-6h",
-		description: "Is any query working hard to return nothing, and what is the baseline made of?",
+		description: "Is any query working hard to return nothing, why, and what is the baseline made of?",
 		panels: []panel{
-			statPanel(panelInfo{"Is anything wrong?", "Bad: anything but All clear. For Cannot see, run pgflatline check.", 9, 4},
-				units.NoUnit, verdict, "green", threshold{verdictOtherAlert, "orange"}, threshold{verdictFindings, "red"}).
-				ColorMode(common.BigValueColorModeBackground).
-				Mappings([]dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: words}}}),
-			statPanel(panelInfo{"Findings", "Statements that meet the rule now. Bad: one or more.", 5, 4},
-				units.Short, fmt.Sprintf("count(%s) or 0 * group(%s)", findings, busy), "green", threshold{1, "red"}),
+			q.verdictPanel(),
+			statPanel(panelInfo{"Findings", "The servers' findings that are not accepted. Bad: one or more.", 5, 4},
+				units.Short, "sum("+q.ofServer("findings")+")", "green", threshold{1, "red"}),
 			statPanel(panelInfo{"Cores used by findings", "The findings' execution seconds per second. Bad: half a core or more.", 5, 4},
-				units.Short, fmt.Sprintf("sum(%s and %s) or 0 * group(%[1]s)", busy, findings), "text", threshold{q.Thresholds.BusyCores, "red"}).Decimals(2),
+				units.Short, "sum("+open("busy_cores")+")"+orNone, "text", threshold{q.Thresholds.BusyCores, "red"}).Decimals(2),
 			statPanel(panelInfo{"Findings' share of pages", "The findings' part of all exported statements' pages. Bad: more than a tenth.", 5, 4},
-				units.PercentUnit, fmt.Sprintf("(sum(%s) or vector(0)) / (sum(%s) > 0)", findings, q.statement(rules.PagesPerSecond)), "text", threshold{0.1, "red"}),
-			tablePanel(panelInfo{"Findings, costliest first", "Bad: any row. Click a query for its history, or run pgflatline diagnose --queryid=ID.", 24, 7}, "None seen",
-				q.statementColumns(valueColumn("busy cores", units.Short, busy+" and "+findings),
-					valueColumn("pages per call", units.Short, q.statement(rules.PagesPerCall)),
-					valueColumn("rows per call", units.Short, q.statement(rules.RowsPerCall)),
-					valueColumn("calls", units.OpsPerSecond, q.statement(rules.CallsPerSecond)))...),
-			timeSeriesPanel(panelInfo{"Pages against rows", "A call's pages and rows, for the statements with the most pages. Bad: pages in the hundreds, rows near zero.", 12, 9}, units.Short,
-				line{"pages: {{query}}", q.withText(topOverRange(q.statement(rules.PagesPerCall), key, q.recorded(rules.PagesPerSecond)))},
-				line{"rows: {{query}}", q.withText(topOverRange(q.statement(rules.RowsPerCall), key, q.recorded(rules.PagesPerSecond)))}).
+				units.PercentUnit, "clamp_max(sum("+open("pages_per_second")+") / "+allPages+", 1)"+orNone, "text", threshold{0.1, "red"}),
+			tablePanel(panelInfo{"Findings, costliest first", "Bad: any row. Click a query for its history. One that is spread over several entries has no queryid.", 24, 7}, "None seen",
+				slices.Concat([]column{
+					q.queryColumn(openInfo),
+					valueColumn("busy cores", units.Short, open("busy_cores")), valueColumn("pages per call", units.Short, open("pages_per_call")),
+					valueColumn("rows per call", units.Short, open("rows_per_call")), valueColumn("calls", units.OpsPerSecond, open("calls_per_second")),
+				}, q.entryColumns(), []column{labelColumn("fingerprint", "fingerprint", 150)})...),
+			q.adviceTable(8, "None seen", openInfo),
+			tablePanel(panelInfo{"Reads that no statement explains", "Long scans that pg_stat_statements does not show. Bad: any row. The runbook says where to find the query for each reason.", 24, 4}, "None seen",
+				slices.Concat([]column{
+					labelColumn("table", "relname", 0), labelColumn("schema", "schemaname", 130),
+					valueColumn("pages", units.CountsPerSecond, q.inDatabase("finding_unexplained_pages_per_second")+" and "+metrics.Name("finding_unexplained_accepted")+" == 0"),
+					{title: "likely reason", label: "reason", expr: q.inDatabase("finding_unexplained_info") + " and " + q.On(metrics.TableLabels...) + " " + metrics.Name("finding_unexplained_accepted") + " == 0"},
+				}, q.serverColumns())...),
+			timeSeriesPanel(panelInfo{"Findings' pages against rows", "A call's pages and rows. Bad: pages in the hundreds, rows near zero.", 12, 9}, units.Short,
+				line{"pages: {{query}}", withText("pages_per_call")}, line{"rows: {{query}}", withText("rows_per_call")}).
 				ScaleDistribution(common.NewScaleDistributionConfigBuilder().Type(common.ScaleDistributionSymlog).Log(10).LinearThreshold(1)).
-				OverrideByQuery("B", []dashboard.DynamicConfigValue{{Id: "custom.lineStyle", Value: map[string]any{"fill": "dash", "dash": []int{6, 6}}}}),
+				OverrideByQuery("B", []dashboard.DynamicConfigValue{{Id: "custom.lineStyle", Value: object{"fill": "dash", "dash": []int{6, 6}}}}),
 			timeSeriesPanel(panelInfo{"Busy cores by statement", "Execution seconds per second, stacked. Bad: a band that is as thick at night as by day.", 12, 9}, units.Short,
-				line{"{{query}}", q.withText(topOverRange(busy, key, q.recorded(rules.BusyCores)))},
-				line{"not exported", "sum(" + rate(q.ofServer("omitted_statement_exec_seconds_total")) + ")"}).
+				line{"{{query}} ({{queryid}})", q.withLabels("("+topOverRange(q.Rate(exec), "rate", exec)+")", "query")},
+				line{"not exported", "sum(" + q.Rate(q.ofServer("omitted_statement_exec_seconds_total")) + ")"}).
 				FillOpacity(40).Stacking(common.NewStackingConfigBuilder().Mode(common.StackingModeNormal)),
-			tablePanel(panelInfo{"What the baseline is made of", "Statements by the load that never goes away: the level that they were above for nine tenths of the range. Bad: a high floor with no rows.", 24, 9}, "No steady load",
-				q.statementColumns(valueColumn("floor, cores", units.Short, baseline),
-					valueColumn("floor, pages", units.CountsPerSecond, floor(rules.PagesPerSecond)),
-					valueColumn("peak, cores", units.Short, by("max", key, "max_over_time("+q.recorded(rules.BusyCores)+"[$__range])")),
-					valueColumn("rows per call", units.Short, q.statement(rules.RowsPerCall)))...),
+			q.baselinePanel(),
 		},
 	}
+}
+
+// verdictPanel says "All clear" only if every server that was seen in the range says so now.
+func (q queries) verdictPanel() panel {
+	verdict, up, blind := q.ofServer("verdict"), q.ofServer("up"), metrics.VerdictValue(report.Blind)
+	expr := fmt.Sprintf("max(\n  %s\n  or %d + 0 * last_over_time(%s[$__range])\n    %s\n  or %[2]d * group(%[5]s == 0 or %s == 0)\n) or vector(%[2]d)",
+		verdict, blind, up, q.UnlessReplaced(verdict, up, "$__range"),
+		q.ofServer("source_success"), q.Series("up", append(variableMatchers(q.server...), `job=~".*pgflatline.*"`)...))
+	words := map[string]dashboard.ValueMappingResult{}
+	for v, text := range map[report.Verdict]string{report.Clear: "All clear", report.Measuring: "Still measuring", report.Blind: "Cannot see", report.HasFindings: "Flat line found"} {
+		words[fmt.Sprint(metrics.VerdictValue(v))] = dashboard.ValueMappingResult{Text: &text}
+	}
+	return statPanel(panelInfo{"Is anything wrong?", "The worst of the servers' verdicts. Bad: anything but All clear. Cannot see also means that a server seen in this range is no longer scraped; else run pgflatline check.", 9, 4},
+		units.NoUnit, expr, "green", threshold{float64(metrics.VerdictValue(report.Measuring)), "orange"}, threshold{float64(metrics.VerdictValue(report.HasFindings)), "red"}).
+		ColorMode(common.BigValueColorModeBackground).
+		Mappings([]dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: words}}})
+}
+
+func (q queries) baselinePanel() panel {
+	exec, steps := q.statement("exec_seconds_total"), "[$__range:"+model.Duration(q.Window).String()+"]"
+	// A statement counts as idle while it had no series and its server had, however high it ran otherwise.
+	floor := fmt.Sprintf("quantile_over_time(0.1, (%s or 0 * rate(%s[$__range] @ end()) and %s %s offset %s)%s) > 0",
+		q.Rate(exec), exec, q.On(), metrics.Name("up"), model.Duration(q.Window), steps)
+	mean := func(counter string) string { return overRange(q.statement(counter + "_total")) }
+	return tablePanel(panelInfo{"What the baseline is made of", "Statements by the load that never goes away: the level that they were above for nine tenths of the range. The rest are means. Bad: a high floor with no rows.", 24, 9}, "No steady load",
+		q.statementColumns(valueColumn("floor, cores", units.Short, topRows(floor)),
+			valueColumn("cores", units.Short, mean("exec_seconds")), valueColumn("buffer hits", units.CountsPerSecond, mean("shared_blocks_hit")),
+			valueColumn("rows", units.CountsPerSecond, mean("rows")), valueColumn("calls", units.OpsPerSecond, mean("calls")))...)
 }

@@ -1,8 +1,9 @@
 package dashboards
 
 import (
-	"fmt"
+	"slices"
 
+	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 	"github.com/grafana/grafana-foundation-sdk/go/units"
 
@@ -10,40 +11,45 @@ import (
 )
 
 func (q queries) query() definition {
-	texts := by("max", "query, queryid", "last_over_time("+q.statementMetric("info")+"[$__range])")
-	pages := by("max", "queryid", "avg_over_time("+q.recorded(rules.PagesPerSecond)+"[$__range])")
-	// The busiest comes first, and so is chosen when no link says otherwise.
-	pick := variable("queryid", "query", fmt.Sprintf(`query_result(sort_desc(label_replace(%s * on (queryid) group_left () %s, "query", "(no text)", "query", "")))`, texts, pages)).
-		Regex(`/query="(?<text>.*)", ?queryid="(?<value>-?\d+)"/`)
+	// Not a list of values: Grafana replaces one that is not in the list, and would show another statement.
+	queryID := dashboard.NewTextBoxVariableBuilder("queryid").Label("queryid").DefaultValue(dashboard.StringOrMap{String: new("")})
+	choose := tablePanel(panelInfo{"Choose a statement", "Those with the most buffer hits. Click one to show it above. Bad: many hits for few calls.", 24, 8}, "No statement is exported",
+		q.statementColumns(valueColumn("buffer hits", units.CountsPerSecond, topRows(q.statementRate("shared_blocks_hit"))),
+			valueColumn("calls", units.OpsPerSecond, q.statementRate("calls")))...)
 
 	q.more = []string{`queryid="$queryid"`}
-	who := "{{datname}} as {{user}} on {{instance}}"
-	history := func(f panelInfo, unit string, r rules.Record) panel {
-		return timeSeriesPanel(f, unit, line{who, q.statement(r)})
+	calls := q.statementRate("calls")
+	pages := q.statementRate("shared_blocks_hit") + " + " + q.statementRate("shared_blocks_read")
+	pagesPerCall, rowsPerCall := ratio("("+pages+")", calls), ratio(q.statementRate("rows"), calls)
+	const who = "{{datname}} as {{user}} on {{instance}}"
+	history := func(title, description, unit, expr string) panel {
+		return timeSeriesPanel(panelInfo{title, description, 6, 7}, unit, line{who, expr})
 	}
-	fingerprints := by("group", "fingerprint", q.statementMetric("info"))
 	return definition{
-		uid: rules.QueryDashboard, title: "Query", from: "now-24h", variables: []*dashboard.QueryVariableBuilder{pick},
-		description: "One statement's history, its services, and whether its pages explain its tables'.",
+		uid: rules.QueryDashboard, title: "Query", from: "now-24h", variables: []cog.Builder[dashboard.VariableModel]{queryID},
+		description: "One statement's cause and fix, its history, its services, and whether its pages explain its tables'.",
 		panels: []panel{
-			tablePanel(panelInfo{"The statement now", "Bad: hundreds of pages per call for no rows. Then run pgflatline diagnose --queryid=$queryid.", 24, 4}, "Not exported now",
-				q.statementColumns(valueColumn("pages", units.CountsPerSecond, q.statement(rules.PagesPerSecond)),
-					valueColumn("pages per call", units.Short, q.statement(rules.PagesPerCall)),
-					valueColumn("rows per call", units.Short, q.statement(rules.RowsPerCall)),
-					valueColumn("calls", units.OpsPerSecond, q.statement(rules.CallsPerSecond)))...),
+			tablePanel(panelInfo{"The statement now", "Bad: hundreds of pages per call for no rows.", 24, 4}, "This queryid is not exported now. Choose a statement at the foot of the page.",
+				slices.Concat([]column{
+					q.queryColumn(q.statement("info")),
+					valueColumn("calls", units.OpsPerSecond, calls), valueColumn("pages per call", units.Short, pagesPerCall),
+					valueColumn("rows per call", units.Short, rowsPerCall), valueColumn("busy cores", units.Short, q.statementRate("exec_seconds")),
+				}, q.entryColumns())...),
+			q.adviceTable(5, "It is not a finding", q.inDatabase("finding_info")+" and "+q.On("datname", "fingerprint")+" "+q.statement("in_finding")),
 			timeSeriesPanel(panelInfo{"Pages per call, over four weeks", "Bad: a steady climb, which is a table that grows under a poll that reads it all.", 12, 8}, units.Short,
-				line{who, q.statement(rules.PagesPerCall)}).TimeFrom("28d"),
+				line{who, pagesPerCall}).TimeFrom("28d"),
 			timeSeriesPanel(panelInfo{"Do the numbers agree?", "The statement's pages against those of the tables and indexes that it names, shown while it is a finding or close to one. Bad: a wide gap, which means that something else reads those relations too.", 12, 8}, units.CountsPerSecond,
-				line{"pages per call × calls per second", "sum(" + q.statement(rules.PagesPerSecond) + ")"},
-				line{"its tables and indexes", "sum(" + by("max", list(q.server, []string{"datname"}), q.statementMetric("relations_pages_per_second")) + ")"},
-				line{"{{relname}} {{indexrelname}}", by("max", "relname, indexrelname", q.statementMetric("relation_pages_per_second"))}),
-			history(panelInfo{"Calls", "Bad: the same rate day and night, whatever there is to do.", 6, 7}, units.OpsPerSecond, rules.CallsPerSecond),
-			history(panelInfo{"Rows per call", "Bad: near zero while the pages are high.", 6, 7}, units.Short, rules.RowsPerCall),
-			history(panelInfo{"Pages per call", "Bad: over a hundred for each row returned.", 6, 7}, units.Short, rules.PagesPerCall),
-			history(panelInfo{"Busy cores", "Execution seconds per second. Bad: a flat line above zero.", 6, 7}, units.Short, rules.BusyCores),
+				line{"pages per call × calls per second", "sum(" + pages + ")"},
+				line{"its tables and indexes", "sum(" + by("max", list(q.server, []string{"datname"}), q.statement("relations_pages_per_second")) + ")"},
+				line{"{{relname}} {{indexrelname}}", by("max", "relname, indexrelname", q.statement("relation_pages_per_second"))}),
+			history("Calls", "Bad: the same rate day and night, whatever there is to do.", units.OpsPerSecond, calls),
+			history("Rows per call", "Bad: near zero while the pages are high.", units.Short, rowsPerCall),
+			history("Pages per call", "Bad: over a hundred for each row returned.", units.Short, pagesPerCall),
+			history("Busy cores", "Execution seconds per second. Bad: a flat line above zero.", units.Short, q.statementRate("exec_seconds")),
 			timeSeriesPanel(panelInfo{"Services that send the statement", "Calls in spans with its fingerprint, by service. Bad: far fewer than the server's, which means untraced or sampled callers.", 24, 7}, units.OpsPerSecond,
-				line{"{{service}}", by("sum", "service", rate(q.spans("calls"))+" and on (fingerprint) "+fingerprints)},
-				line{"the server's count", "sum(" + q.statement(rules.CallsPerSecond) + ")"}),
+				line{"{{service}}", by("sum", "service", q.toChosenServers(q.Rate(spans("calls")))+" and on (fingerprint) "+q.statement("info"))},
+				line{"the server's count", "sum(" + calls + ")"}),
+			choose,
 		},
 	}
 }

@@ -22,7 +22,6 @@ const (
 	// EmptyRowsPerCall is the most rows per call that still counts as Empty.
 	EmptyRowsPerCall = 0.5
 	// OneRowTolerance is how far rows per call may be from 1 and still count as 1.
-	// Prometheus extrapolates each counter's rate separately, so equality would flap.
 	OneRowTolerance = 0.01
 	// WALRecordsPerWork is how many WAL records count as one unit of work. Healthy writers touch 2 to 12 pages for each.
 	WALRecordsPerWork = 10

@@ -7,7 +7,7 @@ import (
 	"math"
 )
 
-// Thresholds is the one definition behind both the Go rule and the Prometheus rules.
+// Thresholds are the rule's settings.
 type Thresholds struct {
 	// PagesPerWork is the least number of pages per unit of work: see the function PagesPerWork.
 	PagesPerWork float64

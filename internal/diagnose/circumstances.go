@@ -28,7 +28,7 @@ func (w window) circumstances(f monitor.Finding, t detect.Thresholds) circumstan
 	c := circumstances{
 		indexes: indexesOf(w.last, f), pages: map[stats.OID]float64{}, pagesPerCall: f.Window.PerCall(f.Window.Pages()), countersAgree: w.countersDescribe(f, t),
 	}
-	for oid, access := range w.accesses(f.Database, f.Window.Calls) {
+	for oid, access := range w.accessesPerCall(f) {
 		if _, isIndex := c.indexes[oid]; isIndex || slices.Contains(f.Tables, oid) {
 			c.pages[oid] = access.Pages
 		}

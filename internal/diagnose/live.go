@@ -158,7 +158,7 @@ func (l *liveDiagnosis) read(ctx context.Context, s monitor.Finding) (*subject, 
 	}
 	in := l.last.Instance
 	result := &subject{serverStartedAt: in.StartedAt, Evidence: advise.Evidence{
-		Accesses: l.accesses(s.Database, s.Window.Calls), Pages: s.Window.PerCall(s.Window.Pages()), Rows: s.Window.PerCall(s.Window.Rows),
+		Accesses: l.accessesPerCall(s), Pages: s.Window.PerCall(s.Window.Pages()), Rows: s.Window.PerCall(s.Window.Rows),
 		Holders: l.holders(s.Database), Roles: in.Roles, Role: in.Roles[role], Database: s.DatabaseName, Now: l.last.At, Disclosure: l.disclosure,
 	}}
 	pages := l.pagesWithIndexes(s.Database)

@@ -134,11 +134,8 @@ func (w window) otherReaders(s monitor.Finding) (readers []report.Reader) {
 }
 
 func (w window) countersDescribe(s monitor.Finding, t detect.Thresholds) bool {
-	var others []stats.Usage
-	for _, other := range w.others(s) {
-		others = append(others, other.Window)
-	}
-	return s.RelationsWork.Pages() == 0 || t.CountersDescribe(s.Window, s.RelationsWork, others)
+	together, others := w.withAlike(s)
+	return s.RelationsWork.Pages() == 0 || t.CountersDescribe(together, s.RelationsWork, others)
 }
 
 // nestedIn returns the statement that runs inside s and has most of its pages, which track = all shows; or nil.

@@ -20,16 +20,23 @@ type Family struct {
 	Labels     []string
 }
 
-// Reload is the one metric of ours that is about the process and not a server.
+// Reload is about the process and not a server.
 var Reload = Family{
 	Name: prefix + "config_last_reload_successful", Type: dto.MetricType_GAUGE,
 	Help: "Whether the config file and the accept file were valid when they were last read. At /metrics only, with either file.",
 }
 
+// Web is about the process too.
+var Web = Family{
+	Name: prefix + "web_info", Type: dto.MetricType_GAUGE, Labels: []string{"external_url"},
+	Help: "Where a browser reaches the exporter, for the alerts' links to its runbooks. At /metrics only, with --web.external-url.",
+}
+
 var groups = []anyMetricGroup{
-	serverMetrics, serverInfoMetrics, commandMetrics, blindMetrics, sourceMetrics, databaseMetrics, xminHolderMetrics,
+	serverMetrics, serverInfoMetrics, addressMetrics, commandMetrics, blindMetrics, sourceMetrics, databaseMetrics, xminHolderMetrics,
 	statementTableMetrics, statementMetrics, statementInfoMetrics, statementRelationMetrics, indexMetrics, tableMetrics,
-	exemptMetrics, findingCountMetrics, findingMetrics, findingInfoMetrics, unexplainedMetrics, unexplainedInfoMetrics,
+	exemptMetrics, findingCountMetrics, findingMetrics, openFindingMetrics, memberMetrics, findingInfoMetrics, unexplainedMetrics, unexplainedInfoMetrics,
+	endToEndMetrics, polledMetrics,
 }
 
 // Catalog lists every metric of a server.
@@ -43,7 +50,7 @@ func Catalog() []Family {
 
 // Everything lists every metric that the exporter can have.
 func Everything() []Family {
-	families := append(Catalog(), Reload)
+	families := append(Catalog(), Reload, Web)
 	for _, m := range spans.Metrics {
 		families = append(families, Family{Name: m.Name, Help: m.Help, Type: *m.Type.ToDTO(), Labels: m.Labels})
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 )
 
@@ -43,7 +44,7 @@ func findingLabelValues(f *finding) []string {
 	if f.Pooled {
 		user = ""
 	}
-	if f.Fingerprint == 0 {
+	if !f.Spread || f.Fingerprint == 0 {
 		queryID = strconv.FormatInt(f.QueryID, 10)
 	}
 	return []string{f.DatabaseName, user, f.Fingerprint.Label(), queryID}
@@ -64,10 +65,12 @@ var findingCountMetrics = metricGroup[monitor.Snapshot]{
 var findingMetrics = metricGroup[finding]{
 	items: exportedFindings, labels: FindingLabels, labelValues: findingLabelValues,
 	metrics: []metric[finding]{
-		gauge("finding_pages_per_second", "A finding's pages per second, over the exporter's window. It has no user if its entries differ in role or schema, and a queryid only if it has no fingerprint.",
+		gauge("finding_pages_per_second", "A finding's pages per second, over the exporter's window. It has no user if its entries differ in role or schema, and no queryid once it has had several entries.",
 			func(f *finding) float64 { return f.Window.PagesPerSecond() }),
 		gauge("finding_calls_per_second", "A finding's calls per second.", func(f *finding) float64 { return f.Window.PerSecond(f.Window.Calls) }),
 		gauge("finding_pages_per_call", "A finding's pages per call.", func(f *finding) float64 { return f.Window.PerCall(f.Window.Pages()) }),
+		gauge("finding_pages_per_work", "A finding's pages per unit of work, which --pages-per-work is compared with.",
+			func(f *finding) float64 { return detect.PagesPerWork(f.Text.Kind, f.Window) }),
 		gauge("finding_rows_per_call", "A finding's rows per call.", func(f *finding) float64 { return f.Window.PerCall(f.Window.Rows) }),
 		gauge("finding_busy_cores", "A finding's execution seconds per second.", func(f *finding) float64 { return f.BusyCores() }),
 		gauge("finding_entries", "The pg_stat_statements entries that are judged together as the finding.", func(f *finding) float64 { return float64(f.Entries) }),
@@ -76,6 +79,29 @@ var findingMetrics = metricGroup[finding]{
 			func(f *finding) float64 { return f.Change.PagesPerCall }).when(func(f *finding) bool { return f.Change.Known }),
 		gauge("finding_change_timestamp_seconds", "For a finding that was cheap earlier, when the exporter first saw it costly.",
 			func(f *finding) float64 { return float64(f.Change.At.Unix()) }).when(func(f *finding) bool { return !f.Change.At.IsZero() }),
+	},
+}
+
+// The class is in the label reason, since a target may have a label named class.
+var openFindingMetrics = metricGroup[finding]{
+	items: exportedFindings, labels: slices.Concat(FindingLabels, []string{"reason"}),
+	labelValues: func(f *finding) []string { return append(findingLabelValues(f), string(f.Class)) },
+	metrics: []metric[finding]{
+		gauge("finding_open", "1 for a finding that is not accepted. The reason is its class: empty, one_row or sparse.", one[finding]).
+			when(func(f *finding) bool { return f.Accepted == nil }),
+	},
+}
+
+var memberMetrics = metricGroup[statement]{
+	items: func(v *monitor.Snapshot) []statement {
+		return slices.DeleteFunc(slices.Clone(exportedStatements(v)), func(s statement) bool { return s.Class == "" || s.Exemption != "" })
+	},
+	labels: slices.Concat(StatementLabels, []string{"fingerprint", "reason"}),
+	labelValues: func(s *statement) []string {
+		return append(statementLabelValues(s), s.FindingFingerprint.Label(), string(s.Class))
+	},
+	metrics: []metric[statement]{
+		gauge("statement_in_finding", "1 for an entry of a finding that is not accepted. The fingerprint and the reason are the finding's.", one[statement]),
 	},
 }
 

@@ -7,13 +7,13 @@ const MaxLabelBytes = 1000
 
 // The sets of labels that the rules and dashboards join on.
 var (
-	// EntryLabels tell the pg_stat_statements entries of one database apart, and RelationLabels its tables and indexes.
-	EntryLabels    = []string{"user", "queryid", "toplevel"}
+	// RelationLabels tell one database's tables and indexes apart.
 	RelationLabels = []string{"schemaname", "relname", "indexrelname"}
 	// TextLabels are those that pgflatline_statement_info adds to a statement's.
 	TextLabels = []string{"kind", "fingerprint", "query"}
 
-	StatementLabels = slices.Concat([]string{"datname"}, EntryLabels)
+	TopLevelLabels  = []string{"datname", "user", "queryid"}
+	StatementLabels = slices.Concat(TopLevelLabels, []string{"toplevel"})
 	FindingLabels   = []string{"datname", "user", "fingerprint", "queryid"}
 	TableLabels     = []string{"datname", "schemaname", "relname"}
 	IndexLabels     = slices.Concat([]string{"datname"}, RelationLabels)
@@ -37,7 +37,7 @@ const (
 )
 
 // reservedLabels omits the labels of pgflatline_server_info, which no rule reads: a target may have a "role".
-// It omits "class" and the advice's labels too, which config files could give a target before findings had them.
+// It omits the other labels that only describe, such as "class" and "fix", which config files may already give a target.
 var reservedLabels = map[LabelUse][]string{
 	KeyLabel:     {"datname", "user", "queryid", "schemaname", "relname", "indexrelname"},
 	DetailLabel:  {"__name__", "toplevel", "kind", "fingerprint", "query"},

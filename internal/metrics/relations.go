@@ -1,18 +1,25 @@
 package metrics
 
-import "github.com/pgflatline/pgflatline/internal/monitor"
+import (
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/monitor"
+)
 
 type (
 	index = monitor.Index
 	table = monitor.Table
 )
 
+func indexLabelValues(i *index) []string { return []string{i.DatabaseName, i.Schema, i.Table, i.Name} }
+func tableLabelValues(t *table) []string { return []string{t.DatabaseName, t.Schema, t.Name} }
+
 func hasStorage(i *index) bool { return !i.Partitioned }
 
 var indexMetrics = metricGroup[index]{
 	items:       func(v *monitor.Snapshot) []index { return v.Indexes },
 	labels:      IndexLabels,
-	labelValues: func(i *index) []string { return []string{i.DatabaseName, i.Schema, i.Table, i.Name} },
+	labelValues: indexLabelValues,
 	metrics: []metric[index]{
 		counter("index_scans_total", "Descents of the index.", func(i *index) float64 { return float64(i.Scans) }).when(hasStorage),
 		counter("index_tuples_read_total", "Index entries that scans returned.", func(i *index) float64 { return float64(i.TuplesRead) }).when(hasStorage),
@@ -30,7 +37,7 @@ var indexMetrics = metricGroup[index]{
 var tableMetrics = metricGroup[table]{
 	items:       func(v *monitor.Snapshot) []table { return v.Tables },
 	labels:      TableLabels,
-	labelValues: func(t *table) []string { return []string{t.DatabaseName, t.Schema, t.Name} },
+	labelValues: tableLabelValues,
 	metrics: []metric[table]{
 		counter("table_heap_blocks_hit_total", "Heap blocks found in cache.", func(t *table) float64 { return float64(t.Heap.Hit) }),
 		counter("table_heap_blocks_read_total", "Heap blocks read in.", func(t *table) float64 { return float64(t.Heap.Read) }),
@@ -55,3 +62,30 @@ var tableMetrics = metricGroup[table]{
 }
 
 func countsRows(t *table) bool { return t.CountsRows }
+
+type endToEndIndex struct {
+	*index
+	reportedAs string
+}
+
+var endToEndMetrics = metricGroup[endToEndIndex]{
+	items: func(v *monitor.Snapshot) (items []endToEndIndex) {
+		for n := range v.Indexes {
+			if i := &v.Indexes[n]; i.EndToEnd > 0 {
+				items = append(items, endToEndIndex{i, v.ReportedAs(*i)})
+			}
+		}
+		return items
+	},
+	labels:      slices.Concat(IndexLabels, []string{"reason"}),
+	labelValues: func(i *endToEndIndex) []string { return append(indexLabelValues(i.index), i.reportedAs) },
+	metrics: []metric[endToEndIndex]{
+		gauge("index_end_to_end_pages_per_second", "Pages per second of an index that is read whole for next to nothing. It has a reason if that is already known: finding, exempt or unexplained.",
+			func(i *endToEndIndex) float64 { return i.EndToEnd }),
+	},
+}
+
+var polledMetrics = metricGroup[table]{
+	items: (*monitor.Snapshot).PolledTables, labels: TableLabels, labelValues: tableLabelValues,
+	metrics: []metric[table]{gauge("table_polled", "1 for a table that a poll reads, whether the poll has been fixed or not.", one[table])},
+}

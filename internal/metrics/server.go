@@ -5,6 +5,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -21,10 +22,23 @@ func failedDatabases(v *monitor.Snapshot) []monitor.DatabaseResult {
 	return slices.DeleteFunc(slices.Clone(v.Databases), func(db monitor.DatabaseResult) bool { return db.Err == nil })
 }
 
+// VerdictValue is a verdict as pgflatline_verdict has it. Worse is higher.
+func VerdictValue(v report.Verdict) int {
+	return len(report.Verdicts) - 1 - slices.Index(report.Verdicts, v)
+}
+
+var addressMetrics = metricGroup[string]{
+	items:  func(v *monitor.Snapshot) []string { return v.Addresses },
+	labels: []string{"server_address"}, labelValues: func(address *string) []string { return []string{*address} },
+	metrics: []metric[string]{gauge("address_info", "The host and port in the DSN, which tie spans to the server.", one[string])},
+}
+
 var serverMetrics = metricGroup[monitor.Snapshot]{
 	items: wholeSnapshot,
 	metrics: []metric[monitor.Snapshot]{
 		gauge("up", "Whether the server answered.", func(v *monitor.Snapshot) float64 { return oneIf(v.Up()) }),
+		gauge("verdict", "The status page's verdict: 0 is all clear, 1 still measuring, 2 cannot see, and 3 findings.",
+			func(v *monitor.Snapshot) float64 { return float64(VerdictValue(report.Judge("", v).Verdict)) }),
 		gauge("databases_watched", "Databases that pass the filters and take connections.",
 			func(v *monitor.Snapshot) float64 { return float64(len(v.Databases)) }).when((*monitor.Snapshot).Up),
 		gauge("databases_failed", "Watched databases whose tables and indexes could not be read.",

@@ -47,6 +47,8 @@ var statementMetrics = metricGroup[statement]{
 			func(s *statement) float64 { ratio, _ := detect.ExplainedRatio(s.Window, s.RelationsWork); return ratio }).when(hasExplainedRatio),
 		gauge("statement_relations_pages_per_second", "Pages per second of all the tables and indexes that the statement names, over the exporter's own window.",
 			func(s *statement) float64 { return s.RelationsWork.PagesPerSecond() }).when(hasExplainedRatio),
+		gauge("statement_poll_pages_per_call", "Pages per call of a statement that repeats and has a tenth of --pages-per-work or more, and so could grow into a finding.",
+			func(s *statement) float64 { return s.Window.PerCall(s.Window.Pages()) }).when(func(s *statement) bool { return s.Poll }),
 	},
 }
 

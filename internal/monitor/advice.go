@@ -79,7 +79,7 @@ func (m *Monitor) SetAdvice(advice map[FindingKey]*Advice) {
 // annotated returns a copy of a snapshot with its advice and commands. The caller holds m.mu.
 func (m *Monitor) annotated(snapshot *Snapshot) *Snapshot {
 	options, s := m.collector.options, *snapshot
-	s.Commands, s.Found, s.Cleared = m.commands, slices.Clone(s.Found), slices.Clone(s.Cleared)
+	s.Commands, s.Addresses, s.Found, s.Cleared = m.commands, m.addresses, slices.Clone(s.Found), slices.Clone(s.Cleared)
 	for _, findings := range [][]Finding{s.Found, s.Cleared} {
 		for i := range findings {
 			f := &findings[i]

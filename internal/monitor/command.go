@@ -57,7 +57,7 @@ func commandsFor(o Options) (c Commands, err error) {
 func (c Commands) of(f Finding, t detect.Thresholds) string {
 	command := c.Diagnose + " --queryid=" + strconv.FormatInt(f.QueryID, 10)
 	// One of many entries may be gone by the time the command is run.
-	if f.Entries > 1 && f.Fingerprint != 0 {
+	if f.Spread && f.Fingerprint != 0 {
 		command = c.Diagnose + " --fingerprint=" + f.Fingerprint.Label()
 	}
 	// The default window of a minute would see too few calls.

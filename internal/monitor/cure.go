@@ -3,14 +3,14 @@ package monitor
 import (
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// noteCost keeps a finding's work at its full cost. Its last windows already hold cheap calls, or none.
-func (g *group) noteCost(now time.Time) {
-	if w := g.verdict.Window; g.verdict.Class != "" && (w.PagesPerSecond() >= 0.9*g.before.PagesPerSecond() || now.Sub(g.beforeAt) > detect.LongestWindow) {
-		g.before, g.beforeAt = w, now
+// noteCost keeps a finding's work at its full cost, and so passes over the windows that end in cheap calls, or in none.
+func (g *group) noteCost() {
+	w := g.verdict.Window
+	if g.verdict.Class != "" && (g.before.Calls == 0 || g.latest.PerCall(g.latest.Pages()) >= 0.9*w.PerCall(w.Pages())) {
+		g.before = w
 	}
 }
 
@@ -22,7 +22,7 @@ func (g *group) sinceCure(history *stats.History, window stats.Usage) stats.Usag
 	var after stats.Usage
 	for _, point := range history.Points() {
 		// A point is one interval, or a few short ones.
-		if start := point.End.Add(-time.Duration(point.Seconds * float64(time.Second))); start.After(g.lastCostly.Add(-10 * time.Millisecond)) {
+		if point.Start().After(g.lastCostly.Add(-10 * time.Millisecond)) {
 			after = after.Extend(point.Usage)
 		}
 	}

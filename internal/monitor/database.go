@@ -26,6 +26,8 @@ type table struct {
 	tier                int
 	toastPages          int64
 	latest              tableChanges
+	// recentWritten decays as the entry's Recent does.
+	recentWritten float64
 	// details is set only while the table is a candidate for export.
 	details *stats.Table
 }
@@ -161,13 +163,16 @@ func (db *database) observeTables(sameServer bool) {
 			db.tables.Forget(row.OID) // rewritten: part of its total has started again
 		}
 		toast := row.Toast.Add(toastIndexes[row.ToastOID])
-		t := &db.tables.Observe(row.OID, relationUsage(row.Heap.Add(toast), row.SeqScans, row.SeqRowsRead), 0).Value
+		entry := db.tables.Observe(row.OID, relationUsage(row.Heap.Add(toast), row.SeqScans, row.SeqRowsRead), 0)
+		t := &entry.Value
 		since := func(now, before int64) float64 { return float64(max(now-before, 0)) }
 		t.latest = tableChanges{
 			toastPages: since(toast.Hit+toast.Read, t.toastPages), written: since(row.RowsWritten, t.RowsWritten),
 			maintained: since(row.Maintenance, t.Maintenance) * float64(max(row.Pages, t.Pages)),
 		}
-		t.toastPages = toast.Hit + toast.Read
+		if t.toastPages = toast.Hit + toast.Read; entry.Latest.Seconds > 0 {
+			t.recentWritten = t.recentWritten*db.tables.Decay() + t.latest.written
+		}
 		t.TableBlocks, t.database, t.indexes = row, db, t.indexes[:0]
 		t.indexRemoved, t.tier, t.details = false, tierNormal, nil
 	}

@@ -26,6 +26,8 @@ type Finding struct {
 	Entries int
 	// Pooled is set if the entries differ in their role or in the schema that they name.
 	Pooled bool
+	// Spread is set if it has had several entries, so that no one query ID stands for it.
+	Spread bool
 	Source TableSource
 	Change detect.Change
 	Acceptance
@@ -39,7 +41,7 @@ type Finding struct {
 	Advice        *Advice
 	AdvicePending bool
 
-	// lacksCounters is set for a lone entry that is not exported, and that the alerts therefore cannot see.
+	// lacksCounters is set for a lone entry that is not exported, and that rules on the counters therefore cannot see.
 	lacksCounters bool
 }
 
@@ -135,7 +137,7 @@ func (w *statementTracker) exemption(g *group, in *stats.Instance) detect.Exempt
 
 func (w *statementTracker) finding(g *group, in *stats.Instance, relations *relationTracker) Finding {
 	f := Finding{
-		Statement: newStatement(g.lead, g.text, in), Entries: g.entries(), Pooled: g.isPool(), Source: g.reads.source,
+		Statement: newStatement(g.lead, g.text, in), Entries: g.entries(), Pooled: g.isPool(), Spread: g.spread, Source: g.reads.source,
 		Key: g.FindingKey, Before: g.before, Clients: g.clients,
 		LastFound: g.verdict.LastFound, History: g.history.Points(), lacksCounters: g.entries() == 1 && !g.lead.Exported,
 	}

@@ -34,9 +34,10 @@ type group struct {
 	verdict detect.Verdict
 	reads   statementTables
 	clients Clients
-	// before is the window, judged at beforeAt, that a cure is compared with.
-	before   stats.Usage
-	beforeAt time.Time
+	// spread is set once it has had several costly entries, and stays so that its labels do.
+	spread bool
+	// before is the window that a cure is compared with.
+	before stats.Usage
 }
 
 func (g *group) isPool() bool { return g.role == 0 }
@@ -222,7 +223,8 @@ func (w *grouping) judge(g *group, now time.Time, seconds float64) {
 	if g.history != nil {
 		g.history.Add(now, g.latest)
 		g.verdict = w.options.Thresholds.NextVerdict(g.verdict, now, g.text.kind(), g.history, w.options.Window.Seconds())
-		g.noteCost(now)
+		g.noteCost()
+		g.spread = g.spread || g.isPool() || g.entries() > 1
 	}
 }
 

@@ -38,6 +38,7 @@ type Monitor struct {
 	// collector belongs to the running collection.
 	collector  *collector
 	commands   Commands
+	addresses  []string
 	background sync.WaitGroup
 
 	mu       sync.Mutex
@@ -70,8 +71,12 @@ func New(options Options) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
+	addresses, err := options.Credentials.Addresses()
+	if err != nil {
+		return nil, err
+	}
 	m := &Monitor{
-		minInterval: options.MinInterval, collector: newCollector(server, options), commands: commands,
+		minInterval: options.MinInterval, collector: newCollector(server, options), commands: commands, addresses: addresses,
 		closed: make(chan struct{}), collected: make(chan struct{}),
 	}
 	m.lifetime, m.stop = context.WithCancel(context.Background())

@@ -16,6 +16,8 @@ type relationTracker struct {
 	databases      map[stats.OID]*database
 	tableSelection exportSelection[table]
 	indexSelection exportSelection[index]
+	// partialIndexes has the exported ones' details from the last collection.
+	partialIndexes map[*indexEntry]*stats.Index
 }
 
 func newRelationTracker(options Options) *relationTracker {
@@ -70,6 +72,7 @@ func (w *relationTracker) export(databases []*database, snapshot *Snapshot) {
 			Blocks: i.Blocks, Valid: i.Valid, Partitioned: t.Partitioned, Window: c.History.Last(window),
 		}
 	}
+	w.judgeIndexes(indexes, snapshot.Indexes)
 	for _, db := range databases {
 		if db.err == nil {
 			db.copyFindingCounters(snapshot)

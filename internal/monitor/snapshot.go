@@ -39,6 +39,8 @@ type Snapshot struct {
 	UnexportedIndexes []Index
 
 	Commands Commands
+	// Addresses are the DSN's, as host:port.
+	Addresses []string
 }
 
 // Up reports whether the server answered.
@@ -109,6 +111,10 @@ type Statement struct {
 	Class  detect.Class
 	// Exemption is set if it meets the rule, alone or with others, and is to raise no alert.
 	Exemption detect.Exemption
+	// FindingFingerprint goes with Class.
+	FindingFingerprint sqltext.Fingerprint
+	// Poll is set if it is shaped like a finding, even while it is still cheap.
+	Poll bool
 
 	// The rest is set only for a statement that meets the rule or is near it.
 
@@ -161,6 +167,10 @@ type Index struct {
 	// Partitioned indexes have no counters, and are exported only while invalid.
 	Partitioned bool
 	Window      stats.Usage
+	// EndToEnd is its pages per second if it is read whole for next to nothing, and otherwise 0.
+	EndToEnd float64
+	// PolledEmpty is set for a partial index that serves a poll.
+	PolledEmpty bool
 }
 
 // BusyCores is execution seconds per second, an upper bound on a serial query's CPU.

@@ -210,8 +210,9 @@ func (w *statementTracker) describe(in *stats.Instance, relations *relationTrack
 		*s = newStatement(c.Entry, c.Value.text, in)
 		s.Window, s.Exemption = w.window(c.Entry), exempt[g]
 		if g != nil && (s.Exemption == "" || s.Exemption == detect.ExemptAccepted) {
-			s.Class = g.verdict.Class
+			s.Class, s.FindingFingerprint = g.verdict.Class, g.fingerprint
 		}
+		s.Poll = s.TopLevel && s.Exemption == "" && w.options.Thresholds.IsPoll(s.Text.Kind, s.Window)
 		if reads == nil {
 			continue
 		}

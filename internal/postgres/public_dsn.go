@@ -2,12 +2,15 @@ package postgres
 
 import (
 	"cmp"
+	"net"
 	"net/url"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // publicSettings say how to reach a server, and are no secret. Each has libpq's variable beside it.
@@ -29,13 +32,7 @@ func (c Credentials) PublicDSN() (dsn string, lacksPassword bool, err error) {
 	if err != nil {
 		return "", false, err
 	}
-	hosts, ports := []string{config.Host}, []string{strconv.Itoa(int(config.Port))}
-	for _, fallback := range config.Fallbacks {
-		// With sslmode=prefer each address comes twice.
-		if port := strconv.Itoa(int(fallback.Port)); fallback.Host != hosts[len(hosts)-1] || port != ports[len(ports)-1] {
-			hosts, ports = append(hosts, fallback.Host), append(ports, port)
-		}
-	}
+	hosts, ports := hostsAndPorts(config)
 	settings := [][2]string{{"host", strings.Join(hosts, ",")}, {"port", strings.Join(ports, ",")}, {"user", config.User}, {"dbname", config.Database}}
 	given := givenSettings(c.trimmedDSN())
 	for _, setting := range publicSettings {
@@ -50,6 +47,30 @@ func (c Credentials) PublicDSN() (dsn string, lacksPassword bool, err error) {
 		parts = append(parts, setting[0]+"="+value)
 	}
 	return strings.Join(parts, " "), config.Password != "" && c.PasswordFile == "", nil
+}
+
+// Addresses returns each host and port of the DSN, as host:port in lower case.
+func (c Credentials) Addresses() (addresses []string, err error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, err
+	}
+	hosts, ports := hostsAndPorts(config)
+	for i, host := range hosts {
+		addresses = append(addresses, net.JoinHostPort(strings.ToLower(host), ports[i]))
+	}
+	return addresses, nil
+}
+
+func hostsAndPorts(config *pgconn.Config) (hosts, ports []string) {
+	hosts, ports = []string{config.Host}, []string{strconv.Itoa(int(config.Port))}
+	for _, fallback := range config.Fallbacks {
+		// With sslmode=prefer each address comes twice.
+		if port := strconv.Itoa(int(fallback.Port)); fallback.Host != hosts[len(hosts)-1] || port != ports[len(ports)-1] {
+			hosts, ports = append(hosts, fallback.Host), append(ports, port)
+		}
+	}
+	return hosts, ports
 }
 
 // givenSettings reads a DSN that the driver has accepted. The driver keeps only what it makes of them.

@@ -83,6 +83,9 @@ func (f Finding) describeLoad(d *document.Document) {
 		if f.SpanRank > 0 {
 			d.Paragraph("It is number %d by total span time, and is sent by %s.", f.SpanRank, strings.Join(f.Services, ", "))
 		}
+		if len(f.Clients) > 0 {
+			d.Paragraph("Its clients' application_name: %s.", strings.Join(f.Clients, ", "))
+		}
 	}
 	if len(f.Relations) > 0 {
 		d.Subheading("Where the pages go")

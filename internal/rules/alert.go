@@ -24,13 +24,15 @@ const (
 type alert struct {
 	name     string
 	severity severity
-	expr     string
+	// comment stands above it in the file, and says what its expression means.
+	comment string
+	expr    string
 	// summary is fixed text, so that it can head a group of alerts.
 	summary string
 	// description is templates, a line each: where, what, the figures, and what to do next.
 	description []string
 	dashboard   string
-	// hold replaces Options.For, and is also how long the alert outlasts its cause. It is for what changes over days.
+	// hold replaces Options.For and the usual keep_firing_for. It is for what changes over days.
 	hold time.Duration
 }
 
@@ -44,16 +46,20 @@ const (
 
 func (p Pack) alert(a alert) rule {
 	return rule{
-		Alert:      a.name,
-		Expr:       a.expr,
-		For:        model.Duration(cmp.Or(a.hold, p.For)),
-		KeepFiring: model.Duration(a.hold),
-		Labels:     map[string]string{"severity": string(a.severity)},
-		Annotations: map[string]string{
-			"summary": a.summary, "description": lines(append([]string{bindSelector}, a.description...)...),
-			"runbook_url": p.RunbookURL + "#" + strings.ToLower(a.name), "dashboard_url": p.dashboardURL(a.dashboard),
-		},
+		Alert: a.name, comment: a.comment, Expr: a.expr,
+		For: model.Duration(cmp.Or(a.hold, p.For)), KeepFiring: model.Duration(cmp.Or(a.hold, p.grace())),
+		Labels:      map[string]string{"severity": string(a.severity)},
+		Annotations: annotations{a.summary, lines(a.description...), p.runbookURL(a.name), p.dashboardURL(a.dashboard)},
 	}
+}
+
+// runbookURL may use any exporter's runbooks, since they are all the same.
+func (p Pack) runbookURL(alert string) string {
+	anchor := "#" + strings.ToLower(alert)
+	if p.RunbookURL != "" {
+		return p.RunbookURL + anchor
+	}
+	return fmt.Sprintf(`{{ with query %q }}{{ . | first | label "external_url" }}/docs/runbooks.md%s{{ end }}`, over("last_over_time", metrics.Web.Name, p.grace()), anchor)
 }
 
 func (p Pack) dashboardURL(uid string) string {
@@ -73,39 +79,30 @@ func (p Pack) server() string {
 	return name
 }
 
-// bindSelector sets $selector to matchers for all the labels of the alert's series.
-// Values are quoted in ASCII because PromQL refuses a bare U+FFFD, which stands
-// for an invalid byte in a name. Only Prometheus 3 has label names that need quotes.
-const bindSelector = `{{- $selector := "" -}}
-{{- range $name, $text := $labels -}}
-  {{- if not (match "^[a-zA-Z_][a-zA-Z0-9_]*$" $name) }}{{ $name = printf "%+q" $name }}{{ end -}}
-  {{- if ne $name "__name__" }}{{ $selector = printf "%s%s=%+q," $selector $name $text }}{{ end -}}
-{{- end -}}`
-
-// recordedValue prints a recorded value for the alert's series, after bindSelector. Counting
-// labels leaves out another target that has all of this one's labels and more.
-func (p Pack) recordedValue(r Record, format string) string {
-	return fmt.Sprintf(`{{ range printf "%s{%%s}" $selector | query }}`+
-		`{{ if eq (len .Labels) (len $labels) }}{{ printf %q .Value }}{{ end }}{{ else }}?{{ end }}`, p.name(r), format)
+// bind sets a template's variable to a selector for the alert's server and labels. Values are
+// quoted in ASCII because PromQL refuses a bare U+FFFD, which stands for an invalid byte in a name.
+func (p Pack) bind(variable string, labels ...string) string {
+	var matchers, values []string
+	for _, label := range p.ofServer(labels) {
+		matchers, values = append(matchers, label+"=%+q"), append(values, "$labels."+label)
+	}
+	return fmt.Sprintf(`{{- $%s := printf "{%s}" %s -}}`, variable, strings.Join(matchers, ", "), strings.Join(values, " "))
 }
 
-// queryText prints the statement's text, after bindSelector.
-func (p Pack) queryText() string {
-	lookup := over("last_over_time", statementInfo()+`{%squery!=''}`, p.Window)
-	return fmt.Sprintf(`{{ with printf %q $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}`, lookup) +
-		`{{ else }}text unavailable; look for queryid {{ $labels.queryid }} in pg_stat_statements{{ end }}`
+// recent is a query for a metric's last values, with %[1]s where its selector goes.
+func (p Pack) recent(metric string) string {
+	return over("last_over_time", metrics.Name(metric)+"%[1]s", p.grace())
 }
 
-// relations prints a line on the table and index that the statement reads most, if the exporter knows them.
-func (p Pack) relations() string {
-	lookup := "topk(1, " + p.lastOverTime(statementRelation()+"{%s}") + ")"
-	return fmt.Sprintf(`{{ with printf %q $selector | query }}{{ with (first .).Labels }}`, lookup) +
-		`Reads: table {{ .schemaname }}.{{ .relname }}{{ with .indexrelname }}, index {{ . }}{{ end }}{{ end }}` +
-		`{{ else }}Reads: not known{{ end }}`
+// lookUp is a template's pipeline that runs a query, with the selector in a variable.
+func lookUp(query, variable string) string {
+	return fmt.Sprintf("printf %q $%s | query", query, variable)
 }
 
-// readingQuery prints a line with the text of a finding that reads the alert's table or index, if there is one.
-func (p Pack) readingQuery() string {
-	lookup := p.lastOverTime(statementInfo()+`{query!=''}`) + " and " + ignoring(metrics.TextLabels, metrics.RelationLabels) + " " + p.lastOverTime(statementRelation()+"{%s}")
-	return fmt.Sprintf(`Query: {{ with printf %q $selector | query }}{{ . | sortByLabel "query" | first | label "query" }}{{ else }}not known{{ end }}`, lookup)
+// command prints the exporter's "check" or "diagnose" command for the server, after bind("server"). pipeline may change it.
+func (p Pack) command(name, pipeline string) string {
+	return fmt.Sprintf(`{{ with %s }}{{ or (. | first | label "%s_command"%s) "pgflatline %[2]s" }}{{ else }}pgflatline %[2]s{{ end }}`,
+		lookUp(p.recent("commands_info"), "server"), name, pipeline)
 }
+
+const onItsMachine = "On the exporter's machine, run:"

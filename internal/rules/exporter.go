@@ -1,44 +1,79 @@
 package rules
 
-import "github.com/pgflatline/pgflatline/internal/metrics"
+import (
+	"fmt"
 
-// Exporters selects the targets that are pgflatline's, even while they do not answer.
-func (p Pack) Exporters(matchers ...string) string {
-	named := p.Series("up", append([]string{`job=~".*pgflatline.*"`}, matchers...)...)
-	return "(" + over("last_over_time", p.Series(metrics.Name("up"), matchers...), p.GrowthPeriod) + " or " + named + ")"
-}
+	"github.com/pgflatline/pgflatline/internal/metrics"
+)
 
 // mostlyZero is not "== 0", which one success now and then would keep from ever firing.
 func (p Pack) mostlyZero(series string) string {
 	return over("avg_over_time", series, p.Window) + " <= 0.5"
 }
 
+// UnlessReplaced leaves out the jobs that have as many series in now as they ever had in up during the period:
+// their missing targets have been replaced, as pods are. Two that overlapped briefly count as one.
+func (p Pack) UnlessReplaced(now, up, period string) string {
+	return fmt.Sprintf("unless on (job) count by (job) (%s) >= max_over_time(count by (job) (%s and %s offset %s)[%s:%s])",
+		now, up, metrics.Name("up"), duration(2*p.Window), period, duration(p.Window))
+}
+
 // exporterAlerts fire when pgflatline cannot do its job, so that no alerts means no problem.
 func (p Pack) exporterAlerts() []rule {
-	const check = `Next: run "pgflatline check" against this server. `
-	exporterAlert := func(name string, level severity, expr, summary string, description ...string) rule {
-		return p.alert(alert{name: name, severity: level, expr: expr, summary: summary, description: description, dashboard: FlatLineDashboard})
+	up, scraped, hour := p.Series(metrics.Name("up")), p.Series("up"), p.hour()
+	everUp, recentlyUp := over("last_over_time", up, p.GrowthPeriod), over("last_over_time", up, p.Window)
+	unwatched := "Nothing on " + p.server() + " is being watched."
+	withCheck := func(what, next string) []string {
+		return []string{p.bind("server"), what, "Next: " + next + " " + onItsMachine, p.command("check", "")}
 	}
-	up, hour := p.Series(metrics.Name("up")), p.hour()
-	return []rule{
-		exporterAlert("PgflatlineServerDown", warning, p.mostlyZero(up),
-			"pgflatline cannot reach a server.",
-			"Nothing on "+p.server()+" is being watched.", check+"The exporter's log has the reason too."),
-		exporterAlert("PgflatlineExporterDown", warning,
-			p.mostlyZero(p.Series("up"))+" and "+p.Exporters(),
-			"Prometheus cannot scrape pgflatline.",
-			"Nothing on "+p.server()+" is being watched.", "Next: look at the target's last error in Prometheus, and at whether the exporter is running."),
-		exporterAlert("PgflatlineAbsent", warning, over("absent_over_time", up, p.Window),
-			"Prometheus has no pgflatline metrics at all.",
-			"No server is being watched, so no other pgflatline alert can fire.", "Next: check the scrape configuration, and the selector that the rules were generated with."),
-		exporterAlert("PgflatlineBlind", warning, p.gauge("blind", `reason!="unreachable"`)+" == 1",
-			"pgflatline could be missing findings.",
-			"On "+p.server()+", the reason is {{ $labels.reason }}.", check+"The check prints the SQL that fixes this."),
-		exporterAlert("PgflatlineSourceFailing", warning, p.mostlyZero(p.Series(metrics.Name("source_success"), `source!="server"`)),
-			"A part of pgflatline's collection keeps failing.",
-			"On "+p.server()+", the source {{ $labels.source }} fails in at least half of the scrapes, so its series are missing.", check+"The exporter's log has the reason too."),
-		exporterAlert("PgflatlineStatementsEvicted", info, over("increase", p.Series(metrics.Name("statements_evictions_total")), hour)+" >= 3",
-			"pg_stat_statements keeps evicting entries, so a slow poll could be missed.",
-			"On "+p.server()+`, pg_stat_statements evicted entries {{ printf "%.0f" $value }} times in `+duration(hour)+".", check+"Raise pg_stat_statements.max, or find what makes so many different statements."),
+	alerts := []alert{{
+		name: "PgflatlineServerDown", severity: warning, summary: "pgflatline cannot reach a server.",
+		comment:     "The exporter answers, but its server does not, in half of the scrapes or more.",
+		expr:        p.mostlyZero(up),
+		description: withCheck(unwatched, "find the reason, which the exporter's log has too."),
+	}, {
+		name: "PgflatlineExporterDown", severity: warning, summary: "Prometheus cannot scrape pgflatline.",
+		comment: "Half of the scrapes fail, of a target that has been pgflatline or is named so.",
+		expr: lines(p.mostlyZero(scraped),
+			fmt.Sprintf("and %s (%s or %s)", p.On(), everUp, p.Series("up", `job=~".*pgflatline.*"`))),
+		description: []string{unwatched, "Next: look at the target's last error in Prometheus, and at whether the exporter is running."},
+	}, {
+		name: "PgflatlineTargetGone", severity: warning, summary: "A server that pgflatline watched is no longer scraped.",
+		comment:     "A target has left service discovery, and its job has fewer than before, so it was not merely replaced.",
+		expr:        lines(everUp, "unless "+recentlyUp, "unless "+p.On()+" "+scraped+" == 0", p.UnlessReplaced(recentlyUp, up, duration(p.GrowthPeriod))),
+		description: []string{unwatched, "Next: put the target back. If it was removed on purpose, silence this alert for " + duration(p.GrowthPeriod) + "."},
+	}, {
+		name: "PgflatlineAbsent", severity: warning, summary: "Prometheus has no pgflatline metrics at all.",
+		comment:     "No exporter is scraped.",
+		expr:        over("absent_over_time", up, p.Window),
+		description: []string{"No server is being watched, so no other pgflatline alert can fire.", "Next: check the scrape configuration, and the selector that the rules were generated with."},
+	}, {
+		name: "PgflatlineNoVerdict", severity: warning, summary: "An exporter's findings do not reach these rules.",
+		comment:     "The exporter is older than these rules, or its verdict is dropped when it is scraped.",
+		expr:        p.gauge("up") + " unless " + p.gauge("verdict"),
+		description: []string{"No alert about a poll can fire for " + p.server() + ".", "Next: upgrade the exporter, and keep all of its metrics in metric_relabel_configs."},
+	}, {
+		name: "PgflatlineBlind", severity: warning, summary: "pgflatline could be missing findings.",
+		comment:     "A setting, a privilege or a limit hides statements from the exporter.",
+		expr:        p.gauge("blind", `reason!="unreachable"`) + " == 1",
+		description: withCheck("On "+p.server()+", the reason is {{ $labels.reason }}.", "get the SQL that fixes this."),
+	}, {
+		name: "PgflatlineSourceFailing", severity: warning, summary: "A part of pgflatline's collection keeps failing.",
+		comment: "One source fails in half of the scrapes or more.",
+		expr:    p.mostlyZero(p.Series(metrics.Name("source_success"), `source!="server"`)),
+		description: withCheck("On "+p.server()+", the source {{ $labels.source }} fails in at least half of the scrapes, so its series are missing.",
+			"find the reason, which the exporter's log has too."),
+	}, {
+		name: "PgflatlineStatementsEvicted", severity: info, summary: "pg_stat_statements keeps evicting entries, so a slow poll could be missed.",
+		comment: "pg_stat_statements is too small for the server's statements.",
+		expr:    over("increase", p.Series(metrics.Name("statements_evictions_total")), hour) + " >= 3",
+		description: withCheck("On "+p.server()+`, pg_stat_statements evicted entries {{ printf "%.0f" $value }} times in `+duration(hour)+".",
+			"raise pg_stat_statements.max, or find what makes so many different statements."),
+	}}
+	rules := make([]rule, len(alerts))
+	for i, a := range alerts {
+		a.dashboard = FlatLineDashboard
+		rules[i] = p.alert(a)
 	}
+	return rules
 }

@@ -3,157 +3,144 @@ package rules
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
-// pollClass is the pair of alerts for one detect.Class.
-type pollClass struct {
-	name    string
-	finding Record
-	// busySeverity replaces baseSeverity at Thresholds.BusyCores.
-	baseSeverity, busySeverity severity
-	summary                    string
-	advice                     string
+// pollClasses has the pair of alerts for each detect.Class. The second severity is from Thresholds.BusyCores.
+var pollClasses = []struct {
+	class         detect.Class
+	name          string
+	usual, busy   severity
+	summary, what string
+}{
+	{detect.Empty, "PgflatlineEmptyPoll", warning, critical, "A repeated query touches many pages and mostly returns nothing.", "mostly returns no row"},
+	{detect.OneRow, "PgflatlineOneRowPoll", info, warning, "A repeated query touches many pages to return one row.", "returns one row, as count(*) does"},
+	{detect.Sparse, "PgflatlineSparsePoll", info, warning, "A repeated query touches many pages for each row it returns.", "returns a few rows"},
 }
 
-var pollClasses = []pollClass{
-	{
-		name: "PgflatlineEmptyPoll", finding: emptyFinding, baseSeverity: warning, busySeverity: critical,
-		summary: "A repeated query touches many pages and mostly returns nothing.",
-		advice:  "The usual fix is a partial index on the rows that the query waits for.",
-	},
-	{
-		name: "PgflatlineOneRowPoll", finding: oneRowFinding, baseSeverity: info, busySeverity: warning,
-		summary: "A repeated query touches many pages to return one row.",
-		advice:  "If the query counts or looks for waiting work, give it a partial index or run it less often.",
-	},
-	{
-		name: "PgflatlineSparsePoll", finding: sparseFinding, baseSeverity: info, busySeverity: warning,
-		summary: "A repeated query touches many pages for each row it returns.",
-		advice:  "The usual fix is an index that matches the query's WHERE and ORDER BY.",
-	},
-}
-
-// sameStatement matches ALERTS with the series that an alert was raised for.
-const sameStatement = "ignoring (alertname, alertstate, severity)"
-
-// pollAlerts gives a finding one firing alert. Class and severity are part of an
-// alert's identity, so a poll that wavers between them would restart "for" each
-// time. Instead an alert stands, while the finding lasts, until its successor fires.
-func (p Pack) pollAlerts() []rule {
-	busy := fmt.Sprintf("%s >= %v", p.maxOverTime(BusyCores), p.Thresholds.BusyCores)
-	var alerts []rule
-	for _, class := range pollClasses {
-		found := p.Recorded(Finding)
-		pollAlert := func(level severity, wanted, held, successor string) rule {
-			return p.alert(alert{
-				name: class.name, severity: level, summary: class.summary, dashboard: QueryDashboard,
-				description: p.describePoll(diagnoseStatement + class.advice),
-				expr: lines(
-					found,
-					"and "+sameStatement+" "+p.inClass(class),
-					"and "+sameStatement+" "+nested(wanted, "or "+until(held, successor)),
-				),
+func (p Pack) pollAlerts() (alerts []rule) {
+	for _, c := range pollClasses {
+		// A class counts for half of "for" after it was last seen, so that a finding that wavers between two still fires.
+		inClass := over("last_over_time", p.Series(metrics.Name("finding_open"), fmt.Sprintf("reason=%q", c.class)), max(p.For/2, p.grace()))
+		add := func(level severity, threshold, comment string) {
+			r := p.alert(alert{
+				name: c.name, severity: level, comment: comment, summary: c.summary, description: p.describeFinding(),
+				expr: lines(slices.Concat([]string{p.gauge("finding_busy_cores") + threshold, "and " + p.On(metrics.FindingLabels...) + " " + inClass}, p.stricter())...),
+				// The Query dashboard shows one entry.
+				dashboard: "{{ if $labels.queryid }}" + QueryDashboard + "{{ else }}" + FlatLineDashboard + "{{ end }}",
 			})
+			r.Labels["toplevel"] = "true" // with it, the alert has all the labels of the statement's counters
+			alerts = append(alerts, r)
 		}
-		name := fmt.Sprintf("alertname=%q", class.name)
-		atBase, atBusy := fmt.Sprintf("severity=%q", class.baseSeverity), fmt.Sprintf("severity=%q", class.busySeverity)
-		alerts = append(alerts,
-			// The higher severity is held only once it fires: a spike must not page.
-			pollAlert(class.busySeverity, busy, firing(name, atBusy), firing(name, atBase)),
-			pollAlert(class.baseSeverity, lines(found, "unless "+busy), active(name, atBase), firing(name, atBusy)),
-		)
+		add(c.usual, "", "The exporter has found a query that "+c.what+", and it is not accepted.")
+		add(c.busy, fmt.Sprint(" >= ", p.Thresholds.BusyCores), fmt.Sprintf("The same, while it keeps %v cores busy. Both fire: let Alertmanager inhibit the lesser.", p.Thresholds.BusyCores))
 	}
 	return alerts
 }
 
-// inClass selects findings that are in the class, or were and have no alert of another.
-func (p Pack) inClass(class pollClass) string {
-	var others []string
-	for _, other := range pollClasses {
-		if other.name != class.name {
-			others = append(others, other.name)
+// stricter has a condition for each threshold that is above its default, since the exporter may not have been given it.
+func (p Pack) stricter() (conditions []string) {
+	t, usual := p.Thresholds, detect.DefaultThresholds()
+	for _, c := range []struct {
+		metric, factor string
+		least, usual   float64
+	}{
+		{"pages_per_work", "", t.PagesPerWork, usual.PagesPerWork},
+		{"pages_per_second", "", t.PagesPerSecond, usual.PagesPerSecond},
+		{"calls_per_second", " * 60", t.CallsPerMinute, usual.CallsPerMinute},
+		{"calls_per_second", fmt.Sprint(" * ", p.Window.Seconds()), t.MinCalls, usual.MinCalls},
+	} {
+		if c.least > c.usual {
+			conditions = append(conditions, fmt.Sprintf("and %s%s >= %v", over("max_over_time", p.Series(metrics.Name("finding_"+c.metric)), p.grace()), c.factor, c.least))
 		}
 	}
-	// Under "for", so that a class passed through at the start never fires;
-	// over two thirds of it, so that one of three classes taken in turn does.
-	seen := over("last_over_time", p.Recorded(class.finding), p.For/4*3)
-	return nested(
-		p.Recorded(class.finding),
-		"or "+until(
-			nested(firing(fmt.Sprintf("alertname=%q", class.name)), "or "+seen),
-			firing(fmt.Sprintf("alertname=~%q", strings.Join(others, "|"))),
+	return conditions
+}
+
+// heavy is stricter for a gauge of pages per second.
+func (p Pack) heavy(pagesPerSecond string) string {
+	if least := p.Thresholds.PagesPerSecond; least > detect.DefaultThresholds().PagesPerSecond {
+		return fmt.Sprint(pagesPerSecond, " >= ", least)
+	}
+	return pagesPerSecond
+}
+
+func (p Pack) describeFinding() []string {
+	// The labels change when the advice arrives, so the current series comes before any that ended a moment ago.
+	newest := metrics.Name("finding_info") + "%[1]s or on () " + p.recent("finding_info")
+	return []string{
+		p.bind("finding", metrics.FindingLabels...),
+		`Database {{ $labels.datname }} on ` + p.server() + `{{ with $labels.user }}, role {{ . }}{{ end }}, ` +
+			`{{ with $labels.queryid }}queryid {{ . }}{{ else }}fingerprint {{ $labels.fingerprint }}{{ end }}.`,
+		`Busy cores: {{ printf "%.2f" $value }}`,
+		`{{- with ` + lookUp(p.recent("finding_pages_per_call"), "finding") + ` }}`,
+		`Pages per call: {{ . | first | value | printf "%.0f" }}{{ end }}`,
+		`{{- with ` + lookUp(newest, "finding") + ` }}{{ with (first .).Labels }}`,
+		`Query: {{ or .query "not known" }}`,
+		`Table: {{ with .schemaname }}{{ . }}.{{ end }}{{ or .relname "not known" }}`,
+		`Sent by: {{ or .clients "not known" }}`,
+		`Cause: {{ or .cause "not worked out" }}{{ if .fix }}`,
+		`Fix, {{ .fix_status }}:`,
+		fmt.Sprintf(`{{ reReplaceAll %q ";\n" .fix }}{{ end }}{{ if .advice }}`, metrics.StatementSeparator),
+		`Advice{{ with .fix_status }}, {{ . }}{{ end }}: {{ .advice }}{{ end }}`,
+		`For the evidence and the warnings, see the status page. Or on the exporter's machine, run:`,
+		`{{ or .command "pgflatline diagnose" }}{{ end }}{{ end }}`,
+	}
+}
+
+func (p Pack) unexplainedAlert() rule {
+	return p.alert(alert{
+		name: "PgflatlineUnexplainedReads", severity: warning, dashboard: RelationsDashboard,
+		comment: "A table's own counters show a poll that pg_stat_statements does not, and it is not accepted.",
+		expr:    lines(p.heavy(p.gauge("finding_unexplained_pages_per_second")), "and "+p.gauge("finding_unexplained_accepted")+" == 0"),
+		summary: "A table is scanned at length, again and again, and no statement accounts for it.",
+		description: p.describeRelation("the runbook says how to find the query for each reason.",
+			`Pages per second: {{ printf "%.0f" $value }}`,
+			`Likely reason: {{ with `+lookUp(p.recent("finding_unexplained_info"), "table")+` }}{{ . | first | label "reason" }}{{ else }}not known{{ end }}`),
+	})
+}
+
+// periodsAgo is a series' mean over the same hour, so that the daily cycle does not pass for growth.
+func (p Pack) periodsAgo(series string, n time.Duration) string {
+	hour := fmt.Sprintf("%s[%s]", series, duration(p.hour()))
+	if n > 0 {
+		hour += " offset " + duration(n*p.GrowthPeriod)
+	}
+	return "avg_over_time(" + hour + ")"
+}
+
+func (p Pack) growthPercent(series string) string {
+	return fmt.Sprintf("100 * (%s / %s - 1)", p.periodsAgo(series, 0), p.periodsAgo(series, 1))
+}
+
+func (p Pack) growthAlert() rule {
+	const percent = 5
+	pages, least := p.Series(metrics.Name("statement_poll_pages_per_call")), p.Thresholds.PagesPerWork/4
+	return p.alert(alert{
+		name: "PgflatlinePollGrowing", severity: warning, dashboard: QueryDashboard, hold: (p.GrowthPeriod / 12).Truncate(time.Millisecond),
+		comment: fmt.Sprintf("A poll's pages per call rose by %d%% in each of the last two periods of %s, and are now %v or more.", percent, duration(p.GrowthPeriod), least),
+		summary: "A repeated query touches more pages every day.",
+		expr: lines(
+			fmt.Sprintf("%s >= %d", p.growthPercent(pages), percent),
+			fmt.Sprintf("and %s >= %v * %s", p.periodsAgo(pages, 1), 1+percent/100.0, p.periodsAgo(pages, 2)),
+			fmt.Sprintf("and %s >= %v", over("max_over_time", pages, p.grace()), least),
 		),
-	)
+		description: []string{
+			p.bind("server"), p.bind("statement", metrics.TopLevelLabels...),
+			`Database {{ $labels.datname }} on ` + p.server() + `, role {{ $labels.user }}, queryid {{ $labels.queryid }}.`,
+			queryText(lookUp(p.recent("statement_info"), "statement")),
+			`Growth in pages per call over the last ` + duration(p.GrowthPeriod) + `: {{ printf "%.0f" $value }}%`,
+			"Next: apply the fix while the query is still cheap. " + onItsMachine,
+			// A flag cannot be given twice.
+			p.command("diagnose", ` | reReplaceAll " --pages-per-[a-z]+=[^ ]+" ""`) + ` --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1`,
+		},
+	})
 }
 
-func until(held, successor string) string {
-	return nested(held, "unless "+sameStatement+" "+successor)
-}
-
-// active selects alerts that are pending or firing.
-func active(matchers ...string) string { return "ALERTS{" + strings.Join(matchers, ", ") + "}" }
-
-func firing(matchers ...string) string { return active(append(matchers, `alertstate="firing"`)...) }
-
-func (p Pack) describePoll(advice string, more ...string) []string {
-	return slices.Concat([]string{
-		`Database {{ $labels.datname }} on ` + p.server() + `, role {{ $labels.user }}, queryid {{ $labels.queryid }}.`,
-		"Query: " + p.queryText(),
-		"Calls per second: " + p.recordedValue(CallsPerSecond, "%.2f"),
-		"Rows per call: " + p.recordedValue(RowsPerCall, "%.2f"),
-		"Pages per call: " + p.recordedValue(PagesPerCall, "%.0f"),
-		"Busy cores: " + p.recordedValue(BusyCores, "%.2f"),
-		p.relations(),
-	}, more, []string{"Next: " + advice})
-}
-
-const diagnoseStatement = `run "pgflatline diagnose --queryid={{ $labels.queryid }}" against this server for the cause and a fix. `
-
-// The early warning starts at a quarter of the rule's pages. Its history starts lower still, to have something to compare with.
-const (
-	pollPages   Record = "statement:pgflatline_poll_pages_per_call:ratio_rate"
-	pollGrowth  Record = "statement:pgflatline_poll_growth:percent_rate"
-	dailyGrowth        = 1.05
-)
-
-// growthRules compare the same hour of three days, so that neither the daily cycle nor a single step passes for growth.
-func (p Pack) growthRules() []rule {
-	atLeast := func(share float64) string {
-		return fmt.Sprintf("%s >= %v * %s", p.Recorded(PagesPerSecond), p.Thresholds.PagesPerWork*share, p.Recorded(workPerSecond))
-	}
-	periodsAgo := func(n time.Duration) string {
-		hour := fmt.Sprintf("%s[%s]", p.Recorded(pollPages), duration(p.hour()))
-		if n > 0 {
-			hour += " offset " + duration(n*p.GrowthPeriod)
-		}
-		return "avg_over_time(" + hour + ")"
-	}
-	return []rule{
-		p.record(pollPages, lines(
-			p.Recorded(PagesPerCall),
-			"and "+atLeast(0.1),
-			fmt.Sprintf("and %s * 60 >= %v", p.Recorded(CallsPerSecond), p.Thresholds.CallsPerMinute),
-			"unless "+p.ofKind(detect.ExemptKinds...),
-			"unless "+p.exempt(),
-		)),
-		p.record(pollGrowth, fmt.Sprintf("100 * (%s / %s - 1)", periodsAgo(0), periodsAgo(1))),
-		p.alert(alert{
-			name: "PgflatlinePollGrowing", severity: warning, dashboard: QueryDashboard, hold: p.GrowthPeriod / 12,
-			summary: "A repeated query touches more pages every day.",
-			expr: lines(
-				fmt.Sprintf("%s >= %.0f", p.Recorded(pollGrowth), 100*(dailyGrowth-1)),
-				fmt.Sprintf("and %s >= %v * %s", periodsAgo(1), dailyGrowth, periodsAgo(2)),
-				fmt.Sprintf("and %s >= %v", periodsAgo(0), p.Thresholds.PagesPerWork/4),
-				// Without this, the hour's average would keep it firing after a fix.
-				"and "+p.lastOverTime(p.Recorded(pollPages)),
-			),
-			description: p.describePoll(
-				`run "pgflatline diagnose --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1" against this server, and apply the fix while the query is still cheap.`,
-				`Growth in pages per call over the last `+duration(p.GrowthPeriod)+`: {{ printf "%.0f" $value }}%`),
-		}),
-	}
+// queryText prints the text of the first statement that a lookUp finds.
+func queryText(pipeline string) string {
+	return `Query: {{ with ` + pipeline + ` }}{{ or (. | first | label "query") "not known" }}{{ else }}not known{{ end }}`
 }

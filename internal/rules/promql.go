@@ -11,17 +11,6 @@ import (
 	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
-// A Record is a recording rule's name, level:metric:operation, less the window that ends it.
-type Record string
-
-func (p Pack) name(r Record) string { return string(r) + duration(p.Window) }
-
-func (p Pack) record(r Record, expr string) rule { return rule{Record: p.name(r), Expr: expr} }
-
-// Recorded selects a recording rule's result. The selector applies here too, so
-// that files generated for different servers can share one Prometheus.
-func (p Pack) Recorded(r Record, matchers ...string) string { return p.Series(p.name(r), matchers...) }
-
 // Series selects a metric under the user's selector and any further matchers.
 func (p Pack) Series(metric string, matchers ...string) string {
 	all := slices.Clone(matchers)
@@ -57,8 +46,30 @@ func keyLabelsOf(metric string) []string {
 	return nil
 }
 
-// lastOverTime is a gauge's last value, which outlasts a failed scrape and a restart of the exporter.
-func (p Pack) lastOverTime(series string) string { return over("last_over_time", series, p.Window/2) }
+// On is the vector matching clause for series of one server that agree in the given labels. It
+// names them, because a ruler may add labels of its own, and a target may have any.
+func (p Pack) On(labels ...string) string {
+	return "on (" + strings.Join(p.ofServer(labels), ", ") + ")"
+}
+
+func (p Pack) ofServer(labels []string) []string {
+	server := slices.Concat(p.Labels, []string{"instance"})
+	if !slices.Contains(server, "job") {
+		server = slices.Insert(server, 0, "job")
+	}
+	return append(server, labels...)
+}
+
+// gauge is a metric's last value, which outlasts a failed scrape.
+func (p Pack) gauge(name string, matchers ...string) string {
+	return over("last_over_time", p.Series(metrics.Name(name), matchers...), p.grace())
+}
+
+// grace is how long a series may be missing before an alert misses it, and then how long the alert keeps firing.
+func (p Pack) grace() time.Duration { return (p.Window / 2).Truncate(time.Millisecond) }
+
+// Rate is a counter's rate over the window.
+func (p Pack) Rate(series string) string { return over("rate", series, p.Window) }
 
 // hour is an hour at the default GrowthPeriod, and never less than the window.
 func (p Pack) hour() time.Duration { return max(p.GrowthPeriod/24, p.Window) }
@@ -68,16 +79,6 @@ func over(function, series string, span time.Duration) string {
 	return fmt.Sprintf("%s(%s[%s])", function, series, duration(max(span, time.Millisecond)))
 }
 
-// ignoring is the vector matching clause for the given sets of labels.
-func ignoring(labels ...[]string) string {
-	return "ignoring (" + strings.Join(slices.Concat(labels...), ", ") + ")"
-}
-
 func duration(d time.Duration) string { return model.Duration(d).String() }
 
 func lines(parts ...string) string { return strings.Join(parts, "\n") }
-
-// nested puts lines in parentheses, indented.
-func nested(parts ...string) string {
-	return "(\n  " + strings.ReplaceAll(lines(parts...), "\n", "\n  ") + "\n)"
-}

@@ -15,19 +15,14 @@ const maxEvicted = 5000
 type counters struct {
 	limit   int
 	other   Totals
-	evicted map[groupKey]Totals
+	evicted map[groupKey]byServer
 }
 
-// unreported returns what g has done since it was last asked.
-func unreported(g *group) Totals {
-	now, before := g.lifetime.Totals, g.reported
-	g.reported = now
-	return Totals{Calls: now.Calls - before.Calls, Errors: now.Errors - before.Errors, Seconds: now.Seconds - before.Seconds}
-}
+func (c *counters) addOther(_ server, t Totals) { c.other.Add(t) }
 
 func (c *counters) saveEvicted(g *group) {
-	c.other.Add(unreported(g))
-	if g.exported.Calls > 0 {
+	g.unreported.drain(c.addOther)
+	if len(g.exported) > 0 {
 		if len(c.evicted) >= maxEvicted {
 			clear(c.evicted)
 		}
@@ -42,7 +37,7 @@ func (c *counters) restoreEvicted(g *group) {
 
 type series struct {
 	groupKey
-	query string
+	query, address string
 	Totals
 }
 
@@ -60,11 +55,14 @@ func (c *counters) export(groups map[groupKey]*group, now slot) []series {
 	detect.MarkExported(candidates, fit)
 	exported := make([]series, 0, fit)
 	for _, candidate := range candidates {
-		if g := candidate.Value; candidate.Exported {
-			g.exported.Add(unreported(g))
-			exported = append(exported, series{g.groupKey, g.query, g.exported})
-		} else {
-			c.other.Add(unreported(g))
+		g := candidate.Value
+		if g.reported = true; !candidate.Exported {
+			g.unreported.drain(c.addOther)
+			continue
+		}
+		g.unreported.drain(g.exported.add)
+		for address, totals := range g.exported.byAddress() {
+			exported = append(exported, series{g.groupKey, g.query, address, totals})
 		}
 	}
 	return exported
@@ -77,7 +75,7 @@ type Metric struct {
 	Labels     []string
 }
 
-var queryLabels = []string{"service", "datname", "fingerprint"}
+var queryLabels = []string{"service", "datname", "fingerprint", "server_address"}
 
 // Metrics lists them: calls, errors, duration and info.
 var Metrics = [...]Metric{
@@ -114,11 +112,11 @@ func (r *Ranker) Collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(descs[i], prometheus.CounterValue, value, labels...)
 		}
 	}
-	emit(other, "", "", "other")
+	emit(other, "", "", "other", "")
 	texts := map[string]string{}
 	for _, s := range exported {
 		fingerprint := s.fingerprintLabel()
-		emit(s.Totals, s.service, s.database, fingerprint)
+		emit(s.Totals, s.service, s.database, fingerprint, s.address)
 		// Services spell one query differently; the same spelling must win every time.
 		if text, seen := texts[fingerprint]; !seen || s.query < text {
 			texts[fingerprint] = s.query

@@ -61,9 +61,9 @@ func (g *group) attribute(scope uint64, calls float64, now slot) (countingGroup 
 		return g, true
 	}
 	// The very first call may have been counted before any span named its database.
-	if early := f.unnamed; g != early && early.groupData != nil && g.lifetime.Calls == 0 && early.reported.Calls == 0 {
+	if early := f.unnamed; g != early && early.groupData != nil && g.lifetime.Calls == 0 && !early.reported {
 		g.record, early.record = early.record, record{}
-		g.failures = early.failures
+		g.failures, g.unreported, early.unreported = early.failures, early.unreported, nil
 	}
 	return g.countingGroup(), first
 }

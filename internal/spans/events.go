@@ -9,6 +9,7 @@ import (
 type event struct {
 	// group is nil for roleRows and roleBatch.
 	group           *group
+	server          server
 	scope           uint64
 	start           int64
 	duration        time.Duration
@@ -72,7 +73,7 @@ func (m *matcher) apply(t *table, e *event, now slot) {
 // count records so many calls like e. It returns their group, or nil if another library's spans had counted them.
 func count(t *table, e *event, times float64, now slot) *group {
 	g, calls, first := e.group, e.weight*times, true
-	c := change{duration: e.duration}
+	c := change{server: e.server, duration: e.duration}
 	if g.groupData != nil {
 		g, first = g.attribute(e.scope, calls, now)
 		// Shards drain in no order of time. A new minute always wins, so that a span dated in the future cannot stay.
@@ -102,7 +103,7 @@ func count(t *table, e *event, times float64, now slot) *group {
 // extendCall adds time to a call that has been counted under g.
 func extendCall(t *table, g *group, call *event, to time.Duration, now slot) {
 	if to > call.duration {
-		t.apply(g, &change{Totals: Totals{Seconds: call.weight * (to - call.duration).Seconds()}, weight: call.weight, was: call.duration, duration: to}, now)
+		t.apply(g, &change{Totals: Totals{Seconds: call.weight * (to - call.duration).Seconds()}, server: call.server, weight: call.weight, was: call.duration, duration: to}, now)
 	}
 }
 
@@ -120,7 +121,7 @@ func (m *matcher) addStreaming(t *table, rows *event, now slot) {
 			extendCall(t, g, query, query.duration+rows.duration-max(overlap, 0), now)
 		}
 		if rows.failed && !query.failed && (g.groupData == nil || g.failures.add(query.scope, query.weight, now)) {
-			t.apply(g, &change{Totals: Totals{Errors: query.weight}}, now)
+			t.apply(g, &change{Totals: Totals{Errors: query.weight}, server: query.server}, now)
 		}
 		query.role = roleNone
 		return
@@ -147,7 +148,7 @@ func (m *matcher) addChild(t *table, e *event, now slot) {
 		counted = count(t, e, 1, now)
 	}
 	siblings := m.children[e.parent]
-	if at := slices.IndexFunc(siblings, func(c child) bool { return c.group == e.group && !c.failed }); at >= 0 && !e.failed {
+	if at := slices.IndexFunc(siblings, func(c child) bool { return c.group == e.group && c.server == e.server && !c.failed }); at >= 0 && !e.failed {
 		siblings[at].count++
 		return
 	}

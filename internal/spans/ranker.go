@@ -137,7 +137,7 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 	sh.events = append(sh.events, event{})
 	e := &sh.events[len(sh.events)-1]
 	e.group, e.scope, e.start, e.duration, e.weight = g, scope, s.Start, s.duration(), s.Weight
-	e.trace, e.id, e.parent = s.Trace, s.ID, s.Parent
+	e.server, e.trace, e.id, e.parent = s.server, s.Trace, s.ID, s.Parent
 	e.role, e.failed, e.hasRows, e.noRows = role, s.Failed, s.hasRows, s.rows == 0
 	sh.mu.Unlock()
 	r.localShard.Put(sh)

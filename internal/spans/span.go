@@ -24,6 +24,7 @@ type Span struct {
 // Attributes are those of a span that matter here, from any version of the conventions.
 type Attributes struct {
 	text, system, database string
+	server                 server
 	rows, batchSize        int64
 	hasRows, prepares      bool
 }
@@ -41,19 +42,19 @@ const (
 	keyDatabase
 	keyOldDatabase
 	keyPrepareName
+	keyHost
+	keyOldHost
 	FirstNumeric
 	keyRows      = FirstNumeric
 	keyBatchSize = FirstNumeric + 1
+	keyPort      = FirstNumeric + 2
 )
 
-// MayBeKey rules most attributes out by their first letter.
-func MayBeKey(name string) bool { return name != "" && (name[0] == 'd' || name[0] == 'p') }
+// MayMarkCall tells by its first letter whether an attribute could be one that only database spans have.
+func MayMarkCall(name string) bool { return name != "" && (name[0] == 'd' || name[0] == 'p') }
 
 // KeyOf tells which attribute a name is.
 func KeyOf(name string) Key {
-	if !MayBeKey(name) {
-		return Ignored
-	}
 	switch name {
 	case "db.query.text":
 		return keyText
@@ -73,6 +74,12 @@ func KeyOf(name string) Key {
 		return keyRows
 	case "db.operation.batch.size", "pgx.batch.size":
 		return keyBatchSize
+	case "server.address":
+		return keyHost
+	case "net.peer.name":
+		return keyOldHost
+	case "server.port", "net.peer.port":
+		return keyPort
 	}
 	return Ignored
 }
@@ -91,14 +98,19 @@ func (a *Attributes) SetText(key Key, value string) {
 		a.database = value
 	case key == keyPrepareName:
 		a.prepares = true
+	case key == keyHost, key == keyOldHost && a.server.host == "":
+		a.server.host = value[:min(len(value), maxHostBytes)]
 	}
 }
 
 // SetNumber records a whole-number attribute.
 func (a *Attributes) SetNumber(key Key, value int64) {
-	if key == keyBatchSize {
+	switch {
+	case key == keyBatchSize:
 		a.batchSize = value
-	} else if value >= 0 {
+	case key == keyPort:
+		a.server.port = value
+	case value >= 0:
 		a.rows, a.hasRows = value, true
 	}
 }

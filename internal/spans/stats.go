@@ -49,6 +49,7 @@ type callStats[F float32 | float64] struct {
 // A change is one call, or more about a call that has been counted.
 type change struct {
 	Totals
+	server server
 	// weight is zero if no call's time changes.
 	weight float64
 	// The call moves from the bucket of was, if it is not new, to that of duration.

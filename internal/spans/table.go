@@ -41,8 +41,9 @@ type groupData struct {
 	traceSlot slot
 
 	exportState stats.Entry[*group]
-	// reported is how much of lifetime has reached some counter, and exported how much has reached its own.
-	reported, exported Totals
+	// unreported is what has reached no counter yet, and exported what has reached its own. reported is set once anything has reached one.
+	unreported, exported byServer
+	reported             bool
 }
 
 func (g *group) upperBound() float64 { return g.inherited + g.lifetime.Seconds }
@@ -60,7 +61,7 @@ func newTable(exportLimit int) table {
 	return table{
 		capacity: guaranteed + purgeSize + protectedRecent + exportLimit,
 		groups:   map[groupKey]*group{}, families: map[groupKey]*family{},
-		counters: counters{limit: exportLimit, evicted: map[groupKey]Totals{}},
+		counters: counters{limit: exportLimit, evicted: map[groupKey]byServer{}},
 	}
 }
 
@@ -122,4 +123,5 @@ func (t *table) apply(g *group, c *change, now slot) {
 		return
 	}
 	g.apply(c, now)
+	g.unreported.add(c.server, c.Totals)
 }

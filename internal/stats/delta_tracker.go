@@ -114,3 +114,6 @@ func (l *DeltaTracker[K, V]) Seconds() float64 { return l.seconds }
 
 // Total is the counter's value at the last reading.
 func (e *Entry[V]) Total() Usage { return e.total }
+
+// Decay is the factor by which the last reading has scaled Recent.
+func (l *DeltaTracker[K, V]) Decay() float64 { return l.decay }

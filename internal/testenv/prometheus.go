@@ -17,17 +17,23 @@ import (
 // Prometheus is a running Prometheus server.
 type Prometheus struct {
 	*Process
-	// URL has no path.
-	URL string
+	// URL answers queries, and RulerURL has the rules' state. Neither has a path.
+	URL, RulerURL string
 }
 
 // StartPrometheus starts Prometheus and waits until it is ready. Name rule files by absolute path.
 func StartPrometheus(t testing.TB, configYAML string) *Prometheus {
 	t.Helper()
+	return StartPrometheusOn(t, t.TempDir(), configYAML)
+}
+
+// StartPrometheusOn is StartPrometheus with a data directory, which may have blocks in it.
+func StartPrometheusOn(t testing.TB, dataDir, configYAML string) *Prometheus {
+	t.Helper()
 	// An alert that fires before Prometheus has discovered Alertmanager would wait a minute to be sent again.
 	process, address := startConfigured(t, Tool(t, "prometheus"), configYAML,
-		"--storage.tsdb.path="+t.TempDir(), "--rules.alert.resend-delay=1s")
-	return &Prometheus{Process: process, URL: "http://" + address}
+		"--storage.tsdb.path="+dataDir, "--rules.alert.resend-delay=1s")
+	return &Prometheus{Process: process, URL: "http://" + address, RulerURL: "http://" + address}
 }
 
 // Query evaluates an expression that yields an instant vector.

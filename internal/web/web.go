@@ -4,6 +4,7 @@ package web
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,6 +22,8 @@ type Site struct {
 	Spans *spans.Ranker
 	// Collectors join the process's own metrics at /metrics.
 	Collectors []prometheus.Collector
+	// Manual, if not nil, has docs/*.md.
+	Manual fs.FS
 }
 
 // Handler serves every route.
@@ -40,6 +43,9 @@ func (site Site) Handler() http.Handler {
 	mux.HandleFunc("GET /api/v1/findings", site.findings)
 	mux.HandleFunc("GET /api/v1/queries", site.queries)
 	mux.HandleFunc("GET /api/v1/indexes", site.indexes)
+	if site.Manual != nil {
+		mux.HandleFunc("GET /docs/{page}", site.manual)
+	}
 	// Neither depends on the database: an exporter that is taken out of service cannot report that it is down.
 	mux.HandleFunc("GET /-/healthy", plainText("Healthy"))
 	mux.HandleFunc("GET /-/ready", plainText("Ready"))

@@ -74,6 +74,21 @@ conda_install() {
   quietly micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$tools/$1" "$2"
 }
 
+# go_build DIRECTORY MODULE@VERSION PACKAGE... builds programs from their makers' source, and prints the directory.
+# It is no bin directory, so that find_program does not take them for the usual versions.
+go_build() (
+  target=$tools/$1 module=$2
+  shift 2
+  [[ -e $target/built ]] && echo "$target" && return
+  say "Building $module into $target, which takes a quarter of an hour or less."
+  make_tools_dir
+  # "go install" refuses a module with replace directives, and a module in the cache cannot be written to.
+  copy=$(mktemp -d) && cd "$copy" && mkdir -p "$target" || return
+  trap 'rm -rf "$copy"' EXIT
+  quietly go mod download "$module" && cp -R "$(go list -m -f '{{.Dir}}' "$module")/." . && chmod -R u+w . || return
+  CGO_ENABLED=0 GOWORK=off quietly go build -mod=mod -trimpath -buildvcs=false -o "$target/" "$@" && touch "$target/built" && echo "$target"
+)
+
 # debian_unpack PACKAGE... extracts packages, and what they need that the system lacks,
 # under $unpacked. It needs no root, because apt keeps its lists in a directory of ours.
 debian_unpack() (

@@ -1,0 +1,53 @@
+package detect
+
+import (
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+const (
+	// pollShare is the share of the rule's pages per unit of work from which a statement's growth is followed.
+	pollShare = 0.1
+	// pageBytes is assumed: sizes are known in bytes.
+	pageBytes = 8192
+	// leastIndexShare allows for an OR, or an IN list, of which one scan in two is long.
+	leastIndexShare = 0.4
+	leastHitRatio   = 0.9
+	// leastPagesPerWrite is far more than an insert takes, so that writes cannot be most of the pages.
+	leastPagesPerWrite = 20
+	// leastPagesPerTuple is where a scan returns next to nothing; a full page holds hundreds.
+	leastPagesPerTuple = 10
+)
+
+func (t Thresholds) repeats(u stats.Usage) bool {
+	return u.Calls > 0 && u.PerSecond(60*u.Calls) >= t.CallsPerMinute
+}
+
+// IsPoll reports whether a statement could grow into a finding.
+func (t Thresholds) IsPoll(kind sqltext.Kind, u stats.Usage) bool {
+	return t.repeats(u) && !slices.Contains(ExemptKinds, kind) && PagesPerWork(kind, u) >= pollShare*t.PagesPerWork
+}
+
+// IndexWork is what an index's own counters say.
+type IndexWork struct {
+	Window stats.Usage
+	Bytes  float64
+	// These cover the last minutes, since writes come in bursts. The writes are its table's.
+	RecentPagesPerSecond, RecentWritesPerSecond float64
+}
+
+// ReadEndToEnd reports whether an index is read whole, from cache, again and again, for next to nothing.
+func (t Thresholds) ReadEndToEnd(i IndexWork) bool {
+	u := i.Window
+	return t.repeats(u) && u.PagesPerSecond() >= t.PagesPerSecond &&
+		u.PerCall(u.Pages()) >= max(t.PagesPerWork, leastIndexShare*i.Bytes/pageBytes) &&
+		u.Pages() >= leastPagesPerTuple*u.Rows && u.BlocksHit >= leastHitRatio*u.Pages() &&
+		i.RecentPagesPerSecond >= leastPagesPerWrite*i.RecentWritesPerSecond
+}
+
+// PolledEmpty reports whether a partial index is scanned often, and its last scans mostly fetched no row, as those of a fixed poll do.
+func (t Thresholds) PolledEmpty(recent stats.Usage, scans, fetched float64) bool {
+	return t.repeats(recent) && scans > 0 && fetched < EmptyRowsPerCall*scans
+}
