@@ -114,7 +114,7 @@ groups:
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
             Pages per second: {{ printf "%.0f" $value }}
             Likely reason: {{ with printf "last_over_time(pgflatline_finding_unexplained_info%[1]s[2m30s])" $table | query }}{{ . | first | label "reason" }}{{ else }}not known{{ end }}
-            Next: The runbook says how to find the query for each reason. On the exporter's machine, run:
+            Next: the runbook says how to find the query for each reason. On the exporter's machine, run:
             {{ with printf "last_over_time(pgflatline_commands_info%[1]s[2m30s])" $server | query }}{{ or (. | first | label "diagnose_command") "pgflatline diagnose" }}{{ else }}pgflatline diagnose{{ end }}
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineunexplainedreads{{ end }}'
           dashboard_url: /d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
