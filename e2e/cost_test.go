@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -149,27 +148,16 @@ global: {scrape_interval: %s, evaluation_interval: %[1]s}
 rule_files: [%q]
 scrape_configs: [{job_name: pgflatline, http_sd_configs: [{url: %q}]}]`, interval, testenv.RepoRoot(b)+"/alerts/pgflatline.rules.yaml", exporter.URL+"/api/v1/targets"))
 
-	var evaluations []float64
 	work, ticks := changing(b, pg, 1), time.Tick(interval)
 	for round := range rounds + 1 {
 		work(round)
 		<-ticks
-		var rules struct {
-			Data struct {
-				Groups []struct{ EvaluationTime float64 }
-			}
-		}
-		getJSON(b, prometheus.URL+"/api/v1/rules", &rules)
-		evaluations = append(evaluations, 0)
-		for _, group := range rules.Data.Groups {
-			evaluations[round] += group.EvaluationTime
-		}
 	}
 	value := func(query string) float64 { return float64(prometheus.Query(b, query)[0].Value) }
 	_, own := fetch(b.Context(), http.DefaultClient, exporter.URL+"/metrics")
 	resident, _ := testenv.ParseMetrics(b, own).Value("process_resident_memory_bytes")
-	fmt.Printf("%d targets every %s: peak %.0f MB, now %.0f MB; %.0f scrapes, %.0f failed, slowest %.2f s; %.0f series; rules take at most %.2f s\n",
+	fmt.Printf("%d targets every %s: peak %.0f MB, now %.0f MB; %.0f scrapes, %.0f failed, slowest %.2f s; %.0f series\n",
 		targets, interval, peakMB(exporter.PID()), resident/(1<<20), value("sum(count_over_time(up[5m]))"),
 		value("sum(count_over_time(up[5m])) - sum(sum_over_time(pgflatline_up[5m]))"), value("max(max_over_time(scrape_duration_seconds[5m]))"),
-		value("sum(scrape_samples_scraped)"), slices.Max(evaluations))
+		value("sum(scrape_samples_scraped)"))
 }

@@ -62,7 +62,7 @@ func TestTheChart(t *testing.T) {
 	pod := all["Deployment"][0].(*apps.Deployment).Spec.Template.Spec
 	rule, monitor := all["PrometheusRule"][0].(*monitoring.PrometheusRule), all["ServiceMonitor"][0].(*monitoring.ServiceMonitor)
 	if len(pod.Volumes) != 2 || len(pod.Containers[0].Ports) != 3 || !*pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem ||
-		rule.Labels["release"] != "kps" || len(rule.Spec.Groups) != 4 || len(monitor.Spec.Endpoints) != 2 || len(all["ConfigMap"]) != 5 {
+		rule.Labels["release"] != "kps" || len(rule.Spec.Groups) != 5 || len(monitor.Spec.Endpoints) != 2 || len(all["ConfigMap"]) != 5 {
 		t.Errorf("pod %+v, rule %+v, monitor %+v", pod, rule.ObjectMeta, monitor.Spec)
 	}
 	for _, object := range all["ConfigMap"] {

@@ -26,6 +26,7 @@ services:
 
   pgflatline:
     build: ../..
+    command: ["--web.external-url=http://localhost:10187"]
     environment: {PGFLATLINE_DSN: "postgres://pgflatline:demo@postgres/shop"}
     ports: ["127.0.0.1:10187:10187"]
     read_only: true

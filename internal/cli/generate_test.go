@@ -37,7 +37,7 @@ func TestGenerateRulesPassesOnEveryFlag(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "rules.yaml")
 	stdout, stderr, code := execute(t, "generate", "rules", "--output", file,
 		"--window=6s", "--for=1d", "--interval=1s", `--selector=job="pg"`,
-		"--growth-period=1h", "--label=cluster", "--runbook-url=/books", "--grafana-url=/grafana",
+		"--no-recording-rules", "--growth-period=1h", "--label=cluster", "--runbook-url=/books", "--grafana-url=/grafana",
 		"--form=prometheusrule", "--resource.namespace=ops", "--resource.label=release=kps",
 		"--pages-per-work=11", "--pages-per-second=12", "--calls-per-minute=13", "--min-calls=14", "--busy-cores=1.5")
 	got, err := os.ReadFile(file)
