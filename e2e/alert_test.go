@@ -92,5 +92,5 @@ func TestReleasedRulesFileOnThisExporter(t *testing.T) {
 	config := strings.Replace(scrapeEvery("2s", exporter), "global: {", "global: {evaluation_interval: 2s, ", 1)
 	prometheus := testenv.StartPrometheus(t, fmt.Sprintf("%s\nrule_files: [%q]", config, releasedPath(t, "rules.yaml")))
 	keepRunning(t, pg.Connect(t, "postgres"), outboxPoll, 50*time.Millisecond)
-	expectRulesToShow(t, prometheus, `"alertname":"PgflatlineEmptyPoll"`, "Query: SELECT id, payload FROM outbox", "Reads: table public.outbox", "Rows per call: 0.00")
+	expectRulesToShow(t, prometheus, `"alertname":"PgflatlineEmptyPoll"`, "Query: SELECT id, payload FROM outbox", "Reads: table public.outbox", "Rows a call: 0.00")
 }

@@ -27,6 +27,8 @@ func TestABadFlagOrDSNGetsOneClearLine(t *testing.T) {
 		"password file: open /nonexistent":           {"--password-file=/nonexistent"},
 		"spans.limit is -1":                          {"--spans.limit=-1"},
 		"--otlp.max-request-size":                    {"--otlp.max-request-size=big"},
+		"--web.external-url: want an address":        {"--web.external-url=db1:10187"},
+		"without a user":                             {"--web.external-url=http://u:canary@db1:10187"},
 		"--web.config.file":                          {"--web.config.file=/nonexistent"},
 	} {
 		stdout, stderr, code := execute(t, args...)
