@@ -65,14 +65,14 @@ func runScenarios(t *testing.T, pg *testenv.Postgres, otlpAddress string) (flagg
 
 func TestThePackOnALiveRuler(t *testing.T) {
 	t.Parallel()
-	pg, otlpAddress := testenv.StartPostgres(t, "autovacuum_naptime=1h", "max_parallel_workers_per_gather=0"), testenv.FreeAddress(t)
+	// An index counts as read end to end only if it stays in the cache.
+	pg, otlpAddress := testenv.StartPostgres(t, "autovacuum_naptime=1h", "max_parallel_workers_per_gather=0", "shared_buffers=1GB"), testenv.FreeAddress(t)
 	// The cursor has a database of its own, since the scenarios' utility statements could explain any table's reads.
 	pg.Exec(t, "postgres", append(createQueue("named_client"), "CREATE DATABASE archive")...)
 	pg.Exec(t, "archive", createQueue("by_cursor")...)
 	flagged := runScenarios(t, pg, otlpAddress)
 	// Each poll runs once a second at most, so the load threshold comes down to match.
 	const threshold = "--pages-per-second=50"
-	// It starts after the load, whose writes would explain an index's pages for minutes.
 	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--otlp.http-address", otlpAddress, threshold, "--collect.min-interval=0s")
 
 	pollAs(t, pg, "postgres", "relay", "SELECT id FROM named_client WHERE status = 'pending'")
