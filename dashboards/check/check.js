@@ -64,9 +64,11 @@ async function checkTable(panel, results) {
   const tables = await lastValueFrom(grafana.transformDataFrame(panel.transformations, frames));
   assert.equal(tables.length, 1, "the queries did not merge into one table");
   const [table] = tables;
-  const { overrides } = panel.fieldConfig;
+  const titles = table.fields.map((/** @type {any} */ field) => grafana.getFieldDisplayName(field, table));
+  // A client need not have a name, and Prometheus drops an empty label.
+  const overrides = panel.fieldConfig.overrides.filter(({ matcher }) => matcher.options !== "sent by" || titles.includes("sent by"));
   assert.deepEqual(
-    table.fields.map((/** @type {any} */ field) => grafana.getFieldDisplayName(field, table)),
+    titles,
     overrides.map((override) => override.matcher.options),
   );
   const keys = table.fields.filter((/** @type {any} */ field) => field.type === "string");
