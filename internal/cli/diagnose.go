@@ -81,6 +81,7 @@ func explainCommand(app *kingpin.Application) command {
 	maxPages := diagnose.DefaultMaxPages
 	intFlag(cmd, "max-pages", "The most pages that the statement may touch.", &maxPages)
 	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NULL is null.").PlaceHolder("VALUE").Strings()
+	cmd.Flag("fail-if-small", "Exit 2 if the tables are too small to tell.").BoolVar(&options.FailIfSmall)
 	checkLimits := proofFlags(cmd, &options.ProofOptions)
 	show := formatFlag(cmd)
 
@@ -134,18 +135,20 @@ func untilLeft(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGTSTP)
 }
 
-// valuesOf reads --param. The word NULL stands for itself.
+// valuesOf reads --param.
 func valuesOf(params []string) (values []query.Value) {
 	for _, text := range params {
-		values = append(values, query.Value{Text: text, Null: text == "NULL"})
+		values = append(values, diagnose.ValueOf(text))
 	}
 	return values
 }
 
+// isStdin allows for kingpin, which hands a lone dash over as an empty argument.
+func isStdin(path string) bool { return path == "-" || path == "" }
+
 func readStatement(path string, stdin io.Reader) (string, error) {
 	name := "standard input"
-	// kingpin hands a lone dash over as an empty argument.
-	if path != "-" && path != "" {
+	if !isStdin(path) {
 		file, err := os.Open(path)
 		if err != nil {
 			return "", err
@@ -160,14 +163,18 @@ func readStatement(path string, stdin io.Reader) (string, error) {
 	return sql, nil
 }
 
-func finish(ctx context.Context, result *report.Diagnosis, err error, stdout io.Writer, show func(io.Writer, printable) error) error {
+func showUnlessLeft(ctx context.Context, result printable, err error, stdout io.Writer, show func(io.Writer, printable) error) error {
 	if ctx.Err() != nil {
 		return errors.New("interrupted; nothing was changed")
 	}
-	if err == nil {
-		err = show(stdout, result)
+	if err != nil {
+		return err
 	}
-	switch {
+	return show(stdout, result)
+}
+
+func finish(ctx context.Context, result *report.Diagnosis, err error, stdout io.Writer, show func(io.Writer, printable) error) error {
+	switch err = showUnlessLeft(ctx, result, err, stdout, show); {
 	case err != nil:
 		return err
 	case result.NeedsAttention():

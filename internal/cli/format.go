@@ -33,15 +33,25 @@ var formats = map[string]func(io.Writer, printable) error{
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(r)
 	},
+	"junit": func(w io.Writer, r printable) error {
+		encoded, err := r.(interface{ JUnit() ([]byte, error) }).JUnit()
+		if err == nil {
+			_, err = w.Write(encoded)
+		}
+		return err
+	},
 }
 
-// formatFlag returns the function that prints a report in the chosen format.
-func formatFlag(cmd *kingpin.CmdClause) func(io.Writer, printable) error {
-	names := slices.Sorted(maps.Keys(formats))
+// optionalFormats suit only some reports.
+var optionalFormats = []string{"junit"}
+
+// formatFlag returns the function that prints a report in the chosen format. also has the optional formats that it suits.
+func formatFlag(cmd *kingpin.CmdClause, also ...string) func(io.Writer, printable) error {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(formats)), func(name string) bool { return slices.Contains(optionalFormats, name) && !slices.Contains(also, name) })
 	choices := strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 	var format string
 	parsedFlag(cmd, "format", choices+".", "text", choices, &format, func(text string) (string, error) {
-		if formats[text] == nil {
+		if !slices.Contains(names, text) {
 			return "", os.ErrInvalid
 		}
 		return text, nil

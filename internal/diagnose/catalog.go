@@ -30,10 +30,13 @@ type catalogReader struct {
 }
 
 // readStatement parses a statement with the catalogs that it depends on. catalog has only the client's settings at first.
+// ownSQL is what else will run under the client's search_path.
 func readStatement(ctx context.Context, session *postgres.Session, catalog *stats.Catalog, source query.Source,
-	choose func([][]stats.RelationCandidate) []stats.OID) (_ *query.Statement, err error) {
+	choose func([][]stats.RelationCandidate) []stats.OID, ownSQL ...string) (_ *query.Statement, err error) {
 	r := &catalogReader{session: session, catalog: catalog, choose: choose, parsed: map[string]bool{}}
-	r.note(source.SQL)
+	for _, sql := range append(ownSQL, source.SQL) {
+		r.note(sql)
+	}
 	for range maxRounds {
 		statement, err := query.Read(source, catalog)
 		if err != nil {
@@ -76,7 +79,7 @@ func (r *catalogReader) noteDefinitions() {
 			r.note("SELECT " + policy)
 		}
 		for _, column := range table.Columns {
-			r.note("SELECT " + column.Default + column.Virtual)
+			r.note("SELECT " + column.Default + column.Virtual + column.Stored)
 		}
 	}
 	for _, code := range r.catalog.Implicit {

@@ -1,4 +1,4 @@
-// Package diagnose has the order of steps of the diagnose and explain commands: read the
+// Package diagnose has the order of steps of the diagnose, explain and rehearse commands: read the
 // catalogs, parse the statement, find the causes, and prove a fix. It writes no SQL and no output.
 package diagnose
 

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/human"
@@ -19,12 +17,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-const (
-	// DefaultMaxPages is the rule's own threshold for a call that returns nothing.
-	DefaultMaxPages = 100
-	// oldHolder is the age at which a snapshot counts as held, when there is no window to watch it over.
-	oldHolder = 10 * time.Second
-)
+// DefaultMaxPages is the rule's own threshold for a call that returns nothing.
+const DefaultMaxPages = 100
 
 // ExplainOptions say what to run, and what is too much.
 type ExplainOptions struct {
@@ -32,6 +26,8 @@ type ExplainOptions struct {
 	SQL         string
 	Params      []query.Value
 	MaxPages    float64
+	// FailIfSmall makes it an error if the tables are too small to tell.
+	FailIfSmall bool
 	ProofOptions
 }
 
@@ -61,7 +57,7 @@ func Explain(ctx context.Context, options ExplainOptions) (*report.Diagnosis, er
 	defer server.Close()
 	e := &explanation{ExplainOptions: options, subject: subject{server: server, countersAgree: true, clientUnknown: true}}
 	e.report.Findings, e.report.Explained = []report.Finding{}, &report.Explained{MaxPages: options.MaxPages}
-	if err := withDatabase(ctx, server, "", e.readCatalogs); err != nil {
+	if err := e.readCatalogs(ctx, query.Source{SQL: e.SQL, Values: e.Params}); err != nil {
 		return nil, err
 	}
 	if err := e.measure(ctx); err != nil {
@@ -73,61 +69,19 @@ func Explain(ctx context.Context, options ExplainOptions) (*report.Diagnosis, er
 	case e.unmeasured != nil:
 		return nil, fmt.Errorf("cannot tell, because %w", e.unmeasured)
 	default:
-		e.warnIfSmall()
+		if err := e.checkSize(); err != nil {
+			return nil, err
+		}
 	}
 	return &e.report, nil
 }
 
-func (e *explanation) readCatalogs(ctx context.Context, session *postgres.Session) error {
-	in, err := session.Instance(ctx)
-	if err != nil {
-		return err
-	}
-	holders, err := session.XminHolders(ctx)
-	if err != nil {
-		return err
-	}
-	e.Roles, e.Role, e.Database, e.Now = in.Roles, in.Roles[in.Role], in.Databases[in.Database].Name, time.Now()
-	e.Holders = slices.DeleteFunc(holders, func(h stats.XminHolder) bool {
-		return cmp.Or(h.Database, in.Database) != in.Database || (h.Seconds > 0 && h.Seconds < oldHolder.Seconds())
-	})
-	if e.Catalog, err = clientCatalog(ctx, session, 0, in.Role, e.Role); err != nil {
-		return err
-	}
-	if e.Statement, err = readStatement(ctx, session, e.Catalog, query.Source{SQL: e.SQL, Values: e.Params}, onSearchPath(e.Catalog.SearchPath)); err != nil {
-		return err
-	}
-	// A function may have a search_path of its own, but the statement has this one.
-	uses, _ := query.UsesOf(e.SQL)
-	for _, name := range uses.Relations {
-		r := e.Catalog.Relation(name)
-		offPath := r != nil && name.Schema == "" && !slices.Contains(e.Catalog.SearchPath, r.Name.Schema)
-		if offPath || (r == nil && !slices.ContainsFunc(e.Catalog.PublicCatalogs, name.Matches)) {
-			return fmt.Errorf(`relation "%s" does not exist in database %s (search_path is %s)`, name, sqltext.QuoteName(e.Database), strings.Join(e.Catalog.SearchPath, ", "))
-		}
-	}
-	return nil
-}
-
-// runnable returns the queries to measure: the statement, or the queries inside the functions that it calls.
+// runnable returns the queries to measure, and warns of what they leave out.
 func (e *explanation) runnable() (queries []*query.Query) {
-	if err := sandbox.CheckOwners(e.Statement, e.Catalog); err != nil {
-		e.unmeasured = fmt.Errorf("it is not safe to run: %w", err)
-		return nil
-	}
-	if gaps := e.Statement.Gaps; len(gaps) > 0 {
-		e.unmeasured = errors.New(gaps[0])
-	}
-	for _, q := range e.Statement.Queries {
-		if q.CallsQueries && len(q.Scans) == 0 {
-			continue
-		}
-		if err := sandbox.Check(q, e.Catalog); err != nil {
-			e.unmeasured = cmp.Or(e.unmeasured, fmt.Errorf("it is not safe to run: %w", err))
-			continue
-		}
-		if queries = append(queries, q); q.Inner {
-			e.warnOnce("A function that reads tables is not run. Each query inside it was measured once instead, whatever its branches.")
+	queries, e.unmeasured = e.subject.runnable()
+	for _, q := range queries {
+		if q.Inner {
+			e.warnOnce(measuredInside)
 		}
 		if q.UnknownValues() > 0 {
 			e.warnOnce("The values of the function's variables are not known, so ordinary ones of their types were used.")
@@ -208,10 +162,9 @@ func (e *explanation) noteWhatWasLeftOut(queries []*query.Query, measured []sand
 		if table.Triggers && writes {
 			e.report.Warn("%s has triggers, or foreign keys that refer to it. They were not run, so their pages are not counted.", table.Name)
 		}
-		if table.RowSecurity && !table.Restricted {
-			e.report.Warn("%s has row security, which does not apply to role %s. If it applies to the poller, connect as the poller's role: its plan may differ.",
-				table.Name, sqltext.QuoteName(e.Role))
-		}
+	}
+	for _, warning := range e.rowSecurityWarnings() {
+		e.report.Warn("%s", warning)
 	}
 }
 
@@ -228,15 +181,20 @@ func (e *explanation) sum(measured []sandbox.Measurement) {
 	e.Plan = new(slices.MaxFunc(measured, func(a, b sandbox.Measurement) int { return cmp.Compare(a.Pages, b.Pages) }).Plan)
 }
 
-func (e *explanation) warnIfSmall() {
+func (e *explanation) checkSize() error {
 	var pages float64
 	for _, table := range e.Catalog.Relations {
 		pages += float64(table.Pages)
 	}
-	if len(e.Catalog.Relations) > 0 && pages <= e.MaxPages {
-		e.report.Warn("Too small to tell: the statement's tables have %s in all, so even reading them whole would pass. Load a realistic number of rows first.",
-			human.Count(pages, "page"))
+	if len(e.Catalog.Relations) == 0 || pages > e.MaxPages {
+		return nil
 	}
+	why := fmt.Sprintf("the statement's tables have %s in all, so even reading them whole would pass. Load a realistic number of rows first, or use pgflatline rehearse", human.Count(pages, "page"))
+	if e.FailIfSmall {
+		return errors.New("too small to tell: " + why)
+	}
+	e.report.Warn("Too small to tell: %s.", why)
+	return nil
 }
 
 func (e *explanation) diagnose(ctx context.Context) {
@@ -252,8 +210,6 @@ func (e *explanation) diagnose(ctx context.Context) {
 	if e.Prove && d.Table != nil {
 		prove(ctx, &f, &e.subject, d, e.ProofOptions)
 	}
-	if f.Fix != nil && slices.ContainsFunc(f.Fix.SQL, func(sql string) bool { return strings.HasPrefix(sql, "ALTER ROLE") }) {
-		f.Note("The fix names the role that explain connected as. Put the poller's role in its place.")
-	}
+	noteOwnRole(&f, "explain")
 	e.report.Findings = append(e.report.Findings, f)
 }

@@ -17,6 +17,14 @@ const maxStatementBytes = 1 << 20
 
 // ReadStatement returns the one statement in a file.
 func ReadStatement(file io.Reader) (string, error) {
+	text, err := readText(file)
+	if err != nil {
+		return "", err
+	}
+	return onlyStatement(text)
+}
+
+func readText(file io.Reader) (string, error) {
 	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxStatementBytes+1))
 	switch {
 	case err != nil:
@@ -26,7 +34,11 @@ func ReadStatement(file io.Reader) (string, error) {
 	case !utf8.Valid(content) || slices.Contains(content, 0):
 		return "", errors.New("it is not UTF-8 text")
 	}
-	statements := sqltext.Split(string(content))
+	return string(content), nil
+}
+
+func onlyStatement(text string) (string, error) {
+	statements := sqltext.Split(text)
 	switch {
 	case len(statements) == 0:
 		return "", errors.New("it has no statement")

@@ -37,7 +37,10 @@ const (
 			WHEN b.typname IN ('numeric', 'inet', 'cidr') THEN 24 ELSE 0 END,
 		a.attnotnull, a.attidentity <> '',
 		(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated = ''),
-		(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated = 'v'), a.attgenerated = 's',
+		(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated = 'v'),
+		(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated = 's'),
+		format_type(a.atttypid, a.atttypmod),
+		CASE t.typtype WHEN 'd' THEN (SELECT json_agg(pg_get_expr(conbin, 0) ORDER BY oid)::text FROM pg_constraint WHERE contypid IN (t.oid, b.oid) AND contype = 'c') END,
 		(SELECT json_agg(enumlabel ORDER BY enumsortorder)::text FROM pg_enum WHERE enumtypid = b.oid),
 		CASE a.attcollation WHEN 100 THEN (SELECT datcollate IN ('C', 'POSIX') AND coalesce(to_json(d) ->> 'datlocprovider', 'c') = 'c'
 			FROM pg_database d WHERE datname = current_database()) ELSE a.attcollation IN (950, 951) END
@@ -101,7 +104,8 @@ func (s *Session) readColumns(ctx context.Context, catalog *stats.Catalog) error
 		root := roots[r.OID()]
 		root.Columns = append(root.Columns, &stats.Column{
 			Name: r.Text(), Type: r.Text(), BaseType: r.Text(), Category: r.Text(), MaxBytes: int(r.Int()),
-			NotNull: r.Bool(), Identity: r.Bool(), Default: r.Text(), Virtual: r.Text(), Stored: r.Bool(), Labels: r.Texts(), Bytewise: r.Bool(),
+			NotNull: r.Bool(), Identity: r.Bool(), Default: r.Text(), Virtual: r.Text(), Stored: r.Text(),
+			Declared: r.Text(), DomainChecks: r.Texts(), Labels: r.Texts(), Bytewise: r.Bool(),
 		})
 	}}
 	err := s.Read(ctx, append([]Query{columns}, queries...)...)

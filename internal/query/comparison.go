@@ -65,7 +65,11 @@ type Test struct {
 	Immutable, HoldsValue bool
 	// Rewrite, if not nil, is the same test without the cast that hides its column.
 	Rewrite *Rewrite
+	// Partner is the other scan whose column it must equal, or nil.
+	Partner       *Scan
+	PartnerColumn *stats.Column
 
+	compared  comparison
 	canonical string
 	// passesNull is set for <> ALL of an array that may be empty. replacesNull is set if Key can have a value where its columns have none.
 	passesNull, replacesNull bool
@@ -156,7 +160,7 @@ func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
 	if r.setKeys(t, c.subject, table); t.Key == "" || slices.ContainsFunc(c.values, func(v *pg.Node) bool { own, _ := columnsIn(v, table); return len(own) > 0 }) {
 		c, t.Key, t.Column, t.Keys = comparison{values: []*pg.Node{expression}}, "", nil, nil
 	}
-	t.Operator, t.Many = c.operator, c.many
+	t.Operator, t.Many, t.compared = c.operator, c.many, c
 	if c.operator == Range && c.subject.GetRowExpr() == nil {
 		t.Comparison = c.symbol
 	}
@@ -184,6 +188,21 @@ func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
 		t.canonical = t.Key + " = " + sqltext.QuoteLiteral(t.Values[0])
 	}
 	return t
+}
+
+// Operands returns the SQL of what the key is compared with. array is set if that is one array of values.
+func (t *Test) Operands() (sql []string, array bool) {
+	if t.Key == "" {
+		return nil, false
+	}
+	values := t.compared.values
+	if t.compared.subject.GetRowExpr() != nil {
+		values = values[:1] // Key is the row's first column
+	}
+	for _, value := range values {
+		sql = append(sql, expressionSQL(value))
+	}
+	return sql, t.compared.array
 }
 
 func replacesNull(node *pg.Node) bool {

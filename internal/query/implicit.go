@@ -61,9 +61,8 @@ func (r *reader) fractionType(value *pg.Node) string {
 
 // An equality is a test that a scan's key equals another scan's.
 type equality struct {
-	test  *Test
-	other *Scan
-	key   string
+	test *Test
+	key  string
 }
 
 func (r *reader) noteJoin(t *Test, expression *pg.Node, s *scope, scan *Scan) {
@@ -77,7 +76,7 @@ func (r *reader) noteJoin(t *Test, expression *pg.Node, s *scope, scan *Scan) {
 		from := s.resolve(side.GetColumnRef()).from
 		for other, column := range from {
 			if key, ok := keyOf(column, other.Table); ok && other != scan && len(from) == 1 {
-				r.joins = append(r.joins, equality{t, other, key.SQL})
+				r.joins, t.Partner, t.PartnerColumn = append(r.joins, equality{t, key.SQL}), other, key.Column
 			}
 		}
 	}
@@ -86,8 +85,8 @@ func (r *reader) noteJoin(t *Test, expression *pg.Node, s *scope, scan *Scan) {
 // passValues lets a.x = b.x AND b.x = $1 search a by that value, as the planner does.
 func (r *reader) passValues() {
 	for _, j := range r.joins {
-		r.budget.spend(1 + len(j.other.Where.All)/10)
-		for _, part := range j.other.Where.Conjuncts() {
+		r.budget.spend(1 + len(j.test.Partner.Where.All)/10)
+		for _, part := range j.test.Partner.Where.Conjuncts() {
 			if t := part.Test; t != nil && t.Key == j.key && t.Operator == Equal && !t.Many && t.Operand < Joined {
 				j.test.Operand, j.test.HasParams = Variable, t.HasParams
 			}

@@ -262,6 +262,7 @@ func (r *reader) filter(expression *pg.Node, s *scope, scans []*Scan) {
 		}
 		condition := r.condition(expression, false, s, scan)
 		if r.nullable[scan] { // IS NULL there asks for the rows that have no match
+			scan.Anti = scan.Anti || (condition.Test != nil && condition.Test.Operator == IsNull)
 			condition = condition.Weakened(func(t *Test) bool { return t.RejectsNull() && !t.replacesNull })
 		}
 		r.budget.spend(len(scan.Where.All) / 10)
@@ -282,7 +283,7 @@ func (r *reader) subqueries(expression *pg.Node, s *scope) {
 		}
 		item := r.statement(link.Subselect, s)
 		for _, scan := range item.scans {
-			if link.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK && !scan.Aggregated {
+			if scan.Anti = scan.Anti || link == negated; link.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK && !scan.Aggregated {
 				scan.Limited, scan.OneRow = true, true
 			}
 		}

@@ -25,6 +25,8 @@ type Scan struct {
 	// Joined is set if other tables have a say in which rows are wanted. Correlated is set if it runs for each row of an outer query.
 	Joined, Correlated bool
 	Locks, SkipLocked  bool
+	// Anti is set if a row of it keeps another table's row out, as under NOT EXISTS.
+	Anti bool
 	// Fenced is set if a condition on its rows stands outside a materialized CTE, a LIMIT or a grouping.
 	Fenced bool
 	// Incomplete is set if it may have conditions that could not be followed.

@@ -35,6 +35,8 @@ type Source struct {
 type Value struct {
 	Text string
 	Null bool
+	// Unknown holds the place of a value that is not known, before one that is.
+	Unknown bool
 }
 
 // A Statement is a client's statement and the queries that it runs.
@@ -154,7 +156,7 @@ func paramsOf(tree *pg.Node, values []Value) ([]*Param, error) {
 	}
 	params := make([]*Param, count)
 	for i := range params {
-		if params[i] = (&Param{}); i < len(values) {
+		if params[i] = (&Param{}); i < len(values) && !values[i].Unknown {
 			params[i].Value = &values[i]
 		}
 	}
@@ -217,6 +219,14 @@ func (t *Test) vary() {
 // Writes reports whether the query changes rows.
 func (q *Query) Writes() (found bool) {
 	each(q.tree, func(n *pg.Node) { found = found || isWrite(n) })
+	return found
+}
+
+// Assigns reports whether the query sets a column of that name in an UPDATE.
+func (q *Query) Assigns(column string) (found bool) {
+	each(q.tree, func(u *pg.UpdateStmt) {
+		found = found || slices.ContainsFunc(u.TargetList, func(target *pg.Node) bool { return target.GetResTarget().GetName() == column })
+	})
 	return found
 }
 

@@ -58,6 +58,8 @@ type Fix struct {
 	IndexBytes  int64    `json:"index_bytes,omitempty"`
 	CopiedRows  *int64   `json:"copied_rows,omitempty"`
 	Sampled     bool     `json:"sampled,omitempty"`
+	// Generated is set if the copy's rows were generated.
+	Generated bool `json:"generated_rows,omitempty"`
 	// GuessedValues is set if the parameters' values were found by trial.
 	GuessedValues bool `json:"guessed_values,omitempty"`
 	// Tried is given when nothing was proved.

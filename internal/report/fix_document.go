@@ -45,6 +45,9 @@ func (fix *Fix) describeProof(d *document.Document) {
 	if fix.Sampled {
 		where = "a sample of " + human.Count(float64(*fix.CopiedRows), "row")
 	}
+	if fix.Generated {
+		where = human.Count(float64(*fix.CopiedRows), "generated row")
+	}
 	if fix.GuessedValues {
 		where += ", with guessed values"
 	}

@@ -36,10 +36,32 @@ type Copy struct {
 	// freshPages has each index's size as it was first built, scaled to the whole table.
 	freshPages map[sqltext.Name]float64
 	shares     map[*stats.Relation]float64
+	// leftOut has the indexes that are not built.
+	leftOut map[*stats.IndexDefinition]bool
 }
 
 // Copy copies the catalog's tables and views.
 func (s *Sandbox) Copy(ctx context.Context) (*Copy, error) {
+	c, err := s.newCopy(ctx)
+	if err != nil {
+		return nil, err
+	}
+	limits := quotas(s.Catalog, s.Limits)
+	for _, root := range s.Catalog.Roots() {
+		if err := c.copyRows(ctx, root, limits[root]); err != nil {
+			return nil, fmt.Errorf("copying %s: %w", root.SQLName(), s.withGrants(err))
+		}
+	}
+	for _, step := range []func(context.Context) error{c.spreadRows, c.vacuum, c.copyIndexes, c.bloatIndexes, c.copyViews, c.analyze} {
+		if err := step(ctx); err != nil {
+			return nil, fmt.Errorf("making the copy: %w", err)
+		}
+	}
+	return c, nil
+}
+
+// newCopy checks that a copy can be made, and makes its empty tables.
+func (s *Sandbox) newCopy(ctx context.Context) (*Copy, error) {
 	c := &Copy{
 		target: target{Sandbox: s, counted: map[stats.OID]sqltext.Name{}, realNames: map[string]sqltext.Name{}},
 		Share:  1, checker: newChecker(s.Catalog), temporary: map[sqltext.Name]string{}, freshPages: map[sqltext.Name]float64{}, shares: map[*stats.Relation]float64{},
@@ -52,15 +74,9 @@ func (s *Sandbox) Copy(ctx context.Context) (*Copy, error) {
 	if err := s.exec(ctx, "CREATE TEMP SEQUENCE "+c.standIns.Sequence+" INCREMENT -1"); err != nil {
 		return nil, err
 	}
-	limits := quotas(s.Catalog, s.Limits)
 	for _, root := range s.Catalog.Roots() {
-		if err := c.copyRows(ctx, root, limits[root]); err != nil {
+		if err := c.createTables(ctx, root); err != nil {
 			return nil, fmt.Errorf("copying %s: %w", root.SQLName(), s.withGrants(err))
-		}
-	}
-	for _, step := range []func(context.Context) error{c.spreadRows, c.vacuum, c.copyIndexes, c.copyViews, c.analyze} {
-		if err := step(ctx); err != nil {
-			return nil, fmt.Errorf("making the copy: %w", err)
 		}
 	}
 	return c, nil

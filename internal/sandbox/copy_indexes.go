@@ -21,16 +21,13 @@ func (c *Copy) copyIndexes(ctx context.Context) error {
 		for _, table := range slices.Backward(c.Catalog.Family(root)) {
 			for _, i := range table.Indexes {
 				// The planner reads only the partitions' indexes, but ON CONFLICT needs the parent's.
-				if i.Valid && (table.HasStorage() || i.Unique) {
+				if i.Valid && (table.HasStorage() || i.Unique) && !c.leftOut[i] {
 					statements = append(statements, c.indexSQL(table, i)...)
 				}
 			}
 		}
 	}
-	if err := c.exec(ctx, statements...); err != nil {
-		return err
-	}
-	return c.bloatIndexes(ctx)
+	return c.exec(ctx, statements...)
 }
 
 func (c *Copy) indexSQL(table *stats.Relation, i *stats.IndexDefinition) []string {

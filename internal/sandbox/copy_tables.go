@@ -13,17 +13,18 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-func (c *Copy) copyRows(ctx context.Context, root *stats.Relation, q quota) error {
-	family := c.Catalog.Family(root)
+func (c *Copy) createTables(ctx context.Context, root *stats.Relation) error {
 	parents := map[stats.OID]*stats.Relation{}
 	var statements []string
-	for _, table := range family {
+	for _, table := range c.Catalog.Family(root) {
 		statements = append(statements, c.tableSQL(table, parents[table.Parent])...)
 		parents[table.OID] = table
 	}
-	if err := c.exec(ctx, append(statements, c.defaultsSQL(root)...)...); err != nil {
-		return err
-	}
+	return c.exec(ctx, append(statements, c.defaultsSQL(root)...)...)
+}
+
+func (c *Copy) copyRows(ctx context.Context, root *stats.Relation, q quota) error {
+	family := c.Catalog.Family(root)
 	if root.PartitionKey != "" {
 		family = family[:1]
 	}
@@ -66,7 +67,7 @@ func (c *Copy) tableSQL(table, parent *stats.Relation) []string {
 	}
 	statements := []string{create}
 	for _, column := range table.Columns {
-		if column.Stored && generated != "" && table.Bound == "" { // its values are copied, so its expression never runs
+		if column.Stored != "" && generated != "" && table.Bound == "" { // its values are copied, so its expression never runs
 			statements = append(statements, "ALTER TABLE "+c.of(table.Name)+" ALTER "+sqltext.QuoteName(column.Name)+" DROP EXPRESSION")
 		}
 	}

@@ -63,7 +63,8 @@ type target struct {
 // A statement is a query that is ready to run on a target.
 type statement struct {
 	*query.Query
-	prepare string
+	prepare  string
+	readOnly bool
 	// types are the parameters', as the server settled them.
 	types    []string
 	settings map[string]string
@@ -96,7 +97,7 @@ func (t *target) prepare(ctx context.Context, q *query.Query, readOnly bool) (st
 		return nil, err
 	}
 	t.literals = append(t.literals, q.Literals()...)
-	st = &statement{Query: q, settings: t.clientSettings(q)}
+	st = &statement{Query: q, readOnly: readOnly, settings: t.clientSettings(q)}
 	var firstErr error
 	for _, guess := range []bool{false, true} {
 		st.prepare = "PREPARE pgflatline AS " + sql

@@ -46,7 +46,7 @@ func readPlan(text string, realNames map[string]sqltext.Name) (plan stats.Plan, 
 			plan.Rows = max(plan.Rows, child.Rows)
 		}
 	}
-	plan.Scans = top.scans(realNames)
+	plan.Scans, plan.Limited, plan.Aggregated = top.scans(realNames), top.most(planNode.limited), top.most(planNode.aggregated)
 	return plan, nil
 }
 
@@ -78,4 +78,29 @@ func (n planNode) indexes() (names []string) {
 		}
 	}
 	return names
+}
+
+// most returns the highest count of any node.
+func (n planNode) most(count func(planNode) float64) float64 {
+	most := count(n)
+	for _, child := range n.Children {
+		most = max(most, child.most(count))
+	}
+	return most
+}
+
+func (n planNode) limited() float64 {
+	if n.Type != "Limit" {
+		return 0
+	}
+	return n.Rows
+}
+
+func (n planNode) aggregated() (rows float64) {
+	for _, child := range n.Children {
+		if (n.Type == "Aggregate" || n.Type == "WindowAgg") && child.Relationship == "Outer" {
+			rows = child.Rows * child.Loops
+		}
+	}
+	return rows
 }

@@ -111,7 +111,7 @@ DECLARE
 	digest_sql text := script ->> 'digest';
 	count_sql text := script ->> 'count';
 	read_only bool := script ->> 'read_only';
-	statement text; answer text; state text; message text; result record; total int8 := 0; hash int8 := 0;
+	statement text; answer text; state text; message text; broken text; result record; total int8 := 0; hash int8 := 0;
 BEGIN
 	BEGIN
 		PERFORM set_config('pgflatline.values', ARRAY(SELECT /* pgflatline */ json_array_elements_text(script -> 'values'))::text, true);
@@ -134,9 +134,9 @@ BEGIN
 		IF read_only THEN RAISE SQLSTATE 'PFL00'; END IF;
 	EXCEPTION
 		WHEN SQLSTATE 'PFL00' THEN NULL;
-		WHEN OTHERS THEN state := SQLSTATE; message := SQLERRM;
+		WHEN OTHERS THEN state := SQLSTATE; message := SQLERRM; GET STACKED DIAGNOSTICS broken = CONSTRAINT_NAME;
 	END;
-	PERFORM pg_catalog.set_config( /* pgflatline */ 'pgflatline.answer', pg_catalog.json_build_array(answer, state, message)::pg_catalog.text, true);
+	PERFORM pg_catalog.set_config( /* pgflatline */ 'pgflatline.answer', pg_catalog.json_build_array(answer, state, message, broken)::pg_catalog.text, true);
 END $$`
 
 const answerSQL = `SELECT pg_catalog.current_setting('pgflatline.answer')`
@@ -171,7 +171,7 @@ func (s *Sandbox) queries(sc script) (queries []postgres.Query, result func() (s
 	}
 	return queries, func() (string, error) {
 		if answer[1] != "" {
-			return "", &pgconn.PgError{Severity: "ERROR", Code: answer[1], Message: s.withoutValues(answer[1], answer[2])}
+			return "", &pgconn.PgError{Severity: "ERROR", Code: answer[1], ConstraintName: answer[3], Message: s.withoutValues(answer[1], answer[2])}
 		}
 		return answer[0], nil
 	}

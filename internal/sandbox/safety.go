@@ -170,7 +170,7 @@ func (c *checker) plannable(table *stats.Relation) error {
 		}
 	}
 	if table.PartitionKey != "" {
-		if err := c.parsed(partitionKeySQL(table), c.expression); err != nil {
+		if err := c.parsed(query.PartitionKeySQL(table), c.expression); err != nil {
 			return fmt.Errorf("the partition key of %s %w", table.Name, err)
 		}
 	}
@@ -187,15 +187,9 @@ func Definitions(table *stats.Relation) []string {
 		definitions = append(definitions, "SELECT "+check)
 	}
 	if table.PartitionKey != "" {
-		definitions = append(definitions, partitionKeySQL(table))
+		definitions = append(definitions, query.PartitionKeySQL(table))
 	}
 	return definitions
-}
-
-// partitionKeySQL writes "RANGE (a, b)" as an index on the same keys.
-func partitionKeySQL(table *stats.Relation) string {
-	_, keys, _ := strings.Cut(table.PartitionKey, " ")
-	return "CREATE INDEX ON t " + keys
 }
 
 // implicit checks the code that a value's type brings with it, or the event triggers.

@@ -23,11 +23,13 @@ type Limits struct {
 	MaxRows int
 	// MaxPages bounds the copy's size: heap, TOAST and indexes.
 	MaxPages int64
+	// RowsFlag is the flag that sets MaxRows.
+	RowsFlag string
 }
 
 // DefaultLimits are modest enough for a production server. The pages come to 1 GB.
 func DefaultLimits() Limits {
-	return Limits{Timeout: time.Minute, MaxRows: 1_000_000, MaxPages: 131_072}
+	return Limits{Timeout: time.Minute, MaxRows: 1_000_000, MaxPages: 131_072, RowsFlag: "--prove.max-rows"}
 }
 
 // Options say where a sandbox runs.
@@ -113,7 +115,7 @@ func (s *Sandbox) explain(err error) error {
 	case errors.Is(err, ErrGaveWay):
 		return ErrGaveWay
 	case state == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("the measurement did not finish in %s: raise --timeout, or lower --prove.max-rows", s.Limits.Timeout)
+		return fmt.Errorf("the measurement did not finish in %s: raise --timeout, or lower %s", s.Limits.Timeout, s.Limits.RowsFlag)
 	case state == postgres.LockNotAvailable:
 		return errors.New("another session holds a lock on the table, and pgflatline does not queue behind it: try again later")
 	}

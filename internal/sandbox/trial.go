@@ -98,7 +98,7 @@ func (c *Copy) rewritten(ctx context.Context, source *query.Statement, st *state
 	if err != nil {
 		return nil, &refusal{err}
 	}
-	return c.prepare(ctx, changed.Queries[0], false)
+	return c.prepare(ctx, changed.Queries[0], st.readOnly)
 }
 
 // compareOnLabels evaluates both forms of a test on a row for each of the enum's labels and for NULL.

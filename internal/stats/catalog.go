@@ -82,9 +82,11 @@ type Column struct {
 	// MaxBytes is 0 if the type does not limit a value's length.
 	MaxBytes          int
 	NotNull, Identity bool
-	// Default is SQL. So is Virtual, the expression of a virtual generated column. Stored is set for a stored one.
-	Default, Virtual string
-	Stored           bool
+	// Default is SQL. So are Virtual and Stored, the expressions of the two kinds of generated column.
+	Default, Virtual, Stored string
+	// Declared is Type with its length or precision. DomainChecks are the expressions, on VALUE, of a domain's checks.
+	Declared     string
+	DomainChecks []string
 	// Labels are an enum's values.
 	Labels []string
 	// Bytewise is set if the collation is C, so that a plain index serves LIKE.

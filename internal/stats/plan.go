@@ -7,7 +7,9 @@ type Plan struct {
 	// Measured is set for EXPLAIN ANALYZE. Without it only the scans' expected rows are known.
 	Measured             bool
 	Pages, Rows, Seconds float64
-	Scans                []PlanScan
+	// Limited is the most rows that a LIMIT let through, and Aggregated the most that went into an aggregate.
+	Limited, Aggregated float64
+	Scans               []PlanScan
 }
 
 // A PlanScan is a node that reads a table.

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/alecthomas/units"
+
+	"github.com/pgflatline/pgflatline/internal/diagnose"
+	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/sandbox"
+)
+
+const (
+	// A history of fewer rows than minRows fits in so few pages that any poll passes. Row numbers must fit an integer column.
+	minRows, maxRows = 10_000, 1_000_000_000
+	pageBytes        = 8192
+)
+
+func rehearseCommand(app *kingpin.Application) command {
+	cmd := app.Command("rehearse", "Measure polls on generated rows, in temporary copies of tables that may be empty. "+
+		"Exits 0 within --max-pages, 1 above it, 2 if it cannot tell.")
+	paths := cmd.Arg("file", "Files with one statement each, directories of *.sql files, or - for standard input.").Required().Strings()
+	flags := newServerFlags(cmd).withTarget(cmd)
+	options := diagnose.RehearseOptions{Limits: sandbox.DefaultLimits()}
+	options.Limits.Timeout, options.Limits.RowsFlag = 5*time.Minute, "--rows"
+	maxPages := diagnose.DefaultMaxPages
+	var maxSize units.Base2Bytes
+	intFlag(cmd, "rows", "How many finished rows to generate. A backlog has a tenth as many.", &options.Limits.MaxRows)
+	intFlag(cmd, "max-pages", "The most pages that a poll may touch, besides those for the rows that it finds.", &maxPages)
+	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NULL is null. Else a comment in the file gives it, or it is inferred.").PlaceHolder("VALUE").Strings()
+	cmd.Flag("column", "What a column holds in finished rows; repeat it for several values. In a value, {n} is the row's number.").PlaceHolder("TABLE.COLUMN=VALUE").
+		SetValue(repeatable{func(text string) (err error) {
+			if options.Columns, err = diagnose.AddColumn(options.Columns, text); err != nil {
+				return fmt.Errorf("--column: %w", err)
+			}
+			return nil
+		}})
+	cmd.Flag("history", "Rehearse a table full of finished rows.").Default("true").BoolVar(&options.History)
+	cmd.Flag("backlog", "Rehearse many waiting rows: in the future, for another queue, and due.").Default("true").BoolVar(&options.Backlog)
+	cmd.Flag("generic-plan", "Rehearse a lasting connection that has prepared the statement.").Default("true").BoolVar(&options.GenericPlan)
+	cmd.Flag("held-snapshot", "Rehearse dead rows that vacuum cannot remove. That never fails a poll.").Default("true").BoolVar(&options.HeldSnapshot)
+	parsedFlag(cmd, "max-size", "The most that one poll's generated rows may take on the server's disk.", "1GB", "a size such as 500MB or 2GB", &maxSize, units.ParseBase2Bytes)
+	goDurationFlag(cmd, "timeout", "The most time for one poll.", &options.Limits.Timeout)
+	show := formatFlag(cmd, "junit")
+
+	return command{cmd, func(ctx context.Context, out streams) error {
+		options.MaxPages, options.Limits.MaxPages = float64(maxPages), int64(maxSize/pageBytes)
+		switch rows := options.Limits.MaxRows; {
+		case rows < minRows || rows > maxRows:
+			return fmt.Errorf("--rows is %d: it must be from %d to %d", rows, minRows, maxRows)
+		case maxPages < 0:
+			return fmt.Errorf("--max-pages is %d: it must be 0 or more", maxPages)
+		case options.Limits.Timeout <= 0 || maxSize <= 0:
+			return errors.New("--timeout and --max-size must be more than 0")
+		case !options.History && !options.Backlog && !options.GenericPlan && !options.HeldSnapshot:
+			return errors.New("every rehearsal is turned off")
+		}
+		server, err := flags.single()
+		if err != nil {
+			return err
+		}
+		files, err := readPollFiles(*paths, out.stdin)
+		if err != nil {
+			return err
+		}
+		options.Credentials, options.Params = server.Credentials, valuesOf(*params)
+		options.Progress = func(file string) { fmt.Fprintln(out.stderr, "Rehearsing", file) }
+		ctx, stop := untilLeft(ctx)
+		defer stop()
+		result, err := diagnose.Rehearse(ctx, files, options)
+		if err = showUnlessLeft(ctx, result, err, out.stdout, show); err != nil {
+			return err
+		}
+		switch {
+		case result.Count(report.Failed) > 0:
+			return errAttention
+		case result.Count(report.CannotTell) > 0:
+			return errReported
+		}
+		return nil
+	}}
+}
+
+func readPollFiles(paths []string, stdin io.Reader) (files []diagnose.PollFile, err error) {
+	for _, path := range paths {
+		if isStdin(path) {
+			files = append(files, diagnose.ReadPollFile("standard input", stdin))
+			continue
+		}
+		names, err := sqlFiles(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			file, err := os.Open(name)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, diagnose.ReadPollFile(name, file))
+			file.Close()
+		}
+	}
+	return files, nil
+}
+
+// sqlFiles returns a file's own path, or the *.sql files in and below a directory.
+func sqlFiles(path string) (names []string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && strings.EqualFold(filepath.Ext(name), ".sql") {
+			names = append(names, filepath.Join(path, name))
+		}
+		return err
+	})
+	if err == nil && len(names) == 0 {
+		err = fmt.Errorf("the directory %s has no *.sql file", path)
+	}
+	return names, err
+}

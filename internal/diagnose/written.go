@@ -1,0 +1,100 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/sandbox"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// This file has what explain and rehearse share: the statement comes from a file, and our own role stands in for the poller's.
+
+const (
+	// oldHolder is the age at which a snapshot counts as held, when there is no window to watch it over.
+	oldHolder      = 10 * time.Second
+	measuredInside = "A function that reads tables is not run. Each query inside it was measured once instead, whatever its branches."
+)
+
+func (s *subject) readCatalogs(ctx context.Context, source query.Source, ownSQL ...string) error {
+	return withDatabase(ctx, s.server, "", func(ctx context.Context, session *postgres.Session) error {
+		in, err := session.Instance(ctx)
+		if err != nil {
+			return err
+		}
+		holders, err := session.XminHolders(ctx)
+		if err != nil {
+			return err
+		}
+		s.Roles, s.Role, s.Database, s.Now = in.Roles, in.Roles[in.Role], in.Databases[in.Database].Name, time.Now()
+		s.Holders = slices.DeleteFunc(holders, func(h stats.XminHolder) bool {
+			return cmp.Or(h.Database, in.Database) != in.Database || (h.Seconds > 0 && h.Seconds < oldHolder.Seconds())
+		})
+		if s.Catalog, err = clientCatalog(ctx, session, 0, in.Role, s.Role); err != nil {
+			return err
+		}
+		if s.Statement, err = readStatement(ctx, session, s.Catalog, source, onSearchPath(s.Catalog.SearchPath), ownSQL...); err != nil {
+			return err
+		}
+		return s.missingRelation()
+	})
+}
+
+// missingRelation goes by the statement's own search_path, though a function may have another.
+func (s *subject) missingRelation() error {
+	uses, _ := query.UsesOf(s.Statement.Source.SQL)
+	for _, name := range uses.Relations {
+		r := s.Catalog.Relation(name)
+		offPath := r != nil && name.Schema == "" && !slices.Contains(s.Catalog.SearchPath, r.Name.Schema)
+		if offPath || (r == nil && !slices.ContainsFunc(s.Catalog.PublicCatalogs, name.Matches)) {
+			return fmt.Errorf(`relation "%s" does not exist in database %s (search_path is %s)`, name, sqltext.QuoteName(s.Database), strings.Join(s.Catalog.SearchPath, ", "))
+		}
+	}
+	return nil
+}
+
+// runnable returns the statement, or the queries inside the functions that it calls. unmeasured is why they leave a part of it out, or nil.
+func (s *subject) runnable() (queries []*query.Query, unmeasured error) {
+	if err := sandbox.CheckOwners(s.Statement, s.Catalog); err != nil {
+		return nil, fmt.Errorf("it is not safe to run: %w", err)
+	}
+	if gaps := s.Statement.Gaps; len(gaps) > 0 {
+		unmeasured = errors.New(gaps[0])
+	}
+	for _, q := range s.Statement.Queries {
+		if q.CallsQueries && len(q.Scans) == 0 {
+			continue
+		}
+		if err := sandbox.Check(q, s.Catalog); err != nil {
+			unmeasured = cmp.Or(unmeasured, fmt.Errorf("it is not safe to run: %w", err))
+			continue
+		}
+		queries = append(queries, q)
+	}
+	return queries, unmeasured
+}
+
+func (s *subject) rowSecurityWarnings() (warnings []string) {
+	for _, table := range s.Catalog.Roots() {
+		if table.RowSecurity && !table.Restricted {
+			warnings = append(warnings, fmt.Sprintf("%s has row security, which does not apply to role %s. If it applies to the poller, connect as the poller's role: its plan may differ.",
+				table.Name, sqltext.QuoteName(s.Role)))
+		}
+	}
+	return warnings
+}
+
+func noteOwnRole(f *report.Finding, command string) {
+	if f.Fix != nil && slices.ContainsFunc(f.Fix.SQL, func(sql string) bool { return strings.HasPrefix(sql, "ALTER ROLE") }) {
+		f.Note("The fix names the role that %s connected as. Put the poller's role in its place.", command)
+	}
+}

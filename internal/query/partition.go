@@ -1,0 +1,48 @@
+package query
+
+import (
+	"errors"
+	"strings"
+
+	pg "github.com/sqlc-dev/oliphant"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// PartitionKeySQL writes a table's "RANGE (a, b)" as an index on the same keys.
+func PartitionKeySQL(table *stats.Relation) string {
+	_, keys, _ := strings.Cut(table.PartitionKey, " ")
+	return "CREATE INDEX ON t " + keys
+}
+
+// A PartitionBound has the values of the first key that a partition takes. It is empty for a default or a hash partition.
+type PartitionBound struct {
+	In []Value
+	// From and To are nil for MINVALUE and MAXVALUE.
+	From, To *Value
+}
+
+// ReadPartitionBound parses FOR VALUES or DEFAULT.
+func ReadPartitionBound(sql string) (bound PartitionBound, err error) {
+	tree, err := parse("CREATE TABLE child PARTITION OF parent " + sql)
+	if err != nil {
+		return bound, err
+	}
+	spec := tree.GetCreateStmt().GetPartbound()
+	if spec == nil {
+		return bound, errors.New("the text is not a partition's bound")
+	}
+	first := func(datums []*pg.Node) *Value {
+		if len(datums) == 0 {
+			return nil
+		}
+		return valueOf(datums[0], &Query{})
+	}
+	for i := range spec.Listdatums {
+		if value := first(spec.Listdatums[i:]); value != nil {
+			bound.In = append(bound.In, *value)
+		}
+	}
+	bound.From, bound.To = first(spec.Lowerdatums), first(spec.Upperdatums)
+	return bound, nil
+}

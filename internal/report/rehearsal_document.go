@@ -1,0 +1,132 @@
+package report
+
+import (
+	"encoding/xml"
+	"fmt"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/document"
+	"github.com/pgflatline/pgflatline/internal/human"
+)
+
+var outcomeStyles = map[Outcome]struct {
+	tone           document.Tone
+	label, verdict string
+}{
+	Passed: {document.Good, "ok", "passed"}, Failed: {document.Bad, "FAIL", "failed"}, CannotTell: {document.Caution, "?", "cannot tell"},
+	Skipped: {document.Plain, "skip", ""}, Sensitivity: {document.Caution, "note", ""},
+}
+
+// Document lays the rehearsals out, with the totals last, where a log ends.
+func (r *Rehearsals) Document() *document.Document {
+	d := &document.Document{}
+	for _, p := range r.Polls {
+		p.describe(d)
+	}
+	tone := document.Good
+	if r.Count(Passed) < len(r.Polls) {
+		tone = document.Bad
+	}
+	d.Heading(tone, "%s at %s and a limit of %s: %d passed, %d failed, %d cannot tell", human.Count(float64(len(r.Polls)), "poll"),
+		human.Count(float64(r.Rows), "row"), human.Count(r.MaxPages, "page"), r.Count(Passed), r.Count(Failed), r.Count(CannotTell))
+	return d
+}
+
+func (p *Poll) describe(d *document.Document) {
+	d.Heading(outcomeStyles[p.Outcome].tone, "%s: %s", p.File, outcomeStyles[p.Outcome].verdict)
+	if p.Query != "" {
+		d.SQL(p.Query)
+	}
+	for _, r := range p.Rehearsals {
+		d.Status(outcomeStyles[r.Outcome].tone, outcomeStyles[r.Outcome].label, "%s", r.line())
+	}
+	if p.Error != "" {
+		d.Status(document.Caution, "error", "%s", p.Error)
+	}
+	if p.Finding != nil {
+		p.Finding.Conclusions(d)
+	}
+	list(d, "What was assumed", p.Assumptions)
+}
+
+func (r *Rehearsal) line() string {
+	line := r.Title() + ": " + r.Summary + "."
+	if r.PagesWithFix != nil {
+		line += " With the fix: " + human.Count(*r.PagesWithFix, "page") + "."
+	}
+	return line
+}
+
+type junitCounts struct {
+	Name     string `xml:"name,attr"`
+	Tests    int    `xml:"tests,attr"`
+	Failures int    `xml:"failures,attr"`
+	Errors   int    `xml:"errors,attr"`
+	Skipped  int    `xml:"skipped,attr"`
+}
+
+type junitSuite struct {
+	junitCounts
+	Time  string      `xml:"time,attr"`
+	Cases []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	File    string        `xml:"file,attr"`
+	Failure *junitProblem `xml:"failure"`
+	Error   *junitProblem `xml:"error"`
+	Skipped *junitProblem `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitProblem struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// JUnit has a test suite for each poll, and a test case for each rehearsal.
+func (r *Rehearsals) JUnit() ([]byte, error) {
+	var all struct {
+		XMLName xml.Name `xml:"testsuites"`
+		junitCounts
+		Suites []junitSuite `xml:"testsuite"`
+	}
+	all.Name = "pgflatline rehearse"
+	for _, p := range r.Polls {
+		suite := p.junit()
+		all.Suites = append(all.Suites, suite)
+		all.Tests, all.Failures, all.Errors, all.Skipped = all.Tests+suite.Tests, all.Failures+suite.Failures, all.Errors+suite.Errors, all.Skipped+suite.Skipped
+	}
+	encoded, err := xml.MarshalIndent(all, "", "  ")
+	return []byte(xml.Header + string(encoded) + "\n"), err
+}
+
+func (p *Poll) junit() junitSuite {
+	d := &document.Document{}
+	p.describe(d)
+	whole := strings.TrimSpace(d.Text(false))
+	suite := junitSuite{junitCounts: junitCounts{Name: p.File}, Time: fmt.Sprintf("%.3f", p.Seconds)}
+	add := func(name string, outcome Outcome, message string) {
+		c := junitCase{Name: name, Class: p.File, File: p.File}
+		switch outcome {
+		case Failed:
+			c.Failure, suite.Failures = &junitProblem{message, whole}, suite.Failures+1
+		case CannotTell:
+			c.Error, suite.Errors = &junitProblem{message, whole}, suite.Errors+1
+		case Skipped:
+			c.Skipped, suite.Skipped = &junitProblem{Message: message}, suite.Skipped+1
+		case Passed, Sensitivity:
+			c.Output = message
+		}
+		suite.Cases, suite.Tests = append(suite.Cases, c), suite.Tests+1
+	}
+	for _, r := range p.Rehearsals {
+		add(r.Title(), r.Outcome, r.line())
+	}
+	if p.Error != "" {
+		add("Rehearsal", CannotTell, p.Error)
+	}
+	return suite
+}

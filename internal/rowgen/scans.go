@@ -1,0 +1,128 @@
+package rowgen
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+// maxOperands bounds the values of one list that rows are given.
+const maxOperands = 20
+
+// A scan is one of the poll's, with the tests that the server can evaluate on a row by itself.
+type scan struct {
+	*query.Scan
+	call  Call
+	tests []*test
+	// parts must all hold.
+	parts []part
+	// states exclude the finished rows.
+	states []*test
+	// lookUp is set if it asks for a unique key. opaque is set if it has a test that is neither in tests nor a join.
+	lookUp, opaque bool
+}
+
+// A part is a test or an OR, as SQL with the parameters' values.
+type part struct {
+	sql   string
+	tests []*test
+}
+
+type test struct {
+	*query.Test
+	scan *scan
+	// column is the only one that it tests, or nil.
+	column *column
+	sql    string
+	// operands are what its key is compared with, as the server evaluates them.
+	operands []string
+	// others are the other tests of its OR.
+	others []*test
+}
+
+func (p *planner) readScan(t *table, source *query.Scan, call Call) *scan {
+	s := &scan{Scan: source, call: call, opaque: source.Incomplete}
+	tests := map[*query.Test]*test{}
+	for _, written := range source.Where.Tests() {
+		own := &test{Test: written, scan: s, sql: call.bind(written.SQL)}
+		if len(written.Columns) == 1 {
+			own.column = t.column(written.Columns[0].Name)
+		}
+		switch {
+		case written.Operand == query.Joined || !p.evaluates(t, own.sql):
+			s.opaque = s.opaque || written.Partner == nil
+			continue
+		case written.Operator == query.Equal && written.Column != nil && own.column.unique:
+			s.lookUp = true
+		}
+		own.operands, tests[written] = p.operands(written, call), own
+	}
+	for _, condition := range source.Where.Weakened(func(written *query.Test) bool { return tests[written] != nil }).Conjuncts() {
+		whole := part{sql: call.bind(condition.SQL())}
+		for _, written := range condition.Tests() {
+			whole.tests = append(whole.tests, tests[written])
+		}
+		for _, own := range whole.tests {
+			own.others = filter(whole.tests, func(other *test) bool { return other != own })
+		}
+		s.parts, s.tests = append(s.parts, whole), append(s.tests, whole.tests...)
+	}
+	return s
+}
+
+// evaluates reports whether an expression is safe, and needs nothing but a row of the table.
+func (p *planner) evaluates(t *table, expression string) bool {
+	var rows int
+	return expression != "" && p.Safe(expression) &&
+		p.ask(fmt.Sprintf("SELECT pg_catalog.count(*) FROM (SELECT * FROM %s LIMIT 0) empty WHERE %s", t.existing.Name, expression), &rows)
+}
+
+func (p *planner) operands(t *query.Test, call Call) (values []string) {
+	expressions, array := t.Operands()
+	for _, expression := range expressions[:min(len(expressions), maxOperands)] {
+		format := "SELECT pg_catalog.to_json(ARRAY[(%s)::pg_catalog.text])"
+		if array {
+			format = "SELECT pg_catalog.to_json((%s)::pg_catalog.text::pg_catalog.text[])"
+		}
+		var found []*string
+		p.ask(fmt.Sprintf(format, call.bind(expression)), &found)
+		for _, value := range found {
+			if value != nil && len(values) < maxOperands {
+				values = appendNew(values, *value)
+			}
+		}
+	}
+	return values
+}
+
+// bind writes the parameters' values into an expression.
+func (c Call) bind(expression string) string {
+	var sql strings.Builder
+	done := 0
+	for _, token := range sqltext.Tokens(expression) {
+		number, isParam := strings.CutPrefix(token.Text, "$")
+		if n, err := strconv.Atoi(number); isParam && err == nil && n >= 1 && n <= len(c.Values) {
+			fmt.Fprintf(&sql, "%s(CAST(%s AS %s))", expression[done:token.Start], literal(c.Values[n-1]), c.Types[n-1])
+			done = token.End()
+		}
+	}
+	return sql.String() + expression[done:]
+}
+
+// rank is highest for the scan that picks the work.
+func (s *scan) rank() int {
+	rank := len(s.tests)
+	for _, picks := range []bool{s.Limited && !s.OneRow, s.Locks, slices.ContainsFunc(s.tests, (*test).isDue)} {
+		if picks {
+			rank += 3
+		}
+	}
+	if s.Anti || s.lookUp {
+		rank -= 100
+	}
+	return rank
+}

@@ -1,0 +1,268 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/rowgen"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// Generated is a copy whose rows are generated.
+type Generated struct {
+	*Copy
+	Plan *rowgen.Plan
+	// Calls has the queries with their values, given or inferred.
+	Calls []rowgen.Call
+
+	source  *query.Statement
+	options rowgen.Options
+}
+
+// Generate plans rows for a statement's queries, on empty copies of their tables.
+func (s *Sandbox) Generate(ctx context.Context, source *query.Statement, queries []*query.Query, options rowgen.Options) (*Generated, error) {
+	switch {
+	case s.pooled():
+		return nil, errors.New("a rehearsal vacuums its temporary tables, which a pooler does not allow: connect to the server itself")
+	case s.backend.standby:
+		return nil, errors.New("a standby cannot create temporary tables: connect to a primary")
+	}
+	options.Catalog, options.Existing = s.Catalog, map[*stats.Relation]rowgen.Existing{}
+	g := &Generated{source: source, options: options}
+	if err := g.start(ctx, s); err != nil {
+		return nil, err
+	}
+	if err := g.copyViews(ctx); err != nil {
+		return nil, err
+	}
+	anHourAgo, err := g.run(ctx, script{Value: "SELECT date_trunc('second', now()) - interval '1 hour'"})
+	if err != nil {
+		return nil, err
+	}
+	for _, q := range queries {
+		st, err := g.prepare(ctx, q, false)
+		if err != nil {
+			return nil, fmt.Errorf("preparing the statement: %w", err)
+		}
+		call := rowgen.Call{Query: q, Values: g.ordinaryValues(st), Types: st.types}
+		call.Infer(s.Catalog, options.Finished, anHourAgo)
+		g.Calls = append(g.Calls, call)
+	}
+	server := &evaluator{Generated: g, ctx: ctx, settings: g.clientSettings(queries[0])}
+	g.options.Calls = g.Calls
+	if g.Plan, err = rowgen.New(server, g.options); server.err != nil {
+		return nil, server.err
+	} else if err != nil {
+		return nil, err
+	}
+	if limit := float64(s.Limits.MaxPages * pageBytes); g.Plan.Bytes > limit {
+		return nil, fmt.Errorf("the generated rows would take about %s, and the limit is %s: lower --rows, or raise --max-size", human.Bytes(g.Plan.Bytes), human.Bytes(limit))
+	}
+	return g, nil
+}
+
+// start makes the empty tables afresh, and beside each, a table of the real one's first rows.
+func (g *Generated) start(ctx context.Context, s *Sandbox) (err error) {
+	if err := s.send(ctx, postgres.Query{SQL: "DISCARD TEMP"}); err != nil {
+		return err
+	}
+	if g.Copy, err = s.newCopy(ctx); err != nil {
+		return err
+	}
+	for n, root := range s.Catalog.Roots() {
+		name := "pg_temp.pgflatline_existing_" + strconv.Itoa(n)
+		var columns []string
+		for _, column := range root.Columns {
+			if columns = append(columns, sqltext.QuoteName(column.Name)); column.Virtual != "" { // whose expression must not run
+				columns[len(columns)-1] = fmt.Sprintf("CAST(NULL AS %s) AS %s", column.Declared, columns[len(columns)-1])
+			}
+		}
+		// The number of rows must not change from one size to the next.
+		known, planned := g.options.Existing[root]
+		if !planned {
+			known.Rows = rowgen.MaxExisting
+		}
+		count, err := g.run(ctx, script{Value: "SELECT count(*) FROM " + name, Statements: []string{
+			fmt.Sprintf("CREATE TEMP TABLE %s AS SELECT row_number() OVER () - 1 AS %s, * FROM (SELECT %s FROM %s LIMIT %d) first",
+				name, rowgen.RowNumber, strings.Join(columns, ", "), root.SQLName(), known.Rows),
+			"ANALYZE " + name + " (" + rowgen.RowNumber + ")",
+		}})
+		rows, _ := strconv.Atoi(count)
+		switch {
+		case err != nil:
+			return fmt.Errorf("reading %s: %w", root.SQLName(), s.withGrants(err))
+		case planned && rows != known.Rows:
+			return fmt.Errorf("rows were deleted from %s during the rehearsal: try again", root.SQLName())
+		}
+		g.options.Existing[root] = rowgen.Existing{Name: name, Rows: rows}
+	}
+	return nil
+}
+
+// An evaluator is a rowgen.Server. It keeps the first error that is not the server's refusal of one query.
+type evaluator struct {
+	*Generated
+	ctx      context.Context //nolint:containedctx // it lasts for one call of rowgen.New
+	settings map[string]string
+	err      error
+}
+
+func (e *evaluator) Value(sql string) (text string, ok bool) {
+	if e.err != nil {
+		return "", false
+	}
+	text, err := e.run(e.ctx, script{Settings: e.settings, Value: sql, ReadOnly: true})
+	if err != nil && !rejected(e.ctx, err) {
+		e.err = err
+	}
+	return text, err == nil
+}
+
+func (e *evaluator) Safe(expression string) bool {
+	return e.checker.parsed("SELECT "+expression, e.checker.expression) == nil
+}
+
+// Fill replaces the tables with ones that have the last so many finished rows.
+func (g *Generated) Fill(ctx context.Context, rows int) error {
+	if err := g.start(ctx, g.Sandbox); err != nil {
+		return err
+	}
+	inserts := g.Plan.Lookups()
+	if rows > 0 {
+		inserts = append(inserts, g.Plan.History.Inserts(g.options.Finished-rows+1, g.options.Finished)...)
+	}
+	if err := g.insert(ctx, inserts); err != nil {
+		return err
+	}
+	g.Rows, g.leftOut = int64(rows), g.uselessIndexes()
+	for _, step := range []func(context.Context) error{g.vacuumAll, g.copyIndexes, g.copyViews, g.analyze} {
+		if err := step(ctx); err != nil {
+			return g.withHint(err)
+		}
+	}
+	return nil
+}
+
+// uselessIndexes are slow to build, and have no column that the statement tests or sorts by.
+func (g *Generated) uselessIndexes() map[*stats.IndexDefinition]bool {
+	var read []*stats.Column
+	for _, scan := range g.source.Scans() {
+		if read = append(read, query.Index{Keys: scan.Order, Where: scan.Where}.Columns()...); scan.Incomplete || scan.Fenced {
+			return nil
+		}
+	}
+	useless := map[*stats.IndexDefinition]bool{}
+	for _, table := range g.Catalog.Relations {
+		for _, i := range table.Indexes {
+			parsed, err := query.ReadIndex(i.SQL, table, g.Catalog)
+			useless[i] = err == nil && parsed.Method == "gin" && !slices.ContainsFunc(parsed.Columns(), func(c *stats.Column) bool { return slices.Contains(read, c) })
+		}
+	}
+	return useless
+}
+
+func (g *Generated) insert(ctx context.Context, inserts []rowgen.Insert) error {
+	for _, insert := range inserts {
+		// A hash join with the existing rows keeps the generated ones in order.
+		_, err := g.run(ctx, script{Statements: []string{"INSERT INTO " + g.of(insert.Table.Name) + " " + insert.SQL},
+			Settings: map[string]string{"enable_mergejoin": "off", "enable_nestloop": "off"}})
+		if err != nil {
+			return fmt.Errorf("generating rows for %s: %w", insert.Table.SQLName(), g.withHint(err))
+		}
+	}
+	return nil
+}
+
+// withHint names the columns of a unique index that the rows break, and the flag.
+func (g *Generated) withHint(err error) error {
+	const dataException, integrityViolation = "22", "23"
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || (!strings.HasPrefix(refusal.Code, dataException) && !strings.HasPrefix(refusal.Code, integrityViolation)) {
+		return err
+	}
+	const hint = "Give values with --column 'TABLE.COLUMN=VALUE', in which {n} stands for the row's number"
+	for _, table := range g.Catalog.Relations {
+		for _, i := range table.Indexes {
+			if parsed, _ := query.ReadIndex(i.SQL, table, g.Catalog); g.realNames[refusal.ConstraintName] == indexName(table, i) {
+				return fmt.Errorf("the generated rows break the unique index %s on %s %s. %s", sqltext.QuoteName(i.Name), sqltext.QuoteName(table.Name.Name), parsed.KeysSQL(), hint)
+			}
+		}
+	}
+	return fmt.Errorf("%w. %s", err, hint)
+}
+
+func (g *Generated) vacuumAll(ctx context.Context) error {
+	var tables []string
+	for _, root := range g.Catalog.Roots() {
+		tables = append(tables, g.of(root.Name))
+	}
+	return g.session.Run(ctx, postgres.Query{SQL: "VACUUM (INDEX_CLEANUP ON) " + strings.Join(tables, ", ")})
+}
+
+// WithBacklog runs use with a batch's rows after the finished ones.
+func (g *Generated) WithBacklog(ctx context.Context, batch *rowgen.Batch, use func() error) error {
+	return g.withRows(ctx, batch, func() error {
+		var statements []string
+		for _, root := range g.Catalog.Roots() {
+			statements = append(statements, g.analyzeSQL(root)...)
+		}
+		return g.exec(ctx, statements...)
+	}, use)
+}
+
+// WithDeadRows runs use after a batch's rows have come and gone. Nothing can remove the rows that an open
+// transaction has deleted, which is what a held snapshot does to everyone's.
+func (g *Generated) WithDeadRows(ctx context.Context, batch *rowgen.Batch, use func() error) error {
+	return g.withRows(ctx, batch, func() error {
+		var statements []string
+		for _, insert := range batch.Inserts(0, 0) {
+			statements = append(statements, "DELETE FROM "+g.of(insert.Table.Name)+" WHERE age(xmin) <= 0")
+		}
+		return g.exec(ctx, statements...)
+	}, use)
+}
+
+func (g *Generated) withRows(ctx context.Context, batch *rowgen.Batch, then, use func() error) error {
+	finished := g.Rows
+	g.Rows += int64(g.options.Waiting)
+	err := g.undone(ctx, func() error {
+		if err := g.insert(ctx, batch.Inserts(g.options.Finished+1, g.options.Finished+g.options.Waiting)); err != nil {
+			return err
+		}
+		if err := then(); err != nil {
+			return err
+		}
+		return use()
+	})
+	if g.Rows = finished; err != nil {
+		return err
+	}
+	return g.removeRolledBack(ctx)
+}
+
+// removeRolledBack also rebuilds the partial indexes, which would otherwise keep a backlog's size.
+func (g *Generated) removeRolledBack(ctx context.Context) error {
+	if err := g.vacuumAll(ctx); err != nil {
+		return err
+	}
+	var statements []string
+	for _, table := range g.Catalog.Relations {
+		for _, i := range table.Indexes {
+			parsed, _ := query.ReadIndex(i.SQL, table, g.Catalog)
+			if name := indexName(table, i); g.temporary[name] != "" && table.HasStorage() && (g.Rows == 0 || !parsed.Where.IsTrue()) {
+				statements = append(statements, "REINDEX INDEX "+g.of(name))
+			}
+		}
+	}
+	return g.exec(ctx, statements...)
+}
