@@ -3,10 +3,10 @@ package diagnose
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/rowgen"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
@@ -95,7 +95,7 @@ func (r *rehearsal) completeCures(ctx context.Context) error {
 			}
 		}
 	}
-	if err := r.tryEverywhere(ctx); err != nil || len(r.cures) < 2 || len(r.uncured(r.bestCure())) == 0 {
+	if err := r.tryEverywhere(ctx); err != nil || len(r.cures) < 2 || r.curesAll(r.bestCure()) {
 		return err
 	}
 	all := *r.cures[0]
@@ -110,8 +110,7 @@ func (r *rehearsal) completeCures(ctx context.Context) error {
 
 func (r *rehearsal) tryEverywhere(ctx context.Context) error {
 	for _, s := range r.situations {
-		best := r.bestCure()
-		if best == nil || (len(best.runs) == len(r.situations) && len(r.uncured(best)) == 0) {
+		if r.curesAll(r.bestCure()) {
 			break
 		}
 		try := func() error { return r.tryCures(ctx, s, r.cures...) }
@@ -130,13 +129,31 @@ func (r *rehearsal) tryEverywhere(ctx context.Context) error {
 	return nil
 }
 
-// bestCure is the first of those that cure the most situations, or nil.
-func (r *rehearsal) bestCure() *cure {
-	if len(r.cures) == 0 {
-		return nil
+// bestCure is the first of those that cure the history, and then the most situations, or nil.
+// One that does not cure them all must not drop an index, and must cure the history to be allowed to spoil another situation.
+func (r *rehearsal) bestCure() (best *cure) {
+	most := 0
+	for _, c := range r.cures {
+		uncured := r.uncured(c)
+		score := len(c.runs) - len(uncured)
+		switch history := r.situations[0]; {
+		case len(uncured) > 0 && c.result.Best.Fix.Drop != nil:
+			continue
+		case history.batch == nil && r.over(history, history.runs) >= 0 && r.curesIn(c, history):
+			score += len(r.situations)
+		case slices.ContainsFunc(uncured, func(s *situation) bool { return r.over(s, s.runs) < 0 }):
+			continue
+		}
+		if score > most {
+			best, most = c, score
+		}
 	}
-	cured := func(c *cure) int { return len(c.runs) - len(r.uncured(c)) }
-	return slices.MaxFunc(r.cures, func(a, b *cure) int { return cured(a) - cured(b) })
+	return best
+}
+
+// curesAll reports whether a cure was tried in every situation, and works in each.
+func (r *rehearsal) curesAll(c *cure) bool {
+	return c != nil && len(c.runs) == len(r.situations) && len(r.uncured(c)) == 0
 }
 
 // reportFix says what is known, even if the time ran out.
@@ -150,7 +167,10 @@ func (r *rehearsal) reportFix() {
 	defer noteOwnRole(f, "rehearse")
 	c := r.bestCure()
 	if c == nil {
-		if c = r.diagnosed; len(c.result.Tried) > 0 {
+		if c = r.diagnosed; len(r.cures) > 0 {
+			f.Fix, f.Upkeep = &report.Fix{Status: report.NothingHelped, Advice: []string{"Each fix that was tried cures one rehearsal and spoils another."}, Proved: new(false)}, nil
+			r.noteOrder(f, r.uncured(r.cures[0]))
+		} else if len(c.result.Tried) > 0 {
 			f.Fix = &report.Fix{Status: report.NothingHelped, Advice: nextSteps(c.diagnosis, c.baseline), Proved: new(false),
 				PagesBefore: &c.result.Before, CopiedRows: &c.rows, Generated: true, Tried: trialsOf(c.result)}
 			f.Upkeep = nil
@@ -195,13 +215,13 @@ func (r *rehearsal) reportProof(f *report.Finding, c *cure) {
 	}
 	fix := f.Fix
 	fix.PagesBefore, fix.PagesAfter, fix.SameResults, fix.CopiedRows, fix.Generated = &before, &trial.Pages, &c.result.SameResults, &rows, true
-	var uncured []string
 	for _, s := range r.uncured(c) {
-		uncured = append(uncured, s.result.Title())
+		fix.StillFails = append(fix.StillFails, s.result.Title())
 	}
 	switch {
-	case len(uncured) > 0:
-		f.Note("Not proved: with the fix, the poll is still over the limit in: %s.", strings.Join(uncured, "; "))
+	case len(fix.StillFails) > 0:
+		fix.Status = report.ProvedInPart
+		r.noteOrder(f, r.uncured(c))
 	case len(c.runs) < len(r.situations) || r.poll.Error != "":
 		f.Note("Not proved: the fix was not tried in every rehearsal.")
 	case trial.CutsToATenth(before):
@@ -210,4 +230,12 @@ func (r *rehearsal) reportProof(f *report.Finding, c *cure) {
 		fix.Status = report.Helps
 	}
 	fix.Proved = new(fix.Status == report.Proved)
+}
+
+func (r *rehearsal) noteOrder(f *report.Finding, uncured []*situation) {
+	onTime := func(s *situation) bool { return s.batch != nil && s.batch.Kind != rowgen.OtherQueue }
+	if column := r.generated.Plan.UnorderedDue; column != "" && slices.ContainsFunc(uncured, onTime) {
+		f.Note("One index cannot both skip the rows that are not due and return the others in this ORDER BY. "+
+			"Sort by %s first, or keep rows in a state that the poll does not ask for until they are due.", sqltext.QuoteName(column))
+	}
 }

@@ -35,6 +35,8 @@ const (
 	Unproved FixStatus = "unproved"
 	// Proved cuts the pages to a tenth, on a copy that costs what the real tables do.
 	Proved FixStatus = "proved"
+	// ProvedInPart cures some of a poll's rehearsals, and not the others.
+	ProvedInPart FixStatus = "proved_in_part"
 	// Helps halves them there, but no more.
 	Helps FixStatus = "helps"
 	// NothingHelped means that every trial failed, so the fix has no SQL.
@@ -60,6 +62,8 @@ type Fix struct {
 	Sampled     bool     `json:"sampled,omitempty"`
 	// Generated is set if the copy's rows were generated.
 	Generated bool `json:"generated_rows,omitempty"`
+	// StillFails names the rehearsals that the fix does not cure.
+	StillFails []string `json:"still_fails,omitempty"`
 	// GuessedValues is set if the parameters' values were found by trial.
 	GuessedValues bool `json:"guessed_values,omitempty"`
 	// Tried is given when nothing was proved.

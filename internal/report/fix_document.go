@@ -65,6 +65,8 @@ func (fix *Fix) describeProof(d *document.Document) {
 	switch fix.Status {
 	case Proved:
 		d.Status(document.Good, "Proved.", "%s", text)
+	case ProvedInPart:
+		d.Status(document.Caution, "Proved in part.", "%s With the fix, the poll still fails: %s.", text, strings.Join(fix.StillFails, "; "))
 	case Helps:
 		d.Status(document.Caution, "Not proved.", "%s That helps, but a proof needs a cut to a tenth.", text)
 	default:

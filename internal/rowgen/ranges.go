@@ -53,10 +53,10 @@ func (p *planner) rangeSources(c *column) (sources []source) {
 					source{p.after(time, "1 day", "second"), above}, source{p.after(time, "10 minutes", "millisecond"), above})
 			case err != nil:
 				sources = slices.Concat(sources, constants(pollsValue, operand), constants(above, operand+"x"))
-			case t.isWatermark():
+			case t.isWatermark() && number < leastEpoch:
 				sources = append(sources, source{fmt.Sprintf("%d + %s", bound-int64(p.Finished), RowNumber), "rising, and past the poll's position only if waiting"},
 					source{fmt.Sprintf("%d + %s", bound-int64(p.last())-1, RowNumber), below}, source{fmt.Sprintf("%d + %s", bound, RowNumber), above})
-			case t.waitsForTime() || c.distinct:
+			case number >= leastEpoch || c.distinct:
 				sources = append(sources, source{fmt.Sprintf("%d + %s", bound-int64(p.last())-1, RowNumber), below},
 					source{fmt.Sprintf("%d + %s", bound+bound/1000, RowNumber), above})
 			default:

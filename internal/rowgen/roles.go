@@ -59,7 +59,7 @@ func (t *test) assigned() bool { return t.column != nil && t.scan.call.Assigns(t
 func (t *test) isWatermark() bool {
 	n, _ := t.number()
 	return t.Operator == query.Range && strings.HasPrefix(t.Comparison, ">") &&
-		(t.category() == stats.CategoryTime || (t.category() == stats.CategoryNumber && t.HasParams && n > 1))
+		(t.category() == stats.CategoryTime || n >= leastEpoch || (t.category() == stats.CategoryNumber && t.HasParams && n > 1))
 }
 
 // isFlag leaves out the IS NULL of "run_at IS NULL OR run_at <= now()".

@@ -110,6 +110,8 @@ type Plan struct {
 	Backlogs []*Batch
 	// Assumed says what the other columns and tables hold.
 	Assumed []string
+	// UnorderedDue names the due time's column if the poll sorts by something else first.
+	UnorderedDue string
 	// Bytes is about the size of the history and one backlog, with their indexes.
 	Bytes float64
 
@@ -166,8 +168,11 @@ func (p *planner) planBatches(plan *Plan) (err error) {
 			plan.Backlogs = append(plan.Backlogs, b)
 		}
 	}
-	if slices.ContainsFunc(p.root.main.tests, (*test).isDue) {
+	if due := filter(p.root.main.tests, (*test).isDue); len(due) > 0 {
 		add(Future, nil)
+		if order := p.root.main.Order; len(order) > 0 && !slices.Equal(order[0].Columns, due[0].Columns) {
+			plan.UnorderedDue = due[0].Columns[0].Name
+		}
 	}
 	queues := p.root.queueColumns()
 	for _, c := range queues[:min(len(queues), maxQueueColumns)] {
@@ -194,6 +199,10 @@ func (p *planner) batch(kind Kind, queue *column) (*Batch, error) {
 			b.Impossible = fmt.Sprintf("no values of %s were found that make such a row and meet the table's constraints. %s", t.names(unmet), t.hint(unmet[0]))
 		}
 		b.rows = append(b.rows, rows)
+		// Two ways of numbering could give a waiting row a finished one's key.
+		for _, c := range filter(t.columns, func(c *column) bool { return kind == Finished && c.distinct && c.generated() == "" && c.given == nil }) {
+			c.sources = slices.Insert(c.sources, 0, rows.sources[c])
+		}
 	}
 	b.Assumed = p.describe(b.rows, true)
 	return b, nil

@@ -71,7 +71,33 @@ func (p *planner) readScan(t *table, source *query.Scan, call Call) *scan {
 		}
 		s.parts, s.tests = append(s.parts, whole), append(s.tests, whole.tests...)
 	}
+	for _, condition := range source.Where.Conjuncts() {
+		if own := p.carriedOver(t, s, condition.Test); own != nil {
+			s.parts, s.tests = append(s.parts, part{own.sql, []*test{own}}), append(s.tests, own)
+		}
+	}
 	return s
+}
+
+// carriedOver returns a.x = 1 for a join a.x = b.y whose other side has b.y = 1, or else nil.
+func (p *planner) carriedOver(t *table, s *scan, join *query.Test) *test {
+	if join == nil || join.Column == nil || join.Partner == nil {
+		return nil
+	}
+	for _, condition := range join.Partner.Where.Conjuncts() {
+		other := condition.Test
+		if other == nil || other.Column != join.PartnerColumn || other.Operator != query.Equal || other.Operand == query.Joined || other.Many {
+			continue
+		}
+		if values := p.operands(other, s.call); len(values) == 1 {
+			written := *other
+			written.Column, written.Columns = join.Column, join.Columns
+			own := &test{Test: &written, scan: s, column: t.column(join.Column.Name), operands: values, sql: quote(join.Column.Name) + " = " + sqltext.QuoteLiteral(values[0])}
+			s.lookUp = s.lookUp || own.column.unique
+			return own
+		}
+	}
+	return nil
 }
 
 // evaluates reports whether an expression is safe, and needs nothing but a row of the table.

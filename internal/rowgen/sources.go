@@ -187,6 +187,10 @@ func (p *planner) pollSources(c *column) (sources []source) {
 			continue
 		case t.Operator == query.NotEqual && !t.namesState(): // its values are for the other queues
 			sources = append(sources, p.usualSources(c)[:1]...)
+		case (t.Operator == query.NotEqual || t.Distinct) && len(values) > 0:
+			waiting := append(declared(c.table.Relation, c.Column, p.Catalog, query.Equal), waitingWords[0])
+			waiting = filter(waiting, func(value string) bool { return !slices.Contains(values, value) && !among(finishedWords)(value) })
+			sources = append(append(sources, constants("", waiting[:min(len(waiting), 1)]...)...), source{cycle(values), "what the poll excludes"})
 		case t.Operator == query.Prefix || t.Operator == query.Other:
 			for _, pattern := range slices.Concat(t.operands, literals) {
 				values = append(values, strings.ReplaceAll(pattern, "%", ""))

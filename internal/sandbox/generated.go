@@ -150,7 +150,8 @@ func (g *Generated) Fill(ctx context.Context, rows int) error {
 			return g.withHint(err)
 		}
 	}
-	return nil
+	_, err := g.sizes(ctx)
+	return err
 }
 
 // uselessIndexes are slow to build, and have no column that the statement tests or sorts by.
@@ -174,8 +175,10 @@ func (g *Generated) uselessIndexes() map[*stats.IndexDefinition]bool {
 func (g *Generated) insert(ctx context.Context, inserts []rowgen.Insert) error {
 	for _, insert := range inserts {
 		// A hash join with the existing rows keeps the generated ones in order.
-		_, err := g.run(ctx, script{Statements: []string{"INSERT INTO " + g.of(insert.Table.Name) + " " + insert.SQL},
-			Settings: map[string]string{"enable_mergejoin": "off", "enable_nestloop": "off"}})
+		_, err := g.run(ctx, script{
+			Settings:   map[string]string{"enable_mergejoin": "off", "enable_nestloop": "off"},
+			Statements: []string{"INSERT INTO " + g.of(insert.Table.Name) + " " + insert.SQL, "SET LOCAL enable_mergejoin TO DEFAULT", "SET LOCAL enable_nestloop TO DEFAULT"},
+		})
 		if err != nil {
 			return fmt.Errorf("generating rows for %s: %w", insert.Table.SQLName(), g.withHint(err))
 		}
