@@ -93,6 +93,8 @@ func TestExplainAsAGate(t *testing.T) {
 		{outboxPoll, "over the limit of 100", nil, 1},
 		{"\ufeff-- the poll\r\n" + outboxPoll + " ; \r\n\r\n", "CREATE INDEX CONCURRENTLY", nil, 1},
 		{"\xff\xfeT\x00A\x00B\x00L\x00E\x00 \x00t\x00i\x00n\x00y\x00", "Too small to tell", nil, 0},
+		{"TABLE tiny", "too small to tell", []string{"--fail-if-small"}, 2},
+		{"SELECT 1 FROM outbox WHERE id = 5", "within the limit", []string{"--fail-if-small"}, 0},
 		{outboxPoll, "within the limit", []string{"--max-pages=5000"}, 0},
 		{outboxPoll, "On a sample of", []string{"--prove", "--prove.max-rows=10000"}, 1},
 		{"SELECT * FROM outbox", "No index cures this", nil, 1},

@@ -46,3 +46,8 @@ func TestSoakFieldCasesByTheExporter(t *testing.T) {
 	scoreFieldCases(t, "field", modes)
 	scoreFieldCases(t, "reported", modes)
 }
+
+func TestSoakRehearseAtAMillionRows(t *testing.T) {
+	field, _ := fieldCases(t, "field")
+	expectWorkloadsOutcomes(t, append(scenariosAsCases(t), field...))
+}

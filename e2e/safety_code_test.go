@@ -87,6 +87,10 @@ func TestSafetyApplicationCodeNeverRunsAsTheOperator(t *testing.T) {
 				t.Fatalf("the function ran as the operator (the sequence advanced: %t):\n%.500s", advanced, report.output)
 			}
 			report.expectProofOrReason(t)
+			rehearsed := rehearse(t, db.dsnFlag(superuserRole), "--rows=10000", "--max-pages=10", writeFile(t, "poll.sql", way.statement))
+			if db.tripRan(t) || db.tripwireAdvanced(t) || rehearsed.exitCode == 0 {
+				t.Fatalf("rehearse ran the function as the operator, or passed:\n%.1500s", rehearsed.output)
+			}
 
 			mustExec(t, db.admin, way.statement, way.control)
 			if !db.tripRan(t) || !db.tripwireAdvanced(t) {

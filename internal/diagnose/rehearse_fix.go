@@ -5,10 +5,8 @@ import (
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
-	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/rowgen"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
-	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 // A cure is the fix that was found in one situation, with what it costs in each.
@@ -81,8 +79,8 @@ func (r *rehearsal) diagnose(ctx context.Context, s *situation, at int) (c *cure
 	return c, nil
 }
 
-// completeCures looks at the history last, since a backlog's cure most often cures it too. It then tries
-// the cures in the situations that came before them, and if none cures all, all of them together.
+// completeCures looks at the history last, since a backlog's cure most often cures it too. It then tries the cures in
+// the situations that came before them. If none cures all, it tries all of them together, and each without a generic plan.
 func (r *rehearsal) completeCures(ctx context.Context) error {
 	if len(r.situations) > 0 && r.situations[0].batch == nil {
 		history := r.situations[0]
@@ -95,17 +93,39 @@ func (r *rehearsal) completeCures(ctx context.Context) error {
 			}
 		}
 	}
-	if err := r.tryEverywhere(ctx); err != nil || len(r.cures) < 2 || r.curesAll(r.bestCure()) {
+	if err := r.tryEverywhere(ctx); err != nil || r.curesAll(r.bestCure()) {
 		return err
 	}
-	all := *r.cures[0]
-	trial := *all.result.Best
-	for _, c := range r.cures[1:] {
-		trial.Fix, trial.IndexBytes = trial.Fix.With(c.result.Best.Fix), trial.IndexBytes+c.result.Best.IndexBytes
+	found := slices.Clone(r.cures)
+	if len(found) > 1 {
+		all := found[0]
+		for _, c := range found[1:] {
+			all = all.with(*c.result.Best)
+		}
+		r.cures = append(r.cures, all)
 	}
-	all.result.Best, all.runs = &trial, map[*situation][]sandbox.Run{}
-	r.cures = append(r.cures, &all)
+	for _, c := range found {
+		if r.failsOnlyPrepared(c) {
+			r.cures = append(r.cures, c.with(sandbox.Trial{Fix: advise.Fix{Settings: []advise.Setting{advise.CustomPlans}}}))
+		}
+	}
 	return r.tryEverywhere(ctx)
+}
+
+// with returns a cure that has yet to be tried.
+func (c cure) with(more sandbox.Trial) *cure {
+	trial := *c.result.Best
+	trial.Fix, trial.IndexBytes = trial.Fix.With(more.Fix), trial.IndexBytes+more.IndexBytes
+	c.result.Best, c.runs = &trial, map[*situation][]sandbox.Run{}
+	return &c
+}
+
+// failsOnlyPrepared is false for a function in SQL, whose plan no setting changes.
+func (r *rehearsal) failsOnlyPrepared(c *cure) bool {
+	inSQL := func(call rowgen.Call) bool { return call.Function != nil && call.Function.Language == "sql" }
+	return !slices.ContainsFunc(r.generated.Calls, inSQL) && !slices.ContainsFunc(r.uncured(c), func(s *situation) bool {
+		return c.runs[s] == nil || !s.ways[r.over(s, c.runs[s])].Prepared
+	})
 }
 
 func (r *rehearsal) tryEverywhere(ctx context.Context) error {
@@ -129,113 +149,47 @@ func (r *rehearsal) tryEverywhere(ctx context.Context) error {
 	return nil
 }
 
-// bestCure is the first of those that cure the history, and then the most situations, or nil.
-// One that does not cure them all must not drop an index, and must cure the history to be allowed to spoil another situation.
+// bestCure is the first of those that cure the history, and then the most situations, or nil. One that does not cure
+// them all may drop an index, or spoil a situation that passed, only if it cuts the worst of them to a tenth.
 func (r *rehearsal) bestCure() (best *cure) {
 	most := 0
 	for _, c := range r.cures {
 		uncured := r.uncured(c)
 		score := len(c.runs) - len(uncured)
-		switch history := r.situations[0]; {
-		case len(uncured) > 0 && c.result.Best.Fix.Drop != nil:
-			continue
-		case history.batch == nil && r.over(history, history.runs) >= 0 && r.curesIn(c, history):
+		history := r.situations[0]
+		curesHistory := history.batch == nil && r.over(history, history.runs) >= 0 && r.curesIn(c, history)
+		if curesHistory {
 			score += len(r.situations)
-		case slices.ContainsFunc(uncured, func(s *situation) bool { return r.over(s, s.runs) < 0 }):
-			continue
 		}
-		if score > most {
+		spoils := !curesHistory && slices.ContainsFunc(uncured, func(s *situation) bool { return r.over(s, s.runs) < 0 })
+		costly := spoils || (len(uncured) > 0 && c.result.Best.Fix.Drop != nil)
+		if score > most && (!costly || r.cutsTheWorst(c)) {
 			best, most = c, score
 		}
 	}
 	return best
 }
 
+func (r *rehearsal) cutsTheWorst(c *cure) bool {
+	var before float64
+	var after sandbox.Trial
+	for _, s := range r.situations {
+		if c.runs[s] == nil {
+			return false
+		}
+		before, after.Pages = max(before, mostPages(s.runs)), max(after.Pages, mostPages(c.runs[s]))
+	}
+	return after.CutsToATenth(before)
+}
+
+func mostPages(runs []sandbox.Run) (pages float64) {
+	for _, run := range runs {
+		pages = max(pages, run.Pages)
+	}
+	return pages
+}
+
 // curesAll reports whether a cure was tried in every situation, and works in each.
 func (r *rehearsal) curesAll(c *cure) bool {
 	return c != nil && len(c.runs) == len(r.situations) && len(r.uncured(c)) == 0
-}
-
-// reportFix says what is known, even if the time ran out.
-func (r *rehearsal) reportFix() {
-	if r.diagnosed == nil {
-		return
-	}
-	f := &report.Finding{Database: sqltext.Printable(r.Database), User: sqltext.Printable(r.Role), Fingerprint: sqltext.FingerprintOf(r.Statement.Source.SQL).Label(), Query: r.poll.Query}
-	r.poll.Finding = f
-	f.SetAdvice(r.diagnosed.diagnosis.Advice())
-	defer noteOwnRole(f, "rehearse")
-	c := r.bestCure()
-	if c == nil {
-		if c = r.diagnosed; len(r.cures) > 0 {
-			f.Fix, f.Upkeep = &report.Fix{Status: report.NothingHelped, Advice: []string{"Each fix that was tried cures one rehearsal and spoils another."}, Proved: new(false)}, nil
-			r.noteOrder(f, r.uncured(r.cures[0]))
-		} else if len(c.result.Tried) > 0 {
-			f.Fix = &report.Fix{Status: report.NothingHelped, Advice: nextSteps(c.diagnosis, c.baseline), Proved: new(false),
-				PagesBefore: &c.result.Before, CopiedRows: &c.rows, Generated: true, Tried: trialsOf(c.result)}
-			f.Upkeep = nil
-		}
-		return
-	}
-	causes := slices.Clone(r.diagnosed.diagnosis.Causes)
-	for _, cause := range c.diagnosis.Causes {
-		if !slices.ContainsFunc(causes, func(have advise.Cause) bool { return have.Code == cause.Code || cause.Code == advise.Unknown }) {
-			cause.Evidence = c.situation.result.Title() + ": " + cause.Evidence
-			causes = append(causes, cause)
-		}
-	}
-	f.SetCauses(causes...)
-	f.SetFix(c.diagnosis.Script(c.result.Best.Fix, true))
-	r.reportProof(f, c)
-}
-
-// reportProof gives the figures of the costliest situation that the fix cures.
-func (r *rehearsal) reportProof(f *report.Finding, c *cure) {
-	trial, before, rows := *c.result.Best, c.result.Before, c.rows
-	var prepared *float64
-	for _, s := range r.situations {
-		runs, at := c.runs[s], r.over(s, s.runs)
-		if runs == nil {
-			continue
-		}
-		if last := len(runs) - 1; s.ways[last].Prepared && (prepared == nil || runs[last].Pages > *prepared) {
-			prepared = &runs[last].Pages
-		}
-		if s.result.PagesWithFix = &runs[0].Pages; at >= 0 && (s == c.situation || (s.batch == nil && r.curesIn(c, s))) && rows == c.rows {
-			before, trial.Pages = s.runs[at].Pages, runs[at].Pages
-			if s.batch == nil {
-				rows = int64(r.Limits.MaxRows)
-			}
-		}
-	}
-	for _, result := range r.poll.Rehearsals {
-		if result.Name == report.GenericPlan {
-			result.PagesWithFix = prepared
-		}
-	}
-	fix := f.Fix
-	fix.PagesBefore, fix.PagesAfter, fix.SameResults, fix.CopiedRows, fix.Generated = &before, &trial.Pages, &c.result.SameResults, &rows, true
-	for _, s := range r.uncured(c) {
-		fix.StillFails = append(fix.StillFails, s.result.Title())
-	}
-	switch {
-	case len(fix.StillFails) > 0:
-		fix.Status = report.ProvedInPart
-		r.noteOrder(f, r.uncured(c))
-	case len(c.runs) < len(r.situations) || r.poll.Error != "":
-		f.Note("Not proved: the fix was not tried in every rehearsal.")
-	case trial.CutsToATenth(before):
-		fix.Status = report.Proved
-	default:
-		fix.Status = report.Helps
-	}
-	fix.Proved = new(fix.Status == report.Proved)
-}
-
-func (r *rehearsal) noteOrder(f *report.Finding, uncured []*situation) {
-	onTime := func(s *situation) bool { return s.batch != nil && s.batch.Kind != rowgen.OtherQueue }
-	if column := r.generated.Plan.UnorderedDue; column != "" && slices.ContainsFunc(uncured, onTime) {
-		f.Note("One index cannot both skip the rows that are not due and return the others in this ORDER BY. "+
-			"Sort by %s first, or keep rows in a state that the poll does not ask for until they are due.", sqltext.QuoteName(column))
-	}
 }

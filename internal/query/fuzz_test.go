@@ -48,6 +48,7 @@ func FuzzRead(f *testing.F) {
 	f.Add("DECLARE r app.jobs%ROWTYPE; x int[]; BEGIN x[1] := p; FOR r IN SELECT * FROM jobs WHERE a = r.a LOOP RETURN NEXT $1; END LOOP; END")
 	f.Add("CREATE INDEX i ON jobs (lower(status) DESC) INCLUDE (b) WHERE a = $1 AND NOT done")
 	f.Add("CREATE FUNCTION f(p int, OUT q int) BEGIN ATOMIC SELECT FROM jobs WHERE a = p; END")
+	f.Add("FOR VALUES FROM (MINVALUE, 1) TO ('2030-01-01', MAXVALUE)")
 	f.Add("a IN (1, 2) AND status LIKE 'x%' OR (due, id) IS NULL")
 	f.Fuzz(func(t *testing.T, text string) {
 		catalog := testCatalog()
@@ -57,6 +58,7 @@ func FuzzRead(f *testing.F) {
 		_ = exercise(t, Source{SQL: "SELECT * FROM v WHERE a = 1"}, withView(testCatalog(), "v", text))
 		_, _ = UsesOf(text)
 		_, _ = ReadIndex(text, catalog.Relations[0], catalog)
+		_, _ = ReadPartitionBound(text)
 		_, _ = OnCopy(text, "i", "t")
 		ReadCheck(text, catalog.Relations[0], catalog)
 		for _, language := range []string{"sql", "plpgsql"} {

@@ -91,17 +91,18 @@ func (r *Rehearsal) SetPages(pages, limit float64) {
 // SetGrowth says how the cost follows the history's size.
 func (r *Rehearsal) SetGrowth(sizes []stats.Size, limit float64) {
 	last := sizes[len(sizes)-1]
-	r.Sizes, r.Summary = sizes, fmt.Sprintf("flat at %s, up to %s", human.Count(last.Pages, "page"), human.Count(float64(last.Rows), "finished row"))
-	if r.SetPages(last.Pages, limit); !stats.Grows(sizes) {
-		return
-	}
 	var pages, rows []string
 	for _, size := range sizes {
 		pages, rows = append(pages, human.Number(size.Pages)), append(rows, human.Number(float64(size.Rows)))
 	}
-	r.OverLimitAtRows = roughly(stats.RowsAt(sizes, limit))
-	r.Summary = fmt.Sprintf("grows with the table: %s pages at %s finished rows; over the limit at about %s",
-		strings.Join(pages, ", "), strings.Join(rows, ", "), human.Count(r.OverLimitAtRows, "row"))
+	r.Sizes, r.Summary = sizes, fmt.Sprintf("%s pages at %s finished rows", strings.Join(pages, ", "), strings.Join(rows, ", "))
+	switch r.SetPages(last.Pages, limit); {
+	case stats.Grows(sizes):
+		r.OverLimitAtRows = roughly(stats.RowsAt(sizes, limit))
+		r.Summary = fmt.Sprintf("grows with the table: %s; over the limit at about %s", r.Summary, human.Count(r.OverLimitAtRows, "row"))
+	case last.Pages <= limit || !stats.Grows([]stats.Size{sizes[0], last}): // else a change of plan hides the growth
+		r.Summary = fmt.Sprintf("flat at %s, up to %s", human.Count(last.Pages, "page"), human.Count(float64(last.Rows), "finished row"))
+	}
 }
 
 // SetDeadRows says what dead rows add to the cost without them.

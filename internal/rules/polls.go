@@ -23,8 +23,8 @@ var pollClasses = []struct {
 
 func (p Pack) pollAlerts() (alerts []rule) {
 	for _, c := range pollClasses {
-		// A class counts for half of "for" after it was last seen, so that a finding that wavers between two still fires.
-		inClass := over("last_over_time", p.Series(metrics.Name("finding_open"), fmt.Sprintf("reason=%q", c.class)), max(p.For/2, p.grace()))
+		// A class counts for over half of "for" after it was last seen, so that a finding that wavers between two still fires.
+		inClass := over("last_over_time", p.Series(metrics.Name("finding_open"), fmt.Sprintf("reason=%q", c.class)), max(p.For*3/5, p.grace()))
 		add := func(level severity, threshold, comment string) {
 			r := p.alert(alert{
 				name: c.name, severity: level, comment: comment, summary: c.summary, description: p.describeFinding(),

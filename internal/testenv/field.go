@@ -30,6 +30,8 @@ type FieldCase struct {
 	Pages         float64   `json:"pages"`
 	PagesAfter    float64   `json:"pages_after"`
 	MustStillWork string    `json:"must_still_work"`
+
+	Rehearsal *Rehearsal `json:"rehearsal"`
 }
 
 // FieldCases returns the cases in dir, by name.

@@ -25,6 +25,13 @@ type Scenario struct {
 	RowsPerCall    float64         `json:"rows_per_call"`
 	PagesPerCall   float64         `json:"pages_per_call"`
 	PagesByVersion map[int]float64 `json:"pages_by_version"`
+	Rehearsal      *Rehearsal      `json:"rehearsal"`
+}
+
+// Rehearsal is given where a workload's schema and query alone do not lead to its verdict.
+type Rehearsal struct {
+	Outcome string `json:"outcome"`
+	Why     string `json:"why"`
 }
 
 // Scenarios returns every scenario by name, but those that hold a snapshot last:

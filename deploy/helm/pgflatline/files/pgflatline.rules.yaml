@@ -9,7 +9,7 @@ groups:
       - alert: PgflatlineEmptyPoll
         expr: |-
           last_over_time(pgflatline_finding_busy_cores[2m30s])
-          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="empty"}[5m])
+          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="empty"}[6m])
         for: 10m
         keep_firing_for: 2m30s
         labels: {severity: warning, toplevel: "true"}
@@ -37,7 +37,7 @@ groups:
       - alert: PgflatlineEmptyPoll
         expr: |-
           last_over_time(pgflatline_finding_busy_cores[2m30s]) >= 0.5
-          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="empty"}[5m])
+          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="empty"}[6m])
         for: 10m
         keep_firing_for: 2m30s
         labels: {severity: critical, toplevel: "true"}
@@ -50,7 +50,7 @@ groups:
       - alert: PgflatlineOneRowPoll
         expr: |-
           last_over_time(pgflatline_finding_busy_cores[2m30s])
-          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="one_row"}[5m])
+          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="one_row"}[6m])
         for: 10m
         keep_firing_for: 2m30s
         labels: {severity: info, toplevel: "true"}
@@ -63,7 +63,7 @@ groups:
       - alert: PgflatlineOneRowPoll
         expr: |-
           last_over_time(pgflatline_finding_busy_cores[2m30s]) >= 0.5
-          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="one_row"}[5m])
+          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="one_row"}[6m])
         for: 10m
         keep_firing_for: 2m30s
         labels: {severity: warning, toplevel: "true"}
@@ -76,7 +76,7 @@ groups:
       - alert: PgflatlineSparsePoll
         expr: |-
           last_over_time(pgflatline_finding_busy_cores[2m30s])
-          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="sparse"}[5m])
+          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="sparse"}[6m])
         for: 10m
         keep_firing_for: 2m30s
         labels: {severity: info, toplevel: "true"}
@@ -89,7 +89,7 @@ groups:
       - alert: PgflatlineSparsePoll
         expr: |-
           last_over_time(pgflatline_finding_busy_cores[2m30s]) >= 0.5
-          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="sparse"}[5m])
+          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="sparse"}[6m])
         for: 10m
         keep_firing_for: 2m30s
         labels: {severity: warning, toplevel: "true"}

@@ -1,0 +1,236 @@
+package e2e
+
+import (
+	"encoding/json"
+	"encoding/xml"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+// rehearsals is what a script sees of rehearse with --format=json.
+type rehearsals struct {
+	Polls []rehearsedPoll
+
+	exitCode int
+	output   string
+}
+
+type rehearsedPoll struct {
+	File, Outcome, Error string
+	Assumptions          []string
+	Finding              cliFinding
+	Rehearsals           []struct {
+		Name, Outcome, Summary string
+		Pages                  float64
+		OverLimitAtRows        float64 `json:"over_limit_at_rows"`
+	}
+}
+
+func rehearse(t *testing.T, args ...string) rehearsals {
+	t.Helper()
+	process := testenv.StartProcess(t, nil, testenv.Binary(t), append([]string{"rehearse", "--format=json"}, args...)...)
+	result := rehearsals{exitCode: process.Wait()}
+	result.output = process.Output()
+	if err := json.Unmarshal([]byte(process.Stdout()), &result); err != nil && result.exitCode != 2 {
+		t.Fatalf("exit %d, %v:\n%s", result.exitCode, err, result.output)
+	}
+	return result
+}
+
+// expect requires one poll, with an outcome and that outcome's exit code.
+func (r rehearsals) expect(t *testing.T, outcome string) rehearsedPoll {
+	t.Helper()
+	if code := map[string]int{"passed": 0, "failed": 1, "cannot_tell": 2}[outcome]; len(r.Polls) != 1 || r.Polls[0].Outcome != outcome || r.exitCode != code {
+		t.Fatalf("exit %d, want %d and %s:\n%s", r.exitCode, code, outcome, r.output)
+	}
+	return r.Polls[0]
+}
+
+// with names the rehearsals that have an outcome.
+func (p rehearsedPoll) with(outcome string) (names []string) {
+	for _, r := range p.Rehearsals {
+		if r.Outcome == outcome {
+			names = append(names, r.Name)
+		}
+	}
+	return names
+}
+
+const (
+	createTasks = `CREATE TABLE tasks (id bigserial PRIMARY KEY, queue text NOT NULL, state text NOT NULL DEFAULT 'pending',
+		priority int NOT NULL DEFAULT 0, due timestamptz NOT NULL, body jsonb NOT NULL)`
+	tasksPoll       = "SELECT id FROM tasks WHERE state = 'pending' AND queue = 'canary' AND due <= now() ORDER BY due LIMIT 10 FOR UPDATE SKIP LOCKED"
+	createTasksCure = "CREATE INDEX ON tasks (queue, due) WHERE state = 'pending'"
+	someRows        = "--rows=50000"
+)
+
+func TestRehearseFailsAPollUntilItsFixIsApplied(t *testing.T) {
+	t.Parallel()
+	db := newAppDatabase(t, startSafetyServer(t), "shop", createTasks, "INSERT INTO tasks (queue, due, body) VALUES ('mail', now(), '{}')")
+	const leftSQL = `SELECT concat_ws(' ', (SELECT count(*) FROM pg_class), (SELECT last_value FROM tasks_id_seq), pg_relation_size('tasks'), (SELECT t FROM tasks t))`
+	before := text(t, db.admin, leftSQL)
+	args := []string{db.dsnFlag(readerRole), someRows, writeFile(t, "poll.sql", tasksPoll)}
+
+	result := rehearse(t, args...)
+	poll := result.expect(t, "failed")
+	if history := poll.Rehearsals[0]; !strings.Contains(history.Summary, "grows with the table") || history.OverLimitAtRows < 1000 || history.OverLimitAtRows > 50000 {
+		t.Errorf("history: %+v", history)
+	}
+	if !poll.Finding.Fix.Proved || poll.Finding.Causes[0].Code != "no_index" || strings.Contains(result.output, "canary") {
+		t.Errorf("want no_index, a proved fix and no literal:\n%s", result.output)
+	}
+	if again := rehearse(t, args...).expect(t, "failed"); !reflect.DeepEqual(again.Rehearsals, poll.Rehearsals) {
+		t.Errorf("a second run differs:\n%+v\n%+v", poll.Rehearsals, again.Rehearsals)
+	}
+	testenv.Eventually(t, "nothing to be left", func() error {
+		if after := text(t, db.admin, leftSQL); after != before {
+			return fmt.Errorf("%s became %s", before, after)
+		}
+		return nil
+	})
+
+	mustExec(t, db.admin, poll.Finding.Fix.SQL...)
+	cured := rehearse(t, args...).expect(t, "passed")
+	if !strings.HasPrefix(cured.Rehearsals[0].Summary, "flat at") || !slices.Equal(cured.with("sensitivity"), []string{"held_snapshot"}) {
+		t.Errorf("after the fix: %+v", cured.Rehearsals)
+	}
+}
+
+func TestRehearseEachSituationHasItsOwnFault(t *testing.T) {
+	t.Parallel()
+	pg := startSafetyServer(t)
+	const waiting = "SELECT id FROM tasks WHERE state = 'pending' AND "
+	for _, c := range []struct{ fails, index, poll, off string }{
+		{"history", "(due)", waiting + "due <= now() ORDER BY due LIMIT 1", "--no-history"},
+		{"backlog_future", "(id) WHERE state = 'pending'", waiting + "due <= now() ORDER BY id LIMIT 1", "--no-backlog"},
+		{"backlog_other_queue", "(id) WHERE state = 'pending'", waiting + "queue = 'mail' ORDER BY id LIMIT 1", "--no-backlog"},
+		{"backlog_due", "(due) WHERE state = 'pending'", waiting + "due <= now() ORDER BY priority, id LIMIT 1", "--no-backlog"},
+		{"generic_plan", "(id) WHERE state = 'pending'", "SELECT EXISTS (SELECT FROM tasks WHERE state = $1)", "--no-generic-plan"},
+	} {
+		t.Run(c.fails, func(t *testing.T) {
+			db := newAppDatabase(t, pg, c.fails, createTasks, "CREATE INDEX ON tasks "+c.index)
+			args := []string{db.dsnFlag("app"), "--rows=100000", writeFile(t, "poll.sql", c.poll)}
+			if c.fails == "generic_plan" {
+				args = append(args, "--no-backlog")
+			}
+			if result := rehearse(t, args...); !slices.Contains(result.expect(t, "failed").with("failed"), c.fails) {
+				t.Errorf("another rehearsal failed:\n%s", result.output)
+			}
+			rehearse(t, append(args, c.off)...).expect(t, "passed")
+		})
+	}
+}
+
+func TestRehearseDoesNotCallAFixProvedThatCuresOnlySomeSituations(t *testing.T) {
+	t.Parallel()
+	db := newAppDatabase(t, startSafetyServer(t), "shop", createTasks)
+	result := rehearse(t, db.dsnFlag("app"), someRows, "--max-pages=15",
+		writeFile(t, "poll.sql", "SELECT id FROM tasks WHERE state = 'pending' AND due <= now() ORDER BY priority, id LIMIT 1"))
+	finding := result.expect(t, "failed").Finding
+	if finding.Fix.Proved || finding.Fix.Status != "proved_in_part" || !strings.Contains(strings.Join(finding.Notes, " "), "Sort by due first") {
+		t.Error(result.output)
+	}
+}
+
+func TestRehearseInAPipeline(t *testing.T) {
+	t.Parallel()
+	db := newAppDatabase(t, startSafetyServer(t), "shop", createTasks, createTasksCure)
+	dir := t.TempDir()
+	for name, content := range map[string]string{
+		"a_good.sql":   "\ufeff-- rehearse: $1 = 'mail' \r\n" + strings.Replace(tasksPoll, "'canary'", "$1", 1) + "; \r\n\r\n",
+		"b_<bad>.sql":  "SELECT id FROM tasks WHERE state = 'failed' LIMIT 1",
+		"c_broken.SQL": "SELECT id FROM nowhere",
+		"README.md":    "not a poll",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	args := []string{db.dsnFlag("app"), "--rows=10000", dir}
+	result := rehearse(t, args...)
+	var outcomes []string
+	for _, poll := range result.Polls {
+		outcomes = append(outcomes, poll.Outcome)
+	}
+	if result.exitCode != 1 || !slices.Equal(outcomes, []string{"passed", "failed", "cannot_tell"}) || strings.Contains(result.output, "were inferred") {
+		t.Fatalf("exit %d:\n%s", result.exitCode, result.output)
+	}
+
+	inFormat := func(format string) string {
+		process := testenv.StartProcess(t, nil, testenv.Binary(t), append([]string{"rehearse", "--format=" + format}, args...)...)
+		if code := process.Wait(); code != 1 {
+			t.Errorf("%s: exit %d", format, code)
+		}
+		return process.Stdout()
+	}
+	var junit struct {
+		Failures int `xml:"failures,attr"`
+		Errors   int `xml:"errors,attr"`
+		Suites   []struct {
+			Failures []string `xml:"testcase>failure"`
+		} `xml:"testsuite"`
+	}
+	if output := inFormat("junit"); xml.Unmarshal([]byte(output), &junit) != nil || len(junit.Suites) != 3 || junit.Errors != 1 ||
+		junit.Failures == 0 || junit.Failures != len(junit.Suites[1].Failures) || !strings.Contains(junit.Suites[1].Failures[0], "CREATE INDEX") {
+		t.Errorf("%+v from:\n%s", junit, output)
+	}
+	if output := inFormat("markdown"); !strings.Contains(output, "```sql\nCREATE INDEX") || strings.Contains(output, "_<bad>") {
+		t.Error(output)
+	}
+	if output := strings.Join(strings.Fields(inFormat("text")), " "); !strings.HasSuffix(output, "1 passed, 1 failed, 1 cannot tell") {
+		t.Error(output)
+	}
+}
+
+func TestRehearseSaysWhyItCannotTell(t *testing.T) {
+	t.Parallel()
+	pg := startSafetyServer(t)
+	db := newAppDatabase(t, pg, "shop", createTasks, createTasksCure,
+		"CREATE TABLE parcels (code text NOT NULL CHECK (code ~ '^P-[0-9]+$') UNIQUE, state text NOT NULL)",
+		"CREATE INDEX ON parcels (code) WHERE state = 'pending'",
+		"CREATE TABLE months (day date, state text) PARTITION BY RANGE (day)")
+	const parcelsPoll = "SELECT code FROM parcels WHERE state = 'pending' ORDER BY code LIMIT 1"
+	for _, c := range []struct {
+		poll, want string
+		args       []string
+	}{
+		{parcelsPoll, "--column 'parcels.code=VALUE'", nil},
+		{parcelsPoll, "different in each row", []string{"--column=parcels.code=P-1"}},
+		{parcelsPoll, "has a column parcels.kode", []string{"--column=parcels.kode=1"}},
+		{"SELECT FROM months WHERE state = 'pending'", "has no partition", nil},
+		{"SELECT FROM task", `\"task\" does not exist`, nil},
+		{"SELECT 1", "reads no table", nil},
+		{"-- rehearse: $2 = x\nSELECT FROM tasks WHERE id = $1", "line 1: the statement has no parameter $2", nil},
+		{tasksPoll, "--param was given 1 time", []string{"--param=1"}},
+		{tasksPoll, "raise --max-size", []string{"--max-size=1MB"}},
+		{tasksPoll, "did not finish in 1ms", []string{"--timeout=1ms"}},
+	} {
+		result := rehearse(t, append(c.args, db.dsnFlag("app"), "--rows=10000", writeFile(t, "poll.sql", c.poll))...)
+		if result.exitCode != 2 || !strings.Contains(result.output, c.want) {
+			t.Errorf("%s %v: exit %d, want 2 and %q:\n%s", c.poll, c.args, result.exitCode, c.want, result.output)
+		}
+	}
+	rehearse(t, db.dsnFlag("app"), "--rows=10000", "--column=parcels.code=P-{n}", writeFile(t, "poll.sql", parcelsPoll)).expect(t, "passed")
+	onStandby := rehearse(t, "--dsn", pg.StartStandby(t).DSN("shop"), writeFile(t, "poll.sql", tasksPoll)).expect(t, "cannot_tell")
+	if !strings.Contains(onStandby.Error, "standby") {
+		t.Error(onStandby.Error)
+	}
+}
+
+func TestRehearseLeavesNoValueInPgStatStatements(t *testing.T) {
+	t.Parallel()
+	db := newAppDatabase(t, startSafetyServer(t), "shop", createTasks)
+	db.eachTracking(t, everyTracking[:2], func(t *testing.T, role string) {
+		rehearse(t, db.dsnFlag(role), "--rows=10000", "--column=body={\"canary\": 1}", "--max-pages=10", writeFile(t, "poll.sql", tasksPoll)).expect(t, "failed")
+		if left := text(t, db.admin, `SELECT coalesce(string_agg(query, E'\n'), '')`+entriesOf(role)+" AND query LIKE '%canary%'"); left != "" {
+			t.Errorf("values are left in:\n%.2000s", left)
+		}
+	})
+}
