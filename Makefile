@@ -69,9 +69,9 @@ dist: need-go ## Build archives, Debian packages and checksums into dist/; PLATF
 test-dist: dist ## Run the demo from the archive, the package and go install, and import the public packages
 	VERSION='$(VERSION)' scripts/test-dist.sh
 
-soak: build ## Make 2,000 scrapes under churn with flat memory, prove on a 2 GB table, and check the cases' reference fixes
+soak: build ## Make 2,000 scrapes under churn with flat memory, prove on a 2 GB table, and check and rehearse the cases
 	scripts/tools.sh postgresql
-	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags soak -count=1 -timeout=20m -v -run TestSoak ./e2e
+	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags soak -count=1 -timeout=1h -v -run TestSoak ./e2e
 
 quiet: build ## Run pgbench for ten minutes with autovacuum, backups and index builds, and require that nothing is found
 	scripts/tools.sh postgresql

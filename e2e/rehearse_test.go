@@ -109,7 +109,7 @@ func TestRehearseEachSituationHasItsOwnFault(t *testing.T) {
 	const waiting = "SELECT id FROM tasks WHERE state = 'pending' AND "
 	for _, c := range []struct{ fails, index, poll, off string }{
 		{"history", "(due)", waiting + "due <= now() ORDER BY due LIMIT 1", "--no-history"},
-		{"backlog_future", "(id) WHERE state = 'pending'", waiting + "due <= now() ORDER BY id LIMIT 1", "--no-backlog"},
+		{"backlog_future", "(id) WHERE state = 'pending'", waiting + "due <= now() ORDER BY id LIMIT 1", "--no-future-rows"},
 		{"backlog_other_queue", "(id) WHERE state = 'pending'", waiting + "queue = 'mail' ORDER BY id LIMIT 1", "--no-backlog"},
 		{"backlog_due", "(due) WHERE state = 'pending'", waiting + "due <= now() ORDER BY priority, id LIMIT 1", "--no-backlog"},
 		{"generic_plan", "(id) WHERE state = 'pending'", "SELECT EXISTS (SELECT FROM tasks WHERE state = $1)", "--no-generic-plan"},

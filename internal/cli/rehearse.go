@@ -46,6 +46,7 @@ func rehearseCommand(app *kingpin.Application) command {
 		}})
 	cmd.Flag("history", "Rehearse a table full of finished rows.").Default("true").BoolVar(&options.History)
 	cmd.Flag("backlog", "Rehearse many waiting rows: in the future, for another queue, and due.").Default("true").BoolVar(&options.Backlog)
+	cmd.Flag("future-rows", "Include the backlog in the future. Turn it off if such rows have a state that the poll does not ask for.").Default("true").BoolVar(&options.FutureRows)
 	cmd.Flag("generic-plan", "Rehearse a lasting connection that has prepared the statement.").Default("true").BoolVar(&options.GenericPlan)
 	cmd.Flag("held-snapshot", "Rehearse dead rows that vacuum cannot remove. That never fails a poll.").Default("true").BoolVar(&options.HeldSnapshot)
 	parsedFlag(cmd, "max-size", "The most that one poll's generated rows may take on the server's disk.", "1GB", "a size such as 500MB or 2GB", &maxSize, units.ParseBase2Bytes)

@@ -21,10 +21,10 @@ import (
 
 // RehearseOptions say which rehearsals to run, and what is too much. Limits.MaxRows is the history's size.
 type RehearseOptions struct {
-	Credentials                                 postgres.Credentials
-	History, Backlog, GenericPlan, HeldSnapshot bool
-	MaxPages                                    float64
-	Limits                                      sandbox.Limits
+	Credentials                                             postgres.Credentials
+	History, Backlog, FutureRows, GenericPlan, HeldSnapshot bool
+	MaxPages                                                float64
+	Limits                                                  sandbox.Limits
 	// Params and Columns take the place of those in the files' comments.
 	Params   []query.Value
 	Columns  []rowgen.Given

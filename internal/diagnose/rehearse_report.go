@@ -29,6 +29,7 @@ func (r *rehearsal) reportFix() {
 			f.Fix = &report.Fix{Status: report.NothingHelped, Advice: nextSteps(c.diagnosis, c.baseline), Proved: new(false),
 				PagesBefore: &c.result.Before, CopiedRows: &c.rows, Generated: true, Tried: trialsOf(c.result)}
 			f.Upkeep = nil
+			r.noteOrder(f, []*situation{c.situation})
 		}
 		return
 	}

@@ -89,8 +89,8 @@ func (r *rehearsal) rehearse(ctx context.Context, waiting int) error {
 		r.add(report.DueJobs, report.Skipped, "the statement looks a row up by its key")
 	}
 	for _, batch := range backlogs {
-		if !r.Backlog {
-			break
+		if !r.Backlog || (batch.Kind == rowgen.Future && !r.FutureRows) {
+			continue
 		}
 		if err := r.rehearseBacklog(ctx, batch, waiting); err != nil {
 			return err
@@ -147,8 +147,8 @@ func (r *rehearsal) rehearseHistory(ctx context.Context) error {
 func (r *rehearsal) rehearseBacklog(ctx context.Context, batch *rowgen.Batch, waiting int) error {
 	s := r.newSituation(batch, true)
 	if batch.Impossible != "" {
-		if s.result.Outcome, s.result.Summary = report.Skipped, sqltext.Printable(batch.Impossible); s.due() {
-			s.result.Outcome = report.CannotTell
+		if s.result.Outcome, s.result.Summary = report.Skipped, "no such rows were found that the table takes and the poll leaves out"; s.due() {
+			s.result.Outcome, s.result.Summary = report.CannotTell, sqltext.Printable(batch.Impossible)
 		}
 		r.poll.Rehearsals = append(r.poll.Rehearsals, s.result)
 		return nil
