@@ -35,7 +35,7 @@ func TestAlertsDoNotFlap(t *testing.T) {
 		"a busy poll with a lull":         {times(15, "E") + "ee" + times(10, "E"), []interval{{10, 26, both}}},
 		"a poll that calms down":          {times(15, "E") + times(10, "e"), []interval{{10, 17, both}, {18, 24, warning}}},
 		"a poll that is fixed":            {times(15, "e") + ".", []interval{{10, 15, warning}, {20, 25, ""}}},
-		"a poll that is accepted":         {times(15, "e") + times(20, "a"), []interval{{10, 15, warning}, {22, 34, ""}}},
+		"a poll that is accepted":         {times(15, "e") + times(20, "a"), []interval{{10, 15, warning}, {23, 34, ""}}},
 		"one burst":                       {times(6, "E") + ".", []interval{{0, 20, ""}}},
 	} {
 		t.Run(name, func(t *testing.T) {

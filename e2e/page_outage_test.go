@@ -23,8 +23,11 @@ func TestThePageSaysWhatItCannotKnow(t *testing.T) {
 	b.refreshUntil(runs+".length === 1", poll)
 
 	b.step("a dead server has a plain heading, over the driver's error", func(_ *testing.T, b browser) {
+		b.do(chromedp.EmulateViewport(375, 300))
+		b.eval("scrollTo(0, 1e6)")
 		b.must(nil, pg.Stop())
 		b.refreshUntil(withText("h1", "Cannot see") + " && " + withText(".problem pre", "connection refused"))
+		b.expectOnScreen(withText("#freshness", "Cannot see"))
 		b.expect(`document.querySelector(".problem h2").textContent`, "The server cannot be reached.")
 		b.inspect("dead")
 	})

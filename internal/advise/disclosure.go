@@ -26,7 +26,13 @@ const runDiagnose = "which the exporter does not show. pgflatline diagnose print
 // mayShowTest reports whether a test that is a state may also be shown. If not, its column becomes a key.
 func (a *analysis) mayShowTest(t *query.Test, s *query.Scan) bool {
 	if a.Disclosure == DeclaredStates && t.Column != nil && len(t.Values) > 0 {
-		return t.Column.Category == stats.CategoryBoolean || t.Column.Category == stats.CategoryEnum || declaredState(t, s, a.declaredValues(t.Column, s))
+		// A declared value shows that the column is a state, but not that a name beside it is public.
+		declared := a.declaredValues(t.Column, s)
+		private := func(value string) bool {
+			digit := len(value) == 1 && t.Column.Category == stats.CategoryNumber
+			return !slices.Contains(declared, value) && !query.MeansWaiting(value) && !query.MeansFinished(value) && !digit
+		}
+		return t.Column.Category == stats.CategoryBoolean || t.Column.Category == stats.CategoryEnum || (declaredState(t, s, declared) && !slices.ContainsFunc(t.Values, private))
 	}
 	return a.mayShow(t.SQL, s.Table)
 }

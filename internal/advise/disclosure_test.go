@@ -24,6 +24,7 @@ func TestAFixHoldsOnlyTheValuesThatMayBeShown(t *testing.T) {
 		{"worker IS NULL", nothing, [3]string{"(worker) WHERE worker IS NULL", "(worker) WHERE worker IS NULL", "(worker) WHERE worker IS NULL"}},
 		{"queue = 'new'", func(f *fixture) { f.jobs.Checks = []string{"queue = ANY (ARRAY['new'::text, 'old'::text])"} },
 			[3]string{"(queue) WHERE queue = 'new'", "(queue) WHERE queue = 'new'", "(queue)"}},
+		{"status IN ('pending', 'failed')", nothing, [3]string{"(status) WHERE status IN ('pending', 'failed')", "(status) WHERE status IN ('pending', 'failed')", "(status)"}},
 		// Only the data shows that this is a state.
 		{"queue = 'new'", shares("queue", 3, map[string]float64{"old": 0.98}), [3]string{"(queue) WHERE queue = 'new'", "(queue)", "(queue)"}},
 	} {
@@ -38,6 +39,8 @@ func TestNoOtherLiteralReachesTheAdviceOfAnExporter(t *testing.T) {
 	for _, sql := range []string{
 		"SELECT id FROM jobs WHERE queue = 'canary'",
 		"SELECT id FROM jobs WHERE queue <> 'canary'",
+		"SELECT id FROM jobs WHERE status IN ('pending', 'canary')",
+		"SELECT id FROM jobs WHERE status = 'pending' OR status = 'canary'",
 		"SELECT id FROM jobs WHERE coalesce(queue, 'canary') = 'x'",
 		"SELECT id FROM jobs WHERE coalesce(queue, 'canary') IS NULL AND NOT done",
 		"SELECT id FROM jobs WHERE coalesce(queue, 'canary') LIKE 'canary%'",

@@ -14,6 +14,7 @@ const (
 	NoSuchDatabase        = "3D000"
 	QueryCanceled         = "57014"
 	LockNotAvailable      = "55P03"
+	invalidPassword       = "28P01"
 	protocolViolation     = "08P01"
 	featureNotSupported   = "0A000"
 )

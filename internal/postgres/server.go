@@ -149,6 +149,9 @@ func (s *Server) dial(ctx context.Context, database string, limitLockWait bool) 
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		s.closeInBackground(held, nil, database)
+		if config.Password == "" && SQLState(err) == invalidPassword {
+			return nil, fmt.Errorf("%w: %w; no password was given: set PGPASSWORD, or give --password-file", ErrUnreachable, connectError{err})
+		}
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, connectError{err})
 	}
 	s.mu.Lock()

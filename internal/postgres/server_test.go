@@ -78,6 +78,17 @@ func TestEveryDSNFormReachesEveryDatabase(t *testing.T) {
 	}
 }
 
+func TestALoginWithNoPasswordSaysHowToGiveOne(t *testing.T) {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", "CREATE ROLE watcher LOGIN PASSWORD 'right'")
+	for password, hinted := range map[string]bool{"": true, "wrong": false} {
+		server, ctx := open(t, Credentials{DSN: pg.DSNAs("watcher", password, "postgres")})
+		if _, err := ask(ctx, server, "", "SELECT ''"); err == nil || strings.Contains(err.Error(), "PGPASSWORD") != hinted {
+			t.Errorf("with %q: %v", password, err)
+		}
+	}
+}
+
 func TestARotatedPasswordIsPickedUp(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", "CREATE ROLE watcher LOGIN PASSWORD 'second'")

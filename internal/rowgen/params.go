@@ -43,7 +43,7 @@ func likelyValues(p *query.Param, column *stats.Column, catalog *stats.Catalog) 
 		return nil
 	case p.Test.Operator == query.NotEqual:
 		slices.Reverse(values)
-		return slices.Concat(declared(table, column, catalog, query.NotEqual), filter(values, among(finishedWords)), values[:min(len(values), len(column.Labels))])
+		return slices.Concat(declared(table, column, catalog, query.NotEqual), filter(values, query.MeansFinished), values[:min(len(values), len(column.Labels))])
 	case p.Test.Operator != query.Equal && p.Test.Operator != query.Prefix:
 		return nil
 	}
@@ -57,7 +57,7 @@ func likelyValues(p *query.Param, column *stats.Column, catalog *stats.Catalog) 
 	if column.Category == stats.CategoryBoolean {
 		values = append(values, "f")
 	}
-	return filter(values, func(value string) bool { return !among(finishedWords)(value) })
+	return filter(values, func(value string) bool { return !query.MeansFinished(value) })
 }
 
 func likelyBounds(p *query.Param, column *stats.Column, position int, anHourAgo string) []string {

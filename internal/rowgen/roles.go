@@ -9,17 +9,6 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// An empty table cannot tell status = 'pending' AND deleted_at IS NULL from queue = 'mail' AND done_at IS NULL. The value can.
-var (
-	waitingWords = strings.Fields(`pending new created ready waiting queued enqueued available scheduled open idle todo unsent unprocessed unpublished
-		retry retryable retrying failed running processing active started locked claimed`)
-	finishedWords = strings.Fields(`done completed complete finished published sent processed succeeded success delivered closed`)
-)
-
-func among(words []string) func(string) bool {
-	return func(value string) bool { return slices.Contains(words, strings.ToLower(value)) }
-}
-
 // leastEpoch is less than the present time as a number, and more than a counter's limit.
 const leastEpoch = 1e9
 
@@ -77,7 +66,8 @@ func (t *test) selects() bool {
 	return picks && t.column != nil && !t.isFlag() && !t.column.unique
 }
 
-// namesState reports whether the test is on a state beyond doubt.
+// namesState reports whether the test is on a state beyond doubt. An empty table cannot tell
+// status = 'pending' AND deleted_at IS NULL from queue = 'mail' AND done_at IS NULL, but the value can.
 func (t *test) namesState() bool {
 	if t.column == nil {
 		return false
@@ -86,7 +76,7 @@ func (t *test) namesState() bool {
 	initial, hasDefault := query.DefaultValue(t.column.Column)
 	switch {
 	case t.Operator == query.NotEqual || t.Distinct:
-		return enum || slices.ContainsFunc(t.operands, among(finishedWords))
+		return enum || slices.ContainsFunc(t.operands, query.MeansFinished)
 	case t.Operator == query.Range:
 		return enum
 	case t.isFlag():
@@ -94,7 +84,7 @@ func (t *test) namesState() bool {
 	case t.Operator != query.Equal:
 		return false
 	}
-	return t.assigned() || slices.ContainsFunc(t.operands, among(waitingWords)) ||
+	return t.assigned() || slices.ContainsFunc(t.operands, query.MeansWaiting) ||
 		(hasDefault && (enum || t.category() == stats.CategoryNumber) && slices.Contains(t.operands, initial))
 }
 

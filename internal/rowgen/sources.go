@@ -188,8 +188,8 @@ func (p *planner) pollSources(c *column) (sources []source) {
 		case t.Operator == query.NotEqual && !t.namesState(): // its values are for the other queues
 			sources = append(sources, p.usualSources(c)[:1]...)
 		case (t.Operator == query.NotEqual || t.Distinct) && len(values) > 0:
-			waiting := append(declared(c.table.Relation, c.Column, p.Catalog, query.Equal), waitingWords[0])
-			waiting = filter(waiting, func(value string) bool { return !slices.Contains(values, value) && !among(finishedWords)(value) })
+			waiting := append(declared(c.table.Relation, c.Column, p.Catalog, query.Equal), "pending")
+			waiting = filter(waiting, func(value string) bool { return !slices.Contains(values, value) && !query.MeansFinished(value) })
 			sources = append(append(sources, constants("", waiting[:min(len(waiting), 1)]...)...), source{cycle(values), "what the poll excludes"})
 		case t.Operator == query.Prefix || t.Operator == query.Other:
 			for _, pattern := range slices.Concat(t.operands, literals) {
@@ -257,10 +257,10 @@ func (p *planner) usualSources(c *column) (sources []source) {
 		slices.Reverse(values) // a state's labels end with the finished ones
 		other := "other"
 		if slices.ContainsFunc(c.tests(), (*test).namesState) {
-			other, values = finishedWords[0], appendNew(filter(values, among(finishedWords)), values...)
+			other, values = "done", appendNew(filter(values, query.MeansFinished), values...)
 		}
 		if c.Category == stats.CategoryString { // the catalogs may name only the waiting states
-			values = slices.Insert(values, len(filter(values, among(finishedWords))), other)
+			values = slices.Insert(values, len(filter(values, query.MeansFinished)), other)
 		}
 		return slices.Concat(constants("", values...), fillers(c))
 	}
@@ -317,7 +317,7 @@ func (p *planner) checkSources(c *column) (sources []source) {
 	for _, check := range slices.Concat(c.DomainChecks, filter(c.table.Checks, func(check string) bool { return slices.Contains(c.table.columnsIn(check), c) })) {
 		literals = appendNew(literals, sqltext.Literals(check)...)
 	}
-	values := slices.Concat(filter(literals, among(finishedWords)), literals, containing(c, literals))
+	values := slices.Concat(filter(literals, query.MeansFinished), literals, containing(c, literals))
 	for _, text := range literals {
 		n, err := strconv.Atoi(text)
 		switch {

@@ -75,7 +75,7 @@ func (p Pack) describeFinding() []string {
 		p.bind("finding", metrics.FindingLabels...),
 		`Database {{ $labels.datname }} on ` + p.server() + `{{ with $labels.user }}, role {{ . }}{{ end }}, ` +
 			`{{ with $labels.queryid }}queryid {{ . }}{{ else }}fingerprint {{ $labels.fingerprint }}{{ end }}.`,
-		`Busy cores: {{ printf "%.2f" $value }}`,
+		`Busy cores: {{ printf "%.2g" $value }}`,
 		`{{- with ` + lookUp(p.recent("finding_pages_per_call"), "finding") + ` }}`,
 		`Pages per call: {{ . | first | value | printf "%.0f" }}{{ end }}`,
 		`{{- with ` + lookUp(newest, "finding") + ` }}{{ with (first .).Labels }}`,

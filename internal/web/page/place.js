@@ -26,8 +26,9 @@ function keepingPlace(change) {
   if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
   // The median, so that one row that has changed its rank does not take the screen with it.
   const shifts = before.filter(({ block }) => block.getClientRects().length > 0).map(({ block, top }) => offset(block) - top).sort((a, b) => a - b);
-  const to = from + (shifts[shifts.length >> 1] ?? 0);
+  // If all that was being read has gone, the verdict at the top says why.
+  const to = before.length > 0 && shifts.length === 0 ? 0 : from + (shifts[shifts.length >> 1] ?? 0);
   // A page that has become too short could not be scrolled there.
-  document.body.style.minHeight = to > 0 ? `${to + innerHeight}px` : "";
+  document.body.style.setProperty("--least-height", to > 0 ? `${to + innerHeight}px` : "0");
   if (Math.abs(to - scrollY) >= 1) scrollTo(scrollX, to);
 }

@@ -18,7 +18,7 @@ groups:
           description: &EmptyPollDescription |-
             {{- $finding := printf "{job=%+q, instance=%+q, datname=%+q, user=%+q, fingerprint=%+q, queryid=%+q}" $labels.job $labels.instance $labels.datname $labels.user $labels.fingerprint $labels.queryid -}}
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}{{ with $labels.user }}, role {{ . }}{{ end }}, {{ with $labels.queryid }}queryid {{ . }}{{ else }}fingerprint {{ $labels.fingerprint }}{{ end }}.
-            Busy cores: {{ printf "%.2f" $value }}
+            Busy cores: {{ printf "%.2g" $value }}
             {{- with printf "last_over_time(pgflatline_finding_pages_per_call%[1]s[2m30s])" $finding | query }}
             Pages per call: {{ . | first | value | printf "%.0f" }}{{ end }}
             {{- with printf "pgflatline_finding_info%[1]s or on () last_over_time(pgflatline_finding_info%[1]s[2m30s])" $finding | query }}{{ with (first .).Labels }}
