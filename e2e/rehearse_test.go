@@ -128,6 +128,39 @@ func TestRehearseEachSituationHasItsOwnFault(t *testing.T) {
 	}
 }
 
+func TestRehearseFindsTheFinishedRowsAmongOtherConditions(t *testing.T) {
+	t.Parallel()
+	db := newAppDatabase(t, startSafetyServer(t), "shop")
+	const columns = `(id bigserial PRIMARY KEY, queue text NOT NULL, code int NOT NULL, status text NOT NULL, due timestamptz NOT NULL,
+		sent_at timestamptz, deleted_at timestamptz, enabled bool NOT NULL DEFAULT true, order_id bigint NOT NULL)`
+	mustExec(t, db.admin, "CREATE TABLE shipments (id bigserial PRIMARY KEY, order_id bigint NOT NULL, carrier text NOT NULL)")
+	for _, c := range []struct{ want, index, poll, column string }{
+		{"failed", "(queue, due)", "WHERE queue = 'canary' AND code = 0 AND due <= now() ORDER BY due", ""},
+		{"failed", "(queue, due)", "WHERE queue = $1 AND status = $2 ORDER BY due", ""},
+		{"failed", "(due)", "WHERE queue = 'canary' ORDER BY due", ""},
+		{"failed", "(due) WHERE deleted_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", ""},
+		{"failed", "(id) WHERE status = 'paid'", "WHERE status = 'paid' AND sent_at IS NULL ORDER BY id", ""},
+		{"failed", "(status, due)", "WHERE status = 'active' AND sent_at IS NULL ORDER BY due", ""},
+		{"failed", "(status, due)", "WHERE status = 'pending' AND sent_at IS NULL ORDER BY due", "sent_at=2020-01-01"},
+		{"failed", "(id) WHERE sent_at IS NULL", "JOIN shipments s ON s.order_id = q.order_id WHERE sent_at IS NULL ORDER BY q.id", ""},
+		{"passed", "(status, due)", "WHERE status = 'pending' AND sent_at IS NULL ORDER BY due", ""},
+		{"passed", "(due) WHERE sent_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", ""},
+		{"passed", "(due)", "WHERE enabled AND due <= now() ORDER BY due", ""},
+	} {
+		t.Run(c.poll, func(t *testing.T) {
+			mustExec(t, db.admin, "DROP TABLE IF EXISTS q", "CREATE TABLE q "+columns, "CREATE INDEX ON q "+c.index)
+			args := []string{db.dsnFlag(superuserRole), "--rows=30000", writeFile(t, "poll.sql", "SELECT * FROM q "+c.poll+" LIMIT 10")}
+			if c.column != "" {
+				args = append(args, "--column", c.column)
+			}
+			result := rehearse(t, args...)
+			if result.expect(t, c.want); strings.Contains(result.output, "canary") {
+				t.Errorf("a literal shows:\n%s", result.output)
+			}
+		})
+	}
+}
+
 func TestRehearseDoesNotCallAFixProvedThatCuresOnlySomeSituations(t *testing.T) {
 	t.Parallel()
 	db := newAppDatabase(t, startSafetyServer(t), "shop", createTasks)
@@ -208,6 +241,8 @@ func TestRehearseSaysWhyItCannotTell(t *testing.T) {
 		{"SELECT FROM task", `\"task\" does not exist`, nil},
 		{"SELECT 1", "reads no table", nil},
 		{"-- rehearse: $2 = x\nSELECT FROM tasks WHERE id = $1", "line 1: the statement has no parameter $2", nil},
+		{"/* rehearse: $1 = x */ SELECT FROM tasks WHERE id = $1", "$1 is not a valid bigint", nil},
+		{tasksPoll, "can pass or fail", []string{"--no-history", "--no-backlog"}},
 		{tasksPoll, "--param was given 1 time", []string{"--param=1"}},
 		{tasksPoll, "raise --max-size", []string{"--max-size=1MB"}},
 		{tasksPoll, "did not finish in 1ms", []string{"--timeout=1ms"}},

@@ -129,6 +129,8 @@ type Evidence struct {
 type CopyEvidence struct {
 	// Custom and Generic say which plans reproduce the cost there. Generic is the plan that a prepared statement settles on.
 	Custom, Generic bool
+	// Generated is set if its rows are made up, and so say nothing of which values are states.
+	Generated bool
 	// Steered is set if they do so only when the planner is held to the real plan.
 	Steered bool
 	// Query is the one of the statement's that does, or nil.

@@ -28,13 +28,17 @@ func (a *analysis) mayShowTest(t *query.Test, s *query.Scan) bool {
 	if a.Disclosure == DeclaredStates && t.Column != nil && len(t.Values) > 0 {
 		// A declared value shows that the column is a state, but not that a name beside it is public.
 		declared := a.declaredValues(t.Column, s)
-		private := func(value string) bool {
-			digit := len(value) == 1 && t.Column.Category == stats.CategoryNumber
-			return !slices.Contains(declared, value) && !query.MeansWaiting(value) && !query.MeansFinished(value) && !digit
-		}
-		return t.Column.Category == stats.CategoryBoolean || t.Column.Category == stats.CategoryEnum || (declaredState(t, s, declared) && !slices.ContainsFunc(t.Values, private))
+		return t.Column.Category == stats.CategoryBoolean || t.Column.Category == stats.CategoryEnum || (declaredState(t, s, declared) && !mayBePrivate(t, declared))
 	}
 	return a.mayShow(t.SQL, s.Table)
+}
+
+// mayBePrivate reports whether a test has a value that is neither in the catalogs, nor a common word for a state, nor one digit.
+func mayBePrivate(t *query.Test, declared []string) bool {
+	return slices.ContainsFunc(t.Values, func(value string) bool {
+		digit := len(value) == 1 && t.Column.Category == stats.CategoryNumber
+		return !slices.Contains(declared, value) && !query.MeansWaiting(value) && !query.MeansFinished(value) && !digit
+	})
 }
 
 // mayShow reports whether a table's definition has all the literals of an expression already.

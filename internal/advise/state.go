@@ -50,6 +50,9 @@ func (a *analysis) isState(t *query.Test, s *query.Scan) bool {
 	if slices.ContainsFunc(t.Values, func(v string) bool { return !slices.Contains(declared, v) && !stateValue.MatchString(v) }) {
 		return false
 	}
+	if a.Copy != nil && a.Copy.Generated && mayBePrivate(t, declared) {
+		return false
+	}
 	return declaredState(t, s, declared) || observedState(t)
 }
 

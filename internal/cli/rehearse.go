@@ -62,8 +62,8 @@ func rehearseCommand(app *kingpin.Application) command {
 			return fmt.Errorf("--max-pages is %d: it must be 0 or more", maxPages)
 		case options.Limits.Timeout <= 0 || maxSize <= 0:
 			return errors.New("--timeout and --max-size must be more than 0")
-		case !options.History && !options.Backlog && !options.GenericPlan && !options.HeldSnapshot:
-			return errors.New("every rehearsal is turned off")
+		case !options.History && !options.Backlog && !options.GenericPlan:
+			return errors.New("every rehearsal that can fail a poll is turned off")
 		}
 		server, err := flags.single()
 		if err != nil {

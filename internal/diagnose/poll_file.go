@@ -24,7 +24,7 @@ type PollFile struct {
 	Err error
 }
 
-var rehearseComment = regexp.MustCompile(`(?i)^--\s*rehearse:\s*(.*?)\s*$`)
+var rehearseComment = regexp.MustCompile(`(?is)^(?:--|/\*)\s*rehearse:\s*(.*?)\s*(?:\*/)?$`)
 
 // ReadPollFile reads a statement and its comments of the forms "-- rehearse: $1 = pending" and "-- rehearse: outbox.status = sent".
 func ReadPollFile(name string, content io.Reader) (file PollFile) {

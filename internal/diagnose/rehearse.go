@@ -128,7 +128,7 @@ func (r *rehearsal) run(ctx context.Context, file PollFile) error {
 	const backlogShare = 10
 	rows := rowgen.Options{Given: slices.Concat(file.Columns, r.Columns), Finished: r.Limits.MaxRows, Waiting: max(r.Limits.MaxRows/backlogShare, 1)}
 	err := sandbox.Open(ctx, r.sandbox(r.Limits), func(ctx context.Context, box *sandbox.Sandbox) (err error) {
-		if r.generated, err = box.Generate(ctx, r.Statement, queries, rows); err != nil {
+		if r.generated, err = box.GenerateCostliest(ctx, r.Statement, queries, rows); err != nil {
 			return err
 		}
 		r.poll.Table = sqltext.Printable(r.generated.Plan.Table.SQLName())
@@ -150,6 +150,9 @@ func (r *rehearsal) noteAssumptions() {
 			kind := map[rowgen.Kind]string{rowgen.Finished: "Finished rows", rowgen.Due: "Due rows", rowgen.Future: "Future rows", rowgen.OtherQueue: "Another queue's rows"}[b.Kind]
 			r.assume("%s have %s.", kind, b.Assumed)
 		}
+	}
+	if plan.PossibleStates > 1 {
+		r.assume("Any of %d conditions may be the one that excludes finished rows, and the costliest was taken. To say which, give its column's finished value with --column.", plan.PossibleStates)
 	}
 	for _, line := range slices.Concat(plan.Assumed, r.generated.Notes, r.rowSecurityWarnings()) {
 		r.assume("%s", line)

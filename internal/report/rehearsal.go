@@ -132,10 +132,10 @@ func (p *Poll) Conclude() {
 		p.Outcome = Failed
 	case p.Error != "" || has(CannotTell):
 		p.Outcome = CannotTell
-	case has(Passed) || has(Sensitivity):
+	case has(Passed):
 		p.Outcome = Passed
 	default:
-		p.Outcome, p.Error = CannotTell, "none of the chosen rehearsals applies to this poll"
+		p.Outcome, p.Error = CannotTell, "none of the chosen rehearsals can pass or fail this poll"
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // maxCombinations bounds the sets of values that the server compares for one group of columns.
@@ -207,6 +208,9 @@ func (c *column) cannotGenerate() error {
 	}
 	if c.NotNull {
 		needs += ", and not NULL"
+	}
+	if c.distinct && c.given == nil && c.Category == stats.CategoryNumber {
+		return fmt.Errorf("%s, %s, has no room for so many rows: lower --rows. %s", name, needs, c.table.hint(c))
 	}
 	if c.given != nil {
 		return fmt.Errorf("the values given for %s must be %s. In a value, {n} stands for the row's number", name, needs)

@@ -186,3 +186,7 @@ func declared(relation *stats.Relation, definition *stats.Column, catalog *stats
 	}
 	return appendNew(values, definition.Labels...)
 }
+
+func (c *column) inUniqueKey() bool {
+	return slices.ContainsFunc(c.table.indexes, func(i index) bool { return i.Unique && slices.Contains(query.Index{Keys: i.Keys}.Columns(), c.Column) })
+}

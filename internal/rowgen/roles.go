@@ -1,6 +1,7 @@
 package rowgen
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,17 +20,17 @@ func (t *test) category() string {
 	return t.Column.Category
 }
 
-func (t *test) number() (float64, bool) {
-	if len(t.operands) == 0 {
-		return 0, false
+// number is 0 unless the test compares with a number.
+func (t *test) number() (n float64) {
+	if len(t.operands) > 0 {
+		n, _ = strconv.ParseFloat(t.operands[0], 64)
 	}
-	n, err := strconv.ParseFloat(t.operands[0], 64)
-	return n, err == nil
+	return n
 }
 
 // waitsForTime reports whether the test comes true as time passes.
 func (t *test) waitsForTime() bool {
-	n, _ := t.number()
+	n := t.number()
 	onTime := slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return c.Category == stats.CategoryTime })
 	before := t.Operator == query.Range && strings.HasPrefix(t.Comparison, "<")
 	return (onTime && (before || (t.Column == nil && (t.Operator == query.Range || t.Operator == query.Other)))) || (before && n >= leastEpoch)
@@ -46,7 +47,7 @@ func (t *test) assigned() bool { return t.column != nil && t.scan.call.Assigns(t
 
 // isWatermark reports whether the poll asks for what came after a position.
 func (t *test) isWatermark() bool {
-	n, _ := t.number()
+	n := t.number()
 	return t.Operator == query.Range && strings.HasPrefix(t.Comparison, ">") &&
 		(t.category() == stats.CategoryTime || n >= leastEpoch || (t.category() == stats.CategoryNumber && t.HasParams && n > 1))
 }
@@ -88,27 +89,50 @@ func (t *test) namesState() bool {
 		(hasDefault && (enum || t.category() == stats.CategoryNumber) && slices.Contains(t.operands, initial))
 }
 
-// stateKinds are tried in order: the first that a scan has excludes its finished rows.
+// isSureState leaves out the states that a row can stay in for good, and a test that another branch of an OR gets round.
+func (t *test) isSureState() bool {
+	lasting := t.Operator == query.Equal && !t.assigned() && slices.ContainsFunc(t.operands, func(value string) bool { return lastingState.MatchString(value) })
+	return t.namesState() && !lasting && !t.scan.Where.Weakened(func(other *query.Test) bool { return slices.Equal(other.Columns, t.Columns) }).IsTrue()
+}
+
+// The schema cannot tell the flag of a finished row from one that few rows ever have.
+var (
+	lastingState = regexp.MustCompile(`(?i)^(failed|active|open|created)$`)
+	switchName   = regexp.MustCompile(`(?i)enabled|disabled|paused|blocked|suspended`)
+	removalName  = regexp.MustCompile(`(?i)deleted|discarded|archived`)
+)
+
+func (t *test) named(name *regexp.Regexp) bool {
+	return t.column != nil && name.MatchString(t.column.Name)
+}
+
+// stateKinds are tried in order. The first that a scan has gives the tests that may exclude its finished rows.
 func (t *table) stateKinds(guess bool) []func(*test) bool {
+	marks := func(own *test) bool { return own.isFlag() && !own.named(switchName) && !own.named(removalName) }
 	kinds := []func(*test) bool{
-		(*test).namesState,
-		(*test).isWatermark,
-		func(own *test) bool { return t.inPredicate(own) && (own.isFlag() || own.selects()) },
-		(*test).isFlag,
+		func(own *test) bool {
+			return own.column != nil && own.column.given != nil && (own.isFlag() || own.selects())
+		},
+		(*test).isSureState,
+		func(own *test) bool {
+			stamp := own.column != nil && (own.column.Category == stats.CategoryTime || own.column.Category == stats.CategoryBoolean)
+			return (own.namesState() && !own.assigned()) || own.isWatermark() || (marks(own) && stamp) || (t.inPredicate(own) && (marks(own) || own.selects()))
+		},
+		marks,
 	}
 	if !guess {
 		return kinds
 	}
-	return append(kinds,
-		func(own *test) bool { return own.selects() && (!own.HasParams || own.category() == stats.CategoryEnum) },
-		func(own *test) bool { return own.Operator == query.NotNull && t.inPredicate(own) },
-		func(own *test) bool { // a counter, or any other condition on a row
-			return !own.selects() && !own.waitsForTime() && len(own.others) == 0 && len(own.Columns) > 0 && own.Operator != query.NotNull && !own.scan.lookUp
-		},
-		func(own *test) bool { return own.Operator == query.NotNull },
-		// A queue with leases and no state deletes its rows.
-		func(own *test) bool { return own.selects() && !slices.ContainsFunc(own.scan.tests, (*test).isLease) },
-	)
+	return append(kinds, func(own *test) bool {
+		switch {
+		case own.selects(): // a queue with leases and no state deletes its rows
+			return !own.HasParams || own.category() == stats.CategoryEnum || !slices.ContainsFunc(own.scan.tests, (*test).isLease)
+		case own.Operator == query.NotNull:
+			return t.inPredicate(own)
+		}
+		// A counter, a soft delete, or any other condition on a row.
+		return !own.waitsForTime() && len(own.others) == 0 && len(own.Columns) > 0 && !own.named(switchName)
+	}, func(own *test) bool { return own.Operator == query.NotNull })
 }
 
 // inPredicate reports whether a partial index that the scan can use tests the same column.
@@ -119,36 +143,45 @@ func (t *table) inPredicate(own *test) bool {
 }
 
 // findStates reports whether the finished rows are known, and if not, whether a test that cannot be evaluated may exclude them.
-func (p *planner) findStates() (found, unchecked bool) {
+func (p *planner) findStates(plan *Plan) (found, unchecked bool) {
+	main := p.root.main
 	for _, t := range p.tables {
-		found = found || t.size == finishedOnly
 		for _, s := range t.scans {
-			unchecked = unchecked || (s == p.root.main && s.opaque) || (t.size == few && len(t.joins) > 0 && len(s.tests) > 0)
-			if t.size == many {
-				s.states = p.states(t, s, false)
-				found = found || (s == t.main && len(s.states) > 0)
+			unchecked = unchecked || (s == main && s.opaque) || (t.size == few && len(t.joins) > 0 && len(s.tests) > 0)
+			if t.size == finishedOnly {
+				s.states = filter(s.tests, (*test).namesState) // then its rows are finished too, and do not make the queue's so
+			} else if t.size == many && s != main {
+				s.states = slices.Concat(p.possibleStates(t, s, false)...)
 			}
 		}
+		found = found || (t.size == finishedOnly && len(t.main.states) == 0) || (t.size == many && len(t.main.states) > 0)
 	}
-	if main := p.root.main; !found && !main.lookUp {
-		main.states = p.states(p.root, main, true)
-		found = len(main.states) > 0
+	possible := p.possibleStates(p.root, main, !found && !main.lookUp)
+	if plan.PossibleStates = min(len(possible), maxPossibleStates); len(possible) > 0 {
+		main.states = possible[p.State]
 	}
-	return found, unchecked
+	return found || len(possible) > 0, unchecked
 }
 
-func (p *planner) states(t *table, s *scan, guess bool) []*test {
+// possibleStates returns the sets of tests of which any one may be what excludes the finished rows.
+func (p *planner) possibleStates(t *table, s *scan, guess bool) (possible [][]*test) {
 	for _, kind := range t.stateKinds(guess) {
 		// A constraint, or the user's values, can make a test always true.
-		if states := filter(s.tests, func(own *test) bool { return kind(own) && p.canFail(t, own) }); len(states) > 0 {
-			return filter(s.tests, func(own *test) bool {
-				return slices.ContainsFunc(states, func(state *test) bool {
-					return own == state || (own.column != nil && own.column == state.column && slices.Contains(state.others, own))
-				})
-			})
+		states := filter(s.tests, func(own *test) bool { return kind(own) && p.canFail(t, own) })
+		for _, state := range states {
+			if slices.Contains(slices.Concat(possible...), state) {
+				continue
+			}
+			possible = append(possible, filter(s.tests, func(own *test) bool {
+				sameColumn, sameOr, isState := own.column != nil && own.column == state.column, slices.Contains(state.others, own), slices.Contains(states, own)
+				return own == state || (sameColumn && (sameOr || isState)) || (sameOr && isState)
+			}))
+		}
+		if len(possible) > 0 {
+			break
 		}
 	}
-	return nil
+	return possible
 }
 
 // queueColumns are those by which the poll picks its own waiting rows.

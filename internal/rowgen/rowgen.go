@@ -22,7 +22,8 @@ const (
 	// MaxExisting is how many of a table's existing rows are followed.
 	MaxExisting = 1000
 	// maxQueueColumns bounds the backlogs for other queues.
-	maxQueueColumns = 3
+	maxQueueColumns   = 3
+	maxPossibleStates = 4
 )
 
 // A Server evaluates SQL.
@@ -72,6 +73,8 @@ type Options struct {
 	Given    []Given
 	// Finished rows are numbered up to this, and each backlog has the Waiting rows after them.
 	Finished, Waiting int
+	// State chooses among the plan's PossibleStates, from 0.
+	State int
 }
 
 // Kind says what the poll makes of a batch's rows.
@@ -106,6 +109,8 @@ type Plan struct {
 	Table *stats.Relation
 	// History is nil if the poll has no condition that could exclude a finished row.
 	History *Batch
+	// PossibleStates counts the conditions of which any one may be what excludes the finished rows.
+	PossibleStates int
 	// Backlogs has Due last, unless the poll only looks a row up.
 	Backlogs []*Batch
 	// Assumed says what the other columns and tables hold.
@@ -151,7 +156,7 @@ func New(server Server, options Options) (*Plan, error) {
 }
 
 func (p *planner) planBatches(plan *Plan) (err error) {
-	hasState, unchecked := p.findStates()
+	hasState, unchecked := p.findStates(plan)
 	if hasState || unchecked || p.root.main.lookUp {
 		if plan.History, err = p.batch(Finished, nil); err != nil {
 			return err

@@ -206,6 +206,8 @@ func (p *planner) join(from, to *column) {
 			t.size = many
 		case t.main.Anti:
 			return
+		case from.table.size != few && len(from.equalTo()) == 0 && !to.inUniqueKey(): // a table that is looked up has a key
+			t.size = many
 		default:
 			t.size, t.rows = few, lookupTableRows
 		}

@@ -29,6 +29,34 @@ type Generated struct {
 	options rowgen.Options
 }
 
+// GenerateCostliest is Generate with that one of the possible states whose finished rows cost the statement the most.
+func (s *Sandbox) GenerateCostliest(ctx context.Context, source *query.Statement, queries []*query.Query, options rowgen.Options) (*Generated, error) {
+	const trialRows = 20_000
+	costliest, most := 0, -1.0
+	for state, states := 0, 1; state < states; state++ {
+		options.State = state
+		g, err := s.Generate(ctx, source, queries, options)
+		if err != nil || g.Plan.PossibleStates < 2 {
+			return g, err
+		}
+		if states = g.Plan.PossibleStates; g.Plan.History.Impossible != "" {
+			continue
+		}
+		if err := g.Fill(ctx, min(options.Finished, trialRows)); err != nil {
+			return nil, err
+		}
+		run, err := g.Run(ctx, How{ReadOnly: true})
+		if err != nil {
+			return nil, err
+		}
+		if run.Pages > 2*most { // a page more or less must not outweigh the likelier state
+			costliest, most = state, run.Pages
+		}
+	}
+	options.State = costliest
+	return s.Generate(ctx, source, queries, options)
+}
+
 // Generate plans rows for a statement's queries, on empty copies of their tables.
 func (s *Sandbox) Generate(ctx context.Context, source *query.Statement, queries []*query.Query, options rowgen.Options) (*Generated, error) {
 	switch {
@@ -56,6 +84,9 @@ func (s *Sandbox) Generate(ctx context.Context, source *query.Statement, queries
 		}
 		call := rowgen.Call{Query: q, Values: g.ordinaryValues(st), Types: st.types}
 		call.Infer(s.Catalog, options.Finished, anHourAgo)
+		if err := g.checkValues(ctx, call); err != nil {
+			return nil, err
+		}
 		g.Calls = append(g.Calls, call)
 	}
 	server := &evaluator{Generated: g, ctx: ctx, settings: g.clientSettings(queries[0])}
@@ -69,6 +100,22 @@ func (s *Sandbox) Generate(ctx context.Context, source *query.Statement, queries
 		return nil, fmt.Errorf("the generated rows would take about %s, and the limit is %s: lower --rows, or raise --max-size", human.Bytes(g.Plan.Bytes), human.Bytes(limit))
 	}
 	return g, nil
+}
+
+// checkValues names a parameter whose type does not take the value that was given, which the server's error does not.
+func (g *Generated) checkValues(ctx context.Context, call rowgen.Call) error {
+	for n, p := range call.Params {
+		if p.Value == nil || p.Value.Null || call.Inner {
+			continue
+		}
+		_, err := g.run(ctx, script{Settings: g.clientSettings(call.Query), Values: []*string{&p.Value.Text}, Value: "SELECT " + valueSQL(1, call.Types[n]), ReadOnly: true})
+		if rejected(ctx, err) {
+			return fmt.Errorf("the value given for $%d is not a valid %s", n+1, call.Types[n])
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // start makes the empty tables afresh, and beside each, a table of the real one's first rows.

@@ -115,7 +115,7 @@ func (g *Generated) Evidence(ctx context.Context, e advise.Evidence, run Run, pr
 	g.freshPages = pages
 	e.Holders, e.Plan, e.Accesses = nil, &run.costliest.Plan, run.costliest.Accesses(g.Catalog)
 	e.Pages, e.Rows = run.costliest.Pages, run.costliest.Rows
-	e.Copy = &advise.CopyEvidence{Custom: !run.how.Prepared, Generic: prepared, Query: run.call.Query, FreshPages: g.FreshPages(g.Catalog)}
+	e.Copy = &advise.CopyEvidence{Generated: true, Custom: !run.how.Prepared, Generic: prepared, Query: run.call.Query, FreshPages: g.FreshPages(g.Catalog)}
 	return e, g.Profile(ctx, g.source)
 }
 
