@@ -58,15 +58,20 @@ func mean(values []float64) (sum float64) {
 	return sum
 }
 
+const scaleDatabase = "app"
+
 // startAtScale loads testdata/scale.sql at so many times 5,000 statements, 2,000 tables and 10,000 indexes.
+// They are in a database of their own, and the exporter's DSN names postgres.
 func startAtScale(b *testing.B, times int) *testenv.Postgres {
 	pg := testenv.StartPostgres(b, fmt.Sprint("pg_stat_statements.max=", 10_000*times), "autovacuum=off", "shared_buffers=512MB", "checkpoint_timeout=1h", "max_wal_size=8GB")
-	load := exec.Command(filepath.Join(pg.BinDir, "psql"), "-Xq", pg.DSN("postgres"), "-f", "../testdata/scale.sql", "-v", "calls=1",
+	pg.Exec(b, "postgres", "CREATE DATABASE "+scaleDatabase)
+	pg.Exec(b, scaleDatabase, "CREATE EXTENSION IF NOT EXISTS pg_stat_statements")
+	load := exec.Command(filepath.Join(pg.BinDir, "psql"), "-Xq", pg.DSN(scaleDatabase), "-f", "../testdata/scale.sql", "-v", "calls=1",
 		"-v", fmt.Sprint("statements=", 5000*times), "-v", fmt.Sprint("tables=", 2000*times), "-v", fmt.Sprint("indexes=", 10_000*times))
 	if output, err := load.CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, output)
 	}
-	pg.Exec(b, "postgres", "VACUUM ANALYZE pg_class, pg_index", "CHECKPOINT")
+	pg.Exec(b, scaleDatabase, "VACUUM ANALYZE pg_class, pg_index", "CHECKPOINT")
 	return pg
 }
 

@@ -244,7 +244,7 @@ func TestTheReceiverHasTheWebServersTLSAndAuth(t *testing.T) {
 func TestThePollerExampleRuns(t *testing.T) {
 	t.Parallel()
 	example := filepath.Join(t.TempDir(), "poller")
-	if output, err := exec.Command("go", "build", "-o", example, "../examples/poller").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", example, "../examples/poller").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	process := testenv.StartProcess(t, []string{"PGFLATLINE_DSN=" + testenv.StartPostgres(t).DSN("postgres")}, example)

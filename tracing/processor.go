@@ -52,7 +52,8 @@ func NewProcessor(options ...Option) *Processor {
 // OnStart does nothing.
 func (p *Processor) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 
-// OnEnd counts a database span. For a text that it has seen before, it does not allocate.
+// OnEnd counts a database span. It never waits for a scrape or a reading.
+// For a text that it has seen before, it does not allocate.
 func (p *Processor) OnEnd(ended sdktrace.ReadOnlySpan) {
 	attributes := ended.Attributes()
 	marked := false
@@ -69,10 +70,9 @@ func (p *Processor) add(ended sdktrace.ReadOnlySpan, name string, attributes []a
 	var span spans.Span
 	for i := range attributes {
 		switch key, value := spans.KeyOf(string(attributes[i].Key)), &attributes[i].Value; {
-		case key == spans.Ignored:
-		case key < spans.FirstNumeric && value.Type() == attribute.STRING:
+		case key.IsText() && value.Type() == attribute.STRING:
 			span.SetText(key, value.AsString())
-		case key >= spans.FirstNumeric && value.Type() == attribute.INT64:
+		case key.IsNumber() && value.Type() == attribute.INT64:
 			span.SetNumber(key, value.AsInt64())
 		}
 	}

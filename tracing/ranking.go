@@ -17,7 +17,7 @@ type Ranking struct {
 	OtherCalls int64
 	OtherTime  time.Duration
 	// MaxError is the most of OtherTime that can be any one query's. It is
-	// never more than a thousandth of all time since the start.
+	// at most a thousandth of all time since the start, unless tens of thousands of spans ended during one reading.
 	MaxError time.Duration
 }
 

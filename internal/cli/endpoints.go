@@ -17,8 +17,8 @@ import (
 type endpoint struct {
 	flag, address string
 	handler       http.Handler
-	// protocols is nil for the usual ones.
-	protocols *http.Protocols
+	// configure is nil for a server with the usual settings.
+	configure func(*http.Server)
 }
 
 // serveEndpoints serves all of them, with the TLS and auth of webConfig, until ctx ends or one fails.
@@ -36,7 +36,9 @@ func serveEndpoints(ctx context.Context, endpoints []endpoint, webConfig string,
 		logger := logger.With("flag", e.flag)
 		group.Go(func() error {
 			return web.Serve(ctx, e.handler, logger, func(server *http.Server) error {
-				server.Protocols = e.protocols
+				if e.configure != nil {
+					e.configure(server)
+				}
 				return toolkit.Serve(listeners[i], server, &toolkit.FlagConfig{WebConfigFile: &webConfig}, logger)
 			})
 		})

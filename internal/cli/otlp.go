@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"net/http"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/alecthomas/units"
@@ -30,8 +29,8 @@ func newOTLPFlags(cmd *kingpin.CmdClause) *otlpFlags {
 	return f
 }
 
-// receivers returns the ranking and the endpoints that feed it, or nothing if no address is set.
-func (f *otlpFlags) receivers(queryText bool) (*spans.Ranker, []endpoint, error) {
+// receivers returns the receiver and the endpoints that feed it, or nothing if no address is set.
+func (f *otlpFlags) receivers(queryText bool) (*otlp.Receiver, []endpoint, error) {
 	switch {
 	case f.limit < 0:
 		return nil, nil, fmt.Errorf("spans.limit is %d: it must be 0 (no limit) or more", f.limit)
@@ -40,17 +39,13 @@ func (f *otlpFlags) receivers(queryText bool) (*spans.Ranker, []endpoint, error)
 	case f.httpAddress == "" && f.grpcAddress == "":
 		return nil, nil, nil
 	}
-	ranker := spans.New(spans.Options{Limit: f.limit, QueryText: queryText})
-	receiver := otlp.NewReceiver(ranker, int(f.maxRequest))
+	receiver := otlp.NewReceiver(spans.New(spans.Options{Limit: f.limit, QueryText: queryText}), int(f.maxRequest))
 	var endpoints []endpoint
 	if f.httpAddress != "" {
-		endpoints = append(endpoints, endpoint{flag: "otlp.http-address", address: f.httpAddress, handler: receiver.HTTP()})
+		endpoints = append(endpoints, endpoint{flag: "otlp.http-address", address: f.httpAddress, handler: receiver.HTTP(), configure: otlp.ConfigureHTTP})
 	}
 	if f.grpcAddress != "" {
-		protocols := new(http.Protocols)
-		protocols.SetHTTP2(true)
-		protocols.SetUnencryptedHTTP2(true)
-		endpoints = append(endpoints, endpoint{flag: "otlp.grpc-address", address: f.grpcAddress, handler: receiver.GRPC(), protocols: protocols})
+		endpoints = append(endpoints, endpoint{flag: "otlp.grpc-address", address: f.grpcAddress, handler: receiver.GRPC(), configure: otlp.ConfigureGRPC})
 	}
-	return ranker, endpoints, nil
+	return receiver, endpoints, nil
 }

@@ -58,7 +58,7 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 			}
 			collectors = append(collectors, info)
 		}
-		ranker, endpoints, err := receiving.receivers(options.QueryText)
+		receiver, endpoints, err := receiving.receivers(options.QueryText)
 		if err != nil {
 			return err
 		}
@@ -72,7 +72,10 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 		// Scrapes under way then answer at once, and their queries are cancelled.
 		defer context.AfterFunc(ctx, servers.Close)()
 
-		site := web.Site{Servers: &servers, Spans: ranker, Collectors: collectors, Manual: manual}
+		site := web.Site{Servers: &servers, Collectors: collectors, Manual: manual}
+		if receiver != nil {
+			site.Spans, site.Collectors = receiver.Ranker, append(site.Collectors, receiver.Refused)
+		}
 		if flags.configFile != "" || flags.acceptFile != "" {
 			site.Collectors = append(site.Collectors, reloader.succeeded)
 		}

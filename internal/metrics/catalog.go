@@ -26,6 +26,12 @@ var Reload = Family{
 	Help: "Whether the config file and the accept file were valid when they were last read. At /metrics only, with either file.",
 }
 
+// Refused is about the OTLP receiver.
+var Refused = Family{
+	Name: prefix + "otlp_refused_requests_total", Type: dto.MetricType_COUNTER, Labels: []string{"reason"},
+	Help: "OTLP requests that were refused: malformed, too_large or unsupported, whose spans are lost; or busy or stalled, which senders retry. At /metrics only.",
+}
+
 // Web is about the process too.
 var Web = Family{
 	Name: prefix + "web_info", Type: dto.MetricType_GAUGE, Labels: []string{"external_url"},
@@ -50,7 +56,7 @@ func Catalog() []Family {
 
 // Everything lists every metric that the exporter can have.
 func Everything() []Family {
-	families := append(Catalog(), Reload, Web)
+	families := append(Catalog(), Reload, Web, Refused)
 	for _, m := range spans.Metrics {
 		families = append(families, Family{Name: m.Name, Help: m.Help, Type: *m.Type.ToDTO(), Labels: m.Labels})
 	}

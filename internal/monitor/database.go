@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
@@ -60,7 +61,8 @@ type database struct {
 	err      error
 	failures int
 
-	counts  stats.BlockCounts
+	visit   visit
+	counts  postgres.BlockReader
 	tables  stats.DeltaTracker[stats.OID, table]
 	indexes stats.DeltaTracker[stats.OID, index]
 
@@ -71,13 +73,14 @@ type database struct {
 	tableCandidates candidateList[table]
 	indexCandidates candidateList[index]
 	findingTables   []*tableEntry
+	tableDetails    map[stats.OID]*stats.Table
+	indexDetails    map[stats.OID]*stats.Index
 }
 
 // read examines every relation's page counters, and then the details of those that could be exported.
 func (db *database) read(ctx context.Context, session *postgres.Session, in *stats.Instance, load *workload) error {
-	serverBefore, rollbacksBefore, schemasBefore := db.counts.ServerStartedAt, db.counts.Rollbacks, db.counts.Schemas
-	if err := session.BlockCounts(ctx, &db.counts); err != nil {
-		db.counts.ServerStartedAt, db.counts.Rollbacks, db.counts.Schemas = serverBefore, rollbacksBefore, schemasBefore
+	serverBefore, rollbacksBefore := db.counts.ServerStartedAt, db.counts.Rollbacks
+	if err := db.counts.Read(ctx, session, db.exportedOIDs()); err != nil {
 		return err
 	}
 	if !db.counts.ServerStartedAt.Equal(in.StartedAt) {
@@ -107,9 +110,33 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	for _, i := range scanned {
 		i.Value.details = indexes[i.Value.OID]
 	}
-	db.tableCandidates.attachDetails(func(t *table) bool { t.details = tables[t.OID]; return t.details != nil })
-	db.indexCandidates.attachDetails(func(i *index) bool { i.details = indexes[i.OID]; return i.details != nil })
+	db.tableDetails, db.indexDetails = tables, indexes
+	db.attachDetails()
+	row := in.Databases[db.oid]
+	db.visit = visit{at: time.Now(), serverStartedAt: in.StartedAt, transactions: row.Transactions + session.Transactions(), blocks: row.Blocks}
 	return nil
+}
+
+// attachDetails drops the candidates that have none, and reports whether all had them.
+func (db *database) attachDetails() bool {
+	before := len(db.tableCandidates.candidates) + len(db.indexCandidates.candidates)
+	db.tableCandidates.attachDetails(func(t *table) bool { t.details = db.tableDetails[t.OID]; return t.details != nil })
+	db.indexCandidates.attachDetails(func(i *index) bool { i.details = db.indexDetails[i.OID]; return i.details != nil })
+	return len(db.tableCandidates.candidates)+len(db.indexCandidates.candidates) == before
+}
+
+func (db *database) exportedOIDs() (oids []stats.OID) {
+	for _, c := range db.tableCandidates.candidates {
+		if c.Exported {
+			oids = append(oids, c.Value.OID)
+		}
+	}
+	for _, c := range db.indexCandidates.candidates {
+		if c.Exported {
+			oids = append(oids, c.Value.OID)
+		}
+	}
+	return oids
 }
 
 func (db *database) observe(sameServer bool) {

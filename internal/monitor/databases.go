@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -57,7 +56,7 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 
 	var workers sync.WaitGroup
 	queue := make(chan *database, len(databases))
-	for _, db := range slices.SortedStableFunc(slices.Values(databases), readingOrder) {
+	for _, db := range c.sortOutIdle(databases, workloads) {
 		if db.oid == in.Database {
 			workers.Go(func() { read(db) })
 		} else {
@@ -91,7 +90,7 @@ func readingOrder(a, b *database) int {
 		}
 		return 0
 	}
-	return cmp.Or(failed(a)-failed(b), a.tables.ReadAt().Compare(b.tables.ReadAt()))
+	return cmp.Or(failed(a)-failed(b), a.visit.at.Compare(b.visit.at))
 }
 
 func (c *collection) reportDatabases(databases []*database) error {
@@ -105,7 +104,7 @@ func (c *collection) reportDatabases(databases []*database) error {
 		if db.err != nil {
 			first, failures = cmp.Or(first, db), failures+1
 			db.failures++
-		} else if db.failures = 0; db.oid != c.snapshot.Instance.Database {
+		} else if db.failures = 0; db.oid != c.snapshot.Instance.Database && db.visit.at.After(c.snapshot.At) {
 			c.addressCheckedAt = time.Now()
 		}
 		if errors.Is(db.err, errOtherServer) {

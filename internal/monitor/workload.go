@@ -15,6 +15,8 @@ type workload struct {
 	// seconds is the interval's length, or 0 if the statements were not measured over it.
 	seconds float64
 	clues   detect.Clues
+	// active is set if a statement other than ours touched a page.
+	active bool
 }
 
 type roleInDatabase struct{ role, database stats.OID }
@@ -28,11 +30,15 @@ func (w *statementTracker) workloads(in *stats.Instance, watched scope) map[stat
 	}
 	w.addReaders(loads)
 	for _, e := range w.active {
-		switch load := loads[e.Value.Database]; {
-		case load == nil || e.Value.own():
-		case watched.watches(0, e.Value.Role) && w.isCursorPoll(e):
+		load := loads[e.Value.Database]
+		if load == nil || e.Value.own() {
+			continue
+		}
+		// Our own entries in hundreds of databases do not all get a text.
+		load.active = load.active || e.Value.text != nil || e.Value.Role != in.Role
+		if watched.watches(0, e.Value.Role) && w.isCursorPoll(e) {
 			load.clues.CursorPages += e.Latest.Pages()
-		default:
+		} else {
 			load.explaining = append(load.explaining, e)
 		}
 	}

@@ -1,53 +1,69 @@
 package otlp
 
 import (
-	"context"
+	"encoding/binary"
 	"errors"
+	"io"
 	"net/http"
-
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	_ "google.golang.org/grpc/encoding/gzip" // lets senders compress
-	"google.golang.org/grpc/status"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
 )
 
-// GRPC serves OTLP/gRPC as an HTTP/2 handler, so that it can sit behind the web server's TLS and auth.
+const (
+	exportMethod = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+	grpcType     = "application/grpc"
+	// A message follows a byte that says whether it is compressed, and four for its length.
+	prefixBytes = 5
+)
+
+// ConfigureGRPC is ConfigureHTTP for a server of GRPC.
+func ConfigureGRPC(server *http.Server) {
+	ConfigureHTTP(server)
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+}
+
+// GRPC serves OTLP/gRPC's one call as an HTTP/2 handler, behind the web server's TLS and auth.
+// gRPC's own server would read and decompress every request whole, outside the budget.
 func (r *Receiver) GRPC() http.Handler {
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(r.maxBytes), grpc.ForceServerCodec(rawCodec{}))
-	server.RegisterService(&grpc.ServiceDesc{
-		ServiceName: "opentelemetry.proto.collector.trace.v1.TraceService",
-		Methods:     []grpc.MethodDesc{{MethodName: "Export", Handler: r.export}},
-	}, nil)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if err := r.withSlot(w, request, func() { server.ServeHTTP(w, request) }); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable) // which gRPC reads as Unavailable
+		if !strings.HasPrefix(request.Header.Get("Content-Type"), grpcType) {
+			http.Error(w, "this port takes gRPC; OTLP/HTTP goes to --otlp.http-address", r.refuse(w, errType).status)
+			return
 		}
+		w.Header().Set("Content-Type", grpcType)
+		w.Header().Set("Grpc-Accept-Encoding", "gzip,zstd,snappy")
+		if err := r.export(w, request); err != nil {
+			answer := r.refuse(w, err)
+			w.Header().Set("Grpc-Status", strconv.Itoa(answer.grpcCode))
+			w.Header().Set("Grpc-Message", url.PathEscape(answer.message))
+			return
+		}
+		w.Header().Set("Trailer", "Grpc-Status")
+		_, _ = w.Write(make([]byte, prefixBytes)) // an empty ExportTraceServiceResponse
+		_ = http.NewResponseController(w).Flush()
+		w.Header().Set("Grpc-Status", "0")
 	})
 }
 
-//nolint:revive // The order of the parameters is gRPC's.
-func (r *Receiver) export(_ any, _ context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-	var body []byte
-	if err := receive(&body); err != nil {
-		return nil, err
+func (r *Receiver) export(w http.ResponseWriter, request *http.Request) error {
+	if request.Method != http.MethodPost || request.URL.Path != exportMethod {
+		return errMethod
 	}
-	switch err := r.accept(body, decodeProtobuf); {
-	case errors.Is(err, errTooDense):
-		return nil, status.Error(codes.ResourceExhausted, err.Error())
-	case err != nil:
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+	var prefix [prefixBytes]byte
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(maxStall))
+	if _, err := io.ReadFull(request.Body, prefix[:]); errors.Is(err, os.ErrDeadlineExceeded) {
+		return errStalled
+	} else if err != nil {
+		return err
 	}
-	return new([]byte), nil // an empty ExportTraceServiceResponse
-}
-
-// rawCodec leaves decoding to us, so that both transports share it and a bad request is InvalidArgument, not Internal.
-type rawCodec struct{}
-
-func (rawCodec) Name() string { return "proto" }
-
-func (rawCodec) Marshal(message any) ([]byte, error) { return *message.(*[]byte), nil }
-
-func (rawCodec) Unmarshal(data []byte, message any) error {
-	*message.(*[]byte) = data
-	return nil
+	encoding := ""
+	if prefix[0] != 0 {
+		encoding = request.Header.Get("Grpc-Encoding")
+	}
+	return r.receive(w, request, int64(binary.BigEndian.Uint32(prefix[1:])), encoding, readProtobuf)
 }

@@ -9,17 +9,21 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	_ "google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/pgflatline/pgflatline/internal/spans"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -52,6 +56,26 @@ func zipped(body []byte) []byte {
 	return out.Bytes()
 }
 
+var compress = map[string]func([]byte) []byte{
+	"gzip":   zipped,
+	"snappy": func(body []byte) []byte { return snappy.Encode(nil, body) },
+	"zstd": func(body []byte) []byte {
+		writer, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
+		return writer.EncodeAll(body, nil)
+	},
+	"x-snappy-framed": func(body []byte) []byte {
+		var out bytes.Buffer
+		writer := snappy.NewBufferedWriter(&out)
+		_, _ = writer.Write(body)
+		writer.Close()
+		return out.Bytes()
+	},
+}
+
+func refused(r *Receiver, reason string) float64 {
+	return testutil.ToFloat64(r.Refused.WithLabelValues(reason))
+}
+
 func newReceiver(maxBytes int) *Receiver {
 	return NewReceiver(spans.New(spans.Options{Limit: spans.DefaultLimit, QueryText: true}), maxBytes)
 }
@@ -71,7 +95,7 @@ func ranked(t *testing.T, jsonBody []byte) []spans.Query {
 	if response := post(r, jsonType, "", jsonBody); response.Code != http.StatusOK || response.Body.String() != "{}" {
 		t.Fatalf("%d %s", response.Code, response.Body)
 	}
-	return r.ranker.SinceStart().Queries
+	return r.Ranker.SinceStart().Queries
 }
 
 func TestCapturesGiveTheExpectedCounts(t *testing.T) {
@@ -99,7 +123,7 @@ func TestCapturesGiveTheExpectedCounts(t *testing.T) {
 		} {
 			r := newReceiver(DefaultMaxBytes)
 			response := send(r)
-			ranking, got := r.ranker.SinceStart(), map[sqltext.Fingerprint][2]float64{}
+			ranking, got := r.Ranker.SinceStart(), map[sqltext.Fingerprint][2]float64{}
 			for _, q := range ranking.Queries {
 				got[q.Fingerprint] = [2]float64{q.Calls, q.Errors}
 				if strings.Contains(q.Text, "pending") || strings.Contains(q.Text, "traceparent") {
@@ -109,6 +133,22 @@ func TestCapturesGiveTheExpectedCounts(t *testing.T) {
 			if diff := cmp.Diff(want, got); response.Code != http.StatusOK || diff != "" || len(ranking.Queries) != len(want) {
 				t.Errorf("%s as %s: status %d, %d queries:\n%s", name, form, response.Code, len(ranking.Queries), diff)
 			}
+		}
+	}
+}
+
+func TestEveryCompressionAndAReusedBuffer(t *testing.T) {
+	r := newReceiver(DefaultMaxBytes)
+	for encoding, compressed := range compress {
+		one := asProtobuf(t, request("", "db.statement", `SELECT FROM \"`+encoding+`\"`, "db.name", encoding, "server.address", encoding))
+		if response := post(r, protobufType, encoding, compressed(bytes.Repeat(one, heldSpans+1))); response.Code != http.StatusOK {
+			t.Errorf("%s: %d %s", encoding, response.Code, response.Body)
+		}
+	}
+	queries := r.Ranker.SinceStart().Queries
+	for _, q := range queries {
+		if len(queries) != len(compress) || q.Calls != heldSpans+1 || compress[q.Database] == nil || !strings.Contains(q.Text, q.Database) {
+			t.Errorf("%+v", q)
 		}
 	}
 }
@@ -144,7 +184,7 @@ func request(traceState string, attributes ...string) []byte {
 func TestSampledSpansAreWeighted(t *testing.T) {
 	for state, want := range map[string]float64{
 		"": 1, "ot=th:0": 1, "ot=th:8": 2, "a=b, ot=rv:0123456789abcd;th:c": 4, "ot=th:e6666666666666": 10,
-		"ot=th:": 1, "ot=th:xyz": 1, "ot=th:800000000000000": 1, "not=th:8": 1, "ot=th:ffffffffffffff": maxWeight,
+		"ot=th:": 1, "ot=th:xyz": 1, "ot=th:800000000000000": 1, "not=th:8": 1, "ot=th:ffffffffffffff": 1e6,
 	} {
 		if q := ranked(t, request(state, "db.statement", "SELECT 1"))[0]; math.Abs(q.Calls-want) > 1e-6 || math.Abs(q.Seconds-want/1000) > 1e-9 {
 			t.Errorf("%q: %v calls and %v s, want a weight of %v", state, q.Calls, q.Seconds, want)
@@ -176,15 +216,6 @@ func TestConventionsAndOtherSystems(t *testing.T) {
 
 const testLimit = 64 << 10
 
-// emptyItems repeats the first of the fields, inside each of the others in turn.
-func emptyItems(count int, fields ...protowire.Number) []byte {
-	message := bytes.Repeat(append(protowire.AppendTag(nil, fields[0], protowire.BytesType), 0), count)
-	for _, field := range fields[1:] {
-		message = protowire.AppendBytes(protowire.AppendTag(nil, field, protowire.BytesType), message)
-	}
-	return message
-}
-
 func TestABadRequestIsRefusedWhole(t *testing.T) {
 	good := request("", "db.statement", "SELECT 'canary'")
 	binary := asProtobuf(t, good)
@@ -194,35 +225,49 @@ func TestABadRequestIsRefusedWhole(t *testing.T) {
 		body                  []byte
 		want                  int
 	}{
-		"cut JSON":           {jsonType, "", good[:len(good)-1], 400},
-		"two JSON values":    {jsonType, "", append(good[:len(good):len(good)], good...), 400},
-		"empty JSON":         {jsonType, "", nil, 400},
-		"wrong JSON":         {jsonType, "", []byte(`{"resourceSpans":"canary"}`), 400},
-		"bottomless JSON":    {jsonType, "", []byte(strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000)), 400},
-		"good, then garbage": {protobufType, "", append(binary[:len(binary):len(binary)], 0x0a, 0x7f), 400},
-		"not gzip":           {protobufType, "gzip", binary, 400},
-		"cut gzip":           {protobufType, "gzip", zipped(binary)[:40], 400},
-		"too large":          {jsonType, "", padded, 413},
-		"too large inflated": {jsonType, "gzip", zipped(padded), 413},
-		"too dense":          {protobufType, "", emptyItems(testLimit/4, 2, 2, 1), 413},
-		"too many events":    {protobufType, "", emptyItems(testLimit/4, 11, 2, 2, 1), 413},
-		"too many values":    {protobufType, "", emptyItems(testLimit/4, 1, 5, 2, 9, 2, 2, 1), 413},
-		"another type":       {"text/plain", "", good, 415},
-		"another encoding":   {protobufType, "br", binary, 415},
+		"cut JSON":                     {jsonType, "", good[:len(good)-1], 400},
+		"two JSON values":              {jsonType, "", append(good[:len(good):len(good)], good...), 400},
+		"empty JSON":                   {jsonType, "", nil, 400},
+		"wrong JSON":                   {jsonType, "", []byte(`{"resourceSpans":"canary"}`), 400},
+		"bottomless JSON":              {jsonType, "", []byte(strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000)), 400},
+		"good, then garbage":           {protobufType, "", append(binary[:len(binary):len(binary)], 0x0a, 0x7f), 400},
+		"not gzip":                     {protobufType, "gzip", binary, 400},
+		"cut gzip":                     {protobufType, "gzip", zipped(binary)[:40], 400},
+		"too large":                    {jsonType, "", padded, 413},
+		"too large inflated":           {jsonType, "gzip", zipped(padded), 413},
+		"too large in zstd":            {jsonType, "zstd", compress["zstd"](padded), 413},
+		"too large in a snappy block":  {jsonType, "snappy", compress["snappy"](padded), 413},
+		"too large in a snappy stream": {jsonType, "snappy", compress["x-snappy-framed"](padded), 413},
+		"not zstd":                     {protobufType, "zstd", binary, 400},
+		"not snappy":                   {jsonType, "snappy", good, 400},
+		"ID in base64":                 {jsonType, "", bytes.Replace(good, []byte(`"traceState"`), []byte(`"spanId":"canaryAAAAA=","traceState"`), 1), 400},
+		"time in words":                {jsonType, "", bytes.Replace(good, []byte(`"1000"`), []byte(`"canary"`), 1), 400},
+		"another type":                 {"text/plain", "", good, 415},
+		"another encoding":             {protobufType, "br", binary, 415},
 	} {
 		r := newReceiver(testLimit)
 		response := post(r, c.contentType, c.encoding, c.body)
-		if body := response.Body.String(); response.Code != c.want || body == "" || strings.Contains(body, "canary") || r.ranker.SinceStart().Total.Calls > 0 {
-			t.Errorf("%s: %d %q, %v calls counted; want %d", name, response.Code, body, r.ranker.SinceStart().Total.Calls, c.want)
+		if body := response.Body.String(); response.Code != c.want || body == "" || strings.Contains(body, "canary") || r.Ranker.SinceStart().Total.Calls > 0 {
+			t.Errorf("%s: %d %q, %v calls counted; want %d", name, response.Code, body, r.Ranker.SinceStart().Total.Calls, c.want)
+		}
+		if reason := map[int]string{400: "malformed", 413: "too_large", 415: "unsupported"}[c.want]; refused(r, reason) != 1 {
+			t.Errorf("%s was not counted as %s", name, reason)
 		}
 	}
 }
 
+type rawCodec struct{}
+
+func (rawCodec) Name() string { return "proto" }
+
+func (rawCodec) Marshal(message any) ([]byte, error) { return *message.(*[]byte), nil }
+
+func (rawCodec) Unmarshal([]byte, any) error { return nil }
+
 func TestGRPCStatusCodes(t *testing.T) {
 	r := newReceiver(testLimit)
 	server := httptest.NewUnstartedServer(r.GRPC())
-	server.Config.Protocols = new(http.Protocols)
-	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	ConfigureGRPC(server.Config)
 	server.Start()
 	defer server.Close()
 	conn, err := grpc.NewClient(server.Listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
@@ -238,7 +283,10 @@ func TestGRPCStatusCodes(t *testing.T) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
-	if calls := r.ranker.SinceStart().Total.Calls; calls != 1 {
+	if err := conn.Invoke(t.Context(), "/opentelemetry.proto.collector.logs.v1.LogsService/Export", &good, new([]byte), grpc.ForceCodec(rawCodec{})); status.Code(err) != codes.Unimplemented {
+		t.Error(err)
+	}
+	if calls := r.Ranker.SinceStart().Total.Calls; calls != 1 {
 		t.Errorf("%v calls counted", calls)
 	}
 }
@@ -251,9 +299,20 @@ func FuzzRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte, isJSON bool) {
 		r := newReceiver(testLimit)
 		response := post(r, map[bool]string{true: jsonType, false: protobufType}[isJSON], "", body)
-		ranking := r.ranker.SinceStart()
+		ranking := r.Ranker.SinceStart()
 		if _, err := json.Marshal(ranking); err != nil || !utf8.ValidString(ranking.Text(10)) || (response.Code != 200 && ranking.Total.Calls > 0) {
 			t.Errorf("status %d, %v, %+v", response.Code, err, ranking)
+		}
+		// What the Collector's own library writes must read alike in both formats.
+		if traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body); err == nil && traces.SpanCount() > 0 {
+			binary, _ := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
+			written, _ := new(ptrace.JSONMarshaler).MarshalTraces(traces)
+			var fromBinary, fromJSON []spans.Span
+			binaryErr := readProtobuf(binary, func(s *spans.Span) { fromBinary = append(fromBinary, *s) })
+			jsonErr := readJSON(written, func(s *spans.Span) { fromJSON = append(fromJSON, *s) })
+			if binaryErr != nil || (utf8.Valid(written) && !bytes.Contains(written, []byte(`\ufffd`)) && (jsonErr != nil || !slices.Equal(fromBinary, fromJSON))) {
+				t.Errorf("protobuf: %v, %+v\nJSON: %v, %+v", binaryErr, fromBinary, jsonErr, fromJSON)
+			}
 		}
 	})
 }
@@ -261,7 +320,7 @@ func FuzzRequest(f *testing.F) {
 // BenchmarkProtobuf sends a real capture, of which about half the spans are calls, in batches of 500 or so.
 func BenchmarkProtobuf(b *testing.B) {
 	body := bytes.Repeat(asProtobuf(b, capture(b, "otelpgx.json")), 8)
-	traces, _ := decodeProtobuf(body, DefaultMaxBytes)
+	traces, _ := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body)
 	r := newReceiver(DefaultMaxBytes)
 	b.ReportAllocs()
 	for b.Loop() {

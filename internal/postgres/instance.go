@@ -19,7 +19,8 @@ const instanceSQL = `SELECT current_setting('server_version_num')::int, pg_is_in
 	pg_has_role('pg_read_all_stats', 'USAGE')`
 
 // A datconnlimit of -2 marks a database whose DROP was interrupted.
-const databasesSQL = `SELECT oid, datname, datallowconn AND NOT datistemplate AND datconnlimit <> -2 FROM pg_database`
+const databasesSQL = `SELECT oid, datname, datallowconn AND NOT datistemplate AND datconnlimit <> -2,
+	pg_stat_get_db_xact_commit(oid) + pg_stat_get_db_xact_rollback(oid), pg_stat_get_db_blocks_fetched(oid) FROM pg_database`
 
 const settingsSQL = `SELECT name, setting, source NOT IN ('database', 'user', 'database user', 'client', 'session')
 	FROM pg_settings WHERE name = ANY ($1::text[])`
@@ -37,7 +38,7 @@ func (s *Session) Instance(ctx context.Context) (*stats.Instance, error) {
 		}},
 		Query{SQL: databasesSQL, RawText: true, Each: func(r *Row) {
 			oid := r.OID()
-			in.Databases[oid] = stats.Database{Name: r.Text(), Open: r.Bool()}
+			in.Databases[oid] = stats.Database{Name: r.Text(), Open: r.Bool(), Transactions: r.Int(), Blocks: r.Int()}
 		}},
 		Query{SQL: `SELECT oid, rolname FROM pg_roles`, RawText: true, Each: func(r *Row) {
 			oid := r.OID()

@@ -82,6 +82,23 @@ func (r *Row) Time() time.Time {
 	return time.UnixMicro(epochMicros + r.Int())
 }
 
+// appendArray reads an array of OIDs or bigints that has no NULL in it.
+func appendArray[N ~int64 | ~uint32](numbers []N, r *Row) []N {
+	const headerBytes, lengthBytes = 20, 4
+	array := r.next()
+	for rest := array[min(len(array), headerBytes):]; len(rest) > 0; {
+		switch length := binary.BigEndian.Uint32(rest); length {
+		case 4:
+			numbers, rest = append(numbers, N(binary.BigEndian.Uint32(rest[lengthBytes:]))), rest[lengthBytes+length:]
+		case 8:
+			numbers, rest = append(numbers, N(binary.BigEndian.Uint64(rest[lengthBytes:]))), rest[lengthBytes+length:]
+		default:
+			r.err, rest = errColumnType, nil
+		}
+	}
+	return numbers
+}
+
 // IntArray writes numbers as an array argument.
 func IntArray[N ~int64 | ~uint32](numbers []N) string {
 	array := []byte{'{'}

@@ -17,6 +17,9 @@ type Session struct {
 	major int
 	// lockWait is the longest that Read waits for a lock, and grace how long it goes on after its context has ended.
 	lockWait, grace time.Duration
+	// batches counts the round trips. direct is set once it is known that no pooler is in between.
+	batches int64
+	direct  bool
 }
 
 func newSession(conn *pgconn.PgConn, held *lease) *Session {
@@ -80,6 +83,7 @@ func (s *Session) Run(ctx context.Context, queries ...Query) error {
 	for _, query := range queries {
 		batch.ExecParams(query.SQL+OwnMark, textParams(query.Args...), nil, nil, binaryResults)
 	}
+	s.batches++
 	results := s.conn.ExecBatch(ctx, &batch)
 	var row Row
 	for i := 0; results.NextResult(); i++ {
@@ -95,6 +99,14 @@ func (s *Session) Run(ctx context.Context, queries ...Query) error {
 
 // Encoding is the client_encoding under which the server's texts can be read.
 func (s *Session) Encoding() string { return s.encodingFor(nil) }
+
+// Transactions is the least that the connection adds to its database's count. A new backend has one of its own.
+func (s *Session) Transactions() int64 {
+	if s.direct {
+		return s.batches + 1
+	}
+	return s.batches
+}
 
 // Major is the server's major version.
 func (s *Session) Major() int { return s.major }

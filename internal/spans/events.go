@@ -11,6 +11,7 @@ type event struct {
 	group           *group
 	server          server
 	scope           uint64
+	slot            slot
 	start           int64
 	duration        time.Duration
 	weight          float64

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 const (
@@ -17,10 +15,6 @@ const (
 	DefaultLimit = 100
 	// maxExported is what "no limit" comes to, since spans can invent queries without end.
 	maxExported = 100_000
-
-	maxShards   = 16
-	shardEvents = 128
-	shardTexts  = 4096
 )
 
 // Options configure a Ranker.
@@ -41,7 +35,7 @@ type ProcessorSettings struct {
 }
 
 // A Ranker is safe for concurrent use. Add runs on the application's goroutines,
-// so it mostly touches only a shard that its processor core has to itself.
+// so it mostly touches only a shard that its processor core has to itself, and never waits for mu.
 type Ranker struct {
 	options Options
 	started time.Time
@@ -57,30 +51,6 @@ type Ranker struct {
 	matcher   matcher
 	draining  []event
 	followers []event
-}
-
-type shard struct {
-	mu     sync.Mutex
-	events []event
-	slot   slot
-	source source
-	// known is keyed by a hash, so that no raw text is kept.
-	known map[uint64]*group
-	_     [64]byte // keeps neighbours off its cache line
-}
-
-// A source is where the last span came from. The next mostly comes from there too, and needs no hashing.
-type source struct {
-	service, database, system, scope string
-	hash, scopeHash                  uint64
-}
-
-func (last *source) set(seed maphash.Seed, s *Span) {
-	if last.hash == 0 || last.service != s.Service || last.database != s.database || last.system != s.system || last.scope != s.Scope {
-		last.service, last.database, last.system, last.scope = s.Service, s.database, s.system, s.Scope
-		last.hash = maphash.Comparable(seed, [...]string{s.Service, s.database, s.system})
-		last.scopeHash = maphash.String(seed, s.Scope)
-	}
 }
 
 // New returns an empty ranking.
@@ -99,84 +69,6 @@ func New(options Options) *Ranker {
 	return r
 }
 
-// Add counts a span that arrived at the given time, if it is part of a database call.
-func (r *Ranker) Add(s *Span, arrived time.Time) {
-	role := s.role()
-	if role == roleNone {
-		return
-	}
-	now := slotAt(arrived)
-	key := maphash.String(r.seed, s.text)
-
-	sh := r.localShard.Get().(*shard)
-	if !sh.mu.TryLock() {
-		sh = r.localShard.New().(*shard)
-		sh.mu.Lock()
-	}
-	if now > sh.slot {
-		now = min(now, slotAt(r.options.Now())) // a span may be dated in the future
-	}
-	// Buffered events all belong to one minute.
-	if len(sh.events) >= shardEvents || (len(sh.events) > 0 && now > sh.slot) {
-		sh.mu.Unlock()
-		r.locked(func() {})
-		sh.mu.Lock()
-	}
-	sh.source.set(r.seed, s)
-	key, scope := key^sh.source.hash, sh.source.scopeHash
-	var g *group
-	if s.text != "" {
-		if g = sh.known[key]; g == nil || g.evicted.Load() {
-			sh.mu.Unlock()
-			g = r.lookUp(s, now)
-			sh.mu.Lock()
-			sh.remember(key, g)
-		}
-	}
-	sh.slot = max(sh.slot, now)
-	sh.events = append(sh.events, event{})
-	e := &sh.events[len(sh.events)-1]
-	e.group, e.scope, e.start, e.duration, e.weight = g, scope, s.Start, s.duration(), s.Weight
-	e.server, e.trace, e.id, e.parent = s.server, s.Trace, s.ID, s.Parent
-	e.role, e.failed, e.hasRows, e.noRows = role, s.Failed, s.hasRows, s.rows == 0
-	sh.mu.Unlock()
-	r.localShard.Put(sh)
-}
-
-func (sh *shard) remember(key uint64, g *group) {
-	if sh.known == nil {
-		sh.known = map[uint64]*group{}
-	} else if len(sh.known) >= shardTexts {
-		clear(sh.known)
-	}
-	sh.known[key] = g
-}
-
-// lookUp finds or makes a span's group. The lexing happens outside the lock.
-func (r *Ranker) lookUp(s *Span, now slot) *group {
-	sh := groupKeyOf(s)
-	r.mu.Lock()
-	g := r.table.groups[sh]
-	r.mu.Unlock()
-	if g != nil {
-		return g
-	}
-	query := ""
-	if r.options.QueryText && sh.system == PostgreSQL {
-		query = sqltext.Redact(s.sql(), maxShownBytes)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if g = r.table.groups[sh]; g != nil {
-		return g
-	}
-	if r.table.full() {
-		r.drain()
-		r.table.purge(now)
-	}
-	return r.table.admit(sh, query)
-}
-
 // locked runs use with every event so far in the table.
 func (r *Ranker) locked(use func()) {
 	r.mu.Lock()
@@ -191,20 +83,31 @@ func (r *Ranker) drain() {
 	for i := range r.shards {
 		sh := &r.shards[i]
 		sh.mu.Lock()
-		r.draining, sh.events = sh.events, r.draining[:0]
-		now := sh.slot
+		r.draining, sh.events, sh.unlisted = sh.events, r.draining[:0], 0
+		now, overflow := sh.slot, sh.overflow
+		sh.overflow = Totals{}
 		sh.mu.Unlock()
+		latest = max(latest, now)
+		r.table.addOverflow(overflow, now)
 		for n := range r.draining {
-			if e := &r.draining[n]; e.follows() {
-				r.followers, latest = append(r.followers, *e), max(latest, now)
-			} else {
-				r.matcher.apply(&r.table, e, now)
+			e := &r.draining[n]
+			if e.group != nil && e.group.unlisted {
+				e.group = r.table.admit(e.group)
 			}
+			if e.follows() {
+				r.followers = append(r.followers, *e)
+			} else {
+				r.matcher.apply(&r.table, e, e.slot)
+			}
+		}
+		if cap(r.draining) > keptEvents {
+			r.draining = nil
 		}
 	}
 	slices.SortStableFunc(r.followers, func(a, b event) int { return cmp.Compare(a.end(), b.end()) })
 	for n := range r.followers {
-		r.matcher.apply(&r.table, &r.followers[n], latest)
+		r.matcher.apply(&r.table, &r.followers[n], r.followers[n].slot)
 	}
 	r.followers = r.followers[:0]
+	r.table.purge(latest)
 }

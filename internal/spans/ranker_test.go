@@ -212,3 +212,27 @@ func TestNoCallIsLostAmongGoroutines(t *testing.T) {
 		t.Errorf("%+v in all, %+v shared", ranking.Total, find(ranking, "shared"))
 	}
 }
+
+func TestAddDoesNotWaitForAReading(t *testing.T) {
+	r := newRig(DefaultLimit)
+	r.call("known", time.Millisecond)
+	// If Add took the lock, this would never return.
+	r.locked(func() {
+		for range 1000 {
+			r.call("known", time.Millisecond)
+			r.call("new", time.Millisecond)
+		}
+	})
+	if ranking := r.SinceStart(); find(ranking, "known").Calls != 1001 || find(ranking, "new").Calls != 1000 || ranking.MaxError != 0 {
+		t.Errorf("%+v", ranking)
+	}
+	r.locked(func() {
+		for range 2 * maxEvents {
+			r.call("known", time.Millisecond)
+		}
+	})
+	ranking := r.SinceStart()
+	if ranking.Total.Calls != 2001+2*maxEvents || ranking.Other.Calls < maxEvents || ranking.MaxError != ranking.Other.Seconds {
+		t.Errorf("past the bound: total %+v, other %+v, error %v", ranking.Total, ranking.Other, ranking.MaxError)
+	}
+}

@@ -46,7 +46,7 @@ func (r *Ranker) SinceStart() Ranking {
 		for _, g := range r.table.groups {
 			ranking.include(g, &g.lifetime)
 		}
-		ranking.Other, ranking.MaxError = r.table.other.lifetime.Totals, r.table.floor
+		ranking.Other, ranking.MaxError = r.table.other.lifetime.Totals, r.table.maxError()
 	})
 	return ranking.ordered()
 }
@@ -65,7 +65,7 @@ func (r *Ranker) Recent() Ranking {
 			ranking.include(g, &sum)
 		}
 		ranking.Other = r.table.other.recentTotals(now)
-		ranking.MaxError = min(r.table.floor, ranking.Other.Seconds)
+		ranking.MaxError = min(r.table.maxError(), ranking.Other.Seconds)
 	})
 	return ranking.ordered()
 }

@@ -32,7 +32,7 @@ type Attributes struct {
 // A Key is a span attribute that we read.
 type Key uint8
 
-// The keys. Those below FirstNumeric have text values.
+// The keys. Those below firstNumeric have text values.
 const (
 	Ignored Key = iota
 	keyText
@@ -44,11 +44,17 @@ const (
 	keyPrepareName
 	keyHost
 	keyOldHost
-	FirstNumeric
-	keyRows      = FirstNumeric
-	keyBatchSize = FirstNumeric + 1
-	keyPort      = FirstNumeric + 2
+	firstNumeric
+	keyRows      = firstNumeric
+	keyBatchSize = firstNumeric + 1
+	keyPort      = firstNumeric + 2
 )
+
+// IsText reports whether the key is for SetText.
+func (k Key) IsText() bool { return k != Ignored && k < firstNumeric }
+
+// IsNumber reports whether the key is for SetNumber.
+func (k Key) IsNumber() bool { return k >= firstNumeric }
 
 // MayMarkCall tells by its first letter whether an attribute could be one that only database spans have.
 func MayMarkCall(name string) bool { return name != "" && (name[0] == 'd' || name[0] == 'p') }
@@ -114,9 +120,6 @@ func (a *Attributes) SetNumber(key Key, value int64) {
 		a.rows, a.hasRows = value, true
 	}
 }
-
-// NamesDatabase reports whether the span says which database it called.
-func (a *Attributes) NamesDatabase() bool { return a.database != "" }
 
 // RowsSpanName is otelsql's span for streaming a result, which may have no attributes.
 const RowsSpanName = "sql.rows"

@@ -130,7 +130,10 @@ func (r *record) minuteAt(now slot) *minute {
 
 func (r *record) apply(c *change, now slot) {
 	r.lifetime.apply(c)
-	r.minuteAt(now).apply(c)
+	// A shard may have held the call until its minute's place was taken.
+	if m := r.minuteAt(now); m.slot == now {
+		m.apply(c)
+	}
 }
 
 // addTotals takes over another record's totals.

@@ -26,11 +26,13 @@ type group struct {
 	groupKey
 	// evicted tells a cache that holds this group to look it up again. groupData is then nil.
 	evicted atomic.Bool
+	// An unlisted group only carries a key and a text to the table, which puts its own group in its place.
+	unlisted bool
+	query    string
 	*groupData
 }
 
 type groupData struct {
-	query                          string
 	family                         *family
 	libraries, failures, rowCounts dedupCounter
 	record
@@ -53,8 +55,10 @@ type table struct {
 	groups   map[groupKey]*group
 	families map[groupKey]*family
 	floor    float64
-	other    record
-	counters counters
+	// overflowed is the time of the calls that went to "other" because a shard was full.
+	overflowed float64
+	other      record
+	counters   counters
 }
 
 func newTable(exportLimit int) table {
@@ -65,16 +69,19 @@ func newTable(exportLimit int) table {
 	}
 }
 
-func (t *table) full() bool { return len(t.groups) >= t.capacity }
-
-func (t *table) admit(key groupKey, query string) *group {
-	key = key.clone()
+// admit returns the group that an unlisted one stands for.
+func (t *table) admit(unlisted *group) *group {
+	unlisted.evicted.Store(true)
+	key := unlisted.groupKey
+	if g := t.groups[key]; g != nil {
+		return g
+	}
 	familyKey := key
 	familyKey.database = ""
 	if t.families[familyKey] == nil {
 		t.families[familyKey] = &family{}
 	}
-	g := &group{groupKey: key, groupData: &groupData{query: query, family: t.families[familyKey], inherited: t.floor}}
+	g := &group{groupKey: key, query: unlisted.query, groupData: &groupData{family: t.families[familyKey], inherited: t.floor}}
 	g.family.groups++
 	g.exportState.Value = g
 	t.counters.restoreEvicted(g)
@@ -82,7 +89,12 @@ func (t *table) admit(key groupKey, query string) *group {
 	return g
 }
 
+// purge makes room if the table is over its capacity.
 func (t *table) purge(now slot) {
+	excess := len(t.groups) - t.capacity
+	if excess <= 0 {
+		return
+	}
 	type scored struct {
 		*group
 		recent, bound float64
@@ -96,7 +108,7 @@ func (t *table) purge(now slot) {
 	slices.SortFunc(all, func(a, b scored) int { return cmp.Compare(b.recent, a.recent) })
 	all = all[protectedRecent:]
 	slices.SortFunc(all, func(a, b scored) int { return cmp.Compare(a.bound, b.bound) })
-	for _, victim := range all[:purgeSize] {
+	for _, victim := range all[:excess+purgeSize] {
 		t.floor = max(t.floor, victim.bound)
 		t.evict(victim.group, now)
 	}
@@ -112,7 +124,7 @@ func (t *table) evict(g *group, now slot) {
 		delete(t.families, familyKey)
 	}
 	g.evicted.Store(true)
-	g.groupData = nil
+	g.groupData, g.query = nil, ""
 }
 
 // apply records a change under g, or as "other" if g was evicted while the span was on its way.
@@ -125,3 +137,13 @@ func (t *table) apply(g *group, c *change, now slot) {
 	g.apply(c, now)
 	g.unreported.add(c.server, c.Totals)
 }
+
+func (t *table) addOverflow(calls Totals, now slot) {
+	if calls.Calls > 0 {
+		t.apply(&group{}, &change{Totals: calls}, now)
+		t.overflowed += calls.Seconds
+	}
+}
+
+// maxError is the most time that any one query can have in "other".
+func (t *table) maxError() float64 { return t.floor + t.overflowed }

@@ -31,6 +31,8 @@ type Database struct {
 	Name string
 	// Open is false for templates, and for databases that take no connections.
 	Open bool
+	// Transactions and Blocks are pg_stat_database's totals.
+	Transactions, Blocks int64
 }
 
 // Setting is a row of pg_settings, as our own session has it.

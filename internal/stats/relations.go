@@ -8,7 +8,7 @@ type Blocks struct{ Hit, Read int64 }
 // Add adds two counts.
 func (b Blocks) Add(other Blocks) Blocks { return Blocks{b.Hit + other.Hit, b.Read + other.Read} }
 
-// TableBlocks is what is read of every table at every collection.
+// TableBlocks is what is known of every table.
 type TableBlocks struct {
 	OID, Schema, ToastOID OID
 	// Parent is zero unless the table is a partition.
@@ -22,7 +22,7 @@ type TableBlocks struct {
 	SeqScans, SeqRowsRead, RowsWritten int64
 }
 
-// IndexBlocks is what is read of every index at every collection.
+// IndexBlocks is what is known of every index.
 type IndexBlocks struct {
 	OID, Table OID
 	Valid      bool

@@ -1,17 +1,16 @@
 package web
 
 import (
+	"bufio"
 	"compress/gzip"
 	"context"
-	"io"
 	"iter"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
-	"sync"
 	"time"
 
+	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -39,10 +38,7 @@ func collectionTime(r *http.Request) time.Duration {
 }
 
 // A scrape is thrown away at once, so CPU matters more than size.
-var compressors = sync.Pool{New: func() any {
-	compressor, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
-	return compressor
-}}
+var compressed, _ = gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false))
 
 // scrape answers with a server's series, if there is a server, and then with own's, if that is not nil.
 // promhttp would need every series in memory at once, so they are encoded here as they are made.
@@ -70,20 +66,15 @@ func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own
 	// A client that stops reading must not hold its answer in memory for ever.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxScrapeTime))
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	var body io.Writer = w
-	if accepted := r.Header.Get("Accept-Encoding"); strings.Contains(accepted, "gzip") && !strings.Contains(accepted, "gzip;q=0") {
-		w.Header().Set("Content-Encoding", "gzip")
-		compressor := compressors.Get().(*gzip.Writer)
-		defer compressors.Put(compressor)
-		compressor.Reset(w)
-		defer compressor.Close()
-		body = compressor
-	}
-	for _, families := range sources {
-		for family := range families {
-			if _, err := expfmt.MetricFamilyToText(body, family); err != nil {
-				return // the client has gone
+	compressed(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		body := bufio.NewWriter(w)
+		defer body.Flush()
+		for _, families := range sources {
+			for family := range families {
+				if _, err := expfmt.MetricFamilyToText(body, family); err != nil {
+					return // the client has gone
+				}
 			}
 		}
-	}
+	})).ServeHTTP(w, r)
 }
