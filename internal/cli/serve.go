@@ -19,7 +19,7 @@ import (
 
 const (
 	defaultPort = "10187"
-	gcPercent   = 40
+	gcPercent   = 30
 )
 
 func serveCommand(app *kingpin.Application, manual fs.FS) command {

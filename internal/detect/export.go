@@ -14,35 +14,43 @@ const (
 	exportedMargin = 0.002
 )
 
+// A Load is as much of an entry's recent work as ranking needs. Every entry of every server has one, so it is small.
+type Load struct{ calls, pages, execSeconds float32 }
+
+// LoadOf keeps what ranking needs.
+func LoadOf(u stats.Usage) Load {
+	return Load{float32(u.Calls), float32(u.Pages()), float32(u.ExecSeconds)}
+}
+
 // An ExportCandidate is an entry that could be exported.
 type ExportCandidate[V any] struct {
 	*stats.Entry[V]
 	// Tier puts some entries before all others, whatever their load. Higher is first.
 	Tier int
 	// Load is the recent work by which entries of one tier are ranked.
-	Load stats.Usage
-	// Order breaks ties, so that the choice is repeatable. Higher is first.
-	Order float64
+	Load Load
 	// Nested work is also counted by another entry, so it is never added to a total.
 	Nested bool
+	// Order breaks ties, so that the choice is repeatable. Higher is first.
+	Order float64
 
 	score float64
 }
 
 // Competes reports whether the candidate is prioritised, exported or active. The others only fill unused slots.
 func (c ExportCandidate[V]) Competes() bool {
-	return c.Tier > 0 || c.Exported || c.Load.Calls+c.Load.Pages() > 0
+	return c.Tier > 0 || c.Exported || c.Load.calls+c.Load.pages > 0
 }
 
 // Rank reorders candidates so that the best come first, and returns how many
 // of them fit in limit. Those and the next runnersUp are sorted. A limit of 0 is no limit.
 func Rank[V any](candidates []ExportCandidate[V], limit, runnersUp int) int {
-	var total stats.Usage
+	var pages, execSeconds float64
 	competing := 0
 	for i, candidate := range candidates {
 		if candidate.Competes() {
 			if !candidate.Nested {
-				total = total.Add(candidate.Load)
+				pages, execSeconds = pages+float64(candidate.Load.pages), execSeconds+float64(candidate.Load.execSeconds)
 			}
 			candidates[competing], candidates[i] = candidate, candidates[competing]
 			competing++
@@ -50,7 +58,7 @@ func Rank[V any](candidates []ExportCandidate[V], limit, runnersUp int) int {
 	}
 	for i := range candidates[:competing] {
 		c := &candidates[i]
-		c.score = max(share(c.Load.Pages(), total.Pages()), share(c.Load.ExecSeconds, total.ExecSeconds))
+		c.score = max(share(float64(c.Load.pages), pages), share(float64(c.Load.execSeconds), execSeconds))
 		if c.Exported && c.score > 0 {
 			c.score = c.score*exportedFactor + exportedMargin
 		}

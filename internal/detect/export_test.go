@@ -27,7 +27,7 @@ func (f *fleet) scrape(add func(id int) stats.Usage, tier func(id int) int) (joi
 	for id := range f.totals {
 		f.totals[id] = f.totals[id].Add(add(id))
 		entry := f.tracker.Observe(id, f.totals[id], 0)
-		candidates = append(candidates, ExportCandidate[int]{Entry: entry, Tier: tier(id), Load: entry.Recent, Order: float64(id)})
+		candidates = append(candidates, ExportCandidate[int]{Entry: entry, Tier: tier(id), Load: LoadOf(entry.Recent), Order: float64(id)})
 	}
 	fit := Rank(candidates, f.limit, 0)
 	for _, c := range candidates[:fit] {

@@ -16,7 +16,10 @@ type candidateList[V any] struct {
 	omitted stats.Usage
 }
 
-func (s *candidateList[V]) reset() { *s = candidateList[V]{candidates: s.candidates[:0]} }
+// reset starts from the relations that are not followed, and so are no candidates.
+func (s *candidateList[V]) reset(others Omitted) {
+	*s = candidateList[V]{candidates: s.candidates[:0], examined: others.Count, omitted: others.Work}
+}
 
 func (s *candidateList[V]) add(c detect.ExportCandidate[V]) {
 	s.candidates = append(s.candidates, c)

@@ -61,10 +61,12 @@ type database struct {
 	err      error
 	failures int
 
-	visit   visit
-	counts  postgres.BlockReader
-	tables  stats.DeltaTracker[stats.OID, table]
-	indexes stats.DeltaTracker[stats.OID, index]
+	visit  visit
+	counts postgres.BlockReader
+	// Only the followed tables and their indexes have entries.
+	following following
+	tables    stats.DeltaTracker[stats.OID, table]
+	indexes   stats.DeltaTracker[stats.OID, index]
 
 	// rollbacks are those between the last two readings.
 	rollbacks float64
@@ -77,22 +79,27 @@ type database struct {
 	indexDetails    map[stats.OID]*stats.Index
 }
 
-// read examines every relation's page counters, and then the details of those that could be exported.
+// read brings the page counters up to date, and then reads the details of the relations that could be exported.
 func (db *database) read(ctx context.Context, session *postgres.Session, in *stats.Instance, load *workload) error {
+	var readers []reader
+	if load != nil {
+		readers = load.readers
+		// If this fails, a finding names no table, but no counter is lost.
+		if err := within(ctx, 0.5, func(ctx context.Context) error { return resolveNames(ctx, session, in, readers) }); err != nil {
+			db.tracker.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
+		}
+	}
 	serverBefore, rollbacksBefore := db.counts.ServerStartedAt, db.counts.Rollbacks
-	if err := db.counts.Read(ctx, session, db.exportedOIDs()); err != nil {
+	if err := db.counts.Read(ctx, session, db.blockRequest(readers)); err != nil {
 		return err
 	}
 	if !db.counts.ServerStartedAt.Equal(in.StartedAt) {
 		return errOtherServer
 	}
+	db.follow(readers, serverBefore.Equal(in.StartedAt))
 	db.observe(serverBefore.Equal(in.StartedAt))
 	db.rollbacks = float64(max(db.counts.Rollbacks-rollbacksBefore, 0))
 	if db.findingTables = nil; load != nil {
-		// If this fails, a finding names no table, but no counter is lost.
-		if err := within(ctx, 0.5, func(ctx context.Context) error { return resolveNames(ctx, session, in, load.readers) }); err != nil {
-			db.tracker.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
-		}
 		db.trackTables(load.readers, in.Major())
 		db.keepFindingTables(load.readers)
 	}
@@ -139,77 +146,6 @@ func (db *database) exportedOIDs() (oids []stats.OID) {
 	return oids
 }
 
-func (db *database) observe(sameServer bool) {
-	db.observeTables(sameServer)
-	db.indexes.Begin(db.counts.ReadAt, sameServer)
-	for _, row := range db.counts.Indexes {
-		owner := db.tables.Get(row.Table)
-		if owner == nil {
-			continue
-		}
-		entry := db.indexes.Observe(row.OID, relationUsage(row.Blocks, row.Scans, row.TuplesRead), 0)
-		if entry.Value.table == nil || entry.Value.Valid != row.Valid {
-			owner.Value.latest.maintained += float64(owner.Value.Pages) // it has just been built
-		}
-		// REINDEX CONCURRENTLY copies an index's counters to its successor as it turns it invalid.
-		owner.Value.indexRemoved = owner.Value.indexRemoved || (entry.Value.Valid && !row.Valid)
-		entry.Value = index{IndexBlocks: row, table: owner}
-		owner.Value.indexes = append(owner.Value.indexes, entry)
-	}
-	db.indexes.End(func(gone *indexEntry) { gone.Value.table.Value.indexRemoved = true })
-
-	for entry := range db.tables.All() {
-		t := &entry.Value
-		var sum stats.Blocks
-		for _, index := range t.indexes {
-			sum = sum.Add(index.Value.Blocks)
-		}
-		t.indexHit.Next(sum.Hit, t.indexRemoved)
-		t.indexRead.Next(sum.Read, t.indexRemoved)
-	}
-}
-
-func (db *database) observeTables(sameServer bool) {
-	toastIndexes := map[stats.OID]stats.Blocks{}
-	for _, row := range db.counts.Indexes {
-		if row.Blocks != (stats.Blocks{}) && db.tables.Get(row.Table) == nil {
-			toastIndexes[row.Table] = row.Blocks
-		}
-	}
-	allowed := make(map[stats.OID]bool, len(db.counts.Schemas))
-	for oid, name := range db.counts.Schemas {
-		allowed[oid] = db.tracker.options.Filters.Schemas.Allows(name)
-	}
-
-	db.tables.Begin(db.counts.ReadAt, sameServer)
-	for _, row := range db.counts.Tables {
-		if !allowed[row.Schema] {
-			continue
-		}
-		if known := db.tables.Get(row.OID); known != nil && known.Value.ToastOID != row.ToastOID {
-			db.tables.Forget(row.OID) // rewritten: part of its total has started again
-		}
-		toast := row.Toast.Add(toastIndexes[row.ToastOID])
-		entry := db.tables.Observe(row.OID, relationUsage(row.Heap.Add(toast), row.SeqScans, row.SeqRowsRead), 0)
-		t := &entry.Value
-		since := func(now, before int64) float64 { return float64(max(now-before, 0)) }
-		t.latest = tableChanges{
-			toastPages: since(toast.Hit+toast.Read, t.toastPages), written: since(row.RowsWritten, t.RowsWritten),
-			maintained: since(row.Maintenance, t.Maintenance) * float64(max(row.Pages, t.Pages)),
-		}
-		if t.toastPages = toast.Hit + toast.Read; entry.Latest.Seconds > 0 {
-			t.recentWritten = t.recentWritten*db.tables.Decay() + t.latest.written
-		}
-		t.TableBlocks, t.database, t.indexes = row, db, t.indexes[:0]
-		t.indexRemoved, t.tier, t.details = false, tierNormal, nil
-	}
-	db.tables.End(nil)
-}
-
-func relationUsage(b stats.Blocks, scans, tuples int64) stats.Usage {
-	return stats.Usage{BlocksHit: float64(b.Hit), BlocksRead: float64(b.Read), Calls: float64(scans), Rows: float64(tuples)}
-}
-
 // withIndexes adds up a table's work and its indexes'.
 func withIndexes(t *tableEntry) (latest, recent stats.Usage) {
 	latest, recent = t.Latest, t.Recent
@@ -221,12 +157,12 @@ func withIndexes(t *tableEntry) (latest, recent stats.Usage) {
 
 // selectCandidates keeps the relations that could be within the server-wide limits.
 func (db *database) selectCandidates() {
-	db.tableCandidates.reset()
-	db.indexCandidates.reset()
+	db.tableCandidates.reset(db.following.otherTables)
+	db.indexCandidates.reset(db.following.otherIndexes)
 	for t := range db.tables.All() {
 		if !t.Value.Partitioned {
 			_, load := withIndexes(t)
-			db.tableCandidates.add(detect.ExportCandidate[table]{Entry: t, Tier: t.Value.tier, Load: load, Order: -float64(t.Value.OID)})
+			db.tableCandidates.add(detect.ExportCandidate[table]{Entry: t, Tier: t.Value.tier, Load: detect.LoadOf(load), Order: -float64(t.Value.OID)})
 		}
 		for _, i := range t.Value.indexes {
 			tier := t.Value.tier
@@ -238,7 +174,7 @@ func (db *database) selectCandidates() {
 			case i.Recent.Pages() == 0:
 				tier = min(tier, tierOfSuspect) // many partitions' idle indexes must not crowd out invalid ones
 			}
-			db.indexCandidates.add(detect.ExportCandidate[index]{Entry: i, Tier: tier, Load: i.Recent, Order: -float64(i.Value.OID)})
+			db.indexCandidates.add(detect.ExportCandidate[index]{Entry: i, Tier: tier, Load: detect.LoadOf(i.Recent), Order: -float64(i.Value.OID)})
 		}
 	}
 	db.tableCandidates.truncate(db.tracker.options.Limits.Tables, db.tracker.tableSelection.full)

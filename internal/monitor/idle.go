@@ -46,6 +46,8 @@ func (db *database) staysIdle(in *stats.Instance, load *workload, now time.Time)
 // rest records an interval in which the database did nothing.
 func (db *database) rest(load *workload, now time.Time) {
 	db.counts.ReadAt, db.rollbacks, db.findingTables = now, 0, nil
+	db.counts.Complete = false
+	db.follow(nil, true)
 	db.observe(true)
 	db.accountForReads(load)
 	db.selectCandidates()

@@ -54,6 +54,7 @@ type statementTracker struct {
 	watched  time.Duration
 	omitted  stats.Usage
 
+	// table has its entries only during a reading.
 	table    stats.StatementTable
 	ranked   []statementCandidate
 	exported []statementCandidate
@@ -81,9 +82,28 @@ func newStatementTracker(options Options) *statementTracker {
 	return w
 }
 
+// spareRows are shared by all servers, since few are read at the same moment. A sync.Pool would be emptied between scrapes.
+var spareRows = make(chan []stats.Statement, 4)
+
+func (w *statementTracker) borrowRows() (giveBack func()) {
+	select {
+	case w.table.Entries = <-spareRows:
+	default:
+		w.table.Entries = make([]stats.Statement, 0, cap(w.ranked))
+	}
+	return func() {
+		select {
+		case spareRows <- w.table.Entries:
+		default:
+		}
+		w.table.Entries = nil
+	}
+}
+
 // read leaves Statements.Exported to describe, which needs the relations read first.
 func (w *statementTracker) read(ctx context.Context, session *postgres.Session, extension *stats.Extension, in *stats.Instance, watched scope) (*Statements, error) {
 	evictions := w.table.Evictions
+	defer w.borrowRows()()
 	err := within(ctx, 0.5, func(ctx context.Context) error { return session.Statements(ctx, extension, &w.table) })
 	if err != nil {
 		return nil, err
@@ -139,9 +159,9 @@ func statementUsage(c stats.StatementCounters) stats.Usage {
 func (w *statementTracker) rank() (fit int) {
 	for i := range w.ranked {
 		c := &w.ranked[i]
-		c.Tier, c.Load = int(w.priority(c.Entry)), c.Recent
+		c.Tier, c.Load = int(w.priority(c.Entry)), detect.LoadOf(c.Recent)
 		if c.Value.own() {
-			c.Tier, c.Load = ownTier, stats.Usage{}
+			c.Tier, c.Load = ownTier, detect.Load{}
 		}
 		// Fill unused slots with idle statements, most pages per row first.
 		c.Order = 0

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"hash/crc32"
+	"math"
 	"slices"
 	"time"
 
@@ -21,12 +22,20 @@ const (
 	// marksSQL is the least that shows which relations have changed. A row's xmin changes with its definition.
 	marksSQL = `SELECT array_agg(oid), array_agg(pg_stat_get_blocks_fetched(oid)), array_agg(xmin)
 	FROM pg_class WHERE relkind IN ('i', 'r', 't', 'm', 'p', 'I') AND relpersistence <> 't' AND oid >= 16384`
+	listedMarksSQL = `SELECT array_agg(oid), array_agg(pg_stat_get_blocks_fetched(oid)) FROM unnest($1::oid[]) oid`
 
 	// uncachedSQL keeps the server from copying each relation's counters, which is safe when only one of them is read.
 	uncachedSQL = `SELECT set_config('stats_fetch_consistency', 'none', true)`
 
 	databaseSQL = `SELECT pg_postmaster_start_time(), pg_backend_pid(), pg_stat_get_db_xact_rollback(oid), pg_stat_get_tuples_updated('pg_index'::regclass)
 	FROM pg_database WHERE datname = current_database()`
+
+	// totalsSQL has the pages of all user relations, a count that moves with DDL, and whether DDL may go uncounted.
+	totalsSQL = `SELECT (pg_stat_get_db_blocks_fetched(oid) - (SELECT sum(pg_stat_get_blocks_fetched(oid)) FROM pg_class WHERE oid < 16384 AND NOT relisshared))::int8,
+		(SELECT sum(pg_stat_get_tuples_inserted(c) + pg_stat_get_tuples_updated(c) + pg_stat_get_tuples_deleted(c))::int8
+			FROM unnest('{pg_class,pg_index,pg_namespace}'::regclass[]) c),
+		pg_is_in_recovery() OR EXISTS (SELECT FROM pg_stat_get_progress_info('CREATE INDEX') WHERE datid = d.oid)
+	FROM pg_database d WHERE datname = current_database()`
 
 	tableBlocksSQL = `SELECT oid, relnamespace, reltoastrelid, relkind = 'p',
 		pg_stat_get_blocks_fetched(oid), pg_stat_get_blocks_hit(oid),
@@ -47,92 +56,175 @@ const (
 // fullReadInterval bounds how late a change is seen that leaves no mark, such as an index turning invalid on a standby.
 const fullReadInterval = 5 * time.Minute
 
-// A BlockReader keeps one database's page counters up to date. It looks at one counter of every relation, and
-// reads the others only where that one has moved. Tables and Indexes are in the order of their OIDs.
+// A BlockReader keeps one database's page counters up to date. It looks at one counter of a relation, and
+// reads the others only if that one has moved.
 type BlockReader struct {
 	stats.BlockCounts
-	last, next marks
 	fullReadAt time.Time
+	// definitions changes with any relation's, and totals are those of the last look at every relation.
+	definitions definitions
+	totals      totals
 	// owners has each TOAST table's table.
 	owners map[stats.OID]stats.OID
 }
 
-type marks struct {
-	oids    []stats.OID
-	fetched []int64
-	// These change with any relation's definition.
-	xmins        uint32
+type definitions struct {
+	oids, xmins  uint32
 	indexUpdates int64
 }
 
-// Read brings the counts up to date. The tables and indexes in always are read even if they show no change.
-func (b *BlockReader) Read(ctx context.Context, s *Session, always []stats.OID) error {
-	counts := stats.BlockCounts{Schemas: make(map[stats.OID]string, len(b.Schemas))}
-	queries := []Query{
-		{SQL: uncachedSQL},
-		{SQL: marksSQL, Each: func(r *Row) {
-			b.next.oids, b.next.fetched, b.next.xmins = appendArray(b.next.oids[:0], r), appendArray(b.next.fetched[:0], r), crc32.ChecksumIEEE(r.next())
-		}},
-		{SQL: databaseSQL, Each: func(r *Row) {
-			counts.ServerStartedAt, s.direct, counts.Rollbacks, b.next.indexUpdates = r.Time(), r.Int() == s.PID(), r.Int(), r.Int()
-		}},
-		{SQL: `SELECT oid, nspname FROM pg_namespace`, Each: func(r *Row) {
-			oid := r.OID()
-			counts.Schemas[oid] = r.Text()
-		}},
-	}
-	if s.major < 15 {
-		queries = queries[1:]
-	}
-	err := s.Read(ctx, queries...)
-	switch {
-	case err != nil:
-		return err
-	case time.Since(b.fullReadAt) < fullReadInterval && counts.ServerStartedAt.Equal(b.ServerStartedAt) &&
-		b.next.xmins == b.last.xmins && b.next.indexUpdates == b.last.indexUpdates && slices.Equal(b.next.oids, b.last.oids):
-		err = b.readChanged(ctx, s, always)
-	default:
-		err = b.readAll(ctx, s)
-	}
-	if err != nil {
-		b.fullReadAt = time.Time{}
-		return err
-	}
-	counts.Tables, counts.Indexes, counts.ReadAt = b.Tables, b.Indexes, time.Now()
-	b.BlockCounts, b.last, b.next = counts, b.next, b.last
-	return nil
+type totals struct {
+	// unread is the database's pages that the counts do not have.
+	unread, ddl  int64
+	uncountedDDL bool
 }
 
-func (b *BlockReader) readAll(ctx context.Context, s *Session) error {
-	b.Tables, b.Indexes, b.owners, b.fullReadAt = b.Tables[:0], b.Indexes[:0], map[stats.OID]stats.OID{}, time.Now()
-	err := s.Read(ctx,
-		Query{SQL: tableBlocksSQL + everyOID, Each: func(r *Row) {
-			t := readTableBlocks(r)
-			b.Tables, b.owners[t.ToastOID] = append(b.Tables, t), t.OID
-		}},
-		Query{SQL: indexBlocksSQL + everyOID, Each: func(r *Row) { b.Indexes = append(b.Indexes, readIndexBlocks(r)) }},
-	)
-	slices.SortFunc(b.Tables, func(x, y stats.TableBlocks) int { return cmp.Compare(x.OID, y.OID) })
-	slices.SortFunc(b.Indexes, func(x, y stats.IndexBlocks) int { return cmp.Compare(x.OID, y.OID) })
+// A BlockRequest says which relations a reading must look at.
+type BlockRequest struct {
+	// Tables, if not nil, are looked at with their indexes. The others are left as they
+	// were, until MaxUnread of their pages have been touched or a definition has changed.
+	Tables    map[stats.OID]bool
+	MaxUnread float64
+	// Always are tables and indexes to read even if they show no change.
+	Always []stats.OID
+}
+
+// Read brings the counts up to date.
+func (b *BlockReader) Read(ctx context.Context, s *Session, request BlockRequest) error {
+	b.Complete, b.EarlierTables, b.EarlierIndexes = false, map[stats.OID]stats.TableBlocks{}, map[stats.OID]stats.IndexBlocks{}
+	enough, err := false, error(nil)
+	if request.Tables != nil && time.Since(b.fullReadAt) < fullReadInterval {
+		enough, err = b.lookAtListed(ctx, s, request)
+		request.Always = nil
+	}
+	if err == nil && !enough {
+		b.Complete, err = true, b.lookAtAll(ctx, s, request)
+	}
+	if b.ReadAt = time.Now(); err != nil {
+		b.fullReadAt = time.Time{}
+	}
 	return err
 }
 
-func (b *BlockReader) readChanged(ctx context.Context, s *Session, always []stats.OID) error {
+// A look is one counter of some relations, with the database's own.
+type look struct {
+	changed     []stats.OID
+	sameServer  bool
+	definitions definitions
+	totals      totals
+}
+
+func (b *BlockReader) look(ctx context.Context, s *Session, marks Query, more ...Query) (l look, err error) {
+	marks.Each = func(r *Row) {
+		oids, fetched := r.next(), r.next()
+		pages := arrayOf[int64](fetched)
+		for n, oid := range arrayOf[stats.OID](oids) {
+			if pages[n] != b.fetched(oid) {
+				l.changed = append(l.changed, oid)
+			}
+		}
+		if len(r.values) > 0 {
+			l.definitions.oids, l.definitions.xmins = crc32.ChecksumIEEE(oids), crc32.ChecksumIEEE(r.next())
+		}
+	}
+	queries := append([]Query{{SQL: uncachedSQL}, marks, {SQL: databaseSQL, Each: func(r *Row) {
+		startedAt := r.Time()
+		l.sameServer, b.ServerStartedAt = startedAt.Equal(b.ServerStartedAt), startedAt
+		s.direct, b.Rollbacks, l.definitions.indexUpdates = r.Int() == s.PID(), r.Int(), r.Int()
+	}}, {SQL: totalsSQL, Each: func(r *Row) { l.totals = totals{r.Int(), r.Int(), r.Bool()} }}}, more...)
+	if s.major < 15 {
+		queries = queries[1:]
+	}
+	err = s.Read(ctx, queries...)
+	return l, err
+}
+
+// lookAtListed reports whether the other relations can stay unread.
+func (b *BlockReader) lookAtListed(ctx context.Context, s *Session, request BlockRequest) (enough bool, err error) {
+	var oids []stats.OID
+	for oid := range request.Tables {
+		if t := b.Table(oid); t != nil {
+			if oids = append(oids, oid); t.ToastOID != 0 {
+				oids = append(oids, t.ToastOID)
+			}
+		}
+	}
+	for n := range b.Indexes {
+		if i := &b.Indexes[n]; request.Tables[cmp.Or(b.owners[i.Table], i.Table)] {
+			oids = append(oids, i.OID)
+		}
+	}
+	l, err := b.look(ctx, s, Query{SQL: listedMarksSQL, Args: []string{IntArray(oids)}})
+	if err != nil || !l.sameServer {
+		b.fullReadAt = time.Time{}
+		return false, err
+	}
+	err = b.readChanged(ctx, s, append(l.changed, request.Always...))
+	unread := math.Abs(float64(l.totals.unread - b.Pages() - b.totals.unread))
+	return unread < request.MaxUnread && l.totals.ddl == b.totals.ddl && !l.totals.uncountedDDL, err
+}
+
+func (b *BlockReader) lookAtAll(ctx context.Context, s *Session, request BlockRequest) error {
+	schemas := make(map[stats.OID]string, len(b.Schemas))
+	l, err := b.look(ctx, s, Query{SQL: marksSQL}, Query{SQL: `SELECT oid, nspname FROM pg_namespace`, Each: func(r *Row) {
+		oid := r.OID()
+		schemas[oid] = r.Text()
+	}})
+	switch {
+	case err != nil:
+		return err
+	case l.sameServer && l.definitions == b.definitions && time.Since(b.fullReadAt) < fullReadInterval:
+		err = b.readChanged(ctx, s, append(l.changed, request.Always...))
+	default:
+		err = b.readAll(ctx, s)
+	}
+	l.totals.unread -= b.Pages()
+	b.Schemas, b.definitions, b.totals = schemas, l.definitions, l.totals
+	return err
+}
+
+// fetched is what pg_stat_get_blocks_fetched last gave for a relation.
+func (b *BlockReader) fetched(oid stats.OID) int64 {
+	if i := b.Index(oid); i != nil {
+		return i.Blocks.Pages()
+	}
+	switch t := b.Table(cmp.Or(b.owners[oid], oid)); {
+	case t == nil:
+		return 0
+	case t.OID == oid:
+		return t.Heap.Pages()
+	default:
+		return t.Toast.Pages()
+	}
+}
+
+func (b *BlockReader) readAll(ctx context.Context, s *Session) error {
+	tables, indexes := make([]stats.TableBlocks, 0, len(b.Tables)), make([]stats.IndexBlocks, 0, len(b.Indexes))
+	err := s.Read(ctx,
+		Query{SQL: tableBlocksSQL + everyOID, Each: func(r *Row) { tables = append(tables, readTableBlocks(r)) }},
+		Query{SQL: indexBlocksSQL + everyOID, Each: func(r *Row) { indexes = append(indexes, readIndexBlocks(r)) }},
+	)
+	if err != nil {
+		return err
+	}
+	b.Replace(tables, indexes)
+	b.owners, b.fullReadAt = map[stats.OID]stats.OID{}, time.Now()
+	for _, t := range tables {
+		if t.ToastOID != 0 {
+			b.owners[t.ToastOID] = t.OID
+		}
+	}
+	return nil
+}
+
+func (b *BlockReader) readChanged(ctx context.Context, s *Session, changed []stats.OID) error {
 	var tables, indexes, invalid []stats.OID
-	add := func(oid stats.OID) {
-		if b.index(oid) != nil {
+	for _, oid := range changed {
+		if b.Index(oid) != nil {
 			indexes = append(indexes, oid)
 		} else {
 			tables = append(tables, cmp.Or(b.owners[oid], oid))
 		}
-	}
-	for n, oid := range b.next.oids {
-		if b.next.fetched[n] != b.last.fetched[n] {
-			add(oid)
-		}
-	}
-	for _, oid := range always {
-		add(oid)
 	}
 	for n := range b.Indexes {
 		if !b.Indexes[n].Valid {
@@ -145,31 +237,17 @@ func (b *BlockReader) readChanged(ctx context.Context, s *Session, always []stat
 			queries = append(queries, Query{SQL: sql, Args: []string{IntArray(slices.Compact(oids))}, Each: each})
 		}
 	}
-	ask(tableBlocksSQL+listedOIDs, tables, func(r *Row) {
-		t := readTableBlocks(r)
-		if at, found := slices.BinarySearchFunc(b.Tables, t.OID, func(t stats.TableBlocks, oid stats.OID) int { return cmp.Compare(t.OID, oid) }); found {
-			b.Tables[at] = t
-		}
-	})
+	ask(tableBlocksSQL+listedOIDs, tables, func(r *Row) { b.UpdateTable(readTableBlocks(r)) })
 	ask(indexCountersSQL+" FROM unnest($1::oid[]) indexrelid", indexes, func(r *Row) {
-		i := b.index(r.OID())
+		i := *b.Index(r.OID())
 		i.Blocks, i.Scans, i.TuplesRead = readBlocks(r), r.Int(), r.Int()
+		b.UpdateIndex(i)
 	})
-	ask(indexBlocksSQL+listedOIDs, invalid, func(r *Row) {
-		i := readIndexBlocks(r)
-		*b.index(i.OID) = i
-	})
+	ask(indexBlocksSQL+listedOIDs, invalid, func(r *Row) { b.UpdateIndex(readIndexBlocks(r)) })
 	if len(queries) == 0 {
 		return nil
 	}
 	return s.Read(ctx, queries...)
-}
-
-func (b *BlockReader) index(oid stats.OID) *stats.IndexBlocks {
-	if at, found := slices.BinarySearchFunc(b.Indexes, oid, func(i stats.IndexBlocks, oid stats.OID) int { return cmp.Compare(i.OID, oid) }); found {
-		return &b.Indexes[at]
-	}
-	return nil
 }
 
 func readTableBlocks(r *Row) stats.TableBlocks {

@@ -20,11 +20,13 @@ const buildingSQL = `NOT i.indisvalid AND EXISTS (SELECT FROM pg_stat_get_progre
 	WHERE p.datid = (SELECT oid FROM pg_database WHERE datname = current_database())
 		AND p.relid = i.indrelid AND (p.param1 > 2 OR p.param7 IN (0, i.indexrelid::int8)))`
 
-const indexDetailsSQL = `SELECT c.oid, n.nspname, t.relname, c.relname, c.relpages * current_setting('block_size')::int8,
+// OFFSET 0 keeps each join a look-up by index: the planner would rather read the whole catalogs.
+const indexDetailsSQL = `SELECT d.* FROM unnest($1::oid[]) wanted (oid), LATERAL (
+	SELECT c.oid, n.nspname, t.relname, c.relname, c.relpages * current_setting('block_size')::int8,
 		pg_stat_get_numscans(c.oid), pg_stat_get_tuples_returned(c.oid), pg_stat_get_tuples_fetched(c.oid),
 		i.indpred IS NOT NULL, ` + buildingSQL + `
-	FROM unnest($1::oid[]) wanted (oid) JOIN pg_class c USING (oid) JOIN pg_index i ON i.indexrelid = c.oid
-	JOIN pg_class t ON t.oid = i.indrelid JOIN pg_namespace n ON n.oid = c.relnamespace`
+	FROM pg_class c JOIN pg_index i ON i.indexrelid = c.oid JOIN pg_class t ON t.oid = i.indrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+	WHERE c.oid = wanted.oid OFFSET 0) d`
 
 // Details reads the given tables and indexes. One that has been dropped is left out.
 func (s *Session) Details(ctx context.Context, tableOIDs, indexOIDs []stats.OID) (map[stats.OID]*stats.Table, map[stats.OID]*stats.Index, error) {

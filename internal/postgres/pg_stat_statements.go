@@ -42,13 +42,15 @@ func (s *Session) Statements(ctx context.Context, e *stats.Extension, table *sta
 	return err
 }
 
+// statementsSQL sends NULL for the counters that are mostly zero, which costs the server less.
 func statementsSQL(e *stats.Extension) string {
-	return fmt.Sprintf(`SELECT queryid, userid, dbid, %s, calls, rows, shared_blks_hit, shared_blks_read, shared_blks_dirtied,
-	temp_blks_read, temp_blks_written, wal_records, wal_bytes::int8, total_exec_time, total_plan_time, %s, %s, %s
+	return fmt.Sprintf(`SELECT queryid, userid, dbid, %s, calls, rows, shared_blks_hit, nullif(shared_blks_read, 0), nullif(shared_blks_dirtied, 0),
+	nullif(temp_blks_read, 0), nullif(temp_blks_written, 0), nullif(wal_records, 0), CASE WHEN wal_records > 0 THEN wal_bytes::int8 END,
+	total_exec_time, nullif(total_plan_time, 0), nullif(%s, 0), nullif(%s, 0), %s
 	FROM %s(false)`,
 		columnOr(e, "toplevel", "true"),
 		columnOr(e, "shared_blk_read_time", "blk_read_time"), columnOr(e, "shared_blk_write_time", "blk_write_time"),
-		columnOr(e, "stats_since", "0"), extensionFunction(e, "pg_stat_statements"))
+		columnOr(e, "stats_since", "NULL"), extensionFunction(e, "pg_stat_statements"))
 }
 
 // mergeDuplicates adds up the top-level and nested entries of one statement,

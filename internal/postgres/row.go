@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -82,18 +83,16 @@ func (r *Row) Time() time.Time {
 	return time.UnixMicro(epochMicros + r.Int())
 }
 
-// appendArray reads an array of OIDs or bigints that has no NULL in it.
-func appendArray[N ~int64 | ~uint32](numbers []N, r *Row) []N {
+// arrayOf decodes an array of OIDs or bigints that has no NULL in it.
+func arrayOf[N ~int64 | ~uint32](array []byte) []N {
 	const headerBytes, lengthBytes = 20, 4
-	array := r.next()
-	for rest := array[min(len(array), headerBytes):]; len(rest) > 0; {
-		switch length := binary.BigEndian.Uint32(rest); length {
-		case 4:
-			numbers, rest = append(numbers, N(binary.BigEndian.Uint32(rest[lengthBytes:]))), rest[lengthBytes+length:]
-		case 8:
-			numbers, rest = append(numbers, N(binary.BigEndian.Uint64(rest[lengthBytes:]))), rest[lengthBytes+length:]
-		default:
-			r.err, rest = errColumnType, nil
+	rest, width := array[min(len(array), headerBytes):], binary.Size(N(0))
+	numbers := make([]N, 0, len(rest)/(lengthBytes+width))
+	for element := range slices.Chunk(rest, lengthBytes+width) {
+		if width == 4 {
+			numbers = append(numbers, N(binary.BigEndian.Uint32(element[lengthBytes:])))
+		} else {
+			numbers = append(numbers, N(binary.BigEndian.Uint64(element[lengthBytes:])))
 		}
 	}
 	return numbers

@@ -11,6 +11,9 @@ import (
 // maxTextChars bounds the memory that one statement's text can take.
 const maxTextChars = 1 << 20
 
+// roomForTextsSQL keeps the function's result out of a temporary file. Only as much is used as the texts take.
+const roomForTextsSQL = `SELECT set_config('work_mem', '128MB', true)`
+
 // StatementTexts calls each with the stored text of every entry with one of the
 // query IDs. The texts are not redacted. However few are asked for, the server
 // loads them all, so call it rarely.
@@ -18,7 +21,7 @@ func (s *Session) StatementTexts(ctx context.Context, e *stats.Extension, queryI
 	sql := fmt.Sprintf(`SELECT queryid, userid, dbid, %s, left(query, %d) FROM %s(true)
 	WHERE queryid IN (SELECT unnest($1::int8[])) AND query <> ''`,
 		columnOr(e, "toplevel", "true"), maxTextChars, extensionFunction(e, "pg_stat_statements"))
-	return s.Read(ctx, Query{SQL: sql, Args: []string{IntArray(queryIDs)}, Each: func(r *Row) {
+	return s.Read(ctx, Query{SQL: roomForTextsSQL}, Query{SQL: sql, Args: []string{IntArray(queryIDs)}, Each: func(r *Row) {
 		key := stats.StatementKey{QueryID: r.Int(), Role: r.OID(), Database: r.OID(), TopLevel: r.Bool()}
 		each(key, r.Text())
 	}})

@@ -48,7 +48,7 @@ func (c *counters) export(groups map[groupKey]*group, now slot) []series {
 		if g.lifetime.Calls > 0 {
 			recent := g.recentTotals(now)
 			load := stats.Usage{Calls: recent.Calls, ExecSeconds: recent.Seconds}
-			candidates = append(candidates, detect.ExportCandidate[*group]{Entry: &g.exportState, Load: load, Order: g.lifetime.Seconds})
+			candidates = append(candidates, detect.ExportCandidate[*group]{Entry: &g.exportState, Load: detect.LoadOf(load), Order: g.lifetime.Seconds})
 		}
 	}
 	fit := detect.Rank(candidates, c.limit, 0)

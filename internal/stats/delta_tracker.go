@@ -55,7 +55,7 @@ func (l *DeltaTracker[K, V]) Begin(at time.Time, comparableWithLast bool) {
 	if comparableWithLast && !l.readAt.IsZero() {
 		l.seconds = max(at.Sub(l.readAt).Seconds(), 0)
 	}
-	l.decay = math.Exp(-l.seconds / decayTime.Seconds())
+	l.decay = Decay(l.seconds)
 	l.readAt = at
 	l.reading++
 }
@@ -83,6 +83,11 @@ func (l *DeltaTracker[K, V]) Observe(key K, total Usage, origin int64) *Entry[V]
 	}
 	entry.total, entry.origin, entry.reading = total, origin, l.reading
 	return entry
+}
+
+// Resume starts to follow a key whose total at the last reading is known. Call it between Begin and the key's Observe.
+func (l *DeltaTracker[K, V]) Resume(key K, total Usage, value V) {
+	l.entries[key] = &Entry[V]{Value: value, total: total}
 }
 
 // End forgets the keys that this reading did not have, telling gone of each if it is not nil.
@@ -117,3 +122,6 @@ func (e *Entry[V]) Total() Usage { return e.total }
 
 // Decay is the factor by which the last reading has scaled Recent.
 func (l *DeltaTracker[K, V]) Decay() float64 { return l.decay }
+
+// Decay is the weight of work that is so many seconds old.
+func Decay(seconds float64) float64 { return math.Exp(-seconds / decayTime.Seconds()) }

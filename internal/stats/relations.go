@@ -8,6 +8,9 @@ type Blocks struct{ Hit, Read int64 }
 // Add adds two counts.
 func (b Blocks) Add(other Blocks) Blocks { return Blocks{b.Hit + other.Hit, b.Read + other.Read} }
 
+// Pages counts the accesses, in cache or not.
+func (b Blocks) Pages() int64 { return b.Hit + b.Read }
+
 // TableBlocks is what is known of every table.
 type TableBlocks struct {
 	OID, Schema, ToastOID OID
@@ -29,19 +32,6 @@ type IndexBlocks struct {
 	Blocks
 	Keys              int
 	Scans, TuplesRead int64
-}
-
-// BlockCounts is one reading of the page counters of a database's user relations.
-type BlockCounts struct {
-	Tables []TableBlocks
-	// Indexes also has those of TOAST and temporary tables, which are not in Tables.
-	Indexes []IndexBlocks
-	Schemas map[OID]string
-	// Rollbacks counts the database's transactions that were rolled back.
-	Rollbacks int64
-	// ServerStartedAt tells whether the connection reached the expected server.
-	ServerStartedAt time.Time
-	ReadAt          time.Time
 }
 
 // Table is the rest of what is known of a table, read only for those worth exporting.

@@ -2,7 +2,6 @@ package web
 
 import (
 	"bufio"
-	"compress/gzip"
 	"context"
 	"iter"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzhttp"
+	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -25,6 +25,8 @@ const (
 	responseTime = 500 * time.Millisecond
 	// maxScrapeTime caps what a request can ask for, since other scrapes wait for its collection.
 	maxScrapeTime = 2 * time.Minute
+	// compressedBytes is how much is compressed at a time.
+	compressedBytes = 31 << 10
 )
 
 // collectionTime is how long a request's collection may take.
@@ -37,8 +39,8 @@ func collectionTime(r *http.Request) time.Duration {
 	return timeout - min(responseTime, timeout/4)
 }
 
-// A scrape is thrown away at once, so CPU matters more than size.
-var compressed, _ = gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false))
+// A scrape is thrown away at once, so CPU and memory matter more than size. This level keeps no tables between writes.
+var compressed, _ = gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.StatelessCompression), gzhttp.EnableZstd(false))
 
 // scrape answers with a server's series, if there is a server, and then with own's, if that is not nil.
 // promhttp would need every series in memory at once, so they are encoded here as they are made.
@@ -67,7 +69,7 @@ func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxScrapeTime))
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	compressed(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		body := bufio.NewWriter(w)
+		body := bufio.NewWriterSize(w, compressedBytes)
 		defer body.Flush()
 		for _, families := range sources {
 			for family := range families {

@@ -1,0 +1,137 @@
+package monitor_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+// reported runs statements in a backend of their own, and waits until the server has its counters.
+func reported(t *testing.T, pg *testenv.Postgres, admin *pgx.Conn, database string, statements ...string) {
+	t.Helper()
+	conn := pg.Connect(t, database)
+	repeat(t, conn, 1, statements...)
+	pid := conn.PgConn().PID()
+	_ = conn.Close(t.Context())
+	expectNumber(t, admin, fmt.Sprint("SELECT count(*) FROM pg_stat_activity WHERE pid = ", pid), 0)
+}
+
+// ownCalls counts the calls of our own statements that have a fragment in their text.
+func ownCalls(t *testing.T, admin *pgx.Conn, database, fragment string) int64 {
+	t.Helper()
+	return number(t, admin, `SELECT coalesce(sum(calls), 0)::int8 FROM pg_stat_statements WHERE userid = 'monitor'::regrole
+		AND dbid = (SELECT oid FROM pg_database WHERE datname = '`+database+`') AND strpos(query, '`+fragment+`') > 0`)
+}
+
+// untilQuiet collects until three collections in a row have not moved count.
+func untilQuiet(w watcher, what string, count func() int64) {
+	w.t.Helper()
+	testenv.Eventually(w.t, what, func() error {
+		before := count()
+		for range 3 {
+			w.healthy()
+		}
+		if after := count(); after != before || before == 0 {
+			return fmt.Errorf("from %d to %d", before, after)
+		}
+		return nil
+	})
+}
+
+func TestAnIdleDatabaseIsLeftAloneUntilItWorks(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t, "autovacuum=off")
+	admin := pg.Connect(t, "postgres")
+	repeat(t, admin, 1, "CREATE DATABASE shop")
+	reported(t, pg, admin, "shop", createQueue...)
+	w := watch(t, pg.MonitorDSN(t))
+	untilQuiet(w, "no visit to the idle database", func() int64 { return ownCalls(t, admin, "shop", "array_agg(xmin)") })
+	before := tableNamed(w.healthy(), "queue")
+	if before == nil {
+		t.Fatal("the idle database's table is no longer exported")
+	}
+
+	// One read that pg_stat_statements does not see is far below the rule, but a series has it.
+	reported(t, pg, admin, "shop", "SET pg_stat_statements.track = none", "SELECT body FROM queue WHERE id = 1")
+	w.until("the table's new count", func(s *monitor.Snapshot) error {
+		if got := tableNamed(s, "queue").Heap.Pages(); got <= before.Heap.Pages() {
+			return fmt.Errorf("still %d pages", got)
+		}
+		return nil
+	})
+	if finding := expectFinding(t, w, pg.Connect(t, "shop")); finding.DatabaseName != "shop" || len(finding.Tables) != 1 {
+		t.Errorf("%+v", finding)
+	}
+}
+
+func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
+	t.Parallel()
+	const tables = 60
+	pg := testenv.StartPostgres(t, "autovacuum=off")
+	admin := pg.Connect(t, "postgres")
+	var setUp []string
+	for n := range tables - 2 {
+		setUp = append(setUp, fmt.Sprintf("CREATE TABLE t%d AS SELECT 1 AS id; CREATE INDEX ON t%[1]d (id)", n))
+	}
+	setUp = append(append(setUp, createQueue...), "CREATE TABLE hidden AS SELECT * FROM queue", "VACUUM ANALYZE hidden")
+	reported(t, pg, admin, "postgres", setUp...)
+	w := watch(t, pg.MonitorDSN(t), limits(100, 4, 4))
+	looksAtAll := func() int64 { return ownCalls(t, admin, "postgres", "array_agg(xmin)") }
+	untilQuiet(w, "no look at every relation", looksAtAll)
+
+	looks, before := looksAtAll(), w.healthy()
+	if got := len(before.Tables) + before.OmittedTables.Count; got != tables || len(before.Indexes)+before.OmittedIndexes.Count != tables-1 {
+		t.Errorf("%d tables, and %d and %d indexes", got, len(before.Indexes), before.OmittedIndexes.Count)
+	}
+	exported := before.Tables[0]
+	reported(t, pg, admin, "postgres", "SELECT * FROM t50", "SELECT * FROM "+exported.Name)
+	w.until("an exported table's new count", func(s *monitor.Snapshot) error {
+		if got := tableNamed(s, exported.Name); got.SeqScans != exported.SeqScans+1 {
+			return fmt.Errorf("%+v", got)
+		}
+		return nil
+	})
+	if got := looksAtAll(); got != looks {
+		t.Errorf("two pages caused %d looks at every relation", got-looks)
+	}
+
+	t.Log("a new offender names its table at once")
+	app := pg.Connect(t, "postgres")
+	if finding := expectFinding(t, w, app); len(finding.Tables) != 1 || tableNamed(w.healthy(), "queue") == nil {
+		t.Errorf("%+v", finding)
+	}
+	if got := w.healthy().OmittedTables.Work.Pages() - before.OmittedTables.Work.Pages(); got < 1 {
+		t.Errorf("the page of the cold table is in no total: %v", got)
+	}
+
+	t.Log("pages that no statement explains are traced to their table")
+	untilQuiet(w, "no look at every relation", looksAtAll)
+	reported(t, pg, admin, "postgres", "SET pg_stat_statements.track = none", strings.Repeat("SELECT count(*) FROM hidden;", 30))
+	w.until("the hidden reader's table", func(s *monitor.Snapshot) error {
+		if got := tableNamed(s, "hidden"); got == nil || got.Window.Pages() < 30*400 {
+			return fmt.Errorf("%+v", got)
+		}
+		return nil
+	})
+
+	t.Log("an index that fails to build on a cold table is shown")
+	untilQuiet(w, "no look at every relation", looksAtAll)
+	reported(t, pg, admin, "postgres", "INSERT INTO t55 VALUES (1)")
+	builder := pg.Connect(t, "postgres")
+	if _, err := builder.Exec(t.Context(), "CREATE UNIQUE INDEX CONCURRENTLY broken ON t55 (id)"); err == nil {
+		t.Fatal("the index was built")
+	}
+	_ = builder.Close(t.Context())
+	w.until("the invalid index", func(s *monitor.Snapshot) error {
+		if index := indexNamed(s, "broken"); index == nil || index.Valid {
+			return errors.New("not there")
+		}
+		return nil
+	})
+}

@@ -1,0 +1,106 @@
+package monitor
+
+import "github.com/pgflatline/pgflatline/internal/stats"
+
+// observe turns the followed relations' counts into their latest work.
+func (db *database) observe(sameServer bool) {
+	resumed := db.observeTables(sameServer)
+	db.indexes.Begin(db.counts.ReadAt, sameServer)
+	for n := range db.counts.Indexes {
+		owner := db.tables.Get(db.counts.Indexes[n].Table)
+		if owner == nil {
+			continue
+		}
+		row := db.counts.Indexes[n]
+		if earlier, existed := db.counts.EarlierIndex(row); resumed[owner] && existed {
+			db.indexes.Resume(row.OID, indexUsage(earlier), index{IndexBlocks: earlier, table: owner})
+		}
+		entry := db.indexes.Observe(row.OID, indexUsage(row), 0)
+		if entry.Value.table == nil || entry.Value.Valid != row.Valid {
+			owner.Value.latest.maintained += float64(owner.Value.Pages) // it has just been built
+		}
+		// REINDEX CONCURRENTLY copies an index's counters to its successor as it turns it invalid.
+		owner.Value.indexRemoved = owner.Value.indexRemoved || (entry.Value.Valid && !row.Valid)
+		entry.Value = index{IndexBlocks: row, table: owner}
+		owner.Value.indexes = append(owner.Value.indexes, entry)
+	}
+	db.indexes.End(func(gone *indexEntry) { gone.Value.table.Value.indexRemoved = true })
+
+	for entry := range db.tables.All() {
+		t := &entry.Value
+		var sum stats.Blocks
+		for _, index := range t.indexes {
+			sum = sum.Add(index.Value.Blocks)
+		}
+		t.indexHit.Next(sum.Hit, t.indexRemoved)
+		t.indexRead.Next(sum.Read, t.indexRemoved)
+	}
+	db.counts.EarlierTables, db.counts.EarlierIndexes = nil, nil
+}
+
+// observeTables returns the tables that were not followed until now.
+func (db *database) observeTables(sameServer bool) (resumed map[*tableEntry]bool) {
+	toastIndexes := map[stats.OID]*stats.IndexBlocks{}
+	for oid := range db.following.tables {
+		if t := db.counts.Table(oid); t != nil && t.ToastOID != 0 {
+			toastIndexes[t.ToastOID] = &stats.IndexBlocks{}
+		}
+	}
+	for n := 0; len(toastIndexes) > 0 && n < len(db.counts.Indexes); n++ {
+		if row := &db.counts.Indexes[n]; toastIndexes[row.Table] != nil && row.Pages() > 0 {
+			toastIndexes[row.Table] = row
+		}
+	}
+
+	resumed = map[*tableEntry]bool{}
+	db.tables.Begin(db.counts.ReadAt, sameServer)
+	for oid := range db.following.tables {
+		row := db.counts.Table(oid)
+		if row == nil || !db.following.allowed[row.Schema] {
+			continue
+		}
+		var toastIndex stats.IndexBlocks
+		if row.ToastOID != 0 {
+			toastIndex = *toastIndexes[row.ToastOID]
+		}
+		if earlier, existed := db.counts.EarlierTable(*row); existed && db.tables.Get(oid) == nil {
+			earlierIndex, _ := db.counts.EarlierIndex(toastIndex)
+			toast := earlier.Toast.Add(earlierIndex.Blocks)
+			db.tables.Resume(oid, tableUsage(earlier, toast), table{TableBlocks: earlier, toastPages: toast.Pages()})
+			resumed[db.tables.Get(oid)] = true
+		}
+		db.observeTable(*row, row.Toast.Add(toastIndex.Blocks))
+	}
+	db.tables.End(nil)
+	return resumed
+}
+
+func (db *database) observeTable(row stats.TableBlocks, toast stats.Blocks) {
+	if known := db.tables.Get(row.OID); known != nil && known.Value.ToastOID != row.ToastOID {
+		db.tables.Forget(row.OID) // rewritten: part of its total has started again
+	}
+	entry := db.tables.Observe(row.OID, tableUsage(row, toast), 0)
+	t := &entry.Value
+	since := func(now, before int64) float64 { return float64(max(now-before, 0)) }
+	t.latest = tableChanges{
+		toastPages: since(toast.Pages(), t.toastPages), written: since(row.RowsWritten, t.RowsWritten),
+		maintained: since(row.Maintenance, t.Maintenance) * float64(max(row.Pages, t.Pages)),
+	}
+	if t.toastPages = toast.Pages(); entry.Latest.Seconds > 0 {
+		t.recentWritten = t.recentWritten*db.tables.Decay() + t.latest.written
+	}
+	t.TableBlocks, t.database, t.indexes = row, db, t.indexes[:0]
+	t.indexRemoved, t.tier, t.details = false, tierNormal, nil
+}
+
+func tableUsage(t stats.TableBlocks, toast stats.Blocks) stats.Usage {
+	return relationUsage(t.Heap.Add(toast), t.SeqScans, t.SeqRowsRead)
+}
+
+func indexUsage(i stats.IndexBlocks) stats.Usage {
+	return relationUsage(i.Blocks, i.Scans, i.TuplesRead)
+}
+
+func relationUsage(b stats.Blocks, scans, tuples int64) stats.Usage {
+	return stats.Usage{BlocksHit: float64(b.Hit), BlocksRead: float64(b.Read), Calls: float64(scans), Rows: float64(tuples)}
+}
