@@ -2,7 +2,7 @@ version: "2"
 
 run:
   allow-parallel-runners: true
-  build-tags: [bench, soak]
+  build-tags: [bench, otelcol, soak]
 
 linters:
   default: standard

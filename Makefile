@@ -19,8 +19,10 @@ BENCH ?= .
 VERSIONS ?= 13 14 15 16 17 18
 # The packages whose tests depend on the version of PostgreSQL.
 DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./internal/postgres
+# A module of its own, so that nothing else requires the OpenTelemetry Collector.
+CONNECTOR = connector/pgflatlineconnector
 
-.PHONY: help build demo test test-all test-rulers test-dashboards test-deploy dist test-dist screenshot soak quiet bench lint generate need-go
+.PHONY: help build demo test test-all test-rulers test-dashboards test-deploy otelcol test-connector test-collector dist test-dist screenshot soak quiet bench lint generate need-go
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -63,6 +65,18 @@ test-deploy: build ## Check the chart, the Compose file and the unit against the
 	helm=$$(scripts/tools.sh helm) && compose=$$(scripts/tools.sh docker-compose) && scripts/tools.sh systemd-analyze && cd deploy/check && \
 	  HELM=$$helm DOCKER_COMPOSE=$$compose PGFLATLINE="$(CURDIR)/bin/pgflatline" go test -count=1 .
 
+otelcol: need-go ## Build bin/otelcol/otelcol-pgflatline, an OpenTelemetry Collector with the connector; the first run takes minutes
+	@mkdir -p bin
+	go tool -modfile=connector/tools/go.mod builder --config=connector/builder.yaml
+
+test-connector: need-go ## Run the Collector connector's unit and lifecycle tests
+	cd $(CONNECTOR) && go test $(RACE) -count=1 ./...
+
+test-collector: build otelcol ## Send the captured spans through a real Collector, to the connector and through fan-out.yaml
+	scripts/tools.sh postgresql prometheus
+	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" PGFLATLINE_TEST_OTELCOL="$(CURDIR)/bin/otelcol/otelcol-pgflatline" \
+	  go test -tags otelcol -count=1 -v -run TestOtelcol ./e2e
+
 dist: need-go ## Build archives, Debian packages and checksums into dist/; PLATFORMS narrows them
 	@VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' scripts/dist.sh
 
@@ -89,11 +103,13 @@ screenshot: need-go ## Take the README's picture of the status page, from the de
 	cp bin/demo-finding.png docs/status-page.png
 
 lint: need-go ## Run go vet and golangci-lint
-	go vet -tags bench,soak $(PACKAGES)
+	go vet -tags bench,otelcol,soak $(PACKAGES)
 	linter=$$(scripts/tools.sh golangci-lint) && "$$linter" run $(PACKAGES) && cd deploy/check && go vet . && "$$linter" run .
+	linter=$$(scripts/tools.sh golangci-lint) && cd $(CONNECTOR) && go vet ./... && "$$linter" run ./...
 
 generate: need-go ## Refresh the generated files
 	go generate ./...
+	cd $(CONNECTOR) && go generate ./...
 
 need-go:
 	@scripts/tools.sh go >/dev/null

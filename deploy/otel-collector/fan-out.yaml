@@ -7,18 +7,18 @@
 processors:
   filter/pgflatline:
     error_mode: ignore
-    traces:
-      span:
-        # Drops what pgflatline would ignore. Batch and rows spans have no text, but carry time.
-        - >-
-          attributes["db.query.text"] == nil and attributes["db.statement"] == nil and
-          attributes["db.operation.batch.size"] == nil and attributes["pgx.batch.size"] == nil and name != "sql.rows"
+    trace_conditions:
+      # Drops what pgflatline would ignore. Batch and rows spans have no text, but carry time.
+      - >-
+        span.attributes["db.query.text"] == nil and span.attributes["db.statement"] == nil and
+        span.attributes["db.operation.batch.size"] == nil and span.attributes["pgx.batch.size"] == nil and
+        span.name != "sql.rows"
   batch/pgflatline:
     send_batch_size: 2000
     send_batch_max_size: 2000
 
 exporters:
-  otlp/pgflatline:
+  otlp_grpc/pgflatline:
     endpoint: pgflatline:4317 # pgflatline --otlp.grpc-address=:4317
     tls:
       insecure: true
@@ -30,4 +30,4 @@ service:
     traces/pgflatline:
       receivers: [otlp]
       processors: [filter/pgflatline, batch/pgflatline]
-      exporters: [otlp/pgflatline]
+      exporters: [otlp_grpc/pgflatline]
