@@ -37,6 +37,12 @@ func WithPasswordFile(path string) Option {
 	return func(s *settings) { s.Credentials.PasswordFile = path }
 }
 
+// WithPasswordCommand takes the password from what a program prints. The command is split into
+// arguments as a shell would split it, but no shell runs. It runs again when a login is refused.
+func WithPasswordCommand(command string) Option {
+	return func(s *settings) { s.Credentials.PasswordCommand = command }
+}
+
 // WithoutQueryText leaves even redacted text out of pgflatline_statement_info.
 func WithoutQueryText() Option {
 	return func(s *settings) { s.QueryText = false }

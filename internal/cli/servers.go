@@ -31,6 +31,8 @@ func newServerFlags(cmd *kingpin.CmdClause) *serverFlags {
 		StringVar(&f.options.Credentials.DSN)
 	cmd.Flag("password-file", "A file with the password, read again for every connection.").PlaceHolder("FILE").
 		StringVar(&f.options.Credentials.PasswordFile)
+	cmd.Flag("password-command", "A program, with its arguments, that prints the password or token. It runs without a shell. Else $PGFLATLINE_PASSWORD_COMMAND.").
+		PlaceHolder("COMMAND").StringVar(&f.options.Credentials.PasswordCommand)
 	cmd.Flag("config.file", "A YAML file of named servers.").PlaceHolder("FILE").StringVar(&f.configFile)
 	return f
 }
@@ -82,6 +84,9 @@ func (f *serverFlags) targets() ([]config.Target, error) {
 	unnamed := config.Target{Options: f.options}
 	credentials := &unnamed.Options.Credentials
 	credentials.DSN = withEnvironment(credentials.DSN)
+	if credentials.PasswordFile == "" && credentials.PasswordCommand == "" {
+		credentials.PasswordCommand = os.Getenv("PGFLATLINE_PASSWORD_COMMAND")
+	}
 	if f.configFile == "" {
 		if f.only != "" {
 			return nil, errors.New("--target needs --config.file")
@@ -90,6 +95,9 @@ func (f *serverFlags) targets() ([]config.Target, error) {
 	}
 	if credentials.DSN == "" && credentials.PasswordFile != "" {
 		return nil, errors.New("--password-file goes with --dsn; a target in the config file takes password_file")
+	}
+	if credentials.DSN == "" && f.options.Credentials.PasswordCommand != "" {
+		return nil, errors.New("--password-command goes with --dsn; a target in the config file takes password_command")
 	}
 	targets, err := config.Load(f.configFile, f.options)
 	for i := range targets {

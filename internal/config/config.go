@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pgflatline/pgflatline/internal/metrics"
@@ -62,7 +64,8 @@ func parse(content []byte, dir string, defaults monitor.Options) ([]Target, erro
 	listed := false
 	err = readMapping(root, "the file", fields{
 		"version": func(node *yaml.Node) error {
-			if version := 0; node.Decode(&version) != nil || version != formatVersion {
+			// Templates and JSON writers quote it.
+			if version := 0; resolve(node).Value != strconv.Itoa(formatVersion) && (node.Decode(&version) != nil || version != formatVersion) {
 				return errorAt(node, "this release reads version %d of the format", formatVersion)
 			}
 			return nil
@@ -91,7 +94,7 @@ func parse(content []byte, dir string, defaults monitor.Options) ([]Target, erro
 func readTarget(node *yaml.Node, dir string, defaults monitor.Options) (Target, error) {
 	t := Target{Options: defaults}
 	o := &t.Options
-	o.Credentials = postgres.Credentials{}
+	o.Credentials = postgres.Credentials{CommandDir: dir}
 	dsnNode := node
 	err := readMapping(node, "a target", fields{
 		"name": text("name", &t.Name),
@@ -99,13 +102,14 @@ func readTarget(node *yaml.Node, dir string, defaults monitor.Options) (Target, 
 			dsnNode = node
 			return text("dsn", &o.Credentials.DSN)(node)
 		},
-		"password_file": text("password_file", &o.Credentials.PasswordFile),
-		"labels":        func(node *yaml.Node) (err error) { t.Labels, err = readLabels(node); return err },
-		"databases":     filter("databases", &o.Filters.Databases),
-		"schemas":       filter("schemas", &o.Filters.Schemas),
-		"roles":         filter("roles", &o.Filters.Roles),
-		"query_text":    boolean("query_text", &o.QueryText),
-		"advice":        boolean("advice", &o.Advice),
+		"password_file":    text("password_file", &o.Credentials.PasswordFile),
+		"password_command": command("password_command", &o.Credentials.PasswordCommand),
+		"labels":           func(node *yaml.Node) (err error) { t.Labels, err = readLabels(node); return err },
+		"databases":        filter("databases", &o.Filters.Databases),
+		"schemas":          filter("schemas", &o.Filters.Schemas),
+		"roles":            filter("roles", &o.Filters.Roles),
+		"query_text":       boolean("query_text", &o.QueryText),
+		"advice":           boolean("advice", &o.Advice),
 		"limits": func(node *yaml.Node) error {
 			return readMapping(node, "limits", fields{
 				"statements": count("statements", &o.Limits.Statements),
@@ -129,6 +133,22 @@ func readTarget(node *yaml.Node, dir string, defaults monitor.Options) (Target, 
 		return t, errorAt(dsnNode, "target %q: %w", t.Name, err)
 	}
 	return t, nil
+}
+
+// command takes one line, or a list of arguments.
+func command(name string, line *string) field {
+	return func(node *yaml.Node) error {
+		if resolve(node).Kind != yaml.SequenceNode {
+			return text(name, line)(node)
+		}
+		var args []string
+		err := readList(node, name, func(node *yaml.Node) error {
+			args = append(args, "")
+			return text("an argument", &args[len(args)-1])(node)
+		})
+		*line = shellescape.QuoteCommand(args)
+		return err
+	}
 }
 
 func readLabels(node *yaml.Node) (map[string]string, error) {

@@ -32,7 +32,8 @@ func TestVersion1OpensHoweverItWasSaved(t *testing.T) {
 	clean := version1(t)
 	for name, content := range map[string]string{
 		"clean": clean, "BOM": "\ufeff" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"),
-		"trailing blanks": strings.ReplaceAll(clean, "\n", " \t\n") + "\n\n", "document markers": "---\n" + clean + "---\n",
+		"trailing blanks": strings.ReplaceAll(clean, "\n", " \t\n") + "\n\n",
+		"quoted version":  strings.Replace(clean, "version: 1", `version: "1"`, 1), "document markers": "---\n" + clean + "---\n",
 	} {
 		targets, err := load(t, content)
 		if err != nil || len(targets) != 2 {
@@ -99,4 +100,13 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAPasswordCommandIsALineOrAList(t *testing.T) {
+	for written, want := range map[string]string{`cat 'a b'`: `cat 'a b'`, `[cat, a b, 5]`: `cat 'a b' 5`} {
+		targets, err := load(t, "targets:\n  - name: a\n    dsn: host=127.0.0.1\n    password_command: "+written)
+		if err != nil || targets[0].Options.Credentials.PasswordCommand != want {
+			t.Errorf("%s: %+v, %v", written, targets, err)
+		}
+	}
 }

@@ -23,7 +23,7 @@ type CommandOptions struct {
 // Commands can be pasted into a shell on the exporter's machine. They hold no password.
 type Commands struct {
 	Check, Diagnose string
-	// NeedPassword is set if the exporter's password is in no file that they name.
+	// NeedPassword is set if the exporter's password is in no file that they name. A password command is not repeated: its arguments may be secret.
 	NeedPassword bool
 }
 

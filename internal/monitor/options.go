@@ -93,7 +93,7 @@ func matchesAny(patterns []*regexp.Regexp, name string) bool {
 }
 
 // providerDatabases belong to cloud providers and refuse connections.
-var providerDatabases = []string{"rdsadmin", "cloudsqladmin", "alloydbadmin", "alloydbmetadata", "azure_maintenance", "azure_sys"}
+var providerDatabases = []string{"rdsadmin", "cloudsqladmin", "alloydbadmin", "alloydbmetadata", "azure_maintenance", "azure_sys", "_dodb"}
 
 // scope is the filters applied to one reading of the server's databases and roles.
 type scope struct {

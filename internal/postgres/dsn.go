@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,6 +22,8 @@ type Credentials struct {
 	DSN string
 	// PasswordFile, if set, overrides the DSN's password.
 	PasswordFile string
+	// PasswordCommand, if set, is a program with its arguments that prints the password. It runs in CommandDir.
+	PasswordCommand, CommandDir string
 }
 
 // sessionSettings may be sent to the server at start-up. Any other key is
@@ -44,29 +47,31 @@ var plainWord = regexp.MustCompile(`^[a-zA-Z_.]+$`)
 var errAmbiguousDSN = errors.New("invalid DSN: a password seems to run into another field; " +
 	"percent-encode @ : / ? # in a URL, quote values in a keyword DSN, or use --password-file")
 
-// Validate reports a DSN that cannot be parsed or a password file that cannot be read.
+// Validate reports a DSN that cannot be parsed, a password file that cannot be read, or a password command that cannot be run.
 func (c Credentials) Validate() error {
+	if c.PasswordCommand != "" {
+		if c.PasswordFile != "" {
+			return errors.New("give a password file or a password command, not both")
+		}
+		if _, err := parsePasswordCommand(c.PasswordCommand, c.CommandDir); err != nil {
+			return err
+		}
+	}
 	_, err := c.config()
 	return err
 }
 
-func (c Credentials) trimmedDSN() string {
-	return strings.TrimSpace(strings.TrimPrefix(c.DSN, "\ufeff"))
+func (c Credentials) libpqDSN() string {
+	return inLibpqForm(strings.TrimSpace(strings.TrimPrefix(c.DSN, "\ufeff")))
 }
 
 // config is called for every connection, so that rotated passwords and
 // certificates are picked up. Its errors never quote the DSN.
 func (c Credentials) config() (*pgconn.Config, error) {
-	dsn := c.trimmedDSN()
-	config, err := pgconn.ParseConfig(dsn)
+	dsn := c.libpqDSN()
+	config, err := parseDSN(dsn)
 	if err != nil {
-		return nil, describeParseError(err)
-	}
-	if passwordStrayed(dsn, config) {
-		return nil, errAmbiguousDSN
-	}
-	if err := vetRuntimeParams(dsn, config.RuntimeParams); err != nil {
-		return nil, err
+		return nil, cmp.Or(mistakenForm(dsn), err)
 	}
 	if c.PasswordFile != "" {
 		if config.Password, err = readPassword(c.PasswordFile); err != nil {
@@ -74,6 +79,17 @@ func (c Credentials) config() (*pgconn.Config, error) {
 		}
 	}
 	return config, nil
+}
+
+func parseDSN(dsn string) (*pgconn.Config, error) {
+	config, err := pgconn.ParseConfig(dsn)
+	if err != nil {
+		return nil, describeParseError(err)
+	}
+	if passwordStrayed(dsn, config) {
+		return nil, errAmbiguousDSN
+	}
+	return config, vetRuntimeParams(dsn, config.RuntimeParams)
 }
 
 // describeParseError keeps the fixed words of pgx's message. The rest quotes the input.
@@ -119,8 +135,8 @@ func passwordStrayed(dsn string, config *pgconn.Config) bool {
 			return true
 		}
 	}
-	scheme, rest, _ := strings.Cut(dsn, "://")
-	if scheme != "postgres" && scheme != "postgresql" {
+	rest, isURL := strings.CutPrefix(dsn, "postgresql://")
+	if !isURL {
 		return false
 	}
 	// The first @ ends the password, unless a / comes before it. Only a parameter's value may have another.
@@ -155,18 +171,22 @@ func vetRuntimeParams(dsn string, params map[string]string) error {
 	return nil
 }
 
-// readPassword ignores what editors add around the password: a byte order mark and trailing blanks.
 func readPassword(path string) (string, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return "", fmt.Errorf("reading the password file: %w", err)
 	}
-	password := strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), " \t\r\n")
+	return onlyLine(string(content), "the password file "+path)
+}
+
+// onlyLine ignores what editors and programs add around a password: a byte order mark and trailing blanks.
+func onlyLine(text, source string) (string, error) {
+	password := strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), " \t\r\n")
 	switch {
 	case password == "":
-		return "", fmt.Errorf("the password file %s is empty", path)
+		return "", fmt.Errorf("%s is empty", source)
 	case strings.ContainsAny(password, "\r\n\x00"):
-		return "", fmt.Errorf("the password file %s must hold one line of UTF-8 text", path)
+		return "", fmt.Errorf("%s must hold one line of UTF-8 text", source)
 	}
 	return password, nil
 }

@@ -40,6 +40,8 @@ func TestNoPartOfAnUnescapedPasswordIsShown(t *testing.T) {
 		"host=127.0.0.1 password=¤ user=u", "host=127.0.0.1 password='¤'", "user= password=¤", "mysql://u:¤@h/db?a=b", "u:¤@tcp(h)/db",
 		"jdbc:postgresql://h/db?user=u&password=¤", "Host=h;Password=¤", "host=h;password=¤", "host=h sslmode= password=¤",
 		"host=h user=u;Password=¤", "host=h dbname=d;PWD=¤", "postgres://h/d;user=u;Password=¤", "postgres://u%3A¤@h/d", "host=h user=u:¤", "host=h PWD=¤",
+		"postgresql+psycopg2://u:¤@h/db?ssl=require", "postgres://u:¤@h/db?schema=app&connection_limit=5", "DATABASE_URL=postgres://u:¤@h/db",
+		"jdbc:postgresql://h/db?password=¤&ssl=true&currentSchema=app", `"postgres://u:¤@h/db"`,
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		parts := rapid.SliceOfN(rapid.SampledFrom([]string{"canary", "canary", "12", "@", ":", "/", "?", "#", "%", "&", "=", " ", "'", `\`, ",", "["}), 1, 6)

@@ -27,6 +27,12 @@ func SQLState(err error) string {
 	return ""
 }
 
+// loginRefused goes by the whole class, since a token that PAM refuses has no code of its own. PgBouncer has one code for all its errors.
+func loginRefused(err error) bool {
+	state := SQLState(err)
+	return strings.HasPrefix(state, "28") || state == protocolViolation
+}
+
 // connectError puts pgx's report, a line for each address and TLS mode tried, on one line.
 type connectError struct{ cause error }
 

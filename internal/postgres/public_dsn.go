@@ -26,7 +26,7 @@ var (
 )
 
 // PublicDSN returns a keyword/value DSN for the same login that holds no password, and whether a password
-// is lost that way. It is built up from known settings, so nothing else of the DSN can be in it.
+// or a password command is lost that way. It is built up from known settings, so nothing else of the DSN can be in it.
 func (c Credentials) PublicDSN() (dsn string, lacksPassword bool, err error) {
 	config, err := c.config()
 	if err != nil {
@@ -34,7 +34,7 @@ func (c Credentials) PublicDSN() (dsn string, lacksPassword bool, err error) {
 	}
 	hosts, ports := hostsAndPorts(config)
 	settings := [][2]string{{"host", strings.Join(hosts, ",")}, {"port", strings.Join(ports, ",")}, {"user", config.User}, {"dbname", config.Database}}
-	given := givenSettings(c.trimmedDSN())
+	given := givenSettings(c.libpqDSN())
 	for _, setting := range publicSettings {
 		settings = append(settings, [2]string{setting[0], cmp.Or(given.Get(setting[0]), os.Getenv(setting[1]))})
 	}
@@ -46,7 +46,7 @@ func (c Credentials) PublicDSN() (dsn string, lacksPassword bool, err error) {
 		}
 		parts = append(parts, setting[0]+"="+value)
 	}
-	return strings.Join(parts, " "), config.Password != "" && c.PasswordFile == "", nil
+	return strings.Join(parts, " "), c.PasswordCommand != "" || (config.Password != "" && c.PasswordFile == ""), nil
 }
 
 // Addresses returns each host and port of the DSN, as host:port in lower case.
@@ -75,12 +75,13 @@ func hostsAndPorts(config *pgconn.Config) (hosts, ports []string) {
 
 // givenSettings reads a DSN that the driver has accepted. The driver keeps only what it makes of them.
 func givenSettings(dsn string) url.Values {
-	if strings.HasPrefix(dsn, "postgres://") || strings.HasPrefix(dsn, "postgresql://") {
-		parsed, err := url.Parse(dsn)
-		if err != nil {
-			return nil
+	if rest, isURL := strings.CutPrefix(dsn, "postgresql://"); isURL {
+		_, query := splitURL(rest)
+		given, _ := url.ParseQuery(strings.ReplaceAll(query, "+", "%2B"))
+		for _, values := range given {
+			slices.Reverse(values) // the last one counts
 		}
-		return parsed.Query()
+		return given
 	}
 	given := url.Values{}
 	for _, match := range keywordSetting.FindAllStringSubmatch(dsn, -1) {

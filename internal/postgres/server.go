@@ -3,6 +3,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,7 @@ var ErrUnreachable = errors.New("cannot connect")
 // the others. WithConn must not be called concurrently; WithDatabase may be.
 type Server struct {
 	credentials Credentials
+	passwords   *passwordCache // nil without a password command
 	slots       chan struct{}
 	conn        *Session
 	pooled      atomic.Bool
@@ -50,6 +52,13 @@ func NewServer(credentials Credentials) (*Server, error) {
 	}
 	s := &Server{credentials: credentials, slots: make(chan struct{}, MaxConnections), exiting: map[string]chan struct{}{}}
 	s.closed, s.close = context.WithCancel(context.Background())
+	if credentials.PasswordCommand != "" {
+		command, err := parsePasswordCommand(credentials.PasswordCommand, credentials.CommandDir)
+		if err != nil {
+			return nil, err
+		}
+		s.passwords = &passwordCache{fetch: func() (string, error) { return command.run(s.closed) }, now: time.Now}
+	}
 	return s, nil
 }
 
@@ -110,33 +119,59 @@ func (s *Server) Close() {
 	defer timer.Stop()
 	s.closing.Wait()
 	s.close()
+	if s.passwords != nil {
+		s.passwords.wait()
+	}
 }
 
 // connect opens a connection to database, or to the DSN's when that is empty.
 func (s *Server) connect(ctx context.Context, database string) (*Session, error) {
+	if s.passwords == nil {
+		return s.logIn(ctx, database, "")
+	}
+	password, err := s.passwords.get(ctx, "")
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	session, err := s.logIn(ctx, database, password)
+	if !loginRefused(err) {
+		return session, err
+	}
+	switch fresh, commandErr := s.passwords.get(ctx, password); {
+	case commandErr != nil:
+		return nil, fmt.Errorf("%w; %w", err, commandErr)
+	case fresh != password:
+		session, err = s.logIn(ctx, database, fresh)
+	}
+	if loginRefused(err) {
+		s.passwords.holdOff()
+	}
+	return session, err
+}
+
+// logIn uses the credentials' own password if it is given none.
+func (s *Server) logIn(ctx context.Context, database, password string) (*Session, error) {
 	// A backend that waits for a catalog lock while it starts cannot be cancelled, only told
 	// beforehand to give up. Poolers refuse the parameter, and have no such wait.
 	if !s.pooled.Load() {
-		session, err := s.dial(ctx, database, true)
+		session, err := s.dial(ctx, database, password, true)
 		if state := SQLState(err); state != protocolViolation && state != featureNotSupported {
 			return session, err
 		}
 	}
-	session, err := s.dial(ctx, database, false)
+	session, err := s.dial(ctx, database, password, false)
 	if err == nil {
 		s.pooled.Store(true)
 	}
 	return session, err
 }
 
-func (s *Server) dial(ctx context.Context, database string, limitLockWait bool) (*Session, error) {
+func (s *Server) dial(ctx context.Context, database, password string, limitLockWait bool) (*Session, error) {
 	config, err := s.credentials.config()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	if database != "" {
-		config.Database = database
-	}
+	config.Database, config.Password = cmp.Or(database, config.Database), cmp.Or(password, config.Password)
 	if limitLockWait {
 		config.RuntimeParams["lock_timeout"] = milliseconds(maxLockWait)
 	}
@@ -150,7 +185,7 @@ func (s *Server) dial(ctx context.Context, database string, limitLockWait bool) 
 	if err != nil {
 		s.closeInBackground(held, nil, database)
 		if config.Password == "" && SQLState(err) == invalidPassword {
-			return nil, fmt.Errorf("%w: %w; no password was given: set PGPASSWORD, or give --password-file", ErrUnreachable, connectError{err})
+			return nil, fmt.Errorf("%w: %w; no password was given: set PGPASSWORD, or give --password-file or --password-command", ErrUnreachable, connectError{err})
 		}
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, connectError{err})
 	}

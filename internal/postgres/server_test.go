@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"go.uber.org/goleak"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -61,13 +62,17 @@ func TestEveryDSNFormReachesEveryDatabase(t *testing.T) {
 		credentials Credentials
 		env         map[string]string
 	}{
-		"URL":           {credentials: Credentials{DSN: pg.DSNAs("watcher", password, "postgres")}},
-		"URL query":     {credentials: Credentials{DSN: "postgresql://127.0.0.1:" + port + "/postgres?user=watcher&password=" + strings.ReplaceAll(url.QueryEscape(password), "+", "%20")}},
-		"keywords":      {credentials: Credentials{DSN: keywords + ` password='p@ss:/?# \'\\&%'`}},
-		"socket":        {credentials: Credentials{DSN: "host=" + pg.SocketDir + " port=" + port + " user=watcher dbname=postgres"}},
-		"password file": {credentials: Credentials{DSN: keywords + " password=stale", PasswordFile: writeFile(t, t.TempDir(), "password", password+"\n")}},
-		"pgpass":        {credentials: Credentials{DSN: keywords}, env: map[string]string{"PGPASSFILE": pgpass}},
-		"environment":   {env: map[string]string{"PGHOST": "127.0.0.1", "PGPORT": port, "PGUSER": "watcher", "PGPASSWORD": password, "PGDATABASE": "postgres"}},
+		"URL":              {credentials: Credentials{DSN: pg.DSNAs("watcher", password, "postgres")}},
+		"URL query":        {credentials: Credentials{DSN: "postgresql://127.0.0.1:" + port + "/postgres?user=watcher&password=" + strings.ReplaceAll(url.QueryEscape(password), "+", "%20")}},
+		"JDBC":             {credentials: Credentials{DSN: "jdbc:postgresql://127.0.0.1:" + port + "/postgres?user=watcher&ApplicationName=shop&password=" + url.QueryEscape(password)}},
+		"SQLAlchemy":       {credentials: Credentials{DSN: "postgresql+psycopg2://" + url.UserPassword("watcher", password).String() + "@127.0.0.1:" + port + "/postgres"}},
+		"Prisma":           {credentials: Credentials{DSN: "postgresql://" + url.UserPassword("watcher", password).String() + "@127.0.0.1:" + port + "/postgres?schema=Shop&connection_limit=5"}},
+		"password command": {credentials: Credentials{DSN: keywords + " password=stale", PasswordCommand: shellescape.QuoteCommand([]string{"printf", "%s", password})}},
+		"keywords":         {credentials: Credentials{DSN: keywords + ` password='p@ss:/?# \'\\&%'`}},
+		"socket":           {credentials: Credentials{DSN: "host=" + pg.SocketDir + " port=" + port + " user=watcher dbname=postgres"}},
+		"password file":    {credentials: Credentials{DSN: keywords + " password=stale", PasswordFile: writeFile(t, t.TempDir(), "password", password+"\n")}},
+		"pgpass":           {credentials: Credentials{DSN: keywords}, env: map[string]string{"PGPASSFILE": pgpass}},
+		"environment":      {env: map[string]string{"PGHOST": "127.0.0.1", "PGPORT": port, "PGUSER": "watcher", "PGPASSWORD": password, "PGDATABASE": "postgres"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for variable, value := range c.env {
