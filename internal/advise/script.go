@@ -91,6 +91,10 @@ func (w *scriptWriter) step(sql, undo string) {
 
 func (w *scriptWriter) set(setting Setting) {
 	target, before := "ROLE "+quote(w.Role)+" IN DATABASE "+quote(w.Database), w.Catalog.Settings[setting.Name]
+	if w.scan.Query.Function == nil && slices.Contains(w.Catalog.SessionSettings, setting.Name) {
+		w.step("SET "+setting.Name+" = "+setting.Value, "SET "+setting.Name+" = "+sqltext.QuoteLiteral(before))
+		return
+	}
 	if f := w.scan.Query.Function; f != nil {
 		target, before = "ROUTINE "+f.Signature, ""
 		for _, item := range f.Settings {

@@ -80,7 +80,7 @@ func explainCommand(app *kingpin.Application) command {
 	options := diagnose.ExplainOptions{}
 	maxPages := diagnose.DefaultMaxPages
 	intFlag(cmd, "max-pages", "The most pages that the statement may touch.", &maxPages)
-	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NULL is null.").PlaceHolder("VALUE").Strings()
+	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NAME=VALUE is for a named placeholder. NULL is null.").PlaceHolder("VALUE").Strings()
 	cmd.Flag("fail-if-small", "Exit 2 if the tables are too small to tell.").BoolVar(&options.FailIfSmall)
 	checkLimits := proofFlags(cmd, &options.ProofOptions)
 	show := formatFlag(cmd)
@@ -93,7 +93,7 @@ func explainCommand(app *kingpin.Application) command {
 		if err = errors.Join(err, checkLimits()); err != nil {
 			return err
 		}
-		if options.SQL, err = readStatement(*file, out.stdin); err != nil {
+		if options.SQLFile, err = readSQLFile(*file, out.stdin); err != nil {
 			return err
 		}
 		options.Credentials, options.Params = server.Credentials, valuesOf(*params)
@@ -146,21 +146,21 @@ func valuesOf(params []string) (values []query.Value) {
 // isStdin allows for kingpin, which hands a lone dash over as an empty argument.
 func isStdin(path string) bool { return path == "-" || path == "" }
 
-func readStatement(path string, stdin io.Reader) (string, error) {
+func readSQLFile(path string, stdin io.Reader) (diagnose.SQLFile, error) {
 	name := "standard input"
 	if !isStdin(path) {
 		file, err := os.Open(path)
 		if err != nil {
-			return "", err
+			return diagnose.SQLFile{}, err
 		}
 		defer file.Close()
 		name, stdin = path, file
 	}
-	sql, err := diagnose.ReadStatement(stdin)
+	file, err := diagnose.ReadSQLFile(stdin)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", name, err)
+		return file, fmt.Errorf("%s: %w", name, err)
 	}
-	return sql, nil
+	return file, nil
 }
 
 func showUnlessLeft(ctx context.Context, result printable, err error, stdout io.Writer, show func(io.Writer, printable) error) error {

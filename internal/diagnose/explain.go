@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/human"
@@ -23,9 +24,9 @@ const DefaultMaxPages = 100
 // ExplainOptions say what to run, and what is too much.
 type ExplainOptions struct {
 	Credentials postgres.Credentials
-	SQL         string
-	Params      []query.Value
-	MaxPages    float64
+	SQLFile
+	Params   []query.Value
+	MaxPages float64
 	// FailIfSmall makes it an error if the tables are too small to tell.
 	FailIfSmall bool
 	ProofOptions
@@ -41,11 +42,9 @@ type explanation struct {
 
 // Explain measures one statement, and diagnoses it if it touches more than MaxPages.
 func Explain(ctx context.Context, options ExplainOptions) (*report.Diagnosis, error) {
-	if needed, err := query.ParamCount(options.SQL); err != nil {
+	values, err := options.values()
+	if err != nil {
 		return nil, err
-	} else if needed != len(options.Params) {
-		return nil, fmt.Errorf("the statement has %s, but --param was given %s",
-			human.Count(float64(needed), "parameter"), human.Count(float64(len(options.Params)), "time"))
 	}
 	if options.Elsewhere != nil {
 		options.Credentials, options.Elsewhere = *options.Elsewhere, nil
@@ -57,7 +56,7 @@ func Explain(ctx context.Context, options ExplainOptions) (*report.Diagnosis, er
 	defer server.Close()
 	e := &explanation{ExplainOptions: options, subject: subject{server: server, countersAgree: true, clientUnknown: true}}
 	e.report.Findings, e.report.Explained = []report.Finding{}, &report.Explained{MaxPages: options.MaxPages}
-	if err := e.readCatalogs(ctx, query.Source{SQL: e.SQL, Values: e.Params}); err != nil {
+	if err := e.readCatalogs(ctx, e.SQLFile, values); err != nil {
 		return nil, err
 	}
 	if err := e.measure(ctx); err != nil {
@@ -74,6 +73,27 @@ func Explain(ctx context.Context, options ExplainOptions) (*report.Diagnosis, er
 		}
 	}
 	return &e.report, nil
+}
+
+// values requires one for every parameter.
+func (o ExplainOptions) values() ([]query.Value, error) {
+	needed, err := query.ParamCount(o.SQL)
+	if err != nil {
+		return nil, err
+	}
+	values := slices.Repeat([]query.Value{{Unknown: true}}, needed)
+	o.place(values, o.Params, o.ParamNames)
+	parameters := human.Count(float64(needed), "parameter")
+	if len(o.ParamNames) > 0 && !slices.Contains(o.ParamNames, "") {
+		parameters += " (" + strings.Join(o.ParamNames, ", ") + ")"
+	}
+	switch {
+	case needed != len(o.Params):
+		return nil, fmt.Errorf("the statement has %s, but --param was given %s", parameters, human.Count(float64(len(o.Params)), "time"))
+	case slices.ContainsFunc(values, func(v query.Value) bool { return v.Unknown }):
+		return nil, fmt.Errorf("the statement has %s, but --param names one of them twice", parameters)
+	}
+	return values, nil
 }
 
 // runnable returns the queries to measure, and warns of what they leave out.

@@ -102,7 +102,7 @@ func (b bench) polling(app *pgx.Conn, calls int, sql string, args ...any) func()
 func proving(o *WatchOptions) { o.Prove = true }
 
 func (b bench) explain(sql string, change ...func(*ExplainOptions)) (*report.Diagnosis, error) {
-	options := ExplainOptions{Credentials: postgres.Credentials{DSN: b.readerDSN}, SQL: sql, MaxPages: DefaultMaxPages}
+	options := ExplainOptions{Credentials: postgres.Credentials{DSN: b.readerDSN}, SQLFile: SQLFile{SQL: sql}, MaxPages: DefaultMaxPages}
 	options.Prove, options.Limits = true, sandbox.DefaultLimits()
 	for _, apply := range change {
 		apply(&options)

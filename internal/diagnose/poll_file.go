@@ -16,7 +16,8 @@ import (
 
 // A PollFile is a statement, with the values that its comments give.
 type PollFile struct {
-	Name, SQL string
+	Name string
+	SQLFile
 	// Params has a place for each parameter.
 	Params  []query.Value
 	Columns []rowgen.Given
@@ -38,7 +39,7 @@ func (f *PollFile) read(content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if f.SQL, err = onlyStatement(text); err != nil {
+	if f.SQLFile, err = parseSQLFile(text); err != nil {
 		return err
 	}
 	count, err := query.ParamCount(f.SQL)
@@ -62,6 +63,13 @@ func (f *PollFile) assign(assignment string) (err error) {
 	number, isParam := strings.CutPrefix(strings.TrimSpace(name), "$")
 	if !found {
 		return errors.New(`the comment must read "rehearse: $1 = VALUE" or "rehearse: TABLE.COLUMN = VALUE"`)
+	}
+	if placeholder, named := strings.CutPrefix(number, ":"); named {
+		n := slices.Index(f.ParamNames, placeholder)
+		if n < 0 || placeholder == "" {
+			return fmt.Errorf("the statement has no parameter :%s", placeholder)
+		}
+		number, isParam = strconv.Itoa(n+1), true
 	}
 	if !isParam {
 		f.Columns, err = AddColumn(f.Columns, assignment)

@@ -45,8 +45,10 @@ type rehearsal struct {
 // Rehearse measures each poll on generated rows. What goes wrong with one file is in its report, and the others go on.
 func Rehearse(ctx context.Context, files []PollFile, options RehearseOptions) (*report.Rehearsals, error) {
 	most := 0
+	var names []string
 	for _, file := range files {
-		if most = max(most, len(file.Params)); file.Err != nil {
+		names = append(names, slices.DeleteFunc(slices.Clone(file.ParamNames), func(name string) bool { return name == "" })...)
+		if most = max(most, len(file.Params), len(names)); file.Err != nil {
 			most = max(most, len(options.Params))
 		}
 	}
@@ -65,7 +67,7 @@ func Rehearse(ctx context.Context, files []PollFile, options RehearseOptions) (*
 	var rehearsals []*rehearsal
 	for _, file := range files {
 		r := &rehearsal{RehearseOptions: options, subject: subject{server: server}, poll: &report.Poll{File: sqltext.Printable(file.Name), Rehearsals: []*report.Rehearsal{}}}
-		r.read(ctx, file)
+		r.read(ctx, file, names)
 		rehearsals, result.Polls = append(rehearsals, r), append(result.Polls, r.poll)
 	}
 	if err := unknownColumn(options.Columns, rehearsals...); err != nil {
@@ -92,14 +94,15 @@ func (r *rehearsal) assume(format string, args ...any) {
 	r.poll.Assumptions = append(r.poll.Assumptions, sqltext.Printable(fmt.Sprintf(format, args...)))
 }
 
-func (r *rehearsal) read(ctx context.Context, file PollFile) {
+// read takes the parameter names of all the files, since --param is for all.
+func (r *rehearsal) read(ctx context.Context, file PollFile, names []string) {
 	if r.fail(file.Err); file.Err != nil {
 		return
 	}
 	values := slices.Clone(file.Params)
-	copy(values, r.Params)
+	file.place(values, r.Params, names)
 	r.poll.Query = sqltext.Redact(file.SQL, report.MaxQueryBytes)
-	if r.fail(r.readCatalogs(ctx, query.Source{SQL: file.SQL, Values: values}, rowgen.Operators)); r.poll.Error == "" {
+	if r.fail(r.readCatalogs(ctx, file.SQLFile, values, rowgen.Operators)); r.poll.Error == "" {
 		r.fail(unknownColumn(file.Columns, r))
 	}
 }

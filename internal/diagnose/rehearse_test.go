@@ -24,7 +24,7 @@ func planRows(t *testing.T, dsn, poll string) (plan *rowgen.Plan) {
 	}
 	defer server.Close()
 	file, s := ReadPollFile("poll", strings.NewReader(poll)), subject{server: server}
-	if err := s.readCatalogs(t.Context(), query.Source{SQL: file.SQL, Values: file.Params}, rowgen.Operators); err != nil {
+	if err := s.readCatalogs(t.Context(), file.SQLFile, file.Params, rowgen.Operators); err != nil {
 		t.Fatal(err)
 	}
 	err = sandbox.Open(t.Context(), s.sandbox(sandbox.DefaultLimits()), func(ctx context.Context, box *sandbox.Sandbox) error {

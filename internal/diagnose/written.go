@@ -25,7 +25,7 @@ const (
 	measuredInside = "A function that reads tables is not run. Each query inside it was measured once instead, whatever its branches."
 )
 
-func (s *subject) readCatalogs(ctx context.Context, source query.Source, ownSQL ...string) error {
+func (s *subject) readCatalogs(ctx context.Context, file SQLFile, values []query.Value, ownSQL ...string) error {
 	return withDatabase(ctx, s.server, "", func(ctx context.Context, session *postgres.Session) error {
 		in, err := session.Instance(ctx)
 		if err != nil {
@@ -42,6 +42,8 @@ func (s *subject) readCatalogs(ctx context.Context, source query.Source, ownSQL 
 		if s.Catalog, err = clientCatalog(ctx, session, 0, in.Role, s.Role); err != nil {
 			return err
 		}
+		s.Catalog.SetInSession(file.Settings, s.Role)
+		source := query.Source{SQL: file.SQL, Values: values}
 		if s.Statement, err = readStatement(ctx, session, s.Catalog, source, onSearchPath(s.Catalog.SearchPath), ownSQL...); err != nil {
 			return err
 		}
@@ -96,5 +98,8 @@ func (s *subject) rowSecurityWarnings() (warnings []string) {
 func noteOwnRole(f *report.Finding, command string) {
 	if f.Fix != nil && slices.ContainsFunc(f.Fix.SQL, func(sql string) bool { return strings.HasPrefix(sql, "ALTER ROLE") }) {
 		f.Note("The fix names the role that %s connected as. Put the poller's role in its place.", command)
+	}
+	if f.Fix != nil && slices.ContainsFunc(f.Fix.SQL, func(sql string) bool { return strings.HasPrefix(sql, "SET ") }) {
+		f.Note("The file sets that setting itself, which would override ALTER ROLE. Put the fix's SET in place of the poller's own.")
 	}
 }

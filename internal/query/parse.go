@@ -41,6 +41,16 @@ func parse(sql string) (*pg.Node, error) {
 	return statements[0], nil
 }
 
+// Parses reports whether a server would take the text's syntax. The parser also takes "interval $1", which only pg_stat_statements writes.
+func Parses(sql string) bool {
+	tree, err := parse(sql)
+	valid := err == nil
+	if valid {
+		each(tree, func(cast *pg.TypeCast) { valid = valid && (cast.Arg.GetParamRef() == nil || cast.Location >= 0) })
+	}
+	return valid
+}
+
 func parseExpression(sql string) (*pg.Node, error) {
 	statement, err := parse("SELECT " + sql)
 	if err != nil {

@@ -26,6 +26,8 @@ type Catalog struct {
 	SearchPath []string
 	// Settings are the planner settings that ALTER ROLE and ALTER DATABASE give the client.
 	Settings map[string]string
+	// SessionSettings names those of them that the client sets itself, which ALTER ROLE cannot change.
+	SessionSettings []string
 	// IndexNames are the names in use that an advised index could clash with.
 	IndexNames []string
 }

@@ -22,3 +22,11 @@ func SearchPath(setting, role string) (schemas []string) {
 	}
 	return schemas
 }
+
+// SetInSession applies the client's own SET statements.
+func (c *Catalog) SetInSession(settings map[string]string, role string) {
+	for name, value := range settings {
+		c.Settings[name], c.SessionSettings = value, append(c.SessionSettings, name)
+	}
+	c.SearchPath = SearchPath(c.Settings["search_path"], role)
+}

@@ -1,0 +1,105 @@
+package diagnose
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+)
+
+func TestSQLFilesAsPeopleHoldThem(t *testing.T) {
+	const poll = "SELECT FROM t WHERE s = $1 LIMIT $2"
+	for text, want := range map[string]string{
+		"\ufeffBEGIN;\r\nSET LOCAL lock_timeout = '1s';\r\n" + poll + ";\r\nCOMMIT; \r\n": poll,
+		"START TRANSACTION; SET TRANSACTION READ ONLY; " + poll + "; RESET ROLE; END":     poll,
+		"\\timing on\n\\echo it's slow\n\\x auto\n" + poll + " \\g\n":                     poll,
+		poll + "\n\\watch 1":                                       poll,
+		"SELECT FROM t WHERE s = ? LIMIT ?":                        poll,
+		"SELECT FROM t WHERE s = %s LIMIT %s":                      poll,
+		"SELECT FROM t WHERE s = %(s)s LIMIT %(n)s":                poll,
+		"SELECT FROM t WHERE s = :s LIMIT :n":                      poll,
+		"SELECT FROM t WHERE s = :'s' LIMIT :n":                    poll,
+		"SELECT FROM t WHERE s = @s LIMIT @n":                      poll,
+		"SELECT FROM t WHERE s = ?2 LIMIT ?1":                      "SELECT FROM t WHERE s = $2 LIMIT $1",
+		"SELECT FROM t WHERE s=%s AND n %% 2 = 0 AND k LIKE 'a%%'": "SELECT FROM t WHERE s=$1 AND n % 2 = 0 AND k LIKE 'a%'",
+		"SELECT FROM t WHERE a = :x::int OR b = :x OR c IN :ids":   "SELECT FROM t WHERE a = $1::int OR b = $1 OR c IN ($2)",
+		"SELECT FROM t WHERE j ?? 'k' AND s=? AND x = '?:y'":       "SELECT FROM t WHERE j ? 'k' AND s=$1 AND x = '?:y'",
+		"SELECT a[:n], a[1:n], n %s, j ? k, '\\g' FROM t":          "",
+		"SELECT FROM t WHERE n %s = 0":                             "",
+		"SELECT FROM t WHERE n = @n::int":                          "SELECT FROM t WHERE n = $1::int",
+		"SELECT FROM t WHERE j ? k AND s = $1":                     "",
+	} {
+		if want == "" {
+			want = text
+		}
+		if got, err := ReadSQLFile(strings.NewReader(text)); got.SQL != want || err != nil {
+			t.Errorf("%q: got %q, %v", text, got.SQL, err)
+		}
+	}
+}
+
+func TestWhatWouldChangeTheStatementIsAppliedOrRefused(t *testing.T) {
+	file, err := parseSQLFile(`SET work_mem = '1MB'; RESET work_mem; SET search_path TO "$user", 'My App', Public; SET random_page_cost = 1.1; TABLE t; SET enable_sort = off`)
+	if want := map[string]string{"search_path": `"$user", "My App", public`, "random_page_cost": "1.1"}; err != nil || !maps.Equal(file.Settings, want) {
+		t.Errorf("%v, %v", file.Settings, err)
+	}
+	for text, want := range map[string]string{
+		"\n\\c shop\nTABLE t":                `line 2: psql's \c`,
+		"SET ROLE app; TABLE t":              "connect as the role",
+		"SET app.tenant = 'canary'; TABLE t": "it sets app.tenant",
+		"BEGIN; TABLE t; TABLE u; COMMIT":    "2 statements",
+		"BEGIN; COMMIT":                      "no statement",
+	} {
+		if _, err := parseSQLFile(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "canary") {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+func TestValuesGoByNameOrInOrder(t *testing.T) {
+	file := ReadPollFile("f", strings.NewReader("-- rehearse: :n = 5\nSELECT FROM t WHERE s = :state AND k = :k LIMIT :n"))
+	if file.Err != nil {
+		t.Fatal(file.Err)
+	}
+	file.place(file.Params, values("a=b", "other=1", ":state='new'"), append([]string{"other"}, file.ParamNames...))
+	if want := values("new", "a=b", "5"); !slices.Equal(file.Params, want) {
+		t.Errorf("got %v", file.Params)
+	}
+}
+
+func TestExplainFollowsTheFilesSettings(t *testing.T) {
+	b := newBench(t)
+	b.Exec(t, "postgres", `CREATE SCHEMA "My App"`, `CREATE TABLE public.jobs (state text)`,
+		`CREATE TABLE "My App".jobs AS SELECT n AS id, 'done' AS state FROM generate_series(1, 100000) n`, "ANALYZE")
+	explain := func(text string, params ...query.Value) func(*ExplainOptions) {
+		return func(o *ExplainOptions) {
+			var err error
+			if o.SQLFile, err = ReadSQLFile(strings.NewReader(text)); err != nil {
+				t.Fatal(err)
+			}
+			o.Params = params
+		}
+	}
+	const poll = "SELECT id FROM jobs WHERE state = :state"
+	r, err := b.explain("", explain(`BEGIN; SET LOCAL search_path = "My App"; `+poll+"; COMMIT", ValueOf("state='pending'")))
+	if f := only(t, r, err, advise.NoIndex); !proved(f) || !strings.Contains(f.Fix.SQL[0], `"My App".jobs`) {
+		t.Error(dump(f))
+	}
+	if _, err := b.explain("", explain("SET search_path = other; "+poll, ValueOf("x"))); err == nil || !strings.Contains(err.Error(), `relation "jobs" does not exist`) {
+		t.Error(err)
+	}
+}
+
+func FuzzParseSQLFile(f *testing.F) {
+	f.Add("\\timing\nBEGIN; SET search_path = a; SELECT a[:n] FROM t WHERE s = :'s' AND k IN %(k)s AND j ?? ?1 \\g")
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := parseSQLFile(text)
+		if err == nil && query.Parses(file.SQL) && len(sqltext.Split(file.SQL)) != 1 {
+			t.Errorf("%q became %q", text, file.SQL)
+		}
+	})
+}
