@@ -61,9 +61,10 @@ test-dashboards: need-go ## Run the dashboards' transformations and units throug
 	PGFLATLINE_TEST_PANELS="$(CURDIR)/bin/panels.json" go test -count=1 -run TestThePackOnALiveRuler ./e2e
 	node dashboards/check/check.js bin/panels.json
 
-test-deploy: build ## Check the chart, the Compose file and the unit against their own types and tools (Linux; needs micromamba)
-	helm=$$(scripts/tools.sh helm) && compose=$$(scripts/tools.sh docker-compose) && scripts/tools.sh systemd-analyze && cd deploy/check && \
-	  HELM=$$helm DOCKER_COMPOSE=$$compose PGFLATLINE="$(CURDIR)/bin/pgflatline" go test -count=1 .
+test-deploy: build ## Check the chart, the Compose file, the unit and the workflow against their own types and tools (Linux; needs micromamba)
+	helm=$$(scripts/tools.sh helm) && compose=$$(scripts/tools.sh docker-compose) && actionlint=$$(scripts/tools.sh actionlint) && \
+	  scripts/tools.sh systemd-analyze && cd deploy/check && \
+	  HELM=$$helm ACTIONLINT=$$actionlint DOCKER_COMPOSE=$$compose PGFLATLINE="$(CURDIR)/bin/pgflatline" go test -count=1 .
 
 otelcol: need-go ## Build bin/otelcol/otelcol-pgflatline, an OpenTelemetry Collector with the connector; the first run takes minutes
 	@mkdir -p bin

@@ -3,6 +3,8 @@ package deploy_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,7 +73,7 @@ func TestPrometheusAcceptsEveryConfiguration(t *testing.T) {
 }
 
 // This is the Compose stack's database, poller and exporter, without their containers.
-func TestTheRoleScriptAndTheStacksWorkloadGiveAFinding(t *testing.T) {
+func TestTheRoleScriptAndTheStacksWorkloadGiveAFindingWithSpans(t *testing.T) {
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", "DROP EXTENSION pg_stat_statements")
 	for _, script := range []string{"sql/setup.sql", "sql/setup.sql", "compose/outbox.sql"} {
@@ -80,8 +82,20 @@ func TestTheRoleScriptAndTheStacksWorkloadGiveAFinding(t *testing.T) {
 	dsn := "--dsn=" + pg.DSNAs("pgflatline", "demo", "postgres")
 	succeed(t, testenv.Binary(t), "check", dsn)
 
-	testenv.StartProcess(t, nil, testenv.Tool(t, filepath.Join(pg.BinDir, "pgbench"), "pgbench"),
-		"--no-vacuum", "--rate=5", "--time=120", "--file=compose/poll.sql", pg.DSNAs("relay", "demo", "postgres"))
+	poller, receiver := filepath.Join(t.TempDir(), "poller"), testenv.FreeAddress(t)
+	succeed(t, "go", "build", "-buildvcs=false", "-o", poller, "./compose/poller")
+	exporter := testenv.StartExporter(t, dsn, "--otlp.http-address="+receiver)
+	testenv.StartProcess(t, []string{"PGHOST=127.0.0.1", fmt.Sprint("PGPORT=", pg.Port), "PGDATABASE=postgres", "PGUSER=relay", "PGPASSWORD=demo",
+		"OTEL_SERVICE_NAME=relay", "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + receiver}, poller)
+	testenv.Eventually(t, "a statement with the fingerprint of the poller's spans", func() error {
+		scraped := testenv.Scrape(t, "http://"+exporter.Address+"/metrics")
+		for _, span := range scraped.Find("pgflatline_span_calls_total", "service", "relay") {
+			if len(scraped.Find("pgflatline_statement_info", "fingerprint", span.Labels["fingerprint"], "user", "relay")) > 0 {
+				return nil
+			}
+		}
+		return errors.New("there is none")
+	})
 	diagnose := testenv.StartProcess(t, nil, testenv.Binary(t), "diagnose", dsn, "--window=5s", "--format=json")
 	var report struct {
 		Findings []struct{ User, Class string }

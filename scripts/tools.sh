@@ -106,6 +106,10 @@ provide_docker_compose() {
   find_program docker-compose || { conda_install docker-compose docker-compose >&2 && find_program docker-compose; }
 }
 
+provide_actionlint() {
+  find_program actionlint || { { conda_install actionlint actionlint || brew_install actionlint; } >&2 && find_program actionlint; }
+}
+
 provide_systemd_analyze() {
   find_program systemd-analyze || { apt_install systemd && find_program systemd-analyze; }
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,6 +87,37 @@ func TestTheChartMountsFilesForOneServer(t *testing.T) {
 	}
 }
 
+func TestTheChartCarriesTheAcceptFileAndThePasswordCommand(t *testing.T) {
+	objects := decode(t, run(t, "helm", "template", "a", "../helm/pgflatline", "--set", "dsnSecret.name=db,passwordCommand=echo 'a b',serviceAccountName=iam,otlp.enabled=true",
+		"--set-json", `accept=[{"fingerprint": "0123456789abcdef", "reason": "a report"}]`))
+	pod := objects["Deployment"][0].(*apps.Deployment).Spec.Template.Spec
+	container := pod.Containers[0]
+	if pod.ServiceAccountName != "iam" || container.Env[1].Value != "echo 'a b'" || len(pod.Volumes) != 2 || container.Resources.Requests.Memory().String() != "200Mi" ||
+		!slices.Contains(container.Args, "--accept.file="+container.VolumeMounts[0].MountPath) {
+		t.Errorf("%+v", pod)
+	}
+	file := filepath.Join(t.TempDir(), "accept.yaml")
+	if err := os.WriteFile(file, []byte(objects["ConfigMap"][0].(*core.ConfigMap).Data["accept.yaml"]), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expectAcceptFileToLoad(t, file)
+}
+
+func expectAcceptFileToLoad(t *testing.T, file string) {
+	output, _ := exec.Command(os.Getenv("PGFLATLINE"), "diagnose", "--dsn=host=127.0.0.1 port=1", "--accept.file", file).CombinedOutput()
+	if !strings.Contains(string(output), "cannot connect") {
+		t.Errorf("%s gives: %s", file, output)
+	}
+}
+
+func TestTheWorkflows(t *testing.T) {
+	files, _ := filepath.Glob("../../.github/workflows/*.yml")
+	if len(files) == 0 {
+		t.Fatal("there is no workflow")
+	}
+	run(t, "actionlint", files...)
+}
+
 func expectTargetsToLoad(t *testing.T, content string) {
 	file := filepath.Join(t.TempDir(), "targets.yaml")
 	if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
@@ -140,4 +172,5 @@ func TestTheUnit(t *testing.T) {
 		t.Errorf("%v: %s", err, output)
 	}
 	run(t, "systemd-analyze", "security", "--offline=true", "--threshold=20", file)
+	expectAcceptFileToLoad(t, "../systemd/accept.yaml")
 }

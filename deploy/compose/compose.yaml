@@ -11,22 +11,26 @@ services:
       - ../sql/setup.sql:/docker-entrypoint-initdb.d/1-setup.sql:ro
       - ./outbox.sql:/docker-entrypoint-initdb.d/2-outbox.sql:ro
     healthcheck: # over TCP, which opens only once the outbox is loaded
-      test: [CMD, pg_isready, -h, 127.0.0.1]
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, postgres]
       interval: 2s
       retries: 90
 
   poller:
-    image: postgres:17
-    entrypoint: [pgbench, --no-vacuum, --rate=5, --time=31536000, --file=/poll.sql]
-    environment: {PGHOST: postgres, PGDATABASE: shop, PGUSER: relay, PGPASSWORD: demo}
-    volumes: ["./poll.sql:/poll.sql:ro"]
+    build: {context: ../.., dockerfile: deploy/compose/poller/Dockerfile}
+    environment:
+      PGHOST: postgres
+      PGDATABASE: shop
+      PGUSER: relay
+      PGPASSWORD: demo
+      OTEL_SERVICE_NAME: relay
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://pgflatline:4318
     restart: unless-stopped
     depends_on:
       postgres: {condition: service_healthy}
 
   pgflatline:
     build: ../..
-    command: ["--web.external-url=http://localhost:10187"]
+    command: ["--web.external-url=http://localhost:10187", "--otlp.http-address=:4318"]
     environment: {PGFLATLINE_DSN: "postgres://pgflatline:demo@postgres/shop"}
     ports: ["127.0.0.1:10187:10187"]
     read_only: true

@@ -7,13 +7,21 @@ imagePullSecrets: []
 dsnSecret:
   name: ""
   key: dsn
+# A program that prints that server's password or token. The Dockerfile's image has none: build yours on one that does.
+passwordCommand: ""
+# An existing ServiceAccount, for a password command that uses the pod's cloud identity.
+serviceAccountName: ""
 
 # Many servers, as in the config file. The keys of the existing Secret passwordsSecret appear in passwords/.
 #   - name: orders
 #     dsn: postgres://pgflatline@orders-rw/postgres
-#     password_file: passwords/orders
+#     password_file: passwords/orders # or password_command
 targets: []
 passwordsSecret: ""
+
+# Findings that are known and accepted, as in the accept file.
+#   - {fingerprint: 0123456789abcdef, reason: a nightly report}
+accept: []
 
 # Receive spans on 4317 (gRPC) and 4318 (HTTP).
 otlp:
@@ -25,8 +33,9 @@ extraVolumes: []
 extraVolumeMounts: []
 # Set it when --web.config.file turns on HTTPS or passwords, and scrape with a ServiceMonitor of your own.
 tcpProbes: false
+# The memory request defaults to 64Mi, with 136Mi more for otlp and 10Mi for each of the targets.
 resources:
-  requests: {cpu: 20m, memory: 64Mi}
+  requests: {cpu: 20m}
 podLabels: {}
 nodeSelector: {}
 tolerations: []

@@ -8,6 +8,17 @@ data:
   targets.yaml: |
     {{- toYaml (dict "version" 1 "targets" .Values.targets) | nindent 4 }}
 {{- end }}
+{{- with .Values.accept }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "pgflatline.name" $ }}-accept
+  labels: {{- include "pgflatline.selector" $ | nindent 4 }}
+data:
+  accept.yaml: |
+    {{- toYaml . | nindent 4 }}
+{{- end }}
 {{- if .Values.dashboards.enabled }}
 {{- range $path, $_ := .Files.Glob "files/*.json" }}
 ---

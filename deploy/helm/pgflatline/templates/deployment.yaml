@@ -1,6 +1,16 @@
 {{- if not (or .Values.dsnSecret.name .Values.targets) }}
 {{- fail "Set dsnSecret.name for one server, or targets for many." }}
 {{- end }}
+{{- if and .Values.passwordCommand (not .Values.dsnSecret.name) }}
+{{- fail "passwordCommand goes with dsnSecret.name; a target takes password_command." }}
+{{- end }}
+{{- $memory := printf "%dMi" (add 64 (ternary 136 0 .Values.otlp.enabled) (mul 10 (len .Values.targets))) }}
+{{- $resources := deepCopy (default dict .Values.resources) }}
+{{- if not (dig "limits" "memory" "" $resources) }}
+{{- $resources = merge $resources (dict "requests" (dict "memory" $memory)) }}
+{{- end }}
+{{- $commands := .Values.passwordCommand }}
+{{- range .Values.targets }}{{ $commands = or $commands .password_command }}{{ end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -16,7 +26,11 @@ spec:
       labels: {{- include "pgflatline.labels" (list . .Values.podLabels) | nindent 8 }}
       annotations:
         checksum/targets: {{ toYaml .Values.targets | sha256sum | quote }}
+        checksum/accept: {{ toYaml .Values.accept | sha256sum | quote }}
     spec:
+      {{- with .Values.serviceAccountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       automountServiceAccountToken: false
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
@@ -35,6 +49,9 @@ spec:
             {{- if .Values.targets }}
             - --config.file=/etc/pgflatline/targets.yaml
             {{- end }}
+            {{- if .Values.accept }}
+            - --accept.file=/etc/pgflatline/accept.yaml
+            {{- end }}
             {{- if .Values.otlp.enabled }}
             - --otlp.grpc-address=:4317
             - --otlp.http-address=:4318
@@ -42,12 +59,18 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with .Values.dsnSecret }}{{ if .name }}
           env:
+            {{- with .Values.dsnSecret }}{{ if .name }}
             - name: PGFLATLINE_DSN
               valueFrom:
                 secretKeyRef: {name: {{ quote .name }}, key: {{ quote .key }}}
-          {{- end }}{{ end }}
+            {{- end }}{{ end }}
+            {{- with .Values.passwordCommand }}
+            - {name: PGFLATLINE_PASSWORD_COMMAND, value: {{ quote . }}}
+            {{- end }}
+            {{- if $commands }}
+            - {name: HOME, value: /home/pgflatline} # the clouds' token programs write there
+            {{- end }}
           ports:
             - {name: http, containerPort: 10187}
             {{- if .Values.otlp.enabled }}
@@ -61,7 +84,7 @@ spec:
           livenessProbe: {httpGet: {path: /-/healthy, port: http}}
           readinessProbe: {httpGet: {path: /-/ready, port: http}}
           {{- end }}
-          resources: {{ toJson .Values.resources }}
+          resources: {{ toJson $resources }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -69,6 +92,12 @@ spec:
           volumeMounts:
             {{- if .Values.targets }}
             - {name: targets, mountPath: /etc/pgflatline/targets.yaml, subPath: targets.yaml, readOnly: true}
+            {{- end }}
+            {{- if .Values.accept }}
+            - {name: accept, mountPath: /etc/pgflatline/accept.yaml, subPath: accept.yaml, readOnly: true}
+            {{- end }}
+            {{- if $commands }}
+            - {name: home, mountPath: /home/pgflatline}
             {{- end }}
             {{- if .Values.passwordsSecret }}
             - {name: passwords, mountPath: /etc/pgflatline/passwords, readOnly: true}
@@ -80,6 +109,13 @@ spec:
         {{- if .Values.targets }}
         - name: targets
           configMap: {name: {{ include "pgflatline.name" . }}}
+        {{- end }}
+        {{- if .Values.accept }}
+        - name: accept
+          configMap: {name: {{ include "pgflatline.name" . }}-accept}
+        {{- end }}
+        {{- if $commands }}
+        - {name: home, emptyDir: {}}
         {{- end }}
         {{- with .Values.passwordsSecret }}
         - name: passwords
