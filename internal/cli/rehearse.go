@@ -36,7 +36,7 @@ func rehearseCommand(app *kingpin.Application) command {
 	var maxSize units.Base2Bytes
 	intFlag(cmd, "rows", "How many finished rows to generate. A backlog has a tenth as many.", &options.Limits.MaxRows)
 	intFlag(cmd, "max-pages", "The most pages that a poll may touch, besides those for the rows that it finds.", &maxPages)
-	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NULL is null. Else a comment in the file gives it, or it is inferred.").PlaceHolder("VALUE").Strings()
+	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NAME=VALUE is for a named placeholder. NULL is null. Else a comment in the file gives it, or it is inferred.").PlaceHolder("VALUE").Strings()
 	cmd.Flag("column", "What a column holds in finished rows; repeat it for several values. In a value, {n} is the row's number.").PlaceHolder("TABLE.COLUMN=VALUE").
 		SetValue(repeatable{func(text string) (err error) {
 			if options.Columns, err = diagnose.AddColumn(options.Columns, text); err != nil {
