@@ -20,19 +20,26 @@ const buildingSQL = `NOT i.indisvalid AND EXISTS (SELECT FROM pg_stat_get_progre
 	WHERE p.datid = (SELECT oid FROM pg_database WHERE datname = current_database())
 		AND p.relid = i.indrelid AND (p.param1 > 2 OR p.param7 IN (0, i.indexrelid::int8)))`
 
-// OFFSET 0 keeps each join a look-up by index: the planner would rather read the whole catalogs.
-const indexDetailsSQL = `SELECT d.* FROM unnest($1::oid[]) wanted (oid), LATERAL (
-	SELECT c.oid, n.nspname, t.relname, c.relname, c.relpages * current_setting('block_size')::int8,
+const (
+	indexDetailsSQL = `SELECT c.oid, n.nspname, t.relname, c.relname, c.relpages * current_setting('block_size')::int8,
 		pg_stat_get_numscans(c.oid), pg_stat_get_tuples_returned(c.oid), pg_stat_get_tuples_fetched(c.oid),
 		i.indpred IS NOT NULL, ` + buildingSQL + `
-	FROM pg_class c JOIN pg_index i ON i.indexrelid = c.oid JOIN pg_class t ON t.oid = i.indrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-	WHERE c.oid = wanted.oid OFFSET 0) d`
+	FROM pg_class c JOIN pg_index i ON i.indexrelid = c.oid JOIN pg_class t ON t.oid = i.indrelid JOIN pg_namespace n ON n.oid = c.relnamespace`
+	manyIndexesSQL = indexDetailsSQL + ` JOIN unnest($1::oid[]) wanted (oid) ON wanted.oid = c.oid`
+	// OFFSET 0 keeps each join a look-up by index. The planner would rather read the whole catalogs, which pays only past fewIndexes.
+	fewIndexesSQL = `SELECT d.* FROM unnest($1::oid[]) wanted (oid), LATERAL (` + indexDetailsSQL + ` WHERE c.oid = wanted.oid OFFSET 0) d`
+	fewIndexes    = 1000
+)
 
 // Details reads the given tables and indexes. One that has been dropped is left out.
 func (s *Session) Details(ctx context.Context, tableOIDs, indexOIDs []stats.OID) (map[stats.OID]*stats.Table, map[stats.OID]*stats.Index, error) {
 	tables, indexes := make(map[stats.OID]*stats.Table, len(tableOIDs)), make(map[stats.OID]*stats.Index, len(indexOIDs))
 	if len(tableOIDs)+len(indexOIDs) == 0 {
 		return tables, indexes, nil
+	}
+	indexesSQL := fewIndexesSQL
+	if len(indexOIDs) > fewIndexes {
+		indexesSQL = manyIndexesSQL
 	}
 	err := s.Read(ctx,
 		Query{SQL: tableDetailsSQL, Args: []string{IntArray(tableOIDs)}, Each: func(r *Row) {
@@ -43,7 +50,7 @@ func (s *Session) Details(ctx context.Context, tableOIDs, indexOIDs []stats.OID)
 				LastVacuum: r.Time(), LastAnalyze: r.Time(),
 			}
 		}},
-		Query{SQL: indexDetailsSQL, Args: []string{IntArray(indexOIDs)}, Each: func(r *Row) {
+		Query{SQL: indexesSQL, Args: []string{IntArray(indexOIDs)}, Each: func(r *Row) {
 			oid := r.OID()
 			indexes[oid] = &stats.Index{
 				Schema: r.Text(), Table: r.Text(), Name: r.Text(), Bytes: r.Int(),
