@@ -22,6 +22,7 @@ services:
       PGDATABASE: shop
       PGUSER: relay
       PGPASSWORD: demo
+      PGAPPNAME: relay
       OTEL_SERVICE_NAME: relay
       OTEL_EXPORTER_OTLP_ENDPOINT: http://pgflatline:4318
     restart: unless-stopped
