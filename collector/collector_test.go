@@ -1,6 +1,7 @@
 package collector_test
 
 import (
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -51,5 +52,20 @@ func TestNewRejectsBadSettings(t *testing.T) {
 		if _, err := collector.New("host=127.0.0.1", option); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error about the %s", err, want)
 		}
+	}
+}
+
+func TestAFailingPasswordCommandIsLogged(t *testing.T) {
+	var log strings.Builder
+	c, err := collector.New("host=127.0.0.1 port=1", collector.WithPasswordCommand("false"), collector.WithoutAdvice(),
+		collector.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+	if err != nil {
+		t.Fatal(err)
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(c)
+	_, err = registry.Gather()
+	if c.Close(); err != nil || !strings.Contains(log.String(), "the password command false failed") {
+		t.Errorf("%v, and the log has %q", err, log.String())
 	}
 }

@@ -243,7 +243,7 @@ func TestRehearseSaysWhyItCannotTell(t *testing.T) {
 		{"-- rehearse: $2 = x\nSELECT FROM tasks WHERE id = $1", "line 1: the statement has no parameter $2", nil},
 		{"/* rehearse: $1 = x */ SELECT FROM tasks WHERE id = $1", "$1 is not a valid bigint", nil},
 		{tasksPoll, "can pass or fail", []string{"--no-history", "--no-backlog"}},
-		{tasksPoll, "--param was given 1 time", []string{"--param=1"}},
+		{tasksPoll, "--param was given for 1 parameter", []string{"--param=1"}},
 		{tasksPoll, "raise --max-size", []string{"--max-size=1MB"}},
 		{tasksPoll, "did not finish in 1ms", []string{"--timeout=1ms"}},
 	} {

@@ -96,7 +96,7 @@ func TestAStuckExporterHoldsUpNeitherSpansNorShutdown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, release := start(t, nil), make(chan struct{})
 		defer close(release)
-		p.outcome <- func(context.Context) error { <-release; return nil }
+		p.outcome <- func(context.Context) error { <-release; return errors.New("too late") }
 		p.tick()
 		p.send(calls(first, time.Second))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/check"
 	"github.com/pgflatline/pgflatline/internal/fleet"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/postgres"
 )
 
 func checkCommand(app *kingpin.Application) command {
@@ -35,6 +37,9 @@ func checkCommand(app *kingpin.Application) command {
 		for i, member := range servers.Members() {
 			checking.Go(func() {
 				snapshot := member.Monitor.Collect(ctx)
+				for ctx.Err() == nil && awaitsPassword(snapshot) {
+					snapshot = member.Monitor.Collect(ctx)
+				}
 				if snapshot.Up() { // only a second reading shows whether the counters move
 					snapshot = member.Monitor.Collect(ctx)
 				}
@@ -53,4 +58,10 @@ func checkCommand(app *kingpin.Application) command {
 		}
 		return nil
 	}}
+}
+
+// awaitsPassword is true if the password command outlasted a collection.
+func awaitsPassword(snapshot *monitor.Snapshot) bool {
+	server, _ := snapshot.Source(monitor.SourceServer)
+	return errors.Is(server.Err, postgres.ErrPasswordPending)
 }

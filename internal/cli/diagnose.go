@@ -15,7 +15,6 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/diagnose"
 	"github.com/pgflatline/pgflatline/internal/postgres"
-	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -43,7 +42,9 @@ func diagnoseCommand(app *kingpin.Application) command {
 		}
 		var isFingerprint bool
 		options.Fingerprint, isFingerprint = sqltext.ParseFingerprint(*fingerprint)
-		options.Params = valuesOf(*params)
+		if options.Params, err = diagnose.ValuesOf(*params); err != nil {
+			return err
+		}
 		switch {
 		case *fingerprint != "" && !isFingerprint:
 			return fmt.Errorf("--fingerprint: %q is not 16 hexadecimal digits", *fingerprint)
@@ -96,7 +97,7 @@ func explainCommand(app *kingpin.Application) command {
 		if options.SQLFile, err = readSQLFile(*file, out.stdin); err != nil {
 			return err
 		}
-		options.Credentials, options.Params = server.Credentials, valuesOf(*params)
+		options.Credentials, options.Params = server.Credentials, *params
 		ctx, stop := untilLeft(ctx)
 		defer stop()
 		result, err := diagnose.Explain(ctx, options)
@@ -110,6 +111,7 @@ func proofFlags(cmd *kingpin.CmdClause, options *diagnose.ProofOptions) func() e
 	cmd.Flag("prove", "Search for a fix on a temporary copy, and measure it. It needs SELECT and TEMP, and runs the statement there.").BoolVar(&options.Prove)
 	dsn := cmd.Flag("prove.dsn", "Measure on this server instead, which has the same tables: a restored backup, a branch or staging. It implies --prove. With --prove, the default is $PGFLATLINE_PROVE_DSN.").
 		PlaceHolder("DSN").String()
+	passwordCommand := cmd.Flag("prove.password-command", "As --password-command, for the server of --prove.dsn.").PlaceHolder("COMMAND").String()
 	intFlag(cmd, "prove.max-rows", "The most rows to copy; a larger table is sampled.", &options.Limits.MaxRows)
 	goDurationFlag(cmd, "timeout", "The most time for running a statement, with its copy and its trials.", &options.Limits.Timeout)
 	return func() error {
@@ -119,10 +121,13 @@ func proofFlags(cmd *kingpin.CmdClause, options *diagnose.ProofOptions) func() e
 		if *dsn == "" && options.Prove {
 			*dsn = os.Getenv("PGFLATLINE_PROVE_DSN")
 		}
-		if *dsn == "" {
+		switch {
+		case *dsn == "" && *passwordCommand != "":
+			return errors.New("--prove.password-command goes with --prove.dsn")
+		case *dsn == "":
 			return nil
 		}
-		options.Prove, options.Elsewhere = true, &postgres.Credentials{DSN: *dsn}
+		options.Prove, options.Elsewhere = true, &postgres.Credentials{DSN: *dsn, PasswordCommand: *passwordCommand}
 		if err := options.Elsewhere.Validate(); err != nil {
 			return fmt.Errorf("--prove.dsn: %w", err)
 		}
@@ -133,14 +138,6 @@ func proofFlags(cmd *kingpin.CmdClause, options *diagnose.ProofOptions) func() e
 // untilLeft also ends on a closed terminal, and on Ctrl-Z: a suspended command could not give way to a waiting session.
 func untilLeft(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGTSTP)
-}
-
-// valuesOf reads --param.
-func valuesOf(params []string) (values []query.Value) {
-	for _, text := range params {
-		values = append(values, diagnose.ValueOf(text))
-	}
-	return values
 }
 
 // isStdin allows for kingpin, which hands a lone dash over as an empty argument.

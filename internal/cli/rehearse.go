@@ -73,7 +73,7 @@ func rehearseCommand(app *kingpin.Application) command {
 		if err != nil {
 			return err
 		}
-		options.Credentials, options.Params = server.Credentials, valuesOf(*params)
+		options.Credentials, options.Params = server.Credentials, *params
 		options.Progress = func(file string) { fmt.Fprintln(out.stderr, "Rehearsing", file) }
 		ctx, stop := untilLeft(ctx)
 		defer stop()

@@ -84,7 +84,7 @@ func (f *serverFlags) targets() ([]config.Target, error) {
 	unnamed := config.Target{Options: f.options}
 	credentials := &unnamed.Options.Credentials
 	credentials.DSN = withEnvironment(credentials.DSN)
-	if credentials.PasswordFile == "" && credentials.PasswordCommand == "" {
+	if credentials.PasswordFile == "" && credentials.PasswordCommand == "" && !credentials.DSNHasPassword() {
 		credentials.PasswordCommand = os.Getenv("PGFLATLINE_PASSWORD_COMMAND")
 	}
 	if f.configFile == "" {

@@ -146,6 +146,9 @@ func command(name string, line *string) field {
 			args = append(args, "")
 			return text("an argument", &args[len(args)-1])(node)
 		})
+		if err == nil && len(args) == 0 {
+			return errorAt(node, "%s is an empty list", name)
+		}
 		*line = shellescape.QuoteCommand(args)
 		return err
 	}

@@ -25,7 +25,8 @@ const DefaultMaxPages = 100
 type ExplainOptions struct {
 	Credentials postgres.Credentials
 	SQLFile
-	Params   []query.Value
+	// Params are the texts of --param.
+	Params   []string
 	MaxPages float64
 	// FailIfSmall makes it an error if the tables are too small to tell.
 	FailIfSmall bool
@@ -56,6 +57,11 @@ func Explain(ctx context.Context, options ExplainOptions) (*report.Diagnosis, er
 	defer server.Close()
 	e := &explanation{ExplainOptions: options, subject: subject{server: server, countersAgree: true, clientUnknown: true}}
 	e.report.Findings, e.report.Explained = []report.Finding{}, &report.Explained{MaxPages: options.MaxPages}
+	for n, value := range values {
+		if len(value.Text) > 1 && strings.HasPrefix(value.Text, `"`) && strings.HasSuffix(value.Text, `"`) {
+			e.report.Warn("The value of $%d was used with its double quotes. SQL's quotes are single.", n+1)
+		}
+	}
 	if err := e.readCatalogs(ctx, e.SQLFile, values); err != nil {
 		return nil, err
 	}
@@ -82,7 +88,11 @@ func (o ExplainOptions) values() ([]query.Value, error) {
 		return nil, err
 	}
 	values := slices.Repeat([]query.Value{{Unknown: true}}, needed)
-	o.place(values, o.Params, o.ParamNames)
+	params, err := readParams(o.Params, o.ParamNames)
+	if err != nil {
+		return nil, err
+	}
+	place(values, params, o.ParamNames)
 	parameters := human.Count(float64(needed), "parameter")
 	if len(o.ParamNames) > 0 && !slices.Contains(o.ParamNames, "") {
 		parameters += " (" + strings.Join(o.ParamNames, ", ") + ")"
@@ -91,7 +101,7 @@ func (o ExplainOptions) values() ([]query.Value, error) {
 	case needed != len(o.Params):
 		return nil, fmt.Errorf("the statement has %s, but --param was given %s", parameters, human.Count(float64(len(o.Params)), "time"))
 	case slices.ContainsFunc(values, func(v query.Value) bool { return v.Unknown }):
-		return nil, fmt.Errorf("the statement has %s, but --param names one of them twice", parameters)
+		return nil, fmt.Errorf("the statement has %s, but --param leaves one of them without a value", parameters)
 	}
 	return values, nil
 }

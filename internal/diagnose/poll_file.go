@@ -79,7 +79,7 @@ func (f *PollFile) assign(assignment string) (err error) {
 	if err != nil || n < 1 || n > len(f.Params) {
 		return fmt.Errorf("the statement has no parameter $%s", number)
 	}
-	f.Params[n-1] = ValueOf(strings.TrimSpace(value))
+	f.Params[n-1] = valueOf(strings.TrimSpace(value))
 	return nil
 }
 
@@ -93,16 +93,6 @@ func AddColumn(columns []rowgen.Given, assignment string) ([]rowgen.Given, error
 	if at < 0 {
 		at, columns = len(columns), append(columns, rowgen.Given{Name: name})
 	}
-	columns[at].Values = append(columns[at].Values, ValueOf(strings.TrimSpace(text)))
+	columns[at].Values = append(columns[at].Values, valueOf(strings.TrimSpace(text)))
 	return columns, nil
-}
-
-var quotedValue = regexp.MustCompile(`^'((?:[^']|'')*)'$`)
-
-// ValueOf reads a value as a user writes it: bare, or in quotes as the server's log prints it. The bare word NULL is null.
-func ValueOf(text string) query.Value {
-	if match := quotedValue.FindStringSubmatch(text); match != nil {
-		return query.Value{Text: strings.ReplaceAll(match[1], "''", "'")}
-	}
-	return query.Value{Text: text, Null: text == "NULL"}
 }

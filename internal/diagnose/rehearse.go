@@ -26,7 +26,7 @@ type RehearseOptions struct {
 	MaxPages                                                float64
 	Limits                                                  sandbox.Limits
 	// Params and Columns take the place of those in the files' comments.
-	Params   []query.Value
+	Params   []string
 	Columns  []rowgen.Given
 	Progress func(file string)
 }
@@ -44,16 +44,9 @@ type rehearsal struct {
 
 // Rehearse measures each poll on generated rows. What goes wrong with one file is in its report, and the others go on.
 func Rehearse(ctx context.Context, files []PollFile, options RehearseOptions) (*report.Rehearsals, error) {
-	most := 0
-	var names []string
-	for _, file := range files {
-		names = append(names, slices.DeleteFunc(slices.Clone(file.ParamNames), func(name string) bool { return name == "" })...)
-		if most = max(most, len(file.Params), len(names)); file.Err != nil {
-			most = max(most, len(options.Params))
-		}
-	}
-	if len(options.Params) > most {
-		return nil, fmt.Errorf("--param was given %s, but no statement has more than %s", human.Count(float64(len(options.Params)), "time"), human.Count(float64(most), "parameter"))
+	params, err := paramsFor(files, options.Params)
+	if err != nil {
+		return nil, err
 	}
 	server, err := postgres.NewServer(options.Credentials)
 	if err != nil {
@@ -67,7 +60,7 @@ func Rehearse(ctx context.Context, files []PollFile, options RehearseOptions) (*
 	var rehearsals []*rehearsal
 	for _, file := range files {
 		r := &rehearsal{RehearseOptions: options, subject: subject{server: server}, poll: &report.Poll{File: sqltext.Printable(file.Name), Rehearsals: []*report.Rehearsal{}}}
-		r.read(ctx, file, names)
+		r.read(ctx, file, params)
 		rehearsals, result.Polls = append(rehearsals, r), append(result.Polls, r.poll)
 	}
 	if err := unknownColumn(options.Columns, rehearsals...); err != nil {
@@ -84,6 +77,20 @@ func Rehearse(ctx context.Context, files []PollFile, options RehearseOptions) (*
 	return result, nil
 }
 
+// paramsFor requires each --param to fit at least one of the files.
+func paramsFor(files []PollFile, texts []string) ([]param, error) {
+	most := 0
+	var names []string
+	for _, file := range files {
+		names, most = append(names, file.ParamNames...), max(most, len(file.Params))
+	}
+	params, err := readParams(texts, names)
+	if unread := slices.ContainsFunc(files, func(f PollFile) bool { return f.Err != nil }); err == nil && !unread && placesNeeded(params) > most {
+		err = fmt.Errorf("--param was given for %s, but no statement has more than %d", human.Count(float64(placesNeeded(params)), "parameter"), most)
+	}
+	return params, err
+}
+
 func (r *rehearsal) fail(err error) {
 	if err != nil && r.poll.Error == "" {
 		r.poll.Error = sqltext.Printable(strings.Join(strings.Fields(err.Error()), " "))
@@ -94,13 +101,12 @@ func (r *rehearsal) assume(format string, args ...any) {
 	r.poll.Assumptions = append(r.poll.Assumptions, sqltext.Printable(fmt.Sprintf(format, args...)))
 }
 
-// read takes the parameter names of all the files, since --param is for all.
-func (r *rehearsal) read(ctx context.Context, file PollFile, names []string) {
+func (r *rehearsal) read(ctx context.Context, file PollFile, params []param) {
 	if r.fail(file.Err); file.Err != nil {
 		return
 	}
 	values := slices.Clone(file.Params)
-	file.place(values, r.Params, names)
+	place(values, params, file.ParamNames)
 	r.poll.Query = sqltext.Redact(file.SQL, report.MaxQueryBytes)
 	if r.fail(r.readCatalogs(ctx, file.SQLFile, values, rowgen.Operators)); r.poll.Error == "" {
 		r.fail(unknownColumn(file.Columns, r))
@@ -151,7 +157,7 @@ func (r *rehearsal) noteAssumptions() {
 		used := b == plan.History || slices.ContainsFunc(r.situations, func(s *situation) bool { return s.batch == b })
 		if b != nil && used && b.Assumed != "" && b.Impossible == "" {
 			kind := map[rowgen.Kind]string{rowgen.Finished: "Finished rows", rowgen.Due: "Due rows", rowgen.Future: "Future rows", rowgen.OtherQueue: "Another queue's rows"}[b.Kind]
-			r.assume("%s have %s.", kind, b.Assumed)
+			r.assume("%s: %s.", kind, b.Assumed)
 		}
 	}
 	if plan.PossibleStates > 1 {

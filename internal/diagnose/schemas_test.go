@@ -76,7 +76,7 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 			if c.causes == nil {
 				c.causes = []advise.Code{advise.NoIndex}
 			}
-			result, err := b.explain(named(c.sql), func(o *ExplainOptions) { o.Params = values(c.params...) })
+			result, err := b.explain(named(c.sql), func(o *ExplainOptions) { o.Params = c.params })
 			f := only(t, result, err, c.causes...)
 			if !proved(f) || !*f.Fix.SameResults || f.Table != auftraege || !strings.Contains(dumpFix(f.Fix), c.fix) {
 				t.Fatalf("want %s in %s", c.fix, dump(f))

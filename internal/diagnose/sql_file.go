@@ -6,7 +6,6 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -55,7 +54,7 @@ var (
 	transactionWords = []string{"begin", "start", "commit", "end", "rollback", "abort"}
 	// idleSettings change neither a statement's rows nor its pages, or are overridden by our own limits.
 	idleSettings = regexp.MustCompile(`^(\w+_timeout|application_name|client_encoding|client_min_messages|log_\w+|jit\w*|` +
-		`max_parallel_\w+|synchronous_commit|track_io_timing|extra_float_digits|(default_)?transaction_\w+)$`)
+		`max_parallel_\w+|synchronous_commit|track_io_timing|extra_float_digits|cursor_tuple_fraction|(default_)?transaction_\w+)$`)
 )
 
 func parseSQLFile(text string) (f SQLFile, err error) {
@@ -105,27 +104,7 @@ func (f *SQLFile) set(sql string) error {
 	case name == "role", name == "session_authorization":
 		return errors.New("it sets the role: remove that line, and connect as the role with --dsn")
 	case !idleSettings.MatchString(name):
-		return fmt.Errorf("it sets %s, but only search_path and the planner's settings can be applied: remove that line", name)
+		return fmt.Errorf("it sets %s, but only search_path, timezone and the planner's settings can be applied: remove that line", name)
 	}
 	return nil
-}
-
-// place puts the values of --param among the statement's. One of the form NAME=VALUE, for a NAME
-// in names, goes to the parameter of that name. The others go to the remaining ones, in order.
-func (f SQLFile) place(values, given []query.Value, names []string) {
-	byName := make([]bool, len(values))
-	var unnamed []query.Value
-	for _, value := range given {
-		name, text, found := strings.Cut(value.Text, "=")
-		if name = strings.TrimLeft(name, ":@"); !found || name == "" || !slices.Contains(names, name) {
-			unnamed = append(unnamed, value)
-		} else if n := slices.Index(f.ParamNames, name); n >= 0 && n < len(values) {
-			values[n], byName[n] = ValueOf(text), true
-		}
-	}
-	for n := range values {
-		if !byName[n] && len(unnamed) > 0 {
-			values[n], unnamed = unnamed[0], unnamed[1:]
-		}
-	}
 }

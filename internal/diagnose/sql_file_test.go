@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,6 +16,7 @@ func TestSQLFilesAsPeopleHoldThem(t *testing.T) {
 		"\ufeffBEGIN;\r\nSET LOCAL lock_timeout = '1s';\r\n" + poll + ";\r\nCOMMIT; \r\n": poll,
 		"START TRANSACTION; SET TRANSACTION READ ONLY; " + poll + "; RESET ROLE; END":     poll,
 		"\\timing on\n\\echo it's slow\n\\x auto\n" + poll + " \\g\n":                     poll,
+		"\\echo 'a\\nb'\n" + poll + "\n\\q\nTABLE u":                                      poll,
 		poll + "\n\\watch 1":                                       poll,
 		"SELECT FROM t WHERE s = ? LIMIT ?":                        poll,
 		"SELECT FROM t WHERE s = %s LIMIT %s":                      poll,
@@ -60,22 +60,11 @@ func TestWhatWouldChangeTheStatementIsAppliedOrRefused(t *testing.T) {
 	}
 }
 
-func TestValuesGoByNameOrInOrder(t *testing.T) {
-	file := ReadPollFile("f", strings.NewReader("-- rehearse: :n = 5\nSELECT FROM t WHERE s = :state AND k = :k LIMIT :n"))
-	if file.Err != nil {
-		t.Fatal(file.Err)
-	}
-	file.place(file.Params, values("a=b", "other=1", ":state='new'"), append([]string{"other"}, file.ParamNames...))
-	if want := values("new", "a=b", "5"); !slices.Equal(file.Params, want) {
-		t.Errorf("got %v", file.Params)
-	}
-}
-
 func TestExplainFollowsTheFilesSettings(t *testing.T) {
 	b := newBench(t)
 	b.Exec(t, "postgres", `CREATE SCHEMA "My App"`, `CREATE TABLE public.jobs (state text)`,
 		`CREATE TABLE "My App".jobs AS SELECT n AS id, 'done' AS state FROM generate_series(1, 100000) n`, "ANALYZE")
-	explain := func(text string, params ...query.Value) func(*ExplainOptions) {
+	explain := func(text string, params ...string) func(*ExplainOptions) {
 		return func(o *ExplainOptions) {
 			var err error
 			if o.SQLFile, err = ReadSQLFile(strings.NewReader(text)); err != nil {
@@ -85,11 +74,11 @@ func TestExplainFollowsTheFilesSettings(t *testing.T) {
 		}
 	}
 	const poll = "SELECT id FROM jobs WHERE state = :state"
-	r, err := b.explain("", explain(`BEGIN; SET LOCAL search_path = "My App"; `+poll+"; COMMIT", ValueOf("state='pending'")))
+	r, err := b.explain("", explain(`BEGIN; SET LOCAL search_path = "My App"; `+poll+"; COMMIT", "state='pending'"))
 	if f := only(t, r, err, advise.NoIndex); !proved(f) || !strings.Contains(f.Fix.SQL[0], `"My App".jobs`) {
 		t.Error(dump(f))
 	}
-	if _, err := b.explain("", explain("SET search_path = other; "+poll, ValueOf("x"))); err == nil || !strings.Contains(err.Error(), `relation "jobs" does not exist`) {
+	if _, err := b.explain("", explain("SET search_path = other; "+poll, "x")); err == nil || !strings.Contains(err.Error(), `relation "jobs" does not exist`) {
 		t.Error(err)
 	}
 }

@@ -58,7 +58,7 @@ func (s *subject) missingRelation() error {
 		r := s.Catalog.Relation(name)
 		offPath := r != nil && name.Schema == "" && !slices.Contains(s.Catalog.SearchPath, r.Name.Schema)
 		if offPath || (r == nil && !slices.ContainsFunc(s.Catalog.PublicCatalogs, name.Matches)) {
-			return fmt.Errorf(`relation "%s" does not exist in database %s (search_path is %s)`, name, sqltext.QuoteName(s.Database), strings.Join(s.Catalog.SearchPath, ", "))
+			return fmt.Errorf(`relation "%s" does not exist in database %s (search_path is %s)`, name, sqltext.QuoteName(s.Database), s.Catalog.QuotedSearchPath())
 		}
 	}
 	return nil

@@ -186,7 +186,7 @@ func (b *BlockReader) lookAtAll(ctx context.Context, s *Session, request BlockRe
 // fetched is what pg_stat_get_blocks_fetched last gave for a relation.
 func (b *BlockReader) fetched(oid stats.OID) int64 {
 	if i := b.Index(oid); i != nil {
-		return i.Blocks.Pages()
+		return i.Pages()
 	}
 	switch t := b.Table(cmp.Or(b.owners[oid], oid)); {
 	case t == nil:

@@ -162,7 +162,7 @@ func vetRuntimeParams(dsn string, params map[string]string) error {
 			return fmt.Errorf("invalid DSN: unknown setting %q", key)
 		default:
 			return errors.New("invalid DSN: it has an unknown setting (not shown: it may be part of a password); " +
-				"a URL starts with postgres://, and a value with spaces needs single quotes")
+				"to have it named, leave the password out; a URL starts with postgres://, and a value with spaces needs single quotes")
 		}
 	}
 	if params["application_name"] == "" {

@@ -19,7 +19,8 @@ var driverTuning = regexp.MustCompile(`^(?i:connection_limit|socket_timeout|stat
 	`prepared_statement_cache_size|async_fallback|ApplicationName|assumeMinServerVersion|autosave|cleanupSavepoints|binaryTransfer\w*|` +
 	`defaultRowFetchSize|loginTimeout|socketTimeout|cancelSignalTimeout|tcpKeepAlive|tcpNoDelay|prepareThreshold|preparedStatementCache\w+|` +
 	`preferQueryMode|reWriteBatchedInserts|stringtype|readOnly(Mode)?|loggerLevel|logUnclosedConnections|logServerErrorDetail|` +
-	`loadBalanceHosts|hostRecheckSeconds|charSet|useUnicode|characterEncoding|escapeSyntaxCallMode|sslfactory)$`)
+	`loadBalanceHosts|hostRecheckSeconds|charSet|useUnicode|characterEncoding|escapeSyntaxCallMode|serverTimezone|(send|receive)BufferSize|adaptiveFetch\w*|` +
+	`maxResultBuffer|databaseMetadataCache\w+|unknownLength|disableColumnSanitiser|sslfactory)$`)
 
 var jdbcServerTypes = map[string]string{
 	"primary": "primary", "master": "primary", "secondary": "standby", "slave": "standby",
@@ -59,6 +60,8 @@ func inLibpqForm(dsn string) string {
 				params = append(params, "search_path="+strings.ReplaceAll(url.QueryEscape(sqltext.QuoteName(schema)), "+", "%20"))
 			}
 		case key == "sslaccept", key == "ssl" && (jdbc || sqlAlchemy):
+		case key == "options":
+			params = append(params, "options="+strings.ReplaceAll(value, "=", "%3D"))
 		case param != "":
 			params = append(params, param)
 		}

@@ -18,6 +18,7 @@ func TestOtherDriversURLsMeanTheSame(t *testing.T) {
 		"postgres://u@h/d?schema=public":                                                             "u@h/d",
 		"postgres://u@h/d?schema=app&pgbouncer=true":                                                 "u@h/d?pgbouncer=true",
 		"postgres://u@h/d?sslaccept=strict&sslmode=require":                                          "u@h/d?sslmode=require&sslmode=verify-full",
+		"jdbc:postgresql://h/d?options=-c%20search_path=a&sendBufferSize=1":                          "h/d?options=-c%20search_path%3Da",
 		"postgres://h/d?password=a+b?":                                                               "h/d?password=a+b?",
 	} {
 		credentials := Credentials{DSN: dsn}
@@ -54,4 +55,16 @@ func FuzzInLibpqForm(f *testing.F) {
 			t.Errorf("%q became %q, and then %q", dsn, once, inLibpqForm(once))
 		}
 	})
+}
+
+func TestOnlyAPasswordInTheDSNItselfCounts(t *testing.T) {
+	t.Setenv("PGPASSWORD", "p")
+	for dsn, want := range map[string]bool{
+		"postgres://u:p@h/d": true, "jdbc:postgresql://h/d?password=p": true, "host=h password=p": true,
+		"postgres://u@h:1/d": false, "postgres://h:1/d?user=a@b": false, "host=h": false, "": false,
+	} {
+		if got := (Credentials{DSN: dsn}).DSNHasPassword(); got != want {
+			t.Errorf("%q: %v", dsn, got)
+		}
+	}
 }

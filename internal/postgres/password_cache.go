@@ -15,6 +15,9 @@ const (
 	passwordRetryDelay = 10 * time.Second
 )
 
+// ErrPasswordPending means that the caller's time ran out before the command's. A later attempt can use its output.
+var ErrPasswordPending = fmt.Errorf("the password command is still running, and is stopped after %s", passwordCommandTimeout)
+
 // A passwordCache holds a command's last password for any number of goroutines.
 // The command outlives the connection that asked for it, so one that is slower than a scrape serves the next scrape.
 type passwordCache struct {
@@ -49,7 +52,7 @@ func (c *passwordCache) get(ctx context.Context, refused string) (string, error)
 			c.mu.Lock()
 		case <-ctx.Done():
 			c.mu.Lock()
-			return "", fmt.Errorf("the password command is still running: %w", ctx.Err())
+			return "", ErrPasswordPending
 		}
 	}
 	return c.password, c.err

@@ -49,6 +49,15 @@ func (c Credentials) PublicDSN() (dsn string, lacksPassword bool, err error) {
 	return strings.Join(parts, " "), c.PasswordCommand != "" || (config.Password != "" && c.PasswordFile == ""), nil
 }
 
+// DSNHasPassword reports whether a password is written in the DSN itself.
+func (c Credentials) DSNHasPassword() bool {
+	dsn := c.libpqDSN()
+	rest, isURL := strings.CutPrefix(dsn, "postgresql://")
+	location, _ := splitURL(rest)
+	user, _, hasUser := strings.Cut(location, "@")
+	return givenSettings(dsn).Has("password") || (isURL && hasUser && strings.Contains(user, ":"))
+}
+
 // Addresses returns each host and port of the DSN, as host:port in lower case.
 func (c Credentials) Addresses() (addresses []string, err error) {
 	config, err := c.config()

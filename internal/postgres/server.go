@@ -185,7 +185,7 @@ func (s *Server) dial(ctx context.Context, database, password string, limitLockW
 	if err != nil {
 		s.closeInBackground(held, nil, database)
 		if config.Password == "" && SQLState(err) == invalidPassword {
-			return nil, fmt.Errorf("%w: %w; no password was given: set PGPASSWORD, or give --password-file or --password-command", ErrUnreachable, connectError{err})
+			return nil, fmt.Errorf("%w: %w; no password was given: set PGPASSWORD, or give this server a password file or a password command", ErrUnreachable, connectError{err})
 		}
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, connectError{err})
 	}

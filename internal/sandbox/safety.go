@@ -58,7 +58,7 @@ func (c *checker) statement(u query.Uses) error {
 		switch {
 		case r == nil && slices.ContainsFunc(c.catalog.PublicCatalogs, name.Matches):
 		case r == nil:
-			return fmt.Errorf(`reads a relation that was not found: relation "%s" does not exist (search_path is %s)`, name, strings.Join(c.catalog.SearchPath, ", "))
+			return fmt.Errorf(`reads a relation that was not found: relation "%s" does not exist (search_path is %s)`, name, c.catalog.QuotedSearchPath())
 		case r.ViewSQL != "":
 			if err := c.once(r, func() error { return c.parsed(r.ViewSQL, c.statement) }); err != nil {
 				return fmt.Errorf("reads the view %s, which %w", r.Name, err)

@@ -8,11 +8,11 @@ import (
 )
 
 // psqlCommand runs to the end of its line, or to the next command.
-var psqlCommand = regexp.MustCompile(`^\\([a-zA-Z_]+|[^\s]?)[^\n\\]*`)
+var psqlCommand = regexp.MustCompile(`^\\([a-zA-Z_]+|[^\s]?)(?:'(?:\\.|[^'\n])*'|[^\n\\])*`)
 
 var (
 	psqlSends   = []string{"g", "gx", "gset", "watch"}
-	psqlDisplay = []string{"timing", "x", "a", "t", "pset", "set", "unset", "echo", "qecho", "o", "q"}
+	psqlDisplay = []string{"timing", "x", "a", "t", "pset", "set", "unset", "echo", "qecho", "o"}
 )
 
 // WithoutPsqlCommands turns \g and its like into semicolons, and drops the commands that only change what psql shows.
@@ -32,6 +32,8 @@ func WithoutPsqlCommands(text string) (string, error) {
 		switch name := match[1]; {
 		case name == ";":
 			match[0] = `\`
+		case name == "q":
+			return out.String(), nil
 		case slices.Contains(psqlSends, name):
 			out.WriteString(";")
 		case !slices.Contains(psqlDisplay, name):

@@ -30,3 +30,12 @@ func (c *Catalog) SetInSession(settings map[string]string, role string) {
 	}
 	c.SearchPath = SearchPath(c.Settings["search_path"], role)
 }
+
+// QuotedSearchPath writes the path as SET takes it, so that one name with a comma does not pass for two.
+func (c *Catalog) QuotedSearchPath() string {
+	names := make([]string, len(c.SearchPath))
+	for n, name := range c.SearchPath {
+		names[n] = sqltext.QuoteName(name)
+	}
+	return strings.Join(names, ", ")
+}

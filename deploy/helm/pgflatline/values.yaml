@@ -20,7 +20,7 @@ targets: []
 passwordsSecret: ""
 
 # Findings that are known and accepted, as in the accept file.
-#   - {fingerprint: 0123456789abcdef, reason: a nightly report}
+#   - {fingerprint: "0123456789abcdef", reason: a nightly report}
 accept: []
 
 # Receive spans on 4317 (gRPC) and 4318 (HTTP).
