@@ -76,17 +76,17 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 	pg := testenv.StartPostgres(t, "autovacuum=off")
 	admin := pg.Connect(t, "postgres")
 	var setUp []string
-	for n := range tables - 2 {
+	for n := range tables - 3 {
 		setUp = append(setUp, fmt.Sprintf("CREATE TABLE t%d AS SELECT 1 AS id; CREATE INDEX ON t%[1]d (id)", n))
 	}
-	setUp = append(append(setUp, createQueue...), "CREATE TABLE hidden AS SELECT * FROM queue", "VACUUM ANALYZE hidden")
+	setUp = append(append(setUp, createQueue...), "CREATE TABLE hidden AS SELECT * FROM queue", "CREATE TABLE report AS TABLE queue", "VACUUM ANALYZE hidden, report")
 	reported(t, pg, admin, "postgres", setUp...)
 	w := watch(t, pg.MonitorDSN(t), limits(100, 4, 4))
 	looksAtAll := func() int64 { return ownCalls(t, admin, "postgres", "array_agg(xmin)") }
 	untilQuiet(w, "no look at every relation", looksAtAll)
 
 	looks, before := looksAtAll(), w.healthy()
-	if got := len(before.Tables) + before.OmittedTables.Count; got != tables || len(before.Indexes)+before.OmittedIndexes.Count != tables-1 {
+	if got := len(before.Tables) + before.OmittedTables.Count; got != tables || len(before.Indexes)+before.OmittedIndexes.Count != tables-2 {
 		t.Errorf("%d tables, and %d and %d indexes", got, len(before.Indexes), before.OmittedIndexes.Count)
 	}
 	exported := before.Tables[0]
@@ -108,6 +108,15 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 	}
 	if got := w.healthy().OmittedTables.Work.Pages() - before.OmittedTables.Work.Pages(); got < 1 {
 		t.Errorf("the page of the cold table is in no total: %v", got)
+	}
+
+	t.Log("pages that add up over many collections are not set against one collection's statements")
+	untilQuiet(w, "no look at every relation", looksAtAll)
+	for looks := looksAtAll(); looksAtAll() == looks; {
+		reported(t, pg, admin, "postgres", "SELECT id FROM report WHERE id > 0")
+		if s := w.healthy(); s.Verdicts.Pending {
+			t.Fatal("a healthy query's pages were suspected")
+		}
 	}
 
 	t.Log("pages that no statement explains are traced to their table")
@@ -134,4 +143,37 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAnIdleDatabaseIsReadForAnIndexBuildAndOnAStandby(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t, "autovacuum=off")
+	admin := pg.Connect(t, "postgres")
+	repeat(t, admin, 1, "CREATE DATABASE shop")
+	reported(t, pg, admin, "shop", createQueue...)
+	standby := pg.StartStandby(t)
+	onStandby, w := watch(t, standby.MonitorDSN(t)), watch(t, pg.MonitorDSN(t))
+	holder, builder := pg.Connect(t, "shop"), pg.Connect(t, "shop")
+	repeat(t, holder, 1, "BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
+	untilQuiet(w, "no visit to the idle database", func() int64 { onStandby.healthy(); return ownCalls(t, admin, "shop", "array_agg(xmin)") })
+
+	built := make(chan error, 1)
+	go func() {
+		_, err := builder.Exec(t.Context(), "CREATE INDEX CONCURRENTLY waiting ON queue (status)")
+		built <- err
+	}()
+	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_progress_create_index WHERE phase = 'waiting for old snapshots'", 1)
+	if indexNamed(w.healthy(), "waiting") == nil {
+		t.Error("the index that is being built is not exported")
+	}
+	repeat(t, holder, 1, "COMMIT")
+	if err := <-built; err != nil {
+		t.Fatal(err)
+	}
+	// Asked in another database, so that shop stays idle there.
+	replayed := fmt.Sprintf("SELECT count(*) WHERE pg_last_wal_replay_lsn() - '0/0' >= %d", number(t, admin, "SELECT (pg_current_wal_lsn() - '0/0')::int8"))
+	expectNumber(t, standby.Connect(t, "postgres"), replayed, 1)
+	if indexNamed(onStandby.healthy(), "waiting") == nil {
+		t.Error("the replayed index is not exported")
+	}
 }

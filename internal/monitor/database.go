@@ -38,6 +38,8 @@ type tableChanges struct {
 	toastPages, written float64
 	// maintained is as in detect.TableReads.
 	maintained float64
+	// overdue is set if the change also has earlier intervals, in which the table was not read.
+	overdue bool
 }
 
 // index is what is kept for every index.
@@ -98,6 +100,7 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	}
 	db.follow(readers, serverBefore.Equal(in.StartedAt))
 	db.observe(serverBefore.Equal(in.StartedAt))
+	db.following.skipped = !db.counts.Complete
 	db.rollbacks = float64(max(db.counts.Rollbacks-rollbacksBefore, 0))
 	if db.findingTables = nil; load != nil {
 		db.trackTables(load.readers, in.Major())

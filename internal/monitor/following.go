@@ -12,6 +12,9 @@ import (
 // busyShare of the rule's pages per second gets a table followed.
 const busyShare = 0.1
 
+// searchReadings look at every table for a new reader. Its text may name none, and the tables' counters arrive late.
+const searchReadings = 3
+
 // following is the choice of tables that every collection reads. In a large database the others
 // are read only when their pages add up, so that the cost follows the work and not the catalogs.
 type following struct {
@@ -21,6 +24,8 @@ type following struct {
 	// recent has the tables' pages with their indexes', older ones weighing less, as of chosenAt.
 	recent   map[stats.OID]float32
 	chosenAt time.Time
+	// skipped is set if the last reading left tables unread. Their next change then spans several intervals.
+	skipped bool
 	// otherTables and otherIndexes count the relations that are not followed, with their work in the last reading.
 	otherTables, otherIndexes Omitted
 }
@@ -30,7 +35,7 @@ func (db *database) blockRequest(readers []reader) postgres.BlockRequest {
 	options, followed := db.tracker.options, db.following.tables
 	request := postgres.BlockRequest{Always: db.exportedOIDs(), MaxUnread: options.Thresholds.PagesPerSecond * options.Window.Seconds() / 2}
 	unseen := func(r reader) bool {
-		return r.history == nil || slices.ContainsFunc(r.mayRead(), func(oid stats.OID) bool { return !followed[oid] && db.counts.Table(oid) != nil })
+		return r.readings < searchReadings || slices.ContainsFunc(r.mayRead(), func(oid stats.OID) bool { return !followed[oid] && db.counts.Table(oid) != nil })
 	}
 	if len(followed) < len(db.counts.Tables) && !slices.ContainsFunc(readers, unseen) {
 		request.Tables = followed

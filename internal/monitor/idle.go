@@ -33,9 +33,11 @@ func (db *database) staysIdle(in *stats.Instance, load *workload, now time.Time)
 	switch {
 	case v.due || db.err != nil || blocks < 0 || db.oid == in.Database || !v.serverStartedAt.Equal(in.StartedAt):
 		return false
-	case load == nil || load.active || len(load.readers)+len(db.logs) > 0:
+	case load == nil || load.active || len(load.readers)+len(db.logs) > 0 || row.BuildingIndex:
 		return false
-	case untouched: // though a build that has begun is not counted until it ends
+	case in.Standby && len(db.exportedOIDs()) > 0: // replay changes the catalogs, and moves no counter
+		return false
+	case untouched: // though a build that has just ended may not be counted yet
 		return !slices.ContainsFunc(db.counts.Indexes, func(i stats.IndexBlocks) bool { return !i.Valid })
 	}
 	// Too few pages for a finding may go unread, but no series may be out of date.

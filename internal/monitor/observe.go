@@ -28,6 +28,7 @@ func (db *database) observe(sameServer bool) {
 
 	for entry := range db.tables.All() {
 		t := &entry.Value
+		t.latest.overdue = resumed[entry] && db.following.skipped
 		var sum stats.Blocks
 		for _, index := range t.indexes {
 			sum = sum.Add(index.Value.Blocks)

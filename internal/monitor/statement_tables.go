@@ -36,6 +36,9 @@ type statementTables struct {
 	names      [][]stats.RelationCandidate
 	preferred  []string
 
+	// readings counts those of the database since the reader appeared.
+	readings int
+
 	tables []stats.OID
 	source TableSource
 	// history is the work on tables and their indexes, and probed the part of it for which detect.IsProbed holds.
@@ -133,7 +136,7 @@ func (db *database) checkText(r reader, readers []reader) {
 }
 
 func (db *database) recordWork(r reader, major int) {
-	if r.history == nil {
+	if r.readings++; r.history == nil {
 		r.history, r.probed = stats.NewHistory(db.tracker.historySpan()), stats.NewHistory(db.tracker.historySpan())
 	}
 	latest, _ := db.workOn(r.tables)

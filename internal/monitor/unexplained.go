@@ -35,6 +35,10 @@ func (db *database) accountForReads(load *workload) {
 	clues.Rollbacks = db.rollbacks
 	reads, shortfall, least := map[*tableEntry]familyReads{}, 0.0, options.Thresholds.PagesPerSecond*seconds/2
 	for root, family := range families {
+		// Several intervals' reads cannot be set against one interval's statements.
+		if db.logs[root] == nil && slices.ContainsFunc(family, func(oid stats.OID) bool { return db.tables.Get(oid).Value.latest.overdue }) {
+			continue
+		}
 		r := db.tableReads(family)
 		if r.Scans > 0 || r.Written > 0 {
 			shortfall += r.Pages

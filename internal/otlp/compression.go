@@ -46,7 +46,7 @@ func fromZstd(into *bytes.Buffer, from *heldBody, maxBytes int) error {
 	}
 	defer plain.Close()
 	if err = copyAtMost(into, plain, maxBytes); errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		return errTooLarge
+		return errZstdSize
 	}
 	return err
 }

@@ -26,6 +26,7 @@ func (r refusal) Error() string { return r.message }
 var (
 	errMalformed = refusal{"malformed", http.StatusBadRequest, invalidArgument, "cannot read the request"}
 	errTooLarge  = refusal{"too_large", http.StatusRequestEntityTooLarge, resourceExhausted, "the request is too large"}
+	errZstdSize  = refusal{"too_large", http.StatusRequestEntityTooLarge, resourceExhausted, "the request, or the zstd window that it declares, is over the limit: send smaller batches or use a lower compression level, or raise --otlp.max-request-size"}
 	errEncoding  = refusal{"unsupported", http.StatusUnsupportedMediaType, unimplemented, "the compression must be gzip, zstd or snappy, or none"}
 	errType      = refusal{"unsupported", http.StatusUnsupportedMediaType, unimplemented, "the Content-Type must be " + protobufType + " or " + jsonType}
 	errMethod    = refusal{"unsupported", http.StatusNotFound, unimplemented, "this server has only " + exportMethod}

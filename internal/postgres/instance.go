@@ -20,7 +20,8 @@ const instanceSQL = `SELECT current_setting('server_version_num')::int, pg_is_in
 
 // A datconnlimit of -2 marks a database whose DROP was interrupted.
 const databasesSQL = `SELECT oid, datname, datallowconn AND NOT datistemplate AND datconnlimit <> -2,
-	pg_stat_get_db_xact_commit(oid) + pg_stat_get_db_xact_rollback(oid), pg_stat_get_db_blocks_fetched(oid) FROM pg_database`
+	pg_stat_get_db_xact_commit(oid) + pg_stat_get_db_xact_rollback(oid), pg_stat_get_db_blocks_fetched(oid),
+	oid IN (SELECT datid FROM pg_stat_get_progress_info('CREATE INDEX')) FROM pg_database`
 
 const settingsSQL = `SELECT name, setting, source NOT IN ('database', 'user', 'database user', 'client', 'session')
 	FROM pg_settings WHERE name = ANY ($1::text[])`
@@ -38,7 +39,7 @@ func (s *Session) Instance(ctx context.Context) (*stats.Instance, error) {
 		}},
 		Query{SQL: databasesSQL, RawText: true, Each: func(r *Row) {
 			oid := r.OID()
-			in.Databases[oid] = stats.Database{Name: r.Text(), Open: r.Bool(), Transactions: r.Int(), Blocks: r.Int()}
+			in.Databases[oid] = stats.Database{Name: r.Text(), Open: r.Bool(), Transactions: r.Int(), Blocks: r.Int(), BuildingIndex: r.Bool()}
 		}},
 		Query{SQL: `SELECT oid, rolname FROM pg_roles`, RawText: true, Each: func(r *Row) {
 			oid := r.OID()

@@ -33,6 +33,8 @@ type Database struct {
 	Open bool
 	// Transactions and Blocks are pg_stat_database's totals.
 	Transactions, Blocks int64
+	// BuildingIndex is set during a build, which those totals have only once it has ended.
+	BuildingIndex bool
 }
 
 // Setting is a row of pg_settings, as our own session has it.
