@@ -59,7 +59,7 @@ func (m *matcher) apply(t *table, e *event, now slot) {
 		}
 		query := &m.queries[m.queried%maxPending]
 		*query, m.queried = *e, m.queried+1
-		if count(t, e, 1, now) == nil {
+		if count(t, query, 1, now) == nil {
 			query.role = roleRepeat
 		}
 	case roleRows:
@@ -74,14 +74,15 @@ func (m *matcher) apply(t *table, e *event, now slot) {
 // count records so many calls like e. It returns their group, or nil if another library's spans had counted them.
 func count(t *table, e *event, times float64, now slot) *group {
 	g, calls, first := e.group, e.weight*times, true
-	c := change{server: e.server, duration: e.duration}
 	if g.groupData != nil {
 		g, first = g.attribute(e.scope, calls, now)
+		g.fillInServer(e)
 		// Shards drain in no order of time. A new minute always wins, so that a span dated in the future cannot stay.
 		if e.trace != ([16]byte{}) && (e.end() >= g.traceEnd || now > g.traceSlot) {
 			g.trace, g.traceEnd, g.traceSlot = e.trace, e.end(), max(now, g.traceSlot)
 		}
 	}
+	c := change{server: e.server, duration: e.duration}
 	if first {
 		c.Calls, c.Seconds, c.weight = calls, calls*float64(e.duration)/1e9, calls
 	}

@@ -30,6 +30,31 @@ func (s server) address() string {
 	return net.JoinHostPort(strings.ToLower(sqltext.Printable(s.host)), strconv.FormatInt(cmp.Or(s.port, defaultPort), 10))
 }
 
+// lastServer is the last one that a query's spans named. scope is that span's library, and silentScope the last that named none.
+type lastServer struct {
+	server
+	scope, silentScope uint64
+}
+
+// fillInServer gives a span without a server the one that another library names for the query. Of two stacked libraries, only one may know it.
+func (g *group) fillInServer(e *event) {
+	last := &g.lastServer
+	if e.server.host == "" {
+		if last.silentScope = e.scope; last.scope != e.scope {
+			e.server = last.server
+		}
+		return
+	}
+	if last.scope = e.scope; last.server == e.server {
+		return
+	}
+	first := last.host == ""
+	last.server = server{strings.Clone(e.server.host), e.server.port}
+	if first && !g.reported && last.silentScope != e.scope && len(g.unreported) == 1 {
+		g.unreported[0].server = last.server
+	}
+}
+
 // byServer splits one query's totals. It is not a map, because nearly every query has one server.
 type byServer []serverTotals
 

@@ -9,13 +9,13 @@ import (
 )
 
 func TestCountersAreSplitByServerUpToALimit(t *testing.T) {
-	r, registry := newRig(DefaultLimit), prometheus.NewPedanticRegistry()
-	registry.MustRegister(r.Ranker)
+	r := newRig(DefaultLimit)
 	call := func(host string, port int64) {
 		span := Span{Attributes: Attributes{text: "SELECT FROM jobs"}, Start: 1, End: 2, Weight: 1}
 		span.SetText(KeyOf("server.address"), host)
 		span.SetNumber(KeyOf("server.port"), port)
 		r.Add(&span, r.now)
+		r.locked(func() {}) // or the shards decide which servers come first
 	}
 	call("DB1", 0)
 	call("db1", 5432)
@@ -27,7 +27,29 @@ func TestCountersAreSplitByServerUpToALimit(t *testing.T) {
 			want[fmt.Sprint("pod", n, ":1")] = 1
 		}
 	}
+	expectCallsByServer(t, r, want)
+}
 
+func TestStackedLibrariesCountUnderTheServerThatOneOfThemNames(t *testing.T) {
+	for _, outerDatabase := range []string{"", "db"} {
+		r := newRig(DefaultLimit)
+		for _, inner := range []bool{false, true, false, false, true, true, true, false} {
+			span := Span{Scope: "outer", Attributes: Attributes{text: "SELECT FROM jobs", database: outerDatabase}, Start: 1, End: 2, Weight: 1}
+			if inner {
+				span.Scope, span.database = "inner", "db"
+				span.SetText(KeyOf("server.address"), "db1")
+			}
+			r.Add(&span, r.now)
+			r.locked(func() {})
+		}
+		expectCallsByServer(t, r, map[string]float64{"db1:5432": 4, "": 0})
+	}
+}
+
+func expectCallsByServer(t *testing.T, r *rig, want map[string]float64) {
+	t.Helper()
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(r.Ranker)
 	families, err := registry.Gather()
 	if err != nil {
 		t.Fatal(err)

@@ -36,6 +36,7 @@ type groupData struct {
 	family                         *family
 	libraries, failures, rowCounts dedupCounter
 	record
+	lastServer lastServer
 	// inherited is the most time that it can have had before it was admitted.
 	inherited float64
 	trace     [16]byte
