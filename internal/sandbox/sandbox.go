@@ -114,7 +114,7 @@ func (s *Sandbox) explain(err error) error {
 	switch state := postgres.SQLState(err); {
 	case errors.Is(err, ErrGaveWay):
 		return ErrGaveWay
-	case state == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded):
+	case state == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded) || (errors.Is(err, postgres.ErrUnreachable) && !time.Now().Before(s.deadline)):
 		return fmt.Errorf("the measurement did not finish in %s: raise --timeout, or lower %s", s.Limits.Timeout, s.Limits.RowsFlag)
 	case state == postgres.LockNotAvailable:
 		return errors.New("another session holds a lock on the table, and pgflatline does not queue behind it: try again later")

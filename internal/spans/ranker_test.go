@@ -140,6 +140,7 @@ func TestDifferentDatabasesAndAReplacedLibraryAreNotMistakenForStacking(t *testi
 		r.via("one", "a", "u", 1)
 		r.via("one", "", "u", 1)
 	}
+	r.locked(func() {}) // as a scrape would: shards drain in no order of time
 	r.now = r.now.Add(2 * time.Minute)
 	r.via("successor", "a", "t", 1)
 	if got := r.SinceStart().Total.Calls; got != 41 {
