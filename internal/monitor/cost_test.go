@@ -81,6 +81,9 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 	}
 	setUp = append(append(setUp, createQueue...), "CREATE TABLE hidden AS SELECT * FROM queue", "CREATE TABLE report AS TABLE queue", "VACUUM ANALYZE hidden, report")
 	reported(t, pg, admin, "postgres", setUp...)
+	// Before 15, counters pass through the statistics collector, and are published later.
+	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_user_tables WHERE n_tup_ins > 0", tables)
+	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_user_tables WHERE relname LIKE 't%' AND seq_scan = 0", 0)
 	w := watch(t, pg.MonitorDSN(t), limits(100, 4, 4))
 	looksAtAll := func() int64 { return ownCalls(t, admin, "postgres", "array_agg(xmin)") }
 	untilQuiet(w, "no look at every relation", looksAtAll)
