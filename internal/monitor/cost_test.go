@@ -117,7 +117,7 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 	untilQuiet(w, "no look at every relation", looksAtAll)
 	for looks := looksAtAll(); looksAtAll() == looks; {
 		reported(t, pg, admin, "postgres", "SELECT id FROM report WHERE id > 0")
-		if s := w.healthy(); s.Verdicts.Pending {
+		if s := w.healthy(); s.Pending {
 			t.Fatal("a healthy query's pages were suspected")
 		}
 	}
