@@ -139,11 +139,8 @@ func passwordStrayed(dsn string, config *pgconn.Config) bool {
 	if !isURL {
 		return false
 	}
-	// The first @ ends the password, unless a / comes before it. Only a parameter's value may have another.
-	if user, afterUser, found := strings.Cut(rest, "@"); found && !strings.Contains(user, "/") {
-		rest = afterUser
-	}
-	location, parameters, _ := strings.Cut(rest, "?")
+	// After the login, only a parameter's value may have an @.
+	_, location, parameters := splitURL(rest)
 	firstKey, _, _ := strings.Cut(parameters, "=")
 	return strings.Contains(location+firstKey, "@")
 }

@@ -35,7 +35,7 @@ func inLibpqForm(dsn string) string {
 		return dsn
 	}
 	jdbc, sqlAlchemy := scheme[1] != "", scheme[2] != ""
-	location, query := splitURL(dsn[len(scheme[0]):])
+	login, location, query := splitURL(dsn[len(scheme[0]):])
 	if jdbc || sqlAlchemy {
 		query = strings.ReplaceAll(query, "+", "%20")
 	}
@@ -72,7 +72,7 @@ func inLibpqForm(dsn string) string {
 	if len(params) > 0 {
 		location += "?" + strings.Join(params, "&")
 	}
-	return "postgresql://" + location
+	return "postgresql://" + login + location
 }
 
 // sslModeOf returns the sslmode that checks as much as the other driver would, or "" if the URL's own does.
@@ -91,14 +91,14 @@ func sslModeOf(given url.Values, jdbc, sqlAlchemy bool) string {
 	}
 }
 
-// splitURL splits what follows the scheme as libpq does: a password may hold a question mark.
-func splitURL(rest string) (location, query string) {
-	start := 0
+// splitURL splits what follows the scheme as libpq does. The first @ ends the login, unless a / comes
+// before it, so a password may hold a question mark. The login keeps its @.
+func splitURL(rest string) (login, location, query string) {
 	if at := strings.IndexAny(rest, "@/"); at >= 0 && rest[at] == '@' {
-		start = at
+		login, rest = rest[:at+1], rest[at+1:]
 	}
-	location, query, _ = strings.Cut(rest[start:], "?")
-	return rest[:start] + location, query
+	location, query, _ = strings.Cut(rest, "?")
+	return login, location, query
 }
 
 var (

@@ -53,9 +53,8 @@ func (c Credentials) PublicDSN() (dsn string, lacksPassword bool, err error) {
 func (c Credentials) DSNHasPassword() bool {
 	dsn := c.libpqDSN()
 	rest, isURL := strings.CutPrefix(dsn, "postgresql://")
-	location, _ := splitURL(rest)
-	user, _, hasUser := strings.Cut(location, "@")
-	return givenSettings(dsn).Has("password") || (isURL && hasUser && strings.Contains(user, ":"))
+	login, _, _ := splitURL(rest)
+	return givenSettings(dsn).Has("password") || (isURL && strings.Contains(login, ":"))
 }
 
 // Addresses returns each host and port of the DSN, as host:port in lower case.
@@ -85,7 +84,7 @@ func hostsAndPorts(config *pgconn.Config) (hosts, ports []string) {
 // givenSettings reads a DSN that the driver has accepted. The driver keeps only what it makes of them.
 func givenSettings(dsn string) url.Values {
 	if rest, isURL := strings.CutPrefix(dsn, "postgresql://"); isURL {
-		_, query := splitURL(rest)
+		_, _, query := splitURL(rest)
 		given, _ := url.ParseQuery(strings.ReplaceAll(query, "+", "%2B"))
 		for _, values := range given {
 			slices.Reverse(values) // the last one counts
