@@ -32,20 +32,35 @@ type param struct {
 	value  query.Value
 }
 
-// readParams reads VALUE, $N=VALUE, and NAME=VALUE if any placeholder has a name.
+// readParam reads VALUE, $N=VALUE, and if byName is set, NAME=VALUE.
+func readParam(text string, byName bool) param {
+	if match := numberedParam.FindStringSubmatch(text); match != nil {
+		number, _ := strconv.Atoi(match[1])
+		return param{number: number, value: valueOf(match[2])}
+	}
+	if match := namedParam.FindStringSubmatch(text); match != nil && byName {
+		return param{name: match[1], value: valueOf(match[2])}
+	}
+	return param{value: valueOf(text)}
+}
+
+// position counts from 0 among parameters with these names. It is -1 if the param picks none of them.
+func (p param) position(names []string) int {
+	if p.name != "" {
+		return slices.Index(names, p.name)
+	}
+	return p.number - 1
+}
+
+// readParams takes NAME=VALUE only if a placeholder has a name.
 // An unknown NAME is an error: taken as a part of the value, it would match no row and let a bad poll pass.
 func readParams(texts, names []string) (params []param, err error) {
 	names = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return name == "" })
 	for _, text := range texts {
-		p := param{value: valueOf(text)}
-		if match := numberedParam.FindStringSubmatch(text); match != nil {
-			p.number, _ = strconv.Atoi(match[1])
-			p.value = valueOf(match[2])
-		} else if match := namedParam.FindStringSubmatch(text); match != nil && len(names) > 0 {
-			if p.name, p.value = match[1], valueOf(match[2]); !slices.Contains(names, p.name) {
-				return nil, fmt.Errorf("--param %d names no placeholder: the names are %s; if its = is a part of the value, put the value in single quotes",
-					len(params)+1, strings.Join(names, ", "))
-			}
+		p := readParam(text, len(names) > 0)
+		if p.name != "" && !slices.Contains(names, p.name) {
+			return nil, fmt.Errorf("--param %d names no placeholder: the names are %s; if its = is a part of the value, put the value in single quotes",
+				len(params)+1, strings.Join(names, ", "))
 		}
 		params = append(params, p)
 	}
@@ -57,11 +72,7 @@ func place(values []query.Value, params []param, names []string) {
 	taken := make([]bool, len(values))
 	var inOrder []query.Value
 	for _, p := range params {
-		at := p.number - 1
-		if p.name != "" {
-			at = slices.Index(names, p.name)
-		}
-		switch {
+		switch at := p.position(names); {
 		case p.name == "" && p.number == 0:
 			inOrder = append(inOrder, p.value)
 		case at >= 0 && at < len(values):

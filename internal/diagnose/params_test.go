@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -52,5 +53,9 @@ func TestARehearsalsParamsMustFitOneOfItsFiles(t *testing.T) {
 		if _, err := paramsFor(files, []string{misfit}); err == nil {
 			t.Errorf("%s was taken", misfit)
 		}
+	}
+	broken := ReadPollFile("c", strings.NewReader("SELECT FROM t WHERE q = :queue; SELECT 2"))
+	if _, err := paramsFor(append(files, broken), []string{"queue=mail"}); broken.Err == nil || !errors.Is(err, broken.Err) {
+		t.Errorf("the param of an unreadable file: %v", err)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
@@ -59,27 +58,20 @@ func (f *PollFile) read(content io.Reader) error {
 }
 
 func (f *PollFile) assign(assignment string) (err error) {
-	name, value, found := strings.Cut(assignment, "=")
-	number, isParam := strings.CutPrefix(strings.TrimSpace(name), "$")
+	name, _, found := strings.Cut(assignment, "=")
 	if !found {
 		return errors.New(`the comment must read "rehearse: $1 = VALUE" or "rehearse: TABLE.COLUMN = VALUE"`)
 	}
-	if placeholder, named := strings.CutPrefix(number, ":"); named {
-		n := slices.Index(f.ParamNames, placeholder)
-		if n < 0 || placeholder == "" {
-			return fmt.Errorf("the statement has no parameter :%s", placeholder)
-		}
-		number, isParam = strconv.Itoa(n+1), true
-	}
-	if !isParam {
+	if !strings.HasPrefix(name, "$") && !strings.HasPrefix(name, ":") {
 		f.Columns, err = AddColumn(f.Columns, assignment)
 		return err
 	}
-	n, err := strconv.Atoi(number)
-	if err != nil || n < 1 || n > len(f.Params) {
-		return fmt.Errorf("the statement has no parameter $%s", number)
+	p := readParam(assignment, true)
+	at := p.position(f.ParamNames)
+	if at < 0 || at >= len(f.Params) {
+		return fmt.Errorf("the statement has no parameter %s", strings.TrimSpace(name))
 	}
-	f.Params[n-1] = valueOf(strings.TrimSpace(value))
+	f.Params[at] = p.value
 	return nil
 }
 

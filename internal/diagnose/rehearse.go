@@ -85,7 +85,12 @@ func paramsFor(files []PollFile, texts []string) ([]param, error) {
 		names, most = append(names, file.ParamNames...), max(most, len(file.Params))
 	}
 	params, err := readParams(texts, names)
-	if unread := slices.ContainsFunc(files, func(f PollFile) bool { return f.Err != nil }); err == nil && !unread && placesNeeded(params) > most {
+	// The param may be for a file that could not be read.
+	if unread := slices.IndexFunc(files, func(f PollFile) bool { return f.Err != nil }); unread >= 0 {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", sqltext.Printable(files[unread].Name), files[unread].Err)
+		}
+	} else if err == nil && placesNeeded(params) > most {
 		err = fmt.Errorf("--param was given for %s, but no statement has more than %d", human.Count(float64(placesNeeded(params)), "parameter"), most)
 	}
 	return params, err
