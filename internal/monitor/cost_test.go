@@ -44,12 +44,18 @@ func untilQuiet(w watcher, what string, count func() int64) {
 	})
 }
 
-func TestAnIdleDatabaseIsLeftAloneUntilItWorks(t *testing.T) {
-	t.Parallel()
+func startWithIdleShop(t *testing.T) (*testenv.Postgres, *pgx.Conn) {
+	t.Helper()
 	pg := testenv.StartPostgres(t, "autovacuum=off")
 	admin := pg.Connect(t, "postgres")
 	repeat(t, admin, 1, "CREATE DATABASE shop")
 	reported(t, pg, admin, "shop", createQueue...)
+	return pg, admin
+}
+
+func TestAnIdleDatabaseIsLeftAloneUntilItWorks(t *testing.T) {
+	t.Parallel()
+	pg, admin := startWithIdleShop(t)
 	w := watch(t, pg.MonitorDSN(t))
 	untilQuiet(w, "no visit to the idle database", func() int64 { return ownCalls(t, admin, "shop", "array_agg(xmin)") })
 	before := tableNamed(w.healthy(), "queue")
@@ -150,10 +156,7 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 
 func TestAnIdleDatabaseIsReadForAnIndexBuildAndOnAStandby(t *testing.T) {
 	t.Parallel()
-	pg := testenv.StartPostgres(t, "autovacuum=off")
-	admin := pg.Connect(t, "postgres")
-	repeat(t, admin, 1, "CREATE DATABASE shop")
-	reported(t, pg, admin, "shop", createQueue...)
+	pg, admin := startWithIdleShop(t)
 	standby := pg.StartStandby(t)
 	onStandby, w := watch(t, standby.MonitorDSN(t)), watch(t, pg.MonitorDSN(t))
 	holder, builder := pg.Connect(t, "shop"), pg.Connect(t, "shop")
