@@ -99,6 +99,7 @@ func TestExplainAsAGate(t *testing.T) {
 		{outboxPoll, "On a sample of", []string{"--prove", "--prove.max-rows=10000"}, 1},
 		{"SELECT * FROM outbox", "No index cures this", nil, 1},
 		{"SELECT 1 FROM outbox WHERE id = $1 AND now() > now() - interval $2", "within the limit", []string{"--param=5", "--param=1 hour"}, 0},
+		{"SELECT 1 FROM outbox WHERE id = 5 AND status = $1", "used with its double quotes", []string{`--param="pending"`}, 0},
 		{"SELECT $2", "has 2 parameters, but --param was given 1 time", []string{"--param=5"}, 2},
 		{outboxPoll + "; DROP TABLE outbox", "it has 2 statements", nil, 2},
 		{"DROP TABLE outbox", "must hold a SELECT", nil, 2},

@@ -76,26 +76,34 @@ func TestAnIdleDatabaseIsLeftAloneUntilItWorks(t *testing.T) {
 	}
 }
 
-func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
-	t.Parallel()
-	const tables = 60
+const coldTables = 60
+
+// startWithColdTables creates more tables than limits of 4 make a monitor follow.
+func startWithColdTables(t *testing.T) (*testenv.Postgres, *pgx.Conn) {
+	t.Helper()
 	pg := testenv.StartPostgres(t, "autovacuum=off")
 	admin := pg.Connect(t, "postgres")
 	var setUp []string
-	for n := range tables - 3 {
+	for n := range coldTables - 3 {
 		setUp = append(setUp, fmt.Sprintf("CREATE TABLE t%d AS SELECT 1 AS id; CREATE INDEX ON t%[1]d (id)", n))
 	}
 	setUp = append(append(setUp, createQueue...), "CREATE TABLE hidden AS SELECT * FROM queue", "CREATE TABLE report AS TABLE queue", "VACUUM ANALYZE hidden, report")
 	reported(t, pg, admin, "postgres", setUp...)
 	// Before 15, counters pass through the statistics collector, and are published later.
-	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_user_tables WHERE n_tup_ins > 0", tables)
+	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_user_tables WHERE n_tup_ins > 0", coldTables)
 	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_user_tables WHERE relname LIKE 't%' AND seq_scan = 0", 0)
+	return pg, admin
+}
+
+func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
+	t.Parallel()
+	pg, admin := startWithColdTables(t)
 	w := watch(t, pg.MonitorDSN(t), limits(100, 4, 4))
 	looksAtAll := func() int64 { return ownCalls(t, admin, "postgres", "array_agg(xmin)") }
 	untilQuiet(w, "no look at every relation", looksAtAll)
 
 	looks, before := looksAtAll(), w.healthy()
-	if got := len(before.Tables) + before.OmittedTables.Count; got != tables || len(before.Indexes)+before.OmittedIndexes.Count != tables-2 {
+	if got := len(before.Tables) + before.OmittedTables.Count; got != coldTables || len(before.Indexes)+before.OmittedIndexes.Count != coldTables-2 {
 		t.Errorf("%d tables, and %d and %d indexes", got, len(before.Indexes), before.OmittedIndexes.Count)
 	}
 	exported := before.Tables[0]
@@ -152,6 +160,28 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAColdTableIsFoundThoughItsCountersArriveAfterTheFinding(t *testing.T) {
+	t.Parallel()
+	pg, admin := startWithColdTables(t)
+	reported(t, pg, admin, "postgres", `CREATE FUNCTION next_job() RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'SELECT FROM que' || 'ue WHERE status IS NULL'; END $$`)
+	w := watch(t, pg.MonitorDSN(t), limits(100, 4, 4))
+	untilQuiet(w, "no look at every relation", func() int64 { return ownCalls(t, admin, "postgres", "array_agg(xmin)") })
+
+	// A transaction holds back its tables' counters, but not its statements'. Its pages are too few to force a full reading.
+	app := pg.Connect(t, "postgres")
+	repeat(t, app, 1, "BEGIN")
+	repeat(t, app, 15, "SELECT next_job()")
+	if s := w.healthy(); len(s.Findings()) != 1 || tableNamed(s, "queue") != nil {
+		t.Fatalf("findings %+v, table %+v", s.Findings(), tableNamed(s, "queue"))
+	}
+	repeat(t, app, 1, "COMMIT")
+	_ = app.Close(t.Context())
+	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_user_tables WHERE relname = 'queue' AND seq_scan > 15", 1)
+	if tableNamed(w.healthy(), "queue") == nil {
+		t.Error("the table is not exported")
+	}
 }
 
 func TestAnIdleDatabaseIsReadForAnIndexBuildAndOnAStandby(t *testing.T) {

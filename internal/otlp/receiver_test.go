@@ -238,6 +238,7 @@ func TestABadRequestIsRefusedWhole(t *testing.T) {
 		"too large in zstd":            {jsonType, "zstd", compress["zstd"](padded), 413},
 		"too large in a snappy block":  {jsonType, "snappy", compress["snappy"](padded), 413},
 		"too large in a snappy stream": {jsonType, "snappy", compress["x-snappy-framed"](padded), 413},
+		"a zstd window of 1 GiB":       {protobufType, "zstd", []byte{0x28, 0xb5, 0x2f, 0xfd, 0, 20 << 3, 1, 0, 0}, 413},
 		"not zstd":                     {protobufType, "zstd", binary, 400},
 		"not snappy":                   {jsonType, "snappy", good, 400},
 		"ID in base64":                 {jsonType, "", bytes.Replace(good, []byte(`"traceState"`), []byte(`"spanId":"canaryAAAAA=","traceState"`), 1), 400},
