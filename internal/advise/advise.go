@@ -123,6 +123,8 @@ type Evidence struct {
 	Role, Database string
 	Now            time.Time
 	Disclosure     Disclosure
+	// OtherFixes is the SQL that other findings were given. It may be run before this one's.
+	OtherFixes []string
 }
 
 // CopyEvidence is what a copy shows. A copy has no dead rows and fresh statistics.

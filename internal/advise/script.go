@@ -56,7 +56,7 @@ func (d Diagnosis) Script(fix Fix, measured bool) Script {
 	}
 	analyze := fix.Analyze
 	if s := fix.Statistics; s != nil {
-		name := s.Table.Sibling(w.freeName(s.Table, "_poll"))
+		name := s.Table.Sibling(w.freeName(s.Table, "_poll", s.ColumnList()+" FROM "+s.Table.SQLName()))
 		w.step(fmt.Sprintf("CREATE STATISTICS %s (mcv) ON %s FROM %s", name, s.ColumnList(), s.Table.SQLName()), "DROP STATISTICS "+name)
 		analyze = union(analyze, []*stats.Relation{s.Table})
 	}
@@ -165,12 +165,12 @@ func (w *scriptWriter) createOnFamily(table *stats.Relation, wanted query.Index,
 
 func (w *scriptWriter) indexName(table *stats.Relation, i query.Index) string {
 	if i.Where.IsTrue() {
-		return w.freeName(table, "_poll")
+		return w.freeName(table, "_poll", i.Definition())
 	}
-	return w.freeName(table, "_pending")
+	return w.freeName(table, "_pending", i.Definition())
 }
 
-func (w *scriptWriter) freeName(table *stats.Relation, kind string) string {
+func (w *scriptWriter) freeName(table *stats.Relation, kind, definition string) string {
 	for n := 1; ; n++ {
 		suffix, stem := kind, table.Name.Name
 		if n > 1 {
@@ -180,11 +180,20 @@ func (w *scriptWriter) freeName(table *stats.Relation, kind string) string {
 			_, size := utf8.DecodeLastRuneInString(stem)
 			stem = stem[:len(stem)-size]
 		}
-		if name := stem + suffix; !w.taken[name] {
+		if name := stem + suffix; !w.taken[name] && !w.advisedOtherwise(table, name, definition) {
 			w.taken[name] = true
 			return name
 		}
 	}
+}
+
+// advisedOtherwise reports whether another fix gives the name to something else.
+// The same index keeps its name, so that it cannot be built twice.
+func (a *analysis) advisedOtherwise(table *stats.Relation, name, definition string) bool {
+	return slices.ContainsFunc(a.OtherFixes, func(sql string) bool {
+		index := strings.Contains(sql, " "+quote(name)+" ON ") && strings.Contains(sql, " "+table.SQLName()+" ")
+		return (index || strings.HasPrefix(sql, "CREATE STATISTICS "+table.Sibling(name)+" ")) && !strings.HasSuffix(sql, " "+definition+";")
+	})
 }
 
 // unusedAdvice points out an index that an earlier diagnosis advised, and that nothing scans.

@@ -57,6 +57,20 @@ func TestAnIndexGetsAFreeNameThatFits(t *testing.T) {
 	}
 }
 
+func TestTwoFixesShareANameOnlyForTheSameIndex(t *testing.T) {
+	for other, want := range map[string]string{
+		"CREATE INDEX CONCURRENTLY jobs_poll ON app.jobs (owner_id);":                      "jobs_poll",
+		"CREATE INDEX CONCURRENTLY jobs_poll ON other.jobs (id);":                          "jobs_poll",
+		"CREATE INDEX CONCURRENTLY jobs_poll ON app.jobs (id);":                            "jobs_poll2",
+		"CREATE INDEX CONCURRENTLY jobs_poll ON app.jobs (owner_id) WHERE id IS NOT NULL;": "jobs_poll2",
+		"CREATE STATISTICS app.jobs_poll (mcv) ON id, owner_id FROM app.jobs;":             "jobs_poll2",
+	} {
+		f := given(t, "SELECT id FROM jobs WHERE owner_id = 7")
+		f.OtherFixes = []string{other}
+		f.diagnose().runs("CREATE INDEX CONCURRENTLY " + want + " ON app.jobs (owner_id);")
+	}
+}
+
 func TestASettingIsUndoneToWhatItWas(t *testing.T) {
 	both := advise.Fix{Settings: []advise.Setting{advise.CustomPlans, advise.CheapRandomReads}}
 	inFunction := given(t, "SELECT claim(7)")

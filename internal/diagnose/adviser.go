@@ -131,7 +131,7 @@ func (a *adviser) advise(ctx context.Context, due []dueFinding) {
 	}
 	textErr := a.readTexts(ctx, l, due)
 	for _, d := range due {
-		l.window = d.window
+		l.window, l.otherFixes = d.window, a.fixesBesides(d.Key)
 		advice, err := l.adviseSafely(ctx, d.Finding)
 		if ctx.Err() != nil {
 			return
@@ -142,6 +142,15 @@ func (a *adviser) advise(ctx context.Context, due []dueFinding) {
 		a.record(d, monitor.Advice{Advice: advice, At: time.Now(), Clients: l.clientsOf(d.Finding)}, err)
 		a.publish()
 	}
+}
+
+func (a *adviser) fixesBesides(key monitor.FindingKey) (sql []string) {
+	for other, c := range a.cases {
+		if other != key && c.advice != nil && c.advice.Fix != nil {
+			sql = append(sql, c.advice.Fix.SQL...)
+		}
+	}
+	return sql
 }
 
 // readTexts asks pg_stat_statements only for what no client was seen to send, since the server then loads every text.

@@ -28,6 +28,8 @@ type liveDiagnosis struct {
 	sent       *sentTexts
 	// stored has pg_stat_statements' whole texts.
 	stored map[stats.StatementKey]string
+	// otherFixes is as in advise.Evidence.
+	otherFixes []string
 }
 
 // readStored also returns how long the server took.
@@ -160,6 +162,7 @@ func (l *liveDiagnosis) read(ctx context.Context, s monitor.Finding) (*subject, 
 	result := &subject{serverStartedAt: in.StartedAt, Evidence: advise.Evidence{
 		Accesses: l.accessesPerCall(s), Pages: s.Window.PerCall(s.Window.Pages()), Rows: s.Window.PerCall(s.Window.Rows),
 		Holders: l.holders(s.Database), Roles: in.Roles, Role: in.Roles[role], Database: s.DatabaseName, Now: l.last.At, Disclosure: l.disclosure,
+		OtherFixes: l.otherFixes,
 	}}
 	pages := l.pagesWithIndexes(s.Database)
 	err := l.connect(ctx, s.DatabaseName, func(ctx context.Context, session *postgres.Session) (err error) {

@@ -66,13 +66,18 @@ func Rehearse(ctx context.Context, files []PollFile, options RehearseOptions) (*
 	if err := unknownColumn(options.Columns, rehearsals...); err != nil {
 		return nil, fmt.Errorf("--column: %w", err)
 	}
+	var fixes []string
 	for n, r := range rehearsals {
+		r.OtherFixes = fixes
 		if started := time.Now(); r.poll.Error == "" && ctx.Err() == nil {
 			options.Progress(r.poll.File)
 			r.fail(r.run(ctx, files[n]))
 			r.poll.Seconds = time.Since(started).Seconds()
 		}
 		r.poll.Conclude()
+		if f := r.poll.Finding; f != nil && f.Fix != nil {
+			fixes = append(fixes, f.Fix.SQL...)
+		}
 	}
 	return result, nil
 }

@@ -69,6 +69,7 @@ func (l watchDiagnosis) diagnose(ctx context.Context, s monitor.Finding, queries
 		for _, note := range l.coverSchemas(ctx, &f.Fix.SQL, &f.Fix.Undo, s) {
 			f.Note("%s", note)
 		}
+		l.otherFixes = append(l.otherFixes, f.Fix.SQL...)
 	}
 	return f
 }
