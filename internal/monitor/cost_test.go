@@ -22,11 +22,11 @@ func reported(t *testing.T, pg *testenv.Postgres, admin *pgx.Conn, database stri
 	expectNumber(t, admin, fmt.Sprint("SELECT count(*) FROM pg_stat_activity WHERE pid = ", pid), 0)
 }
 
-// ownCalls counts the calls of our own statements that have a fragment in their text.
-func ownCalls(t *testing.T, admin *pgx.Conn, database, fragment string) int64 {
+// fullLooks counts our looks at every relation of a database.
+func fullLooks(t *testing.T, admin *pgx.Conn, database string) int64 {
 	t.Helper()
 	return number(t, admin, `SELECT coalesce(sum(calls), 0)::int8 FROM pg_stat_statements WHERE userid = 'monitor'::regrole
-		AND dbid = (SELECT oid FROM pg_database WHERE datname = '`+database+`') AND strpos(query, '`+fragment+`') > 0`)
+		AND dbid = (SELECT oid FROM pg_database WHERE datname = '`+database+`') AND strpos(query, 'array_agg(xmin)') > 0`)
 }
 
 // untilQuiet collects until three collections in a row have not moved count.
@@ -57,7 +57,7 @@ func TestAnIdleDatabaseIsLeftAloneUntilItWorks(t *testing.T) {
 	t.Parallel()
 	pg, admin := startWithIdleShop(t)
 	w := watch(t, pg.MonitorDSN(t))
-	untilQuiet(w, "no visit to the idle database", func() int64 { return ownCalls(t, admin, "shop", "array_agg(xmin)") })
+	untilQuiet(w, "no visit to the idle database", func() int64 { return fullLooks(t, admin, "shop") })
 	before := tableNamed(w.healthy(), "queue")
 	if before == nil {
 		t.Fatal("the idle database's table is no longer exported")
@@ -99,7 +99,7 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 	t.Parallel()
 	pg, admin := startWithColdTables(t)
 	w := watch(t, pg.MonitorDSN(t), limits(100, 4, 4))
-	looksAtAll := func() int64 { return ownCalls(t, admin, "postgres", "array_agg(xmin)") }
+	looksAtAll := func() int64 { return fullLooks(t, admin, "postgres") }
 	untilQuiet(w, "no look at every relation", looksAtAll)
 
 	looks, before := looksAtAll(), w.healthy()
@@ -167,7 +167,7 @@ func TestAColdTableIsFoundThoughItsCountersArriveAfterTheFinding(t *testing.T) {
 	pg, admin := startWithColdTables(t)
 	reported(t, pg, admin, "postgres", `CREATE FUNCTION next_job() RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'SELECT FROM que' || 'ue WHERE status IS NULL'; END $$`)
 	w := watch(t, pg.MonitorDSN(t), limits(100, 4, 4))
-	untilQuiet(w, "no look at every relation", func() int64 { return ownCalls(t, admin, "postgres", "array_agg(xmin)") })
+	untilQuiet(w, "no look at every relation", func() int64 { return fullLooks(t, admin, "postgres") })
 
 	// A transaction holds back its tables' counters, but not its statements'. Its pages are too few to force a full reading.
 	app := pg.Connect(t, "postgres")
@@ -191,7 +191,7 @@ func TestAnIdleDatabaseIsReadForAnIndexBuildAndOnAStandby(t *testing.T) {
 	onStandby, w := watch(t, standby.MonitorDSN(t)), watch(t, pg.MonitorDSN(t))
 	holder, builder := pg.Connect(t, "shop"), pg.Connect(t, "shop")
 	repeat(t, holder, 1, "BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
-	untilQuiet(w, "no visit to the idle database", func() int64 { onStandby.healthy(); return ownCalls(t, admin, "shop", "array_agg(xmin)") })
+	untilQuiet(w, "no visit to the idle database", func() int64 { onStandby.healthy(); return fullLooks(t, admin, "shop") })
 
 	built := make(chan error, 1)
 	go func() {
