@@ -94,7 +94,7 @@ quiet: build ## Run pgbench for ten minutes with autovacuum, backups and index b
 
 bench: build ## Measure what pgflatline costs (Linux); BENCH narrows the server benchmarks
 	scripts/tools.sh postgresql prometheus postgres-exporter
-	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 90m ./e2e
+	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./e2e
 	go test -p 1 -cpu 1,2 -run '^$$' -bench 'Overhead|OnEnd|Protobuf' -benchtime 3s ./tracing ./internal/otlp
 	go test -run '^$$' -bench Memory -benchtime 1x ./tracing
 

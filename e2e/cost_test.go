@@ -170,9 +170,9 @@ func BenchmarkTenTimesTheSize(b *testing.B) {
 		tenfold.total/usual.total, atStart, tempFiles(b, large)-atStart)
 }
 
-// BenchmarkFleet has a real Prometheus scrape one server under 100 names, until the 15 minutes of history are full.
+// BenchmarkFleet has a real Prometheus scrape one server under 100 names, for longer than the window.
 func BenchmarkFleet(b *testing.B) {
-	const targets, interval, rounds = 100, 15 * time.Second, 62
+	const targets, interval, rounds = 100, 15 * time.Second, 24
 	pg := startAtScale(b, 1)
 	pg.Exec(b, "postgres", "ALTER SYSTEM SET max_connections = 200")
 	pg.Restart(b)
@@ -194,7 +194,7 @@ scrape_configs: [{job_name: pgflatline, http_sd_configs: [{url: %q}]}]`, interva
 	_, own := fetch(b.Context(), http.DefaultClient, exporter.URL+"/metrics")
 	resident, _ := testenv.ParseMetrics(b, own).Value("process_resident_memory_bytes")
 	fmt.Printf("%d targets every %s: peak %.0f MB, now %.0f MB; %.0f scrapes, %.0f failed, slowest %.2f s; %.0f series\n",
-		targets, interval, peakMB(exporter.PID()), resident/(1<<20), value("sum(count_over_time(up[15m]))"),
-		value("sum(count_over_time(up[15m])) - sum(sum_over_time(pgflatline_up[15m]))"), value("max(max_over_time(scrape_duration_seconds[15m]))"),
+		targets, interval, peakMB(exporter.PID()), resident/(1<<20), value("sum(count_over_time(up[5m]))"),
+		value("sum(count_over_time(up[5m])) - sum(sum_over_time(pgflatline_up[5m]))"), value("max(max_over_time(scrape_duration_seconds[5m]))"),
 		value("sum(scrape_samples_scraped)"))
 }
