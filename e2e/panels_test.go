@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -159,6 +160,14 @@ func seriesNamedIn(t *testing.T, live *testenv.Prometheus, dir string) (trends [
 		content, _ := os.ReadFile(file)
 		names = append(names, regexp.MustCompile(`pgflatline_\w+`).FindAllString(string(content), -1)...)
 	}
+	// What the panels showed may so far have been scraped only under the server's other name.
+	since := time.Now().Unix() + 1
+	testenv.Eventually(t, "another scrape", func() error {
+		if len(live.Query(t, fmt.Sprintf(`timestamp(up{cluster="us"}) > %d`, since))) == 0 {
+			return errors.New("the last one is older")
+		}
+		return nil
+	})
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		rates := map[model.Fingerprint]float64{}
