@@ -118,7 +118,8 @@ func observe(ctx context.Context, options WatchOptions, meanwhile func(context.C
 	waiting, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { meanwhile(waiting) })
-	for end := w.first.At.Add(options.Window); time.Now().Before(end) && ctx.Err() == nil; {
+	// Counted from the reading's end: a shorter interval would be made up with the one before, for only some of the figures.
+	for end := time.Now().Add(options.Window); time.Now().Before(end) && ctx.Err() == nil; {
 		options.Progress(fmt.Sprintf("Watching the server: %s to go", human.Seconds(max(time.Until(end).Round(time.Second).Seconds(), 1))))
 		select {
 		case <-time.After(min(time.Until(end), progressEvery)):
