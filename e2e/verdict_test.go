@@ -197,7 +197,8 @@ func TestFieldCasesThroughTheExporter(t *testing.T) {
 		}
 	}
 	watch := func() {
-		exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=3s")
+		// On a busy machine, so many clients fall behind their rates. TestFieldCases has each at the default threshold.
+		exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=3s", "--pages-per-second=100")
 		testenv.Eventually(t, "the cases' verdicts", func() error {
 			var list report.FindingList
 			testenv.Scrape(t, exporter.URL+"/metrics")

@@ -198,13 +198,14 @@ func (c *FieldClient) PollDuring(t testing.TB, watch func()) {
 	stop := make(chan struct{})
 	defer close(stop)
 	polling.Go(func() {
-		for {
+		// A pause after each call would lower the rate by as much as the machine is slow.
+		for ticks := time.Tick(time.Duration(float64(time.Second) / c.loaded.Rate)); ; {
 			if err := c.poll(t.Context()); err != nil {
 				t.Errorf("%s: %v", c.loaded.Poll, err)
 				return
 			}
 			select {
-			case <-time.After(time.Duration(float64(time.Second) / c.loaded.Rate)):
+			case <-ticks:
 			case <-stop:
 				return
 			}
