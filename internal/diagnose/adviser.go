@@ -93,7 +93,7 @@ func (a *adviser) due(last *monitor.Snapshot) (due []dueFinding) {
 			a.cases[found.Key] = &adviceCase{}
 		}
 		c := a.cases[found.Key]
-		w := window{c.first, last}
+		w := window{first: c.first, last: last}
 		if !w.readDatabase(found.DatabaseName) {
 			continue
 		}

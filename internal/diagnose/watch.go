@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -60,6 +61,11 @@ func Watch(ctx context.Context, options WatchOptions) (*report.Diagnosis, error)
 	target, findings := options.Server.Target, w.last.Findings()
 	if !options.Narrowed() {
 		result.Unexplained, result.AcceptedReads = report.UnexplainedReads(target, w.last)
+		for _, u := range w.stopped {
+			result.Warn("Table %s.%s in database %s had reads that no statement explains, but not in a second window. "+
+				"They may be scans from before the first, which were counted late. If they come and go, use a longer --window.",
+				sqltext.QuoteName(u.Schema), sqltext.QuoteName(u.Table), sqltext.QuoteName(u.DatabaseName))
+		}
 		for _, f := range w.last.Found {
 			if f.Accepted != nil {
 				result.Accepted = append(result.Accepted, report.Describe(target, f, nil))
@@ -90,7 +96,7 @@ func Watch(ctx context.Context, options WatchOptions) (*report.Diagnosis, error)
 	return result, ctx.Err()
 }
 
-// observe takes the two snapshots, and runs meanwhile between them.
+// observe takes the snapshots, and runs meanwhile during the window.
 func observe(ctx context.Context, options WatchOptions, meanwhile func(context.Context)) (w window, err error) {
 	// Two readings of everything give every figure the same window.
 	options.Server.Limits, options.Server.MinInterval, options.Server.Window = monitor.Limits{}, 0, options.Window
@@ -118,14 +124,7 @@ func observe(ctx context.Context, options WatchOptions, meanwhile func(context.C
 	waiting, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { meanwhile(waiting) })
-	// Counted from the reading's end: a shorter interval would be made up with the one before, for only some of the figures.
-	for end := time.Now().Add(options.Window); time.Now().Before(end) && ctx.Err() == nil; {
-		options.Progress(fmt.Sprintf("Watching the server: %s to go", human.Seconds(max(time.Until(end).Round(time.Second).Seconds(), 1))))
-		select {
-		case <-time.After(min(time.Until(end), progressEvery)):
-		case <-ctx.Done():
-		}
-	}
+	options.waitWindow(ctx, "Watching the server")
 	stop()
 	if running.Wait(); ctx.Err() != nil {
 		return w, ctx.Err()
@@ -136,5 +135,24 @@ func observe(ctx context.Context, options WatchOptions, meanwhile func(context.C
 	if !w.last.Instance.StartedAt.Equal(w.first.Instance.StartedAt) || (w.last.Statements != nil && w.last.Statements.Watched < options.Window/2) {
 		return w, errors.New("the server restarted, or its statistics became readable, during the window: run it again")
 	}
-	return w, nil
+	// Table counters arrive late, so scans from just before a fix can fall in the window without their statement.
+	if !options.Narrowed() && w.last.Statements != nil && slices.ContainsFunc(w.last.Unexplained, mayBeLate) {
+		options.waitWindow(ctx, "Checking that the unexplained reads go on")
+		// If this reading fails, the first window's verdict stands.
+		if later, err := read(); err == nil && later.Instance.StartedAt.Equal(w.last.Instance.StartedAt) {
+			w = w.withoutStoppedReads(later)
+		}
+	}
+	return w, ctx.Err()
+}
+
+func (options WatchOptions) waitWindow(ctx context.Context, step string) {
+	// Counted from the reading's end: a shorter interval would be made up with the one before, for only some of the figures.
+	for end := time.Now().Add(options.Window); time.Now().Before(end) && ctx.Err() == nil; {
+		options.Progress(fmt.Sprintf("%s: %s to go", step, human.Seconds(max(time.Until(end).Round(time.Second).Seconds(), 1))))
+		select {
+		case <-time.After(min(time.Until(end), progressEvery)):
+		case <-ctx.Done():
+		}
+	}
 }

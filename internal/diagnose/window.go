@@ -15,7 +15,33 @@ import (
 const maxReaders = 3
 
 // A window is two snapshots of one server.
-type window struct{ first, last *monitor.Snapshot }
+type window struct {
+	first, last *monitor.Snapshot
+	// stopped are the unexplained reads that were taken out of last, because a second window did not have them.
+	stopped []monitor.UnexplainedReads
+}
+
+// mayBeLate reports whether reads could be those of statements that ran before the window.
+func mayBeLate(u monitor.UnexplainedReads) bool {
+	return u.Accepted == nil && u.Reason != detect.ReadByCursor && u.Reason != detect.ReadAndFailed
+}
+
+func (w window) withoutStoppedReads(later *monitor.Snapshot) window {
+	last := *w.last
+	last.Unexplained = nil
+	for _, u := range w.last.Unexplained {
+		goesOn := slices.ContainsFunc(later.Unexplained, func(other monitor.UnexplainedReads) bool {
+			return other.DatabaseName == u.DatabaseName && other.Schema == u.Schema && other.Table == u.Table
+		})
+		if goesOn || !mayBeLate(u) {
+			last.Unexplained = append(last.Unexplained, u)
+		} else {
+			w.stopped = append(w.stopped, u)
+		}
+	}
+	w.last = &last
+	return w
+}
 
 func (w window) seconds() float64 { return w.last.At.Sub(w.first.At).Seconds() }
 
