@@ -23,7 +23,7 @@ func TestScansThatAreCountedLateAreNoFinding(t *testing.T) {
 	diagnose := testenv.StartProcess(t, nil, testenv.Binary(t), "diagnose", "--window=4s", "--dsn", pg.MonitorDSN(t))
 	expectOutput(t, diagnose, "Watching the server")
 	pg.Disconnect(t, conn)
-	if exitCode := diagnose.Wait(); exitCode != 0 || !strings.Contains(diagnose.Stdout(), "Table public.outbox in database postgres had reads") {
+	if exitCode := diagnose.Wait(); exitCode != 0 || !strings.Contains(diagnose.Stdout(), "Table public.outbox in database postgres had long scans") {
 		t.Errorf("exit %d:\n%s", exitCode, diagnose.Output())
 	}
 }

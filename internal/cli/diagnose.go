@@ -24,7 +24,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 	cmd := app.Command("diagnose", "Watch a live server, then give each finding's cost, cause and fix. Exits 0 if clean, 1 on findings, 2 on an error or if it cannot see.")
 	flags := newServerFlags(cmd).withTarget(cmd).withAcceptFile(cmd)
 	options := diagnose.WatchOptions{Window: time.Minute}
-	goDurationFlag(cmd, "window", "How long to watch.", &options.Window)
+	goDurationFlag(cmd, "window", "How long to watch. Reads that no statement explains are watched for as long again.", &options.Window)
 	queryID := cmd.Flag("queryid", "Only the statement that an alert named. Write a negative one as --queryid=-42.").PlaceHolder("ID").String()
 	fingerprint := cmd.Flag("fingerprint", "Only the query with this fingerprint, in all of its entries.").PlaceHolder("HEX").String()
 	exporter := cmd.Flag("exporter", "An exporter that receives spans, for each finding's span rank and services.").PlaceHolder("URL").String()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -196,12 +197,30 @@ func TestReadsThatNoStatementExplains(t *testing.T) {
 			t.Errorf("%s", dump(result))
 		}
 	}
-	expect(b.watch(b.monitorDSN, app, func() {
-		for range 10 { // it fails at the end, as one that times out would
-			_, _ = app.Exec(t.Context(), `SELECT 1 / count(*) FROM `+auftraege+` WHERE NOT sent`)
+	scan := func(sql string) {
+		for range 10 {
+			_, _ = app.Exec(t.Context(), sql)
 		}
 		flush(t, b.Postgres, app, "marker")
-	}), 0)
+	}
+	const failing = `SELECT 1 / count(*) FROM ` + auftraege + ` WHERE NOT sent` // at the end, as one that times out would
+	watch := func(inSecondWindow func()) *report.Diagnosis {
+		first, second := sync.OnceFunc(func() { scan(failing) }), sync.OnceFunc(inSecondWindow)
+		return b.watch(b.monitorDSN, app, nil, func(o *WatchOptions) {
+			o.Progress = func(step string) {
+				if first(); strings.HasPrefix(step, "Checking") {
+					second()
+				}
+			}
+		})
+	}
+	expect(watch(func() { scan(failing) }), 0)
+	// The scans go on, though maintenance or a statement now accounts for their pages.
+	expect(watch(func() { execute(t, app, slices.Repeat([]string{"ANALYZE " + auftraege}, 4)...); scan(failing) }), 0)
+	expect(watch(func() { scan(`SELECT count(*) FROM ` + auftraege + ` WHERE NOT sent`) }), 0)
+	if stopped := watch(func() {}); len(stopped.Unexplained) > 0 || len(stopped.Warnings) != 1 {
+		t.Errorf("%s", dump(stopped))
+	}
 	execute(t, app, "DROP EXTENSION pg_stat_statements")
 	expect(b.watch(b.monitorDSN, app, b.polling(app, 10, `SELECT 1 FROM `+auftraege+` WHERE NOT sent`)), 1)
 }

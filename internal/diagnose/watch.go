@@ -62,8 +62,8 @@ func Watch(ctx context.Context, options WatchOptions) (*report.Diagnosis, error)
 	if !options.Narrowed() {
 		result.Unexplained, result.AcceptedReads = report.UnexplainedReads(target, w.last)
 		for _, u := range w.stopped {
-			result.Warn("Table %s.%s in database %s had reads that no statement explains, but not in a second window. "+
-				"They may be scans from before the first, which were counted late. If they come and go, use a longer --window.",
+			result.Warn("Table %s.%s in database %s had long scans that no statement explains, and then none in a second window. "+
+				"If you have just applied a fix, they were the poll's last ones, counted late. If not, run this again with a longer --window.",
 				sqltext.QuoteName(u.Schema), sqltext.QuoteName(u.Table), sqltext.QuoteName(u.DatabaseName))
 		}
 		for _, f := range w.last.Found {

@@ -17,23 +17,21 @@ const maxReaders = 3
 // A window is two snapshots of one server.
 type window struct {
 	first, last *monitor.Snapshot
-	// stopped are the unexplained reads that were taken out of last, because a second window did not have them.
+	// stopped are the unexplained reads that were taken out of last, because a second window had no long scans.
 	stopped []monitor.UnexplainedReads
 }
 
 // mayBeLate reports whether reads could be those of statements that ran before the window.
+// A cursor's fetches were counted within it. Rollbacks prove nothing, since many clients end every read with one.
 func mayBeLate(u monitor.UnexplainedReads) bool {
-	return u.Accepted == nil && u.Reason != detect.ReadByCursor && u.Reason != detect.ReadAndFailed
+	return u.Accepted == nil && u.Reason != detect.ReadByCursor
 }
 
 func (w window) withoutStoppedReads(later *monitor.Snapshot) window {
 	last := *w.last
 	last.Unexplained = nil
 	for _, u := range w.last.Unexplained {
-		goesOn := slices.ContainsFunc(later.Unexplained, func(other monitor.UnexplainedReads) bool {
-			return other.DatabaseName == u.DatabaseName && other.Schema == u.Schema && other.Table == u.Table
-		})
-		if goesOn || !mayBeLate(u) {
+		if !mayBeLate(u) || slices.Contains(later.Scanned, u.TableName) {
 			last.Unexplained = append(last.Unexplained, u)
 		} else {
 			w.stopped = append(w.stopped, u)

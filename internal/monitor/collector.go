@@ -126,6 +126,7 @@ func (c *collection) buildSnapshot() *Snapshot {
 	}
 	if snapshot.Statements != nil || c.options.OneOff {
 		snapshot.Unexplained, snapshot.Pending = c.relations.unexplained(snapshot.At)
+		snapshot.Scanned = c.relations.scanned()
 	}
 	snapshot.Blind = detect.AssessBlindness(evidence)
 	return &snapshot

@@ -60,9 +60,12 @@ type TableSource struct {
 // Acceptance is what the accept file says of a finding. Lapsed is an entry that has expired, or whose ceiling is passed.
 type Acceptance struct{ Accepted, Lapsed *detect.Acceptance }
 
+// A TableName names a table on a server.
+type TableName struct{ DatabaseName, Schema, Table string }
+
 // UnexplainedReads are sustained long scans of a table that no statement accounts for.
 type UnexplainedReads struct {
-	DatabaseName, Schema, Table string
+	TableName
 	detect.Unexplained
 	Acceptance
 	// Relations are busiest first.
@@ -75,6 +78,8 @@ type Verdicts struct {
 	Found, Cleared []Finding
 	// Unexplained is busiest first.
 	Unexplained []UnexplainedReads
+	// Scanned has the tables that had unexplained reads in the last minutes, and long scans of any kind in the last interval.
+	Scanned []TableName
 	// Pending is set while some reads are unexplained, but have not yet lasted long enough to be listed.
 	Pending bool
 }

@@ -161,7 +161,7 @@ func (w *relationTracker) unexplained(now time.Time) (found []UnexplainedReads, 
 				continue
 			}
 			u := UnexplainedReads{
-				DatabaseName: db.name, Schema: db.counts.Schemas[root.Value.Schema], Table: root.Value.Name, Unexplained: l.Unexplained,
+				TableName: db.tableName(root), Unexplained: l.Unexplained,
 				Relations: w.loads(db.oid, l.family, w.options.Window.Seconds()),
 			}
 			u.Acceptance = w.options.accept(detect.Subject{
@@ -172,4 +172,20 @@ func (w *relationTracker) unexplained(now time.Time) (found []UnexplainedReads, 
 	}
 	slices.SortFunc(found, func(a, b UnexplainedReads) int { return cmp.Compare(b.PagesPerSecond, a.PagesPerSecond) })
 	return found, pending
+}
+
+// scanned returns Verdicts.Scanned.
+func (w *relationTracker) scanned() (tables []TableName) {
+	for _, db := range w.databases {
+		for root, l := range db.logs {
+			if l.log[len(l.log)-1].LongScans > 0 {
+				tables = append(tables, db.tableName(root))
+			}
+		}
+	}
+	return tables
+}
+
+func (db *database) tableName(t *tableEntry) TableName {
+	return TableName{db.name, db.counts.Schemas[t.Value.Schema], t.Value.Name}
 }

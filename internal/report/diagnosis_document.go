@@ -62,7 +62,7 @@ func (r *Diagnosis) headline(d *document.Document) {
 		d.Heading(document.Good, "No findings in %s but %d accepted", window, len(r.Accepted)+len(r.AcceptedReads))
 	default:
 		d.Heading(document.Good, "No findings in %s", window)
-		d.Paragraph("A poll must run a few times to be seen. For a slower one, give a longer --window.")
+		d.Paragraph("A poll must run a few times to be seen. For a slower one, give a longer --window and a lower --pages-per-second.")
 	}
 }
 
