@@ -9,10 +9,21 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-func TestScansThatAreCountedLateAreNoFinding(t *testing.T) {
-	t.Parallel()
+// startWithCountedOutbox waits for the load's counters, since its writes would explain the reads of a window that they fell in.
+func startWithCountedOutbox(t *testing.T) *testenv.Postgres {
+	t.Helper()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createOutbox...)
+	conn := pg.Connect(t, "postgres")
+	testenv.Eventually(t, "the load to be counted", func() error {
+		return conn.QueryRow(t.Context(), "SELECT FROM pg_stat_user_tables WHERE n_tup_ins > 0 AND vacuum_count > 0 AND analyze_count > 0").Scan()
+	})
+	return pg
+}
+
+func TestScansThatAreCountedLateAreNoFinding(t *testing.T) {
+	t.Parallel()
+	pg := startWithCountedOutbox(t)
 	// pg_stat_statements has these calls at once. The table's counters get them when the transaction is over.
 	conn := pg.Connect(t, "postgres")
 	for _, sql := range append([]string{"BEGIN"}, slices.Repeat([]string{outboxPoll}, 50)...) {
@@ -30,8 +41,7 @@ func TestScansThatAreCountedLateAreNoFinding(t *testing.T) {
 
 func TestUnexplainedReadsThatGoOnAreReported(t *testing.T) {
 	t.Parallel()
-	pg := testenv.StartPostgres(t)
-	pg.Exec(t, "postgres", createOutbox...)
+	pg := startWithCountedOutbox(t)
 	conn := pg.Connect(t, "postgres")
 	if _, err := conn.Exec(t.Context(), "SET pg_stat_statements.track = none"); err != nil {
 		t.Fatal(err)

@@ -15,6 +15,11 @@ import (
 
 const fieldPassword = "field-password"
 
+// standInCollation is for a server built without ICU. The cases need only a collation that the planner does not take for C.
+const standInCollation = `DO $$ BEGIN
+	IF to_regcollation('"en-x-icu"') IS NULL THEN CREATE COLLATION pg_catalog."en-x-icu" (locale = 'C.UTF-8'); END IF;
+END $$`
+
 // FieldCase is one workload of testdata/field, whose README describes the fields.
 type FieldCase struct {
 	Name  string   `json:"-"`
@@ -75,6 +80,7 @@ func (c FieldCase) Load(t testing.TB, pg *Postgres) LoadedCase {
 	// The role is a superuser only for setup.sql, which may create an extension.
 	pg.Exec(t, "postgres", fmt.Sprintf("CREATE ROLE %s LOGIN SUPERUSER PASSWORD '%s'", name, fieldPassword),
 		fmt.Sprintf("CREATE DATABASE %[1]s OWNER %[1]s", name))
+	pg.Exec(t, c.Name, standInCollation)
 	loaded := LoadedCase{FieldCase: c, Server: pg}
 	runAsOwner := func(statements []string) *pgx.Conn {
 		conn := loaded.Connect(t)
