@@ -237,7 +237,7 @@ func TestAGrowingPollIsWarnedOfBeforeItIsAFinding(t *testing.T) {
 func TestAPolledTableThatOnlyGrows(t *testing.T) {
 	o := outcome{
 		"info", "relations", "A polled table only grows: nothing is ever deleted from it.",
-		onTable + ".\nQuery: not known\nRows added in the last 7h: 42000\nNext: purge the table's finished rows." + diagnose,
+		onTable + ".\nQuery: not known\nRows added in the last 7h: 42000\nNext: find out whether the table's old rows are still needed." + diagnose,
 		table, []series{
 			{"pgflatline_table_live_rows" + table.String(), "0+100x480"}, {"pgflatline_table_rows_deleted_total" + table.String(), "0x449 500x30"},
 			alwaysPolled[0],

@@ -53,7 +53,11 @@ func (r *fieldResult) fault(format string, args ...any) {
 	r.faults = append(r.faults, fmt.Sprintf(format, args...))
 }
 
-var createsIndex = regexp.MustCompile(`(?i)\bCREATE\s+(UNIQUE\s+)?INDEX\b`)
+var (
+	createsIndex = regexp.MustCompile(`(?i)\bCREATE\s+(UNIQUE\s+)?INDEX\b`)
+	dropsIndex   = regexp.MustCompile(`(?i)\bDROP\s+INDEX\b`)
+	setsLocal    = regexp.MustCompile(`SET LOCAL ([^;]+);`)
+)
 
 // judgeFix does what the finding's fix says, as an operator would, measures the effect, and undoes it.
 func (r *fieldResult) judgeFix(t *testing.T) {
@@ -67,6 +71,13 @@ func (r *fieldResult) judgeFix(t *testing.T) {
 	if r.HolderPID != 0 && slices.ContainsFunc(fix.Advice, endsHolder.MatchString) {
 		statements = append([]string{fmt.Sprintf("SELECT pg_terminate_backend(%d, 60000)", r.HolderPID)}, statements...)
 	}
+	if slices.ContainsFunc(fix.SQL, dropsIndex.MatchString) {
+		r.fault("the fix drops an index")
+	}
+	// The client sends nothing but the poll, so a setting for its session is one for the poll's transaction.
+	for _, match := range setsLocal.FindAllStringSubmatch(strings.Join(fix.Advice, "\n"), -1) {
+		r.Settings = append(r.Settings, "SET "+match[1])
+	}
 	admin := r.Server.Connect(t, r.Name)
 	original := text(t, admin, undoableSQL)
 	// CREATE INDEX CONCURRENTLY would wait for ever for a holder that was left alone.
@@ -75,7 +86,7 @@ func (r *fieldResult) judgeFix(t *testing.T) {
 		r.fault("the fix fails: %v", err)
 		return
 	}
-	if len(statements) == 0 {
+	if len(statements)+len(r.Settings) == 0 {
 		r.outcome = outcomeNoAdvice
 	} else {
 		r.after = new(pagesOfNewClient(t, r.LoadedCase))

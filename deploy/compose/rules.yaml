@@ -236,7 +236,7 @@ groups:
             Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.
             Query: {{ with printf "pgflatline_statement_info%s and on (job, instance, datname, user, queryid) pgflatline_statement_relation_pages_per_second%s" $server $table | query }}{{ or (. | first | label "query") "not known" }}{{ else }}not known{{ end }}
             Rows added in the last 1w: {{ printf "%.0f" $value }}
-            Next: purge the table's finished rows. On the exporter's machine, run:
+            Next: find out whether the table's old rows are still needed. On the exporter's machine, run:
             {{ with printf "last_over_time(pgflatline_commands_info%[1]s[2m30s])" $server | query }}{{ or (. | first | label "diagnose_command") "pgflatline diagnose" }}{{ else }}pgflatline diagnose{{ end }}
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinetableonlygrows{{ end }}'
           dashboard_url: http://localhost:3000/d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}

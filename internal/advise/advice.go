@@ -26,11 +26,11 @@ func (d Diagnosis) Advice() Advice {
 	if d.Table != nil {
 		advice.Table = d.Table.SQLName()
 	}
-	if d.Scan != nil && d.analysis.Disclosure != NoValues {
+	if d.Scan != nil && !d.analysis.HideText {
 		advice.InnerQuery = sqltext.Redact(d.Scan.InnerText(), maxQueryBytes)
 	}
 	if d.Fix != nil {
-		advice.Fix = new(d.Script(*d.Fix, false))
+		advice.Fix = new(d.Script(*d.Fix, Unmeasured))
 	}
 	return advice
 }

@@ -122,7 +122,11 @@ type Evidence struct {
 	// Role and Database are the client's.
 	Role, Database string
 	Now            time.Time
-	Disclosure     Disclosure
+	// OnlyStatementOfRole is set if the role was seen to send next to nothing else.
+	OnlyStatementOfRole bool
+	// FromFile is set if the user gave the text, and so its values. HideText keeps the text and all its values out of the advice.
+	FromFile, HideText bool
+	OtherStatements    []OtherStatement
 	// OtherFixes is the SQL that other findings were given. It may be run before this one's.
 	OtherFixes []string
 }
@@ -196,7 +200,7 @@ func Diagnose(e Evidence) Diagnosis {
 	if d.Fix == nil && all.indexCures {
 		d.Fix = a.withoutValue()
 	}
-	d.Fix, d.Candidates = a.disclosed(d.Fix), measurable(ownFixes)
+	d.Candidates = measurable(ownFixes)
 	if a.scan != nil && !all.incurable {
 		d.Candidates, d.Additions = append(d.Candidates, a.indexCandidates()...), a.additions()
 	}

@@ -48,10 +48,11 @@ type analysis struct {
 	found []Code
 
 	parsed map[*stats.Relation][]*index
+	public publicValues
 }
 
 func analyze(e Evidence) *analysis {
-	a := &analysis{Evidence: e, parsed: map[*stats.Relation][]*index{}}
+	a := &analysis{Evidence: e, parsed: map[*stats.Relation][]*index{}, public: publicValuesOf(e)}
 	tables := slices.DeleteFunc(e.Catalog.Roots(), func(root *stats.Relation) bool { return a.familyPages(root) <= leastShare*e.Pages })
 	if len(tables) == 0 {
 		return nil

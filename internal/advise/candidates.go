@@ -148,7 +148,7 @@ func searchingIndex(r indexRequirements) []query.Index {
 
 // constantState picks the tests that every plan can match with a predicate.
 func (a *analysis) constantState(s *query.Scan) func(*query.Test) bool {
-	return func(t *query.Test) bool { return t.Operand == query.Constant && a.isState(t, s) && a.mayShowTest(t, s) }
+	return func(t *query.Test) bool { return t.Operand == query.Constant && a.isState(t, s) && a.mayShow(t.SQL) }
 }
 
 // branchIndexes returns an index for each branch of an OR, to be combined in a bitmap, or nil.
@@ -186,11 +186,12 @@ func (a *analysis) exists(s *query.Scan, wanted query.Index) bool {
 	})
 }
 
-// scanCandidates lists one scan's indexes: partial ones, plain ones, and then those whose predicate needs a custom plan.
+// scanCandidates lists one scan's indexes: partial ones, plain ones, those whose predicate needs a custom plan, and last those with a value that may not show.
 func (a *analysis) scanCandidates(s *query.Scan) (fixes []Fix) {
 	predicates := []func(*query.Test) bool{
 		a.constantState(s),
 		func(*query.Test) bool { return false },
+		func(t *query.Test) bool { return a.isState(t, s) && a.mayShow(t.SQL) },
 		func(t *query.Test) bool { return a.isState(t, s) },
 	}
 	for _, inPredicate := range predicates {

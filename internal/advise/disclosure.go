@@ -1,96 +1,123 @@
 package advise
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// Disclosure says which of a statement's values a fix may hold.
-type Disclosure int
+// This file has the one rule for a literal anywhere in a fix.
 
-// The disclosures, most open first.
-const (
-	// AnyState suits a reader who has a login of their own. The data may show that a column is a state.
-	AnyState Disclosure = iota
-	// DeclaredStates suits a page or a label. The catalogs must show it.
-	DeclaredStates
-	// NoValues also hides the statement's text.
-	NoValues
-)
+// largestHarmless is the largest number that may show without being in the catalogs.
+const largestHarmless = 100
 
-const runDiagnose = "which the exporter does not show. pgflatline diagnose prints it."
+var plainIdentifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z_0-9]{0,62}$`)
 
-// mayShowTest reports whether a test that is a state may also be shown. If not, its column becomes a key.
-func (a *analysis) mayShowTest(t *query.Test, s *query.Scan) bool {
-	if a.Disclosure == DeclaredStates && t.Column != nil && len(t.Values) > 0 {
-		// A declared value shows that the column is a state, but not that a name beside it is public.
-		declared := a.declaredValues(t.Column, s)
-		return t.Column.Category == stats.CategoryBoolean || t.Column.Category == stats.CategoryEnum || (declaredState(t, s, declared) && !mayBePrivate(t, declared))
-	}
-	return a.mayShow(t.SQL, s.Table)
+// publicValues are the literals that may show, by where they come from.
+type publicValues struct {
+	catalogs, given, jsonKeys map[string]bool
 }
 
-// mayBePrivate reports whether a test has a value that is neither in the catalogs, nor a common word for a state, nor one digit.
-func mayBePrivate(t *query.Test, declared []string) bool {
-	return slices.ContainsFunc(t.Values, func(value string) bool {
-		digit := len(value) == 1 && t.Column.Category == stats.CategoryNumber
-		return !slices.Contains(declared, value) && !query.MeansWaiting(value) && !query.MeansFinished(value) && !digit
+func publicValuesOf(e Evidence) publicValues {
+	p := publicValues{map[string]bool{}, map[string]bool{}, map[string]bool{}}
+	for _, sql := range definitionsIn(e.Catalog) {
+		for _, literal := range sqltext.Literals(sql) {
+			p.catalogs[literal] = true
+		}
+	}
+	source := e.Statement.Source
+	for _, value := range source.Values {
+		p.given[value.Text] = true
+	}
+	for _, literal := range sqltext.Literals(source.SQL) {
+		p.given[literal] = p.given[literal] || e.FromFile
+		// One call cannot show that a key is the same in all.
+		p.jsonKeys[literal] = (e.FromFile || len(source.OtherCalls) > 0) &&
+			!slices.ContainsFunc(source.OtherCalls, func(call string) bool { return !slices.Contains(sqltext.Literals(call), literal) })
+	}
+	return p
+}
+
+// definitionsIn returns all the SQL in a catalog, and its enums' labels as literals.
+func definitionsIn(catalog *stats.Catalog) (sql []string) {
+	for _, table := range catalog.Relations {
+		sql = slices.Concat(sql, table.Checks, table.Policies, []string{table.ViewSQL, table.Bound})
+		for _, i := range table.Indexes {
+			sql = append(sql, i.SQL)
+		}
+	}
+	for _, root := range catalog.Roots() {
+		for _, column := range root.Columns {
+			sql = append(append(sql, column.Default, column.Virtual, column.Stored), column.DomainChecks...)
+			for _, label := range column.Labels {
+				sql = append(sql, sqltext.QuoteLiteral(label))
+			}
+		}
+	}
+	for _, f := range catalog.Functions {
+		sql = append(sql, sqltext.Literals(f.SQL)...) // its body is one string
+	}
+	return sql
+}
+
+// isPublic reports whether a literal may show whoever reads the fix. before is the token in front of it.
+func (p publicValues) isPublic(literal, before string) bool {
+	elements := []string{literal}
+	if inner, isArray := strings.CutPrefix(literal, "{"); isArray {
+		elements = strings.Split(strings.TrimSuffix(inner, "}"), ",")
+	}
+	isKey := slices.Contains([]string{"->", "->>", "#>", "#>>"}, before) && p.jsonKeys[literal]
+	return p.catalogs[literal] || !slices.ContainsFunc(elements, func(value string) bool {
+		return !p.catalogs[value] && !isHarmless(value) && (!isKey || !plainIdentifier.MatchString(value))
 	})
 }
 
-// mayShow reports whether a table's definition has all the literals of an expression already.
-func (a *analysis) mayShow(sql string, table *stats.Relation) bool {
-	if a.Disclosure == AnyState {
-		return true
+func isHarmless(value string) bool {
+	if n, err := strconv.Atoi(value); err == nil {
+		return -largestHarmless <= n && n <= largestHarmless
 	}
-	var public []string
-	if a.Disclosure == DeclaredStates {
-		public = a.catalogLiterals(table)
-	}
-	return !slices.ContainsFunc(sqltext.Literals(sql), func(literal string) bool { return !slices.Contains(public, literal) })
+	return slices.Contains([]string{"", "t", "f", "true", "false"}, strings.ToLower(value)) || query.MeansWaiting(value) || query.MeansFinished(value)
 }
 
-func (a *analysis) catalogLiterals(table *stats.Relation) []string {
-	literals := []string{"true", "false"}
-	for _, column := range table.Columns {
-		literals = slices.Concat(literals, column.Labels, sqltext.Literals(column.Default))
-	}
-	for _, check := range table.Checks {
-		literals = append(literals, sqltext.Literals(check)...)
-	}
-	for _, i := range a.hottest(table).Indexes {
-		literals = append(literals, sqltext.Literals(i.SQL)...)
-	}
-	return literals
+// onlyPublicValues reports whether SQL could be shown even if the user had not given its values.
+func (a *analysis) onlyPublicValues(sql string) bool {
+	public := true
+	sqltext.ReplaceLiterals(sql, func(literal, before string) string {
+		public = public && a.public.isPublic(literal, before)
+		return ""
+	})
+	return public
 }
 
-// disclosed returns the fix, or where that would show too much, one that says how to get it.
-func (a *analysis) disclosed(fix *Fix) *Fix {
-	switch {
-	case fix == nil:
-	case slices.ContainsFunc(fix.Indexes, func(i NewIndex) bool { return !a.mayShow(i.KeysSQL(), i.Table) }):
-		return &Fix{Advice: []string{"The fix is an index on an expression with a value from the query, " + runDiagnose}}
-	case len(fix.Rewrites) > 0 && a.Disclosure == NoValues:
-		return &Fix{Advice: append(slices.Clip(fix.Advice), "The fix is a change to the query's text, "+runDiagnose)}
-	}
-	return fix
+// A masker puts a numbered placeholder in the place of each literal that may not show.
+type masker struct {
+	*analysis
+	hidden []string
 }
 
-// changes writes a fix's rewrites out, with ? for the values that may not be shown.
-func (a *analysis) changes(fix Fix) (changes []Change) {
-	for _, rewrite := range fix.Rewrites {
-		change := Change{rewrite.From, rewrite.To}
-		if a.Disclosure != AnyState {
-			// A comment may be as private as a literal.
-			change.From = sqltext.Redact(rewrite.From, maxQueryBytes)
-			if !a.mayShow(rewrite.To, a.table) || rewrite.Enum == nil {
-				change.To = sqltext.Redact(rewrite.To, maxQueryBytes)
-			}
+func (m *masker) mask(sql string) string {
+	return sqltext.ReplaceLiterals(sql, func(literal, before string) string {
+		if !m.HideText && (m.public.given[literal] || m.public.isPublic(literal, before)) {
+			return ""
 		}
-		changes = append(changes, change)
-	}
-	return changes
+		m.hidden = union(m.hidden, []string{literal})
+		return fmt.Sprintf("<value %d>", slices.Index(m.hidden, literal)+1)
+	})
 }
+
+func (a *analysis) mayShow(sql string) bool {
+	m := masker{analysis: a}
+	m.mask(sql)
+	return len(m.hidden) == 0
+}
+
+// Describe names what a trial of a fix changes, without the values that may not show.
+func (d Diagnosis) Describe(fix Fix) string { return fix.summary(d.analysis.shown) }
+
+func (a *analysis) shown(sql string) string { return (&masker{analysis: a}).mask(sql) }

@@ -6,69 +6,97 @@ import (
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-func disclosing(d advise.Disclosure) func(*fixture) { return func(f *fixture) { f.Disclosure = d } }
+func hidingText(f *fixture) { f.HideText = true }
+func fromFile(f *fixture)   { f.FromFile = true }
 
-func TestAFixHoldsOnlyTheValuesThatMayBeShown(t *testing.T) {
-	nothing := func(*fixture) {}
+func calledAlso(sql ...string) func(*fixture) { return func(f *fixture) { f.source.OtherCalls = sql } }
+
+func TestAFixHoldsOnlyTheValuesThatMayShow(t *testing.T) {
+	nothing, mostlyOld := func(*fixture) {}, shares("queue", 3, map[string]float64{"old": 0.98})
 	for _, c := range []struct {
 		condition string
 		setup     func(*fixture)
-		// The indexes under AnyState, DeclaredStates and NoValues.
+		// The indexes for a client's statement, for a file's, and without query text.
 		want [3]string
 	}{
 		{"status = 'pending'", nothing, [3]string{"(status) WHERE status = 'pending'", "(status) WHERE status = 'pending'", "(status)"}},
 		{"phase = 'new'", nothing, [3]string{"(phase) WHERE phase = 'new'", "(phase) WHERE phase = 'new'", "(phase)"}},
 		{"done = false", nothing, [3]string{"(done) WHERE done = false", "(done) WHERE done = false", "(done)"}},
 		{"worker IS NULL", nothing, [3]string{"(worker) WHERE worker IS NULL", "(worker) WHERE worker IS NULL", "(worker) WHERE worker IS NULL"}},
-		{"queue = 'new'", func(f *fixture) { f.jobs.Checks = []string{"queue = ANY (ARRAY['new'::text, 'old'::text])"} },
-			[3]string{"(queue) WHERE queue = 'new'", "(queue) WHERE queue = 'new'", "(queue)"}},
+		{"queue = 'neu'", func(f *fixture) { f.jobs.Checks = []string{"queue = ANY (ARRAY['neu'::text, 'alt'::text])"} },
+			[3]string{"(queue) WHERE queue = 'neu'", "(queue) WHERE queue = 'neu'", "(queue)"}},
 		{"status IN ('pending', 'failed')", nothing, [3]string{"(status) WHERE status IN ('pending', 'failed')", "(status) WHERE status IN ('pending', 'failed')", "(status)"}},
-		// Only the data shows that this is a state.
-		{"queue = 'new'", shares("queue", 3, map[string]float64{"old": 0.98}), [3]string{"(queue) WHERE queue = 'new'", "(queue)", "(queue)"}},
+		{"queue = 'new'", mostlyOld, [3]string{"(queue) WHERE queue = 'new'", "(queue) WHERE queue = 'new'", "(queue)"}},
+		{"queue = 'alice.smith'", mostlyOld, [3]string{"(queue)", "(queue) WHERE queue = 'alice.smith'", "(queue)"}},
 	} {
-		for disclosure, want := range c.want {
-			given(t, "SELECT id FROM jobs WHERE "+c.condition).with(c.setup).with(disclosing(advise.Disclosure(disclosure))).diagnose().builds(want)
+		for n, source := range []func(*fixture){nothing, fromFile, hidingText} {
+			given(t, "SELECT id FROM jobs WHERE "+c.condition).with(c.setup).with(source).diagnose().builds(c.want[n])
 		}
 	}
 }
 
-func TestNoOtherLiteralReachesTheAdviceOfAnExporter(t *testing.T) {
+func withDocument(f *fixture) {
+	f.jobs.Columns = append(f.jobs.Columns, &stats.Column{Name: "d", Type: "jsonb", BaseType: "jsonb"})
+}
+
+func TestNoOtherLiteralReachesAdviceOrATrialsName(t *testing.T) {
 	mostlyOther := shares("queue", 3, map[string]float64{"other": 0.98})
 	for _, sql := range []string{
 		"SELECT id FROM jobs WHERE queue = 'canary'",
 		"SELECT id FROM jobs WHERE queue <> 'canary'",
+		"SELECT id FROM jobs WHERE queue <> $x$canary$x$",
+		"SELECT id FROM jobs WHERE queue = ANY ('{new,canary}')",
 		"SELECT id FROM jobs WHERE status IN ('pending', 'canary')",
 		"SELECT id FROM jobs WHERE status = 'pending' OR status = 'canary'",
 		"SELECT id FROM jobs WHERE coalesce(queue, 'canary') = 'x'",
 		"SELECT id FROM jobs WHERE coalesce(queue, 'canary') IS NULL AND NOT done",
 		"SELECT id FROM jobs WHERE coalesce(queue, 'canary') LIKE 'canary%'",
+		"SELECT id FROM jobs WHERE CASE id WHEN 1 THEN 'canary' ELSE 'new' END = $1",
+		"SELECT id FROM jobs WHERE d ->> 'canary@example.com' = 'x'",
+		"SELECT id FROM jobs WHERE d ->> 'canary@example.com' IS NULL",
+		"SELECT id FROM jobs WHERE d #>> '{a,canary@example.com}' = 'x'",
 		"SELECT id FROM jobs WHERE status = 'pending' ORDER BY coalesce(queue, 'canary') LIMIT 1",
 		"SELECT id FROM jobs WHERE priority % 777 = 0 AND owner_id = 777",
 		"SELECT id FROM jobs WHERE priority + 777 > owner_id AND NOT done",
 		"SELECT id FROM jobs WHERE phase::text /* canary */ = 'new' AND queue = 'canary'",
 		"SELECT id FROM jobs WHERE owner_id = 777 AND due < clock_timestamp() + interval '777 s'",
 	} {
-		for _, disclosure := range []advise.Disclosure{advise.DeclaredStates, advise.NoValues} {
-			advice := given(t, sql).with(mostlyOther).with(disclosing(disclosure)).diagnose().Advice()
-			if text := fmt.Sprint(advice, advice.Fix); strings.Contains(text, "canary") || strings.Contains(text, "777") || len(advice.Causes) == 0 {
-				t.Errorf("%s, disclosure %d: %s", sql, disclosure, text)
+		for _, source := range []func(*fixture){calledAlso(sql), hidingText} {
+			o := given(t, sql).with(withDocument).with(mostlyOther).with(source).diagnose()
+			text := fmt.Sprint(o.Advice(), o.Advice().Fix)
+			for _, fix := range o.Candidates {
+				text += fmt.Sprint(o.Describe(fix), o.Script(fix, advise.Proved), o.Script(fix, advise.Unmeasured))
+			}
+			if strings.Contains(text, "canary") || strings.Contains(text, "777") || len(o.Causes) == 0 {
+				t.Errorf("%s: %s", sql, text)
 			}
 		}
 	}
 }
 
-func TestAFixThatCannotBeShownSaysWhereToGetIt(t *testing.T) {
+func TestAJSONKeyShowsIfItIsPlainAndTheSameInEveryCall(t *testing.T) {
+	const sql = "SELECT id FROM jobs WHERE done ORDER BY d ->> 'tenant' LIMIT 1"
+	given(t, sql).with(withDocument).with(calledAlso(sql)).diagnose().runs("CREATE INDEX CONCURRENTLY jobs_pending ON app.jobs ((d ->> 'tenant')) WHERE done;", "ANALYZE app.jobs;")
+	for _, others := range [][]string{nil, {sql, strings.Replace(sql, "tenant", "bob", 1)}} {
+		given(t, sql).with(withDocument).with(calledAlso(others...)).diagnose().runs().advises("((d ->> <value 1>)) WHERE done")
+	}
+}
+
+func TestAValueThatMayNotShowBecomesAPlaceholder(t *testing.T) {
 	const sql = "SELECT id FROM jobs WHERE coalesce(queue, 'none') = 'x'"
-	mentions(t, given(t, sql).diagnose().script.SQL, "'none'")
-	given(t, sql).with(disclosing(advise.DeclaredStates)).diagnose().runs().advises("pgflatline diagnose prints it")
+	mentions(t, given(t, sql).with(fromFile).diagnose().script.SQL, "'none'")
+	given(t, sql).diagnose().runs().advises("CREATE INDEX CONCURRENTLY jobs_poll ON app.jobs ((COALESCE(queue, <value 1>)));")
+	given(t, "SELECT id FROM jobs WHERE queue <> 'fertig' ORDER BY id LIMIT 1").with(shares("queue", 3, map[string]float64{"fertig": 0.98})).
+		diagnose().runs().advises("(id) WHERE queue <> <value 1>;")
 
 	const cast = "SELECT id FROM jobs WHERE phase::text = 'new'"
-	if changes := given(t, cast).with(disclosing(advise.DeclaredStates)).diagnose().script.Changes; len(changes) != 1 || changes[0] != (advise.Change{From: "phase::text = ?", To: "phase = 'new'"}) {
+	if changes := given(t, cast).diagnose().script.Changes; len(changes) != 1 || changes[0] != (advise.Change{From: "phase::text = 'new'", To: "phase = 'new'"}) {
 		t.Errorf("changes %v", changes)
 	}
-	if o := given(t, cast).with(disclosing(advise.NoValues)).diagnose().runs().advises("a change to the query's text"); len(o.script.Changes) > 0 {
+	if o := given(t, cast).with(hidingText).diagnose().runs().advises("a change to the query's text"); len(o.script.Changes) > 0 {
 		t.Errorf("changes %v", o.script.Changes)
 	}
 }

@@ -11,12 +11,13 @@ import (
 
 // A Fix is one way to cure a statement.
 type Fix struct {
-	Indexes    []NewIndex
-	Reindex    *ExistingIndex
+	Indexes []NewIndex
+	Reindex *ExistingIndex
+	// Drop is only ever tried. It has no SQL.
 	Drop       *ExistingIndex
 	Statistics *Statistics
 	Analyze    []*stats.Relation
-	// Settings are for the function that has the query, or else for the client's role.
+	// Settings are for the function that has the query, or else for the poll's transaction or its role.
 	Settings []Setting
 	// Rewrites are to be made in the statement's text.
 	Rewrites []*query.Rewrite
@@ -75,10 +76,13 @@ func union[T comparable](list, more []T) []T {
 }
 
 // Summary names what a trial of the fix changes. It is empty if a copy cannot try the fix.
-func (f Fix) Summary() string {
+// It may hold values that must not show.
+func (f Fix) Summary() string { return f.summary(func(sql string) string { return sql }) }
+
+func (f Fix) summary(mask func(sql string) string) string {
 	var parts []string
 	for _, i := range f.Indexes {
-		parts = append(parts, "an index on "+quote(i.Table.Name.Name)+" "+i.Definition())
+		parts = append(parts, "an index on "+quote(i.Table.Name.Name)+" "+mask(i.Definition()))
 	}
 	if f.Reindex != nil {
 		parts = append(parts, "rebuilding "+quote(f.Reindex.Name))

@@ -158,7 +158,7 @@ func (f *fixture) diagnose() outcome {
 	}
 	o := outcome{Diagnosis: advise.Diagnose(f.Evidence), t: f.t, sql: f.source.SQL}
 	if o.Fix != nil {
-		o.script = o.Script(*o.Fix, false)
+		o.script = o.Script(*o.Fix, advise.Unmeasured)
 	}
 	return o
 }

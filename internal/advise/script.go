@@ -39,11 +39,25 @@ type scriptWriter struct {
 	*analysis
 	Script
 	taken map[string]bool
+	basis Basis
 }
 
-// Script writes a fix out. measured says that a trial has given the new indexes' size.
-func (d Diagnosis) Script(fix Fix, measured bool) Script {
-	w := &scriptWriter{analysis: d.analysis, taken: map[string]bool{}}
+// Basis says how far a fix was checked.
+type Basis int
+
+// The bases.
+const (
+	Unmeasured Basis = iota
+	Measured
+	Proved
+)
+
+// Script writes a fix out.
+func (d Diagnosis) Script(fix Fix, basis Basis) Script {
+	if len(fix.Rewrites) > 0 && d.analysis.HideText {
+		return Script{Advice: append(slices.Clone(fix.Advice), "The fix is a change to the query's text, which the exporter does not show. pgflatline diagnose prints it.")}
+	}
+	w := &scriptWriter{analysis: d.analysis, taken: map[string]bool{}, basis: basis}
 	w.SQL, w.Undo, w.Advice = slices.Clone(fix.Maintenance), slices.Clone(fix.UndoMaintenance), slices.Clone(fix.Advice)
 	for _, name := range w.Catalog.IndexNames {
 		w.taken[name] = true
@@ -66,16 +80,37 @@ func (d Diagnosis) Script(fix Fix, measured bool) Script {
 	for _, setting := range fix.Settings {
 		w.set(setting)
 	}
-	if i := fix.Drop; i != nil {
-		w.step("DROP INDEX CONCURRENTLY "+i.Table.Sibling(i.Name), concurrently(i.SQL))
-	}
-	w.Changes, w.Conditions, w.Upkeep = w.changes(fix), w.conditions(fix), w.upkeep(fix)
-	w.Warnings = union(w.Conditions, w.costs(fix, measured))
-	// What rebuilds a dropped index has that index's values.
-	w.Undo = slices.DeleteFunc(w.Undo, func(sql string) bool {
-		return w.Disclosure == NoValues && strings.HasPrefix(sql, "CREATE ") && !w.mayShow(sql, w.table)
-	})
+	w.changeQuery(fix.Rewrites)
+	w.Conditions, w.Upkeep = union(w.conditions(fix), w.Conditions), w.upkeep(fix)
+	w.Warnings = union(w.Conditions, w.costs(fix, basis != Unmeasured))
+	w.hideValues(fix)
 	return w.Script
+}
+
+func (w *scriptWriter) changeQuery(rewrites []*query.Rewrite) {
+	m := masker{analysis: w.analysis}
+	for _, rewrite := range rewrites {
+		w.Changes = append(w.Changes, Change{m.mask(rewrite.From), m.mask(rewrite.To)})
+	}
+}
+
+// hideValues moves all the SQL to the advice if a part of it needs a value that may not show.
+func (w *scriptWriter) hideValues(fix Fix) {
+	m := masker{analysis: w.analysis}
+	var replacements []string
+	for _, i := range fix.Indexes {
+		for _, sql := range []string{i.KeysSQL(), i.Where.SQL()} {
+			if !w.mayShow(sql) {
+				replacements = append(replacements, sql, m.mask(sql))
+			}
+		}
+	}
+	if len(m.hidden) == 0 {
+		return
+	}
+	w.Advice = append(w.Advice, "The index needs a value from the query, which could be private. If it is the same in every call, "+
+		"put the query's literal in the place of each <value>, and run: "+strings.NewReplacer(replacements...).Replace(strings.Join(w.SQL, " ")))
+	w.SQL, w.Undo = nil, nil
 }
 
 func concurrently(createIndex string) string {
@@ -89,19 +124,32 @@ func (w *scriptWriter) step(sql, undo string) {
 	}
 }
 
+// set changes a whole role only if that is proved to be needed, and can harm nothing else.
 func (w *scriptWriter) set(setting Setting) {
-	target, before := "ROLE "+quote(w.Role)+" IN DATABASE "+quote(w.Database), w.Catalog.Settings[setting.Name]
-	if w.scan.Query.Function == nil && slices.Contains(w.Catalog.SessionSettings, setting.Name) {
-		w.step("SET "+setting.Name+" = "+setting.Value, "SET "+setting.Name+" = "+sqltext.QuoteLiteral(before))
-		return
-	}
-	if f := w.scan.Query.Function; f != nil {
-		target, before = "ROUTINE "+f.Signature, ""
+	var target, before string
+	switch f := w.scan.Query.Function; {
+	case f != nil:
+		target = "ROUTINE " + f.Signature
 		for _, item := range f.Settings {
 			if value, ok := strings.CutPrefix(item, setting.Name+"="); ok {
 				before = value
 			}
 		}
+		w.Conditions = append(w.Conditions, fmt.Sprintf("With %s, all the statements in %s %s.", setting.Name, f.Name, setting.effect()))
+	case w.basis == Proved && w.OnlyStatementOfRole:
+		target, before = "ROLE "+quote(w.Role)+" IN DATABASE "+quote(w.Database), w.Catalog.Settings[setting.Name]
+		w.Conditions = append(w.Conditions, fmt.Sprintf("%s applies only to new connections, so the poller must reconnect. From then on, all of role %s's statements %s. "+
+			"It was seen to send next to nothing else.", setting.Name, quote(w.Role), setting.effect()))
+	default:
+		when := "The poller must also run this"
+		switch {
+		case setting == CustomPlans && (w.Copy == nil || w.Copy.Custom):
+			when = "If the poller's driver prepares statements, have it run this"
+		case len(w.SQL) == 0:
+			when = "The poller must run this"
+		}
+		w.Advice = append(w.Advice, when+" in the poll's own transaction, before the query: SET LOCAL "+setting.Name+" = "+setting.Value+";")
+		return
 	}
 	undo := "RESET " + setting.Name
 	if before != "" {
@@ -140,7 +188,7 @@ func (w *scriptWriter) createOnFamily(table *stats.Relation, wanted query.Index,
 	// ATTACH wants the same text, not merely the same meaning.
 	for _, i := range w.indexesOf(table) {
 		if table.HasStorage() && i.Valid && !i.Attached && !i.Unique && len(i.Included) == 0 && i.Definition() == wanted.Definition() {
-			if attached {
+			if attached && w.mayShow(i.SQL) {
 				w.Undo = append(w.Undo, concurrently(i.SQL)+";")
 			}
 			return table.Sibling(i.Name)

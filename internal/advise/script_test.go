@@ -82,26 +82,36 @@ func TestASettingIsUndoneToWhatItWas(t *testing.T) {
 	inFunction.Catalog.Settings = map[string]string{"plan_cache_mode": "auto"}
 	inRole := given(t, ownerPoll)
 	inRole.Catalog.Settings = map[string]string{"random_page_cost": "3"}
+	inRole.OnlyStatementOfRole = true
 	for alter, f := range map[string]*fixture{"ALTER ROUTINE app.claim(integer) ": inFunction, "ALTER ROLE worker IN DATABASE shop ": inRole} {
-		script := f.diagnose().Script(both, true)
+		script := f.diagnose().Script(both, advise.Proved)
 		same(t, script.SQL, alter+"SET plan_cache_mode = force_custom_plan;", alter+"SET random_page_cost = 1.1;")
+		mentions(t, script.Warnings, "are planned at every call")
 		same(t, script.Undo, alter+"SET random_page_cost = '3';", alter+"RESET plan_cache_mode;")
 	}
 }
 
-func TestADropComesLastAndIsUndoneFirst(t *testing.T) {
-	o := given(t, poll+" AND due <= now()").index("by_due", "(due)").walking("by_due").diagnose()
-	fix := *o.Fix
-	for _, addition := range o.Additions {
-		if len(addition.Settings) == 0 {
-			fix = fix.With(addition)
-		}
+func TestARoleIsChangedOnlyByAProofAndOnlyIfItSendsNothingElse(t *testing.T) {
+	for basis, only := range map[advise.Basis]bool{advise.Unmeasured: true, advise.Measured: true, advise.Proved: false} {
+		f := given(t, ownerPoll)
+		f.OnlyStatementOfRole = only
+		script := f.diagnose().Script(advise.Fix{Settings: []advise.Setting{advise.CustomPlans}}, basis)
+		same(t, append(script.SQL, script.Undo...))
+		mentions(t, script.Advice, "SET LOCAL plan_cache_mode = force_custom_plan;")
 	}
-	script := o.Script(fix, true)
-	same(t, script.SQL, "CREATE INDEX CONCURRENTLY jobs_pending ON app.jobs (due) WHERE status = 'pending';",
-		"CREATE STATISTICS app.jobs_poll (mcv) ON status, due FROM app.jobs;", "ANALYZE app.jobs;", "DROP INDEX CONCURRENTLY app.by_due;")
-	same(t, script.Undo, "CREATE INDEX CONCURRENTLY by_due ON app.jobs (due);", "DROP STATISTICS app.jobs_poll;", "DROP INDEX CONCURRENTLY app.jobs_pending;")
-	mentions(t, script.Warnings, "Dropping by_due is a last resort")
+}
+
+func TestDroppingAnIndexIsAdviceThatNamesItsOtherUsers(t *testing.T) {
+	f := given(t, poll+" AND due <= now()").index("by_due", "(due)").walking("by_due")
+	f.OtherStatements = []advise.OtherStatement{
+		{Name: "queryid 1", Text: "SELECT id FROM jobs WHERE due > $1", CallsPerSecond: 25}, {Name: "queryid 2", Text: "SELECT worker FROM jobs WHERE id = $1"},
+	}
+	o := f.diagnose()
+	fix := o.Fix.With(o.Additions[len(o.Additions)-1])
+	omits(t, o.Script(fix, advise.Proved).SQL, "DROP")
+	advice := o.DropAdvice(fix, 900, 3)
+	mentions(t, advice, "dropping by_due took 900 pages to 3", "queryid 1 (25 calls per second)")
+	omits(t, advice, "queryid 2")
 }
 
 func TestEarlierAdviceThatIsUnusedIsPointedOut(t *testing.T) {

@@ -31,10 +31,10 @@ func (a *analysis) isState(t *query.Test, s *query.Scan) bool {
 	case !t.Immutable || len(t.Columns) == 0 || alwaysTrue(t) || t.Operator == query.Prefix:
 		return false
 	case t.Operator == query.IsNull || t.Operator == query.NotNull:
-		return !t.HoldsValue
+		return a.onlyPublicValues(t.SQL)
 	case column == nil:
 		// An expression of flags and counters, or one that an index's predicate has already.
-		return (!t.HoldsValue && t.Operator == query.Other && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return a.isIdentifier(c, s) })) ||
+		return (a.onlyPublicValues(t.SQL) && t.Operator == query.Other && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return a.isIdentifier(c, s) })) ||
 			slices.ContainsFunc(a.indexesFor(s), func(i *index) bool { return i.Where.Implies(query.Condition{Test: t}) && t.Operand == query.Constant })
 	case t.Operator == query.Other || t.Operator == query.Contains:
 		return false
@@ -50,7 +50,7 @@ func (a *analysis) isState(t *query.Test, s *query.Scan) bool {
 	if slices.ContainsFunc(t.Values, func(v string) bool { return !slices.Contains(declared, v) && !stateValue.MatchString(v) }) {
 		return false
 	}
-	if a.Copy != nil && a.Copy.Generated && mayBePrivate(t, declared) {
+	if a.Copy != nil && a.Copy.Generated && !a.onlyPublicValues(t.SQL) {
 		return false
 	}
 	return declaredState(t, s, declared) || observedState(t)

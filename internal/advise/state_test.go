@@ -56,10 +56,11 @@ func TestWhatMayEnterAPredicate(t *testing.T) {
 		{"consent_token = $1", values("s3cr3t"), false},
 	} {
 		// owner_id makes sure that there are indexes to look at.
-		indexes := given(t, "SELECT id FROM jobs WHERE owner_id = 7 AND "+c.condition).with(c.setup).diagnose().indexes()
+		o := given(t, "SELECT id FROM jobs WHERE owner_id = 7 AND "+c.condition).with(c.setup).diagnose()
+		indexes := o.indexes()
 		var predicates []string
 		for _, i := range indexes {
-			if omits(t, []string{i.Definition()}, "s3cr3t"); !i.Where.IsTrue() {
+			if omits(t, []string{o.Describe(advise.Fix{Indexes: []advise.NewIndex{i}})}, "s3cr3t"); !i.Where.IsTrue() {
 				predicates = append(predicates, i.Where.SQL())
 			}
 		}

@@ -134,10 +134,13 @@ func (a *analysis) withoutValue() *Fix {
 	for _, part := range a.scan.Where.Conjuncts() {
 		if t := part.Test; t != nil && t.Operator == query.NotEqual && t.Column != nil {
 			if a.isState(t, a.scan) {
-				if a.mayShowTest(t, a.scan) {
+				if a.mayShow(t.SQL) {
 					continue
 				}
-				return &Fix{Advice: []string{"The fix is a partial index with a value from the query, " + runDiagnose}}
+				r := a.requirements(a.scan, a.scan.Where, func(t *query.Test) bool { return t.Operand == query.Constant && a.isState(t, a.scan) })
+				if fix := a.fixWith(a.scan, a.likeliest(r)...); len(fix.Indexes) > 0 {
+					return &fix
+				}
 			}
 			return &Fix{Advice: []string{fmt.Sprintf("Only a partial index serves %[1]s <> …, and nothing here shows that the value is a state that never varies. "+
 				"If it is, write it as a literal in the query and build an index WHERE %[1]s <> that value; --prove with --param measures that.", t.Key)}}

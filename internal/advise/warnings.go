@@ -25,15 +25,8 @@ func (a *analysis) conditions(fix Fix) (warnings []string) {
 		who, _ := DescribeHolder(*holder, a.Roles)
 		warnings = append(warnings, "A concurrent build waits for every older transaction, and "+who+" has one open.")
 	}
-	for _, setting := range fix.Settings {
-		warnings = append(warnings, a.settingScope(setting))
-	}
 	if len(fix.Indexes) > 0 && a.mayBeGeneric() && (len(fix.Settings) == 0 || a.scan.Query.Function != nil) {
 		warnings = append(warnings, "A connection that has prepared the statement can keep its generic plan. If the pages do not fall, have the poller reconnect.")
-	}
-	if fix.Drop != nil {
-		warnings = append(warnings, fmt.Sprintf("Dropping %s is a last resort: the planner prefers it to every index that was tried, and other statements may need it. "+
-			"Check them first, on the standbys too.", quote(fix.Drop.Name)))
 	}
 	return distinct(warnings)
 }
@@ -44,7 +37,7 @@ func (a *analysis) costs(fix Fix, measured bool) (warnings []string) {
 		if !measured {
 			warnings = append(warnings, a.estimatedSize(i))
 		}
-		warnings = append(warnings, a.lostHOTUpdates(i), a.unlimitedKeys(i), a.redundant(i, fix))
+		warnings = append(warnings, a.lostHOTUpdates(i), a.unlimitedKeys(i), a.redundant(i))
 	}
 	return distinct(warnings)
 }
@@ -57,18 +50,11 @@ func (a *analysis) oldestTransaction() *stats.XminHolder {
 	return stats.OldestHolder(slices.DeleteFunc(slices.Clone(a.Holders), func(h stats.XminHolder) bool { return h.Database == 0 }))
 }
 
-func (a *analysis) settingScope(setting Setting) string {
-	effect := "are planned at every call, which takes some CPU"
-	if setting == CheapRandomReads {
-		effect = "are planned as if random reads were cheap, which suits SSDs and cached data"
+func (s Setting) effect() string {
+	if s == CheapRandomReads {
+		return "are planned as if random reads were cheap, which suits SSDs and cached data"
 	}
-	if f := a.scan.Query.Function; f != nil {
-		return fmt.Sprintf("With %s, all the statements in %s %s.", setting.Name, f.Name, effect)
-	}
-	if setting == CustomPlans && (a.Copy == nil || a.Copy.Custom) {
-		effect += ". If the poller's driver never prepares statements, leave the setting out"
-	}
-	return fmt.Sprintf("%s applies only to new connections, so the poller must reconnect. From then on, all of role %s's statements %s.", setting.Name, quote(a.Role), effect)
+	return "are planned at every call, which takes some CPU"
 }
 
 // indexBytes is about the size of a new B-tree.
@@ -102,9 +88,9 @@ func (a *analysis) estimatedSize(i NewIndex) string {
 	case rows == 0:
 		return ""
 	case i.Where.IsTrue():
-		return fmt.Sprintf("By estimate, the index %s takes about %s.", i.KeysSQL(), size)
+		return fmt.Sprintf("By estimate, the index %s takes about %s.", a.shown(i.KeysSQL()), size)
 	default:
-		return fmt.Sprintf("The index %s holds only the rows that match its predicate: by estimate, %s if all of them did.", i.KeysSQL(), size)
+		return fmt.Sprintf("The index %s holds only the rows that match its predicate: by estimate, %s if all of them did.", a.shown(i.KeysSQL()), size)
 	}
 }
 
@@ -138,7 +124,7 @@ func (a *analysis) unlimitedKeys(i NewIndex) string {
 		unlimited := slices.ContainsFunc(key.Columns, func(c *stats.Column) bool { return c.MaxBytes == 0 && c.Category != stats.CategoryNumber })
 		pinned := i.Where.Has(func(t *query.Test) bool { return t.Key == key.SQL && t.Operator == query.Equal })
 		if i.Method == "btree" && unlimited && !pinned && !a.isBTreeKey(key, &query.Scan{Table: i.Table, Where: i.Where}) {
-			names = append(names, key.SQL)
+			names = append(names, a.shown(key.SQL))
 		}
 	}
 	if len(names) == 0 {
@@ -151,11 +137,10 @@ func (a *analysis) unlimitedKeys(i NewIndex) string {
 	return "Nothing suggests that " + strings.Join(names, " or ") + " holds long values. If that changes, the index will refuse a row whose keys exceed about 2,700 bytes."
 }
 
-func (a *analysis) redundant(i NewIndex, fix Fix) string {
+func (a *analysis) redundant(i NewIndex) string {
 	var names []string
 	for _, other := range a.indexesOf(i.Table) {
-		dropped := fix.Drop != nil && fix.Drop.OID == other.OID
-		if !dropped && !other.Unique && !other.Constraint && len(other.Included) == 0 && includes(i.Index, other.Index) {
+		if !other.Unique && !other.Constraint && len(other.Included) == 0 && includes(i.Index, other.Index) {
 			names = append(names, quote(other.Name))
 		}
 	}
@@ -173,7 +158,7 @@ func (a *analysis) upkeep(fix Fix) (notes []string) {
 		return notes
 	}
 	notes = append(notes, "If a concurrent build fails it leaves an invalid index, which slows writes and serves no query. Drop it and try again.",
-		"Purge finished rows, and have the poller back off when it finds nothing.")
+		"Have the poller back off when it finds nothing.")
 	if a.scan.Locks && !a.scan.SkipLocked {
 		notes = append(notes, "With several pollers, add SKIP LOCKED so that they do not queue behind one another.")
 	}

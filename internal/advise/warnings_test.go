@@ -3,6 +3,7 @@ package advise_test
 import (
 	"testing"
 
+	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -17,11 +18,10 @@ func TestWarnings(t *testing.T) {
 			given(t, twoKeys).index("by_owner", "(owner_id)"),
 			given(t, twoKeys).index("by_owner", "(owner_id)", func(i *stats.IndexDefinition) { i.Constraint = true }),
 		},
-		"redundant":               {given(t, twoKeys).index("by_owner", "(owner_id DESC)"), given(t, twoKeys+" AND NOT done").index("by_owner", "(owner_id)")},
-		"reconnect":               {given(t, bound), given(t, ownerPoll)},
-		"only to new connections": {given(t, bound+" LIMIT 1"), given(t, bound)},
-		"process 4242":            {given(t, ownerPoll).with(holder(stats.HolderBackend, 1)), given(t, ownerPoll).with(holder(stats.HolderStandby, 0))},
-		"2,700 bytes":             {given(t, "SELECT id FROM jobs WHERE worker = 'x'"), given(t, ownerPoll)},
+		"redundant":    {given(t, twoKeys).index("by_owner", "(owner_id DESC)"), given(t, twoKeys+" AND NOT done").index("by_owner", "(owner_id)")},
+		"reconnect":    {given(t, bound), given(t, ownerPoll)},
+		"process 4242": {given(t, ownerPoll).with(holder(stats.HolderBackend, 1)), given(t, ownerPoll).with(holder(stats.HolderStandby, 0))},
+		"2,700 bytes":  {given(t, "SELECT id FROM jobs WHERE worker = 'x'"), given(t, ownerPoll)},
 	} {
 		mentions(t, c.warned.diagnose().script.Warnings, phrase)
 		spared := c.spared.diagnose().script
@@ -33,5 +33,5 @@ func TestWarnings(t *testing.T) {
 func TestTheSizeIsEstimatedOnlyWithoutATrial(t *testing.T) {
 	o := given(t, ownerPoll).diagnose()
 	mentions(t, o.script.Warnings, "By estimate")
-	omits(t, o.Script(*o.Fix, true).Warnings, "By estimate")
+	omits(t, o.Script(*o.Fix, advise.Measured).Warnings, "By estimate")
 }

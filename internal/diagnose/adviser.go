@@ -124,10 +124,7 @@ func (a *adviser) advise(ctx context.Context, due []dueFinding) {
 	}
 	l := &liveDiagnosis{
 		WatchOptions: WatchOptions{Server: a.options, Progress: func(string) {}}, window: due[0].window,
-		connect: a.connect, disclosure: advise.DeclaredStates, sent: newSentTexts(),
-	}
-	if !a.options.QueryText {
-		l.disclosure = advise.NoValues
+		connect: a.connect, hideText: !a.options.QueryText, sent: newSentTexts(),
 	}
 	textErr := a.readTexts(ctx, l, due)
 	for _, d := range due {

@@ -24,16 +24,18 @@ func (p *proof) conclude(d advise.Diagnosis, b *sandbox.Baseline, result sandbox
 		if b.Steered || !b.SamePlan { // the trial had fresh statistics
 			best.Fix = best.Fix.With(advise.Fix{Analyze: []*stats.Relation{d.Table}})
 		}
-		f.SetFix(d.Script(best.Fix, true))
-		f.Fix.PagesAfter, f.Fix.SameResults, f.Fix.IndexBytes = &best.Pages, &result.SameResults, best.IndexBytes
+		basis, status := advise.Measured, report.Unproved
 		switch doubt := p.doubt(d, b); {
 		case doubt != nil:
 			f.Note("Not proved: %s", sentence(doubt))
 		case best.CutsToATenth(result.Before):
-			f.Fix.Status = report.Proved
+			basis, status = advise.Proved, report.Proved
 		default:
-			f.Fix.Status = report.Helps
+			status = report.Helps
 		}
+		f.SetFix(d.Script(best.Fix, basis))
+		f.Fix.Status, f.Fix.PagesAfter, f.Fix.SameResults, f.Fix.IndexBytes = status, &best.Pages, &result.SameResults, best.IndexBytes
+		f.Fix.Advice = append(f.Fix.Advice, dropAdvice(d, result)...)
 	case len(result.Tried) == 0:
 		return
 	case result.CasesCured > 0:
@@ -41,12 +43,12 @@ func (p *proof) conclude(d advise.Diagnosis, b *sandbox.Baseline, result sandbox
 			result.Cases, result.CasesCured)
 		return
 	default:
-		f.Fix, f.Upkeep = &report.Fix{Status: report.NothingHelped, Advice: nextSteps(d, b)}, nil
+		f.Fix, f.Upkeep = &report.Fix{Status: report.NothingHelped, Advice: nextSteps(d, b, result)}, nil
 	}
 	f.Fix.Proved, f.Fix.PagesBefore, f.Fix.GuessedValues = new(f.Fix.Status == report.Proved), &result.Before, b.Guessed
 	f.Fix.CopiedRows, f.Fix.Sampled = &p.copied.Rows, p.copied.Share < 1
 	if f.Fix.Status == report.Helps || f.Fix.Status == report.NothingHelped {
-		f.Fix.Tried = trialsOf(result)
+		f.Fix.Tried = trialsOf(d, result)
 	}
 }
 
@@ -80,11 +82,14 @@ func guessedKeys(s *query.Scan) int {
 }
 
 // nextSteps keeps the advice of a cause that only a change to the query cures.
-func nextSteps(d advise.Diagnosis, b *sandbox.Baseline) []string {
+func nextSteps(d advise.Diagnosis, b *sandbox.Baseline, result sandbox.Result) []string {
+	if advice := dropAdvice(d, result); advice != nil {
+		return advice
+	}
 	if d.Fix != nil && d.Fix.Summary() == "" && len(d.Fix.Advice) > 0 {
 		return d.Fix.Advice
 	}
-	steps := []string{"No index or setting that was tried helps. Purge finished rows, poll less often when there is no work, " +
+	steps := []string{"No index or setting that was tried helps. Poll less often when there is no work, " +
 		"or change the query so that a condition on its own table excludes the rows that it does not want."}
 	if b.Guessed {
 		steps = append(steps, "A fix had to work for every set of values that reproduces the cost. Give --queryid and a --param for each parameter to narrow that.")
@@ -92,9 +97,16 @@ func nextSteps(d advise.Diagnosis, b *sandbox.Baseline) []string {
 	return steps
 }
 
-func trialsOf(result sandbox.Result) (trials []report.Trial) {
+func dropAdvice(d advise.Diagnosis, result sandbox.Result) []string {
+	if result.IfDropped == nil {
+		return nil
+	}
+	return d.DropAdvice(result.IfDropped.Fix, result.Before, result.IfDropped.Pages)
+}
+
+func trialsOf(d advise.Diagnosis, result sandbox.Result) (trials []report.Trial) {
 	for _, t := range result.Tried {
-		trial := report.Trial{Change: sqltext.Printable(t.Fix.Summary()), Pages: &t.Pages}
+		trial := report.Trial{Change: sqltext.Printable(d.Describe(t.Fix)), Pages: &t.Pages}
 		if t.Err != nil {
 			trial.Pages, trial.Error = nil, sqltext.Printable(t.Err.Error())
 		}

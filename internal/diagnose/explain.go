@@ -240,6 +240,5 @@ func (e *explanation) diagnose(ctx context.Context) {
 	if e.Prove && d.Table != nil {
 		prove(ctx, &f, &e.subject, d, e.ProofOptions)
 	}
-	noteOwnRole(&f, "explain")
 	e.report.Findings = append(e.report.Findings, f)
 }

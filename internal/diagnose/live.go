@@ -23,9 +23,9 @@ type liveDiagnosis struct {
 	WatchOptions
 	window
 	// connect runs use on a connection of its own, within catalogTime. An empty name is the DSN's database.
-	connect    func(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error
-	disclosure advise.Disclosure
-	sent       *sentTexts
+	connect  func(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error
+	hideText bool
+	sent     *sentTexts
 	// stored has pg_stat_statements' whole texts.
 	stored map[stats.StatementKey]string
 	// otherFixes is as in advise.Evidence.
@@ -161,9 +161,14 @@ func (l *liveDiagnosis) read(ctx context.Context, s monitor.Finding) (*subject, 
 	in := l.last.Instance
 	result := &subject{serverStartedAt: in.StartedAt, Evidence: advise.Evidence{
 		Accesses: l.accessesPerCall(s), Pages: s.Window.PerCall(s.Window.Pages()), Rows: s.Window.PerCall(s.Window.Rows),
-		Holders: l.holders(s.Database), Roles: in.Roles, Role: in.Roles[role], Database: s.DatabaseName, Now: l.last.At, Disclosure: l.disclosure,
-		OtherFixes: l.otherFixes,
+		Holders: l.holders(s.Database), Roles: in.Roles, Role: in.Roles[role], Database: s.DatabaseName, Now: l.last.At, HideText: l.hideText,
+		OtherFixes: l.otherFixes, OnlyStatementOfRole: role == s.Role && l.onlyStatementOfRole(s),
 	}}
+	for _, other := range l.others(s) {
+		result.OtherStatements = append(result.OtherStatements, advise.OtherStatement{
+			Name: fmt.Sprint("queryid ", other.QueryID), Text: other.Text.Redacted, CallsPerSecond: other.Window.PerSecond(other.Window.Calls),
+		})
+	}
 	pages := l.pagesWithIndexes(s.Database)
 	err := l.connect(ctx, s.DatabaseName, func(ctx context.Context, session *postgres.Session) (err error) {
 		if result.Catalog, err = clientCatalog(ctx, session, role, s.Role, result.Role); err != nil {

@@ -123,7 +123,7 @@ func (p *proof) onCopy(ctx context.Context, queries []int, observed sandbox.Obse
 	if len(d.Candidates)+len(d.Additions) == 0 {
 		return nil
 	}
-	if p.doubt(d, baseline) != nil { // only a proof justifies dropping an index
+	if p.doubt(d, baseline) != nil { // only a proof can show that an index is in the way
 		d.Additions = slices.DeleteFunc(d.Additions, func(fix advise.Fix) bool { return fix.Drop != nil })
 	}
 	result, err := p.copied.Search(ctx, p.site.Statement, baseline, d)

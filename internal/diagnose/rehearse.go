@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
@@ -40,6 +41,8 @@ type rehearsal struct {
 	cures      []*cure
 	// diagnosed is the first failure, with its causes, whether or not a fix was found.
 	diagnosed *cure
+	// dropAdvice is from the first situation in which only dropping an index helped.
+	dropAdvice []string
 }
 
 // Rehearse measures each poll on generated rows. What goes wrong with one file is in its report, and the others go on.
@@ -69,6 +72,11 @@ func Rehearse(ctx context.Context, files []PollFile, options RehearseOptions) (*
 	var fixes []string
 	for n, r := range rehearsals {
 		r.OtherFixes = fixes
+		for _, other := range rehearsals {
+			if other != r && other.poll.Error == "" && r.poll.Error == "" && slices.ContainsFunc(other.Catalog.Roots(), func(t *stats.Relation) bool { return r.Catalog.Relation(t.Name) != nil }) {
+				r.OtherStatements = append(r.OtherStatements, advise.OtherStatement{Name: other.poll.File, Text: other.poll.Query})
+			}
+		}
 		if started := time.Now(); r.poll.Error == "" && ctx.Err() == nil {
 			options.Progress(r.poll.File)
 			r.fail(r.run(ctx, files[n]))

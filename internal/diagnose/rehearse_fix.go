@@ -60,7 +60,10 @@ func (r *rehearsal) seekCure(ctx context.Context, s *situation) error {
 	if err != nil || len(c.diagnosis.Candidates)+len(c.diagnosis.Additions) == 0 {
 		return err
 	}
-	if c.baseline, c.result, err = r.generated.Cure(ctx, s.runs[at], r.Evidence, c.diagnosis); err != nil || c.result.Best == nil {
+	if c.baseline, c.result, err = r.generated.Cure(ctx, s.runs[at], r.Evidence, c.diagnosis); r.dropAdvice == nil {
+		r.dropAdvice = dropAdvice(c.diagnosis, c.result)
+	}
+	if err != nil || c.result.Best == nil {
 		return err
 	}
 	r.cures = append(r.cures, c)
@@ -150,7 +153,7 @@ func (r *rehearsal) tryEverywhere(ctx context.Context) error {
 }
 
 // bestCure is the first of those that cure the history, and then the most situations, or nil. One that does not cure
-// them all may drop an index, or spoil a situation that passed, only if it cuts the worst of them to a tenth.
+// them all may spoil a situation that passed only if it cuts the worst of them to a tenth.
 func (r *rehearsal) bestCure() (best *cure) {
 	most := 0
 	for _, c := range r.cures {
@@ -162,8 +165,7 @@ func (r *rehearsal) bestCure() (best *cure) {
 			score += len(r.situations)
 		}
 		spoils := !curesHistory && slices.ContainsFunc(uncured, func(s *situation) bool { return r.over(s, s.runs) < 0 })
-		costly := spoils || (len(uncured) > 0 && c.result.Best.Fix.Drop != nil)
-		if score > most && (!costly || r.cutsTheWorst(c)) {
+		if score > most && (!spoils || r.cutsTheWorst(c)) {
 			best, most = c, score
 		}
 	}

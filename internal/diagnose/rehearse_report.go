@@ -19,15 +19,19 @@ func (r *rehearsal) reportFix() {
 	f := &report.Finding{Database: sqltext.Printable(r.Database), User: sqltext.Printable(r.Role), Fingerprint: sqltext.FingerprintOf(r.Statement.Source.SQL).Label(), Query: r.poll.Query}
 	r.poll.Finding = f
 	f.SetAdvice(r.diagnosed.diagnosis.Advice())
-	defer noteOwnRole(f, "rehearse")
+	defer func() {
+		if f.Fix != nil && f.Fix.Status != report.Proved {
+			f.Fix.Advice = append(f.Fix.Advice, slices.DeleteFunc(r.dropAdvice, func(line string) bool { return slices.Contains(f.Fix.Advice, line) })...)
+		}
+	}()
 	c := r.bestCure()
 	if c == nil {
 		if c = r.diagnosed; len(r.cures) > 0 {
 			f.Fix, f.Upkeep = &report.Fix{Status: report.NothingHelped, Advice: r.tradeOffs(), Proved: new(false)}, nil
 			r.noteOrder(f, r.uncured(r.cures[0]))
 		} else if len(c.result.Tried) > 0 {
-			f.Fix = &report.Fix{Status: report.NothingHelped, Advice: nextSteps(c.diagnosis, c.baseline), Proved: new(false),
-				PagesBefore: &c.result.Before, CopiedRows: &c.rows, Generated: true, Tried: trialsOf(c.result)}
+			f.Fix = &report.Fix{Status: report.NothingHelped, Advice: nextSteps(c.diagnosis, c.baseline, c.result), Proved: new(false),
+				PagesBefore: &c.result.Before, CopiedRows: &c.rows, Generated: true, Tried: trialsOf(c.diagnosis, c.result)}
 			f.Upkeep = nil
 			r.noteOrder(f, []*situation{c.situation})
 		}
@@ -41,7 +45,7 @@ func (r *rehearsal) reportFix() {
 		}
 	}
 	f.SetCauses(causes...)
-	f.SetFix(c.diagnosis.Script(c.result.Best.Fix, true))
+	f.SetFix(c.diagnosis.Script(c.result.Best.Fix, advise.Measured))
 	r.reportProof(f, c)
 }
 
@@ -101,7 +105,7 @@ func (r *rehearsal) tradeOffs() []string {
 	lines := []string{"No index or setting that was tried passes every rehearsal."}
 	for _, c := range r.cures {
 		if uncured := r.uncured(c); len(uncured) > 0 && c.runs[uncured[0]] != nil {
-			lines = append(lines, sqltext.Printable(fmt.Sprintf("Tried %s. That cures %q, but %q then takes %s.", c.result.Best.Fix.Summary(),
+			lines = append(lines, sqltext.Printable(fmt.Sprintf("Tried %s. That cures %q, but %q then takes %s.", c.diagnosis.Describe(c.result.Best.Fix),
 				c.situation.result.Title(), uncured[0].result.Title(), human.Count(mostPages(c.runs[uncured[0]]), "page"))))
 		}
 	}

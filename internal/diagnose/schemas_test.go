@@ -62,7 +62,7 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 		"a partial index not implied": {setUp: []string{`CREATE INDEX ON T (due) WHERE "état" = 'neu'`}, sql: `SELECT 1 FROM T WHERE "état" IN ('neu', 'encore') ORDER BY due`,
 			causes: []advise.Code{advise.NoIndex, advise.PartialNotImplied}, fix: `(due) WHERE "état" IN ('neu', 'encore')`},
 		"a parameter": {setUp: []string{`CREATE INDEX ON T (due) WHERE "état" <> 'fini'`, "ALTER ROLE reader SET plan_cache_mode = force_generic_plan"},
-			sql: `SELECT 1 FROM T WHERE "état" = $1 ORDER BY due LIMIT $2`, params: []string{"neu", "5"}, causes: []advise.Code{advise.HiddenPartialIndex}, fix: `SET plan_cache_mode = force_custom_plan`},
+			sql: `SELECT 1 FROM T WHERE "état" = $1 ORDER BY due LIMIT $2`, params: []string{"neu", "5"}, causes: []advise.Code{advise.HiddenPartialIndex}, fix: `SET LOCAL plan_cache_mode = force_custom_plan`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := b
@@ -98,7 +98,7 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 }
 
 func dumpFix(fix *report.Fix) string {
-	text := strings.Join(fix.SQL, " ")
+	text := strings.Join(slices.Concat(fix.SQL, fix.Advice), " ")
 	for _, change := range fix.Changes {
 		text += change.To
 	}

@@ -149,7 +149,7 @@ func (l *liveDiagnosis) scriptFor(ctx context.Context, m monitor.Finding) (none 
 		return none
 	}
 	if d := advise.Diagnose(subject.Evidence); d.Fix != nil && len(d.Fix.Rewrites) == 0 {
-		return d.Script(*d.Fix, false)
+		return d.Script(*d.Fix, advise.Unmeasured)
 	}
 	return none
 }

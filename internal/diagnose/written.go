@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
-	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
@@ -42,6 +40,7 @@ func (s *subject) readCatalogs(ctx context.Context, file SQLFile, values []query
 		if s.Catalog, err = clientCatalog(ctx, session, 0, in.Role, s.Role); err != nil {
 			return err
 		}
+		s.FromFile = true
 		s.Catalog.SetInSession(file.Settings, s.Role)
 		source := query.Source{SQL: file.SQL, Values: values}
 		if s.Statement, err = readStatement(ctx, session, s.Catalog, source, onSearchPath(s.Catalog.SearchPath), ownSQL...); err != nil {
@@ -93,13 +92,4 @@ func (s *subject) rowSecurityWarnings() (warnings []string) {
 		}
 	}
 	return warnings
-}
-
-func noteOwnRole(f *report.Finding, command string) {
-	if f.Fix != nil && slices.ContainsFunc(f.Fix.SQL, func(sql string) bool { return strings.HasPrefix(sql, "ALTER ROLE") }) {
-		f.Note("The fix names the role that %s connected as. Put the poller's role in its place.", command)
-	}
-	if f.Fix != nil && slices.ContainsFunc(f.Fix.SQL, func(sql string) bool { return strings.HasPrefix(sql, "SET ") }) {
-		f.Note("The file sets that setting itself, which would override ALTER ROLE. Put the fix's SET in place of the poller's own.")
-	}
 }

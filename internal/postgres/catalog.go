@@ -48,7 +48,7 @@ const (
 	WHERE a.attrelid = ANY ($1::oid[]) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum`
 
 	indexDefinitionsSQL = `SELECT i.indrelid, c.oid, c.relname, pg_get_indexdef(c.oid), pg_relation_size(c.oid) / current_setting('block_size')::int8,
-		c.reltuples::int8, i.indisprimary, i.indisunique, 
+		c.reltuples::int8, pg_stat_get_numscans(c.oid), i.indisprimary, i.indisunique,
 		EXISTS (SELECT FROM pg_constraint WHERE conrelid = i.indrelid AND conindid = c.oid AND contype IN ('p', 'u', 'x')),
 		i.indisvalid, ` + buildingSQL + `, c.relispartition
 	FROM unnest($1::oid[]) wanted (oid), LATERAL (SELECT * FROM pg_index WHERE indrelid = wanted.oid OFFSET 0) i,
@@ -73,7 +73,7 @@ func (s *Session) Relations(ctx context.Context, oids []stats.OID) ([]*stats.Rel
 		Query{SQL: indexDefinitionsSQL, Args: args, Each: func(r *Row) {
 			if relation := byOID[r.OID()]; relation != nil {
 				relation.Indexes = append(relation.Indexes, &stats.IndexDefinition{
-					OID: r.OID(), Name: r.Text(), SQL: r.Text(), Pages: r.Int(), Rows: r.Int(),
+					OID: r.OID(), Name: r.Text(), SQL: r.Text(), Pages: r.Int(), Rows: r.Int(), Scans: r.Int(),
 					Primary: r.Bool(), Unique: r.Bool(), Constraint: r.Bool(), Valid: r.Bool(), Building: r.Bool(), Attached: r.Bool(),
 				})
 			}

@@ -61,8 +61,8 @@ type Test struct {
 	Subquery bool
 	// SQL has bare column names, and the parameters' values where they are known.
 	SQL string
-	// Immutable is set if the server would take SQL as an index's predicate. HoldsValue is set if SQL has a literal that could be private.
-	Immutable, HoldsValue bool
+	// Immutable is set if the server would take SQL as an index's predicate.
+	Immutable bool
 	// Rewrite, if not nil, is the same test without the cast that hides its column.
 	Rewrite *Rewrite
 	// Partner is the other scan whose column it must equal, or nil.
@@ -182,7 +182,7 @@ func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
 	if t.Operator == Prefix && len(t.Values) == 1 && strings.IndexAny(t.Values[0], "%_") == 0 {
 		t.Operator = Other
 	}
-	t.SQL, t.HoldsValue = expressionSQL(expression), holdsValue(expression)
+	t.SQL = expressionSQL(expression)
 	t.Immutable = t.Operand <= Bound && t.SQL != "" && r.isImmutable(expression, table) && !mayRaise(expression, table)
 	if t.canonical = t.SQL; t.Operator == Equal && len(t.Values) == 1 {
 		t.canonical = t.Key + " = " + sqltext.QuoteLiteral(t.Values[0])

@@ -75,7 +75,7 @@ func TestKeys(t *testing.T) {
 		"($1, $2) < (due, id)":          {"due", "id"},
 		"(a, random()) > (1, 2)":        {"a"},
 		"payload ->> 'kind' = 'x'":      {"(payload ->> 'kind')"},
-		"coalesce(status, 's3') = 'x'":  nil, // the key would show a value
+		"coalesce(status, 's3') = 'x'":  {"(COALESCE(status, 's3'))"},
 		"due::date = current_date":      nil,
 		"due + interval '1 h' <= now()": nil,
 	} {

@@ -56,7 +56,6 @@ func (r *reader) relation(ref *pg.RangeVar, s *scope) fromItem {
 			return fromItem{open: true}
 		}
 		r.budget.spend(5 * size(tree))
-		markLabels(tree)
 		defer func(outer *stats.Relation) { r.view = outer }(r.view)
 		r.view = table
 		return r.statement(tree, nil)

@@ -29,12 +29,10 @@ func TestALateralSubqueryOverAFunctionIsCorrelated(t *testing.T) {
 	}
 }
 
-func TestOnlyAViewsOwnLabelsMayBeInAKey(t *testing.T) {
+func TestAViewsExpressionCanBeAKey(t *testing.T) {
 	const label = "CASE id WHEN 1 THEN 'wanted' ELSE 'lost' END"
 	catalog := withView(testCatalog(), "labelled", "SELECT "+label+" AS standing FROM app.jobs")
-	for sql, want := range map[string]int{"SELECT 1 FROM labelled WHERE standing = $1": 1, "SELECT 1 FROM jobs WHERE " + label + " = $1": 0} {
-		if keys := mustRead(t, Source{SQL: sql}, catalog).Scans()[0].Where.Test.Keys; len(keys) != want {
-			t.Errorf("%s: keys %v", sql, keys)
-		}
+	if keys := mustRead(t, Source{SQL: "SELECT 1 FROM labelled WHERE standing = $1"}, catalog).Scans()[0].Where.Test.Keys; len(keys) != 1 || keys[0].SQL != "("+label+")" {
+		t.Errorf("keys %v", keys)
 	}
 }

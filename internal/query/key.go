@@ -1,7 +1,6 @@
 package query
 
 import (
-	"regexp"
 	"slices"
 
 	pg "github.com/sqlc-dev/oliphant"
@@ -9,9 +8,6 @@ import (
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
-
-// jsonPaths take a field's name, which is part of the schema and not a value.
-var jsonPaths = []string{"->", "->>", "#>", "#>>"}
 
 func isTextType(name *pg.TypeName) bool {
 	base := nameOf(name.GetNames()).Name
@@ -78,7 +74,7 @@ func ColumnKey(column *stats.Column) Key {
 func (r *reader) key(expression *pg.Node, table *stats.Relation) (Key, bool) {
 	r.spendOn(expression, table)
 	key, ok := keyOf(expression, table)
-	return key, ok && (key.Column != nil || (r.isImmutable(expression, table) && !holdsValue(expression) && !mayRaise(expression, table)))
+	return key, ok && (key.Column != nil || (r.isImmutable(expression, table) && !mayRaise(expression, table)))
 }
 
 // spendOn pays for the copies of a localized expression, the walks over it, and its SQL.
@@ -122,45 +118,6 @@ func (r *reader) isImmutable(expression *pg.Node, table *stats.Relation) bool {
 }
 
 var immutableCasts = []string{"text", "varchar", "bool", "int2", "int4", "int8", "float8", "numeric", "uuid", "jsonb"}
-
-// labelLocation marks a constant as one of the labels that a view's CASE gives a column. They are part of the schema.
-const labelLocation = -2
-
-func markLabels(view *pg.Node) {
-	mark := func(result *pg.Node) {
-		if c := uncast(result).GetAConst(); c != nil {
-			c.Location = labelLocation
-		}
-	}
-	each(view, func(c *pg.CaseExpr) { mark(c.Defresult) })
-	each(view, func(when *pg.CaseWhen) { mark(when.Result) })
-}
-
-var word = regexp.MustCompile(`^[\pL_-]+$`)
-
-// holdsValue reports whether an expression has a literal that could be private, so that it must not be shown.
-func holdsValue(expression *pg.Node) (found bool) {
-	const smallNumber, longestWord = 1000, 20
-	paths := map[*pg.Node]bool{}
-	each(expression, func(e *pg.A_Expr) {
-		if slices.Contains(jsonPaths, nameOf(e.Name).Name) {
-			paths[uncast(e.Rexpr)] = true
-		}
-	})
-	each(expression, func(e *pg.CoalesceExpr) {
-		last := uncast(e.Args[len(e.Args)-1])
-		if text := last.GetAConst().GetSval().GetSval(); len(text) <= longestWord && word.MatchString(text) {
-			paths[last] = true // the state that NULL stands for
-		}
-	})
-	each(expression, func(node *pg.Node) {
-		c := node.GetAConst()
-		harmless := c == nil || c.Isnull || c.GetBoolval() != nil || paths[node] || c.Location == labelLocation ||
-			(c.GetIval() != nil && max(c.GetIval().Ival, -c.GetIval().Ival) <= smallNumber) || (c.GetSval() != nil && c.GetSval().Sval == "")
-		found = found || !harmless
-	})
-	return found
-}
 
 func (r *reader) isVolatile(expression *pg.Node) (volatile bool) {
 	each(expression, func(call *pg.FuncCall) {

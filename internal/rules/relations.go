@@ -92,7 +92,7 @@ func (p Pack) tableAlerts() []rule {
 				isPolled,
 			),
 			summary:     "A polled table only grows: nothing is ever deleted from it.",
-			description: p.describePolled("purge the table's finished rows.", `Rows added in the last `+duration(week)+`: {{ printf "%.0f" $value }}`),
+			description: p.describePolled("find out whether the table's old rows are still needed.", `Rows added in the last `+duration(week)+`: {{ printf "%.0f" $value }}`),
 		}),
 	}
 }

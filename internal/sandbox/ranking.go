@@ -33,18 +33,15 @@ func (t *Trial) cures(before float64) bool {
 
 func (t *Trial) endsSearch(before float64) bool { return t.cures(before) && t.rank == 0 }
 
-// grade puts dropping an index below any other fix that is proved, and accepts it only if it is proved itself.
-// Among the rest, a fix that leaves the statement a finding comes after one that does not.
+// grade is 0 for a trial that is no fix. A fix that leaves the statement a finding comes after one that does not.
 func (t *Trial) grade(before float64) int {
 	const findingPages = 100
 	grade := 0
 	switch {
-	case !t.helps(before) || (t.Fix.Drop != nil && !t.CutsToATenth(before)):
+	case !t.helps(before) || t.Fix.Drop != nil:
 		return 0
 	case !t.CutsToATenth(before):
 		return 1
-	case t.Fix.Drop != nil:
-		grade = 2
 	case t.Pages > lookUpPages && t.Pages*curedCut > before:
 		grade = 4
 	default:

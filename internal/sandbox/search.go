@@ -14,6 +14,8 @@ import (
 type Result struct {
 	// Best is nil if nothing halves the pages.
 	Best *Trial
+	// IfDropped cuts the pages to a tenth, but only without one of the table's indexes. It is nil if Best does as much.
+	IfDropped *Trial
 	// Before is the cost without a fix, measured again at the end.
 	Before float64
 	// SameResults says whether Best returned the same rows, of which there were Rows.
@@ -28,10 +30,10 @@ type Result struct {
 
 type search struct {
 	*Copy
-	baseline *Baseline
-	source   *query.Statement
-	cases    [][]query.Value
-	best     *Trial
+	baseline        *Baseline
+	source          *query.Statement
+	cases           [][]query.Value
+	best, ifDropped *Trial
 }
 
 // Search tries a diagnosis's candidates, and keeps the simplest that cures the query for every case and plan of the baseline.
@@ -69,6 +71,9 @@ func (c *Copy) Search(ctx context.Context, source *query.Statement, b *Baseline,
 	case len(s.cases) > 1 && d.Fix != nil && len(d.Fix.Indexes) > 0 && !result.Unfinished:
 		result.Cases = len(s.cases)
 		result.CasesCured, err = s.casesCured(ctx, *d.Fix)
+	}
+	if result.Best == nil || !result.Best.CutsToATenth(result.Before) {
+		result.IfDropped = s.ifDropped
 	}
 	return result, err
 }
@@ -129,6 +134,9 @@ func (s *search) tryCandidate(ctx context.Context, candidate advise.Fix, additio
 				}
 				if trial.grade(s.baseline.Pages) > 0 && (s.best == nil || trial.betterThan(s.best, s.baseline.Pages)) {
 					s.best = trial
+				}
+				if fix.Drop != nil && trial.CutsToATenth(s.baseline.Pages) && (s.ifDropped == nil || trial.Pages*leastCut <= s.ifDropped.Pages) {
+					s.ifDropped = trial
 				}
 				if !ignored {
 					break // an addition can only get the planner to choose the index

@@ -26,8 +26,6 @@ type Catalog struct {
 	SearchPath []string
 	// Settings are the planner settings that ALTER ROLE and ALTER DATABASE give the client.
 	Settings map[string]string
-	// SessionSettings names those of them that the client sets itself, which ALTER ROLE cannot change.
-	SessionSettings []string
 	// IndexNames are the names in use that an advised index could clash with.
 	IndexNames []string
 }
@@ -114,8 +112,8 @@ type IndexDefinition struct {
 	OID  OID
 	Name string
 	// SQL is the CREATE INDEX statement.
-	SQL         string
-	Pages, Rows int64
+	SQL                string
+	Pages, Rows, Scans int64
 	// Constraint is set if the index is a constraint's. Attached is set if a parent's index has it.
 	Primary, Unique, Constraint, Valid, Building, Attached bool
 }

@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"maps"
 	"regexp"
 	"strings"
 
@@ -25,9 +26,7 @@ func SearchPath(setting, role string) (schemas []string) {
 
 // SetInSession applies the client's own SET statements.
 func (c *Catalog) SetInSession(settings map[string]string, role string) {
-	for name, value := range settings {
-		c.Settings[name], c.SessionSettings = value, append(c.SessionSettings, name)
-	}
+	maps.Copy(c.Settings, settings)
 	c.SearchPath = SearchPath(c.Settings["search_path"], role)
 }
 

@@ -70,6 +70,8 @@ type LoadedCase struct {
 	Server *Postgres
 	// HolderPID is the backend that ran hold.sql, or 0.
 	HolderPID uint32
+	// Settings are SET statements that each new client runs first.
+	Settings []string
 }
 
 // Load creates a database and a role of the case's name, and the case's objects, which that role owns.
@@ -143,6 +145,10 @@ type FieldClient struct {
 func (c LoadedCase) NewClient(t testing.TB) *FieldClient {
 	t.Helper()
 	conn := c.Connect(t)
+	for _, setting := range c.Settings {
+		_, err := conn.Exec(t.Context(), setting)
+		must(t, setting, err)
+	}
 	client := &FieldClient{loaded: c, conn: conn}
 	values, args := make([][]byte, len(c.Params)), []any{pgx.QueryExecModeSimpleProtocol}
 	for i, param := range c.Params {
