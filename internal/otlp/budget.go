@@ -31,7 +31,7 @@ func ConfigureHTTP(server *http.Server) {
 	server.MaxHeaderBytes = 16 << 10
 	// Waiting streams must not use up the window of the connection that they share.
 	server.HTTP2 = &http.HTTP2Config{
-		MaxConcurrentStreams: streams, MaxReadFrameSize: 16 << 10,
+		MaxConcurrentStreams: streams, MaxReadFrameSize: 16 << 10, WriteByteTimeout: server.WriteTimeout,
 		MaxReceiveBufferPerStream: windowBytes, MaxReceiveBufferPerConnection: (streams + 1) * windowBytes,
 	}
 }
