@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -48,12 +47,15 @@ type helpShown struct{}
 func Run(ctx context.Context, args []string, manual fs.FS, stdin io.Reader, stdout, stderr io.Writer) int {
 	app := kingpin.New("pgflatline", "Finds the PostgreSQL query that returns nothing while touching many pages.")
 	app.UsageWriter(stdout).ErrorWriter(stderr).Version(versionText())
-	app.HelpFlag.Short('h')
+	app.PreAction(refuseStrayDSN).HelpFlag.Short('h')
 	commands := slices.Concat([]command{serveCommand(app, manual), demoCommand(app), checkCommand(app), diagnoseCommand(app), explainCommand(app), rehearseCommand(app)}, generateCommands(app))
 
 	chosen, err := parse(app, args)
 	if err != nil {
-		fmt.Fprintf(stderr, "pgflatline: %s (see --help)\n", sqltext.Printable(hideStrayArguments(err.Error(), args)))
+		if dsnLike.MatchString(err.Error()) { // the parser quotes what it did not expect
+			err = strayDSN("an argument")
+		}
+		fmt.Fprintf(stderr, "pgflatline: %s (see --help)\n", sqltext.Printable(err.Error()))
 		return exitError
 	}
 	for _, c := range commands {
@@ -82,21 +84,6 @@ func parse(app *kingpin.Application, args []string) (chosen string, err error) {
 		}
 	}()
 	return app.Parse(args)
-}
-
-var dsnLike = regexp.MustCompile(`://|(?i)(password|passwd|pwd)=`)
-
-// hideStrayArguments keeps a DSN that was given without --dsn, or without quotes, out of the parser's complaint.
-func hideStrayArguments(message string, args []string) string {
-	for _, arg := range args {
-		_, value, _ := strings.Cut(arg, "=")
-		for _, secret := range []string{arg, value} {
-			if dsnLike.MatchString(secret) && (strings.Contains(message, secret) || strings.Contains(message, fmt.Sprintf("%q", secret))) {
-				return "an argument looks like a DSN or part of one: give it as --dsn='…', in quotes"
-			}
-		}
-	}
-	return message
 }
 
 // versionText falls back on the module's version, which go install records.
