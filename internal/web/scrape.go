@@ -65,8 +65,6 @@ func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own
 		sources = append(sources, slices.Values(families))
 	}
 
-	// A client that stops reading must not hold its answer in memory for ever.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxScrapeTime))
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	compressed(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		body := bufio.NewWriterSize(w, compressedBytes)
