@@ -66,7 +66,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 			return err
 		}
 		flags.options.Accepted.Store(&accepted)
-		options.Progress = func(step string) { fmt.Fprintln(out.stderr, step) }
+		options.Progress, options.Limits.Announce = out.progress, out.progress
 		ctx, stop := untilLeft(ctx)
 		defer stop()
 		result, err := diagnose.Watch(ctx, options)
@@ -97,7 +97,7 @@ func explainCommand(app *kingpin.Application) command {
 		if options.SQLFile, err = readSQLFile(*file, out.stdin); err != nil {
 			return err
 		}
-		options.Credentials, options.Params = server.Credentials, *params
+		options.Credentials, options.Params, options.Limits.Announce = server.Credentials, *params, out.progress
 		ctx, stop := untilLeft(ctx)
 		defer stop()
 		result, err := diagnose.Explain(ctx, options)
@@ -113,10 +113,11 @@ func proofFlags(cmd *kingpin.CmdClause, options *diagnose.ProofOptions) func() e
 		PlaceHolder("DSN").String()
 	passwordCommand := cmd.Flag("prove.password-command", "As --password-command, for the server of --prove.dsn.").PlaceHolder("COMMAND").String()
 	intFlag(cmd, "prove.max-rows", "The most rows to copy; a larger table is sampled.", &options.Limits.MaxRows)
+	sizeFlag(cmd, "prove.max-size", "The most of the server's disk to take at once, with every trial index; a larger table is sampled.", "500MB", &options.Limits.MaxBytes)
 	goDurationFlag(cmd, "timeout", "The most time for running a statement, with its copy and its trials.", &options.Limits.Timeout)
 	return func() error {
-		if options.Limits.MaxRows < 1 || options.Limits.Timeout <= 0 {
-			return errors.New("--prove.max-rows and --timeout must be more than 0")
+		if options.Limits.MaxRows < 1 || options.Limits.MaxBytes < 1 || options.Limits.Timeout <= 0 {
+			return errors.New("--prove.max-rows, --prove.max-size and --timeout must be more than 0")
 		}
 		if *dsn == "" && options.Prove {
 			*dsn = os.Getenv("PGFLATLINE_PROVE_DSN")
@@ -134,6 +135,8 @@ func proofFlags(cmd *kingpin.CmdClause, options *diagnose.ProofOptions) func() e
 		return nil
 	}
 }
+
+func (s streams) progress(step string) { fmt.Fprintln(s.stderr, step) }
 
 // untilLeft also ends on a closed terminal, and on Ctrl-Z: a suspended command could not give way to a waiting session.
 func untilLeft(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
-	"github.com/alecthomas/units"
 
 	"github.com/pgflatline/pgflatline/internal/diagnose"
 	"github.com/pgflatline/pgflatline/internal/report"
@@ -22,7 +21,6 @@ import (
 const (
 	// A history of fewer rows than minRows fits in so few pages that any poll passes. Row numbers must fit an integer column.
 	minRows, maxRows = 10_000, 1_000_000_000
-	pageBytes        = 8192
 )
 
 func rehearseCommand(app *kingpin.Application) command {
@@ -31,9 +29,8 @@ func rehearseCommand(app *kingpin.Application) command {
 	paths := cmd.Arg("file", "Files with one statement each, directories of *.sql files, or - for standard input.").Required().Strings()
 	flags := newServerFlags(cmd).withTarget(cmd)
 	options := diagnose.RehearseOptions{Limits: sandbox.DefaultLimits()}
-	options.Limits.Timeout, options.Limits.RowsFlag = 5*time.Minute, "--rows"
+	options.Limits.Timeout, options.Limits.RowsFlag, options.Limits.SizeFlag = 5*time.Minute, "--rows", "--max-size"
 	maxPages := diagnose.DefaultMaxPages
-	var maxSize units.Base2Bytes
 	intFlag(cmd, "rows", "How many finished rows to generate. A backlog has a tenth as many.", &options.Limits.MaxRows)
 	intFlag(cmd, "max-pages", "The most pages that a poll may touch, besides those for the rows that it finds.", &maxPages)
 	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NAME=VALUE is for a named placeholder. NULL is null. Else a comment in the file gives it, or it is inferred.").PlaceHolder("VALUE").Strings()
@@ -49,18 +46,18 @@ func rehearseCommand(app *kingpin.Application) command {
 	cmd.Flag("future-rows", "Include the backlog in the future. Turn it off if such rows have a state that the poll does not ask for.").Default("true").BoolVar(&options.FutureRows)
 	cmd.Flag("generic-plan", "Rehearse a lasting connection that has prepared the statement.").Default("true").BoolVar(&options.GenericPlan)
 	cmd.Flag("held-snapshot", "Rehearse dead rows that vacuum cannot remove. That never fails a poll.").Default("true").BoolVar(&options.HeldSnapshot)
-	parsedFlag(cmd, "max-size", "The most that one poll's generated rows may take on the server's disk.", "1GB", "a size such as 500MB or 2GB", &maxSize, units.ParseBase2Bytes)
+	sizeFlag(cmd, "max-size", "The most of the server's disk that one poll's rehearsal may take at once, with every index.", "1GB", &options.Limits.MaxBytes)
 	goDurationFlag(cmd, "timeout", "The most time for one poll.", &options.Limits.Timeout)
 	show := formatFlag(cmd, "junit")
 
 	return command{cmd, func(ctx context.Context, out streams) error {
-		options.MaxPages, options.Limits.MaxPages = float64(maxPages), int64(maxSize/pageBytes)
+		options.MaxPages, options.Limits.Announce = float64(maxPages), out.progress
 		switch rows := options.Limits.MaxRows; {
 		case rows < minRows || rows > maxRows:
 			return fmt.Errorf("--rows is %d: it must be from %d to %d", rows, minRows, maxRows)
 		case maxPages < 0:
 			return fmt.Errorf("--max-pages is %d: it must be 0 or more", maxPages)
-		case options.Limits.Timeout <= 0 || maxSize <= 0:
+		case options.Limits.Timeout <= 0 || options.Limits.MaxBytes <= 0:
 			return errors.New("--timeout and --max-size must be more than 0")
 		case !options.History && !options.Backlog && !options.GenericPlan:
 			return errors.New("every rehearsal that can fail a poll is turned off")

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
+	"github.com/alecthomas/units"
 )
 
 // kingpin does not say which flag a bad value belongs to, so these values do.
@@ -30,6 +31,13 @@ func parsedFlag[T any](cmd *kingpin.CmdClause, name, help, preset, expected stri
 		}
 		return nil
 	}))
+}
+
+func sizeFlag(cmd *kingpin.CmdClause, name, help, preset string, target *int64) {
+	parsedFlag(cmd, name, help, preset, "a size such as 500MB or 2GB", target, func(text string) (int64, error) {
+		size, err := units.ParseBase2Bytes(text)
+		return int64(size), err
+	})
 }
 
 // goDurationFlag takes its default from what target holds.

@@ -28,7 +28,9 @@ type proof struct {
 // prove puts the outcome in the finding. Failing to is a note, not an error.
 func prove(ctx context.Context, f *report.Finding, s *subject, d advise.Diagnosis, options ProofOptions) {
 	p := &proof{finding: f, subject: s, site: s}
-	if err := p.run(ctx, d, options); err != nil {
+	if err := p.run(ctx, d, options); err != nil && f.Fix != nil && f.Fix.Status == report.Proved {
+		f.Note("After the proof, %s", sentence(err))
+	} else if err != nil {
 		f.Note("Not proved: %s", sentence(err))
 	}
 }
@@ -184,7 +186,7 @@ func (p *proof) notReproduced(b *sandbox.Baseline) error {
 		return fmt.Errorf("no values were found that reproduce the cost. With the nearest, a fresh copy %s. "+
 			"If dead rows or stale statistics are not the cause, give --queryid and a --param for each parameter", costs)
 	case p.copied.Share < 1:
-		return fmt.Errorf("a sample of %s %s: raise --prove.max-rows", human.Percent(p.copied.Share), costs)
+		return fmt.Errorf("a sample of %s %s: raise --prove.max-rows and --prove.max-size", human.Percent(p.copied.Share), costs)
 	}
 	return fmt.Errorf("a fresh copy %s. The copy has no dead rows, fresh statistics and no cached plan, so one of those makes the difference", costs)
 }

@@ -108,6 +108,9 @@ func (s *Session) Transactions() int64 {
 	return s.batches
 }
 
+// Closed reports whether the connection has ended.
+func (s *Session) Closed() bool { return s.conn.IsClosed() }
+
 // Major is the server's major version.
 func (s *Session) Major() int { return s.major }
 

@@ -13,12 +13,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-const (
-	// maxCopyRelations bounds the locks that one transaction takes.
-	maxCopyRelations = 1500
-	// maxRecordedRelations bounds the entries that a copy adds to pg_stat_statements under track = all.
-	maxRecordedRelations = 30
-)
+// maxRecordedRelations bounds the entries that a copy adds to pg_stat_statements under track = all.
+const maxRecordedRelations = 30
 
 // A Copy is temporary tables that stand in for the real ones. They are committed, so that a
 // real table is locked only while its rows are read, and no snapshot is held between trials.
@@ -38,6 +34,8 @@ type Copy struct {
 	shares     map[*stats.Relation]float64
 	// leftOut has the indexes that are not built.
 	leftOut map[*stats.IndexDefinition]bool
+	// untried is the limit that kept a fix from being tried, or nil.
+	untried error
 }
 
 // Copy copies the catalog's tables and views.
@@ -46,13 +44,14 @@ func (s *Sandbox) Copy(ctx context.Context) (*Copy, error) {
 	if err != nil {
 		return nil, err
 	}
-	limits := quotas(s.Catalog, s.Limits)
+	limits, peak := quotas(s.Catalog, s.Limits.MaxRows, s.usable(), s.pooled())
+	s.announce(peak)
 	for _, root := range s.Catalog.Roots() {
 		if err := c.copyRows(ctx, root, limits[root]); err != nil {
 			return nil, fmt.Errorf("copying %s: %w", root.SQLName(), s.withGrants(err))
 		}
 	}
-	for _, step := range []func(context.Context) error{c.spreadRows, c.vacuum, c.copyIndexes, c.bloatIndexes, c.copyViews, c.analyze} {
+	for _, step := range []func(context.Context) error{c.vacuum, c.copyIndexes, c.bloatIndexes, c.copyViews, c.analyze} {
 		if err := step(ctx); err != nil {
 			return nil, fmt.Errorf("making the copy: %w", err)
 		}
@@ -71,9 +70,14 @@ func (s *Sandbox) newCopy(ctx context.Context) (*Copy, error) {
 		return nil, err
 	}
 	// Negative numbers clash with no copied row.
-	if err := s.exec(ctx, "CREATE TEMP SEQUENCE "+c.standIns.Sequence+" INCREMENT -1"); err != nil {
+	oids, err := s.run(ctx, script{
+		Statements: []string{"CREATE TEMP SEQUENCE " + c.standIns.Sequence + " INCREMENT -1"},
+		Value:      "SELECT concat(to_regclass('pg_temp." + c.standIns.Sequence + "')::oid, ' ', pg_my_temp_schema())",
+	})
+	if err != nil {
 		return nil, err
 	}
+	s.sequence, s.schema, _ = strings.Cut(oids, " ")
 	for _, root := range s.Catalog.Roots() {
 		if err := c.createTables(ctx, root); err != nil {
 			return nil, fmt.Errorf("copying %s: %w", root.SQLName(), s.withGrants(err))
@@ -94,11 +98,12 @@ func (c *Copy) refusal() error {
 		return fmt.Errorf("the role cannot create a temporary table. It needs: GRANT TEMP ON DATABASE %s TO %s;", sqltext.QuoteName(c.Database), role) //nolint:staticcheck,revive // it ends in SQL
 	case len(c.Catalog.Roots()) == 0:
 		return errors.New("the statement reads no table that can be copied")
-	case relations > maxCopyRelations:
-		return fmt.Errorf("the statement reads %d tables and indexes, and at most %d are copied", relations, maxCopyRelations)
 	case relations > maxRecordedRelations && c.backend.recordsNested && !c.backend.canHideSelf:
 		return fmt.Errorf("under pg_stat_statements.track = all, copying %d tables and indexes would evict the application's entries. "+
 			"Have a superuser run ALTER ROLE %s SET pg_stat_statements.track = 'top'", relations, role)
+	}
+	if err := c.mayLock("dropping a copy of the statement's tables", copyLocks(c.Catalog, c.session.Major(), c.pooled())); err != nil {
+		return err
 	}
 	for _, table := range c.Catalog.Relations {
 		if err := c.checker.plannable(table); err != nil {

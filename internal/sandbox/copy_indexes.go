@@ -14,20 +14,43 @@ func indexName(table *stats.Relation, i *stats.IndexDefinition) sqltext.Name {
 	return sqltext.Name{Schema: table.Name.Schema, Name: i.Name}
 }
 
-// copyIndexes builds the valid indexes, children first, so that a parent's index adopts theirs.
+// copyIndexes builds the valid indexes, one of each table at a time. A parent's come last, children first, so that they adopt theirs.
 func (c *Copy) copyIndexes(ctx context.Context) error {
-	var statements []string
+	var parents []string
+	for n, more := 0, true; more; n++ {
+		var statements []string
+		built := map[*stats.Relation][]query.Index{}
+		more = false
+		for _, table := range c.Catalog.Relations {
+			if n < len(table.Indexes) && table.HasStorage() {
+				if more = true; table.Indexes[n].Valid && !c.leftOut[table.Indexes[n]] {
+					if sql := c.indexSQL(table, table.Indexes[n]); sql != nil {
+						statements, built[table] = append(statements, sql...), c.parsed(table, table.Indexes[n])
+					}
+				}
+			}
+		}
+		if err := c.build(ctx, built, 0, statements...); err != nil {
+			return err
+		}
+	}
 	for _, root := range c.Catalog.Roots() {
 		for _, table := range slices.Backward(c.Catalog.Family(root)) {
 			for _, i := range table.Indexes {
 				// The planner reads only the partitions' indexes, but ON CONFLICT needs the parent's.
-				if i.Valid && (table.HasStorage() || i.Unique) && !c.leftOut[i] {
-					statements = append(statements, c.indexSQL(table, i)...)
+				if i.Valid && !table.HasStorage() && i.Unique {
+					parents = append(parents, c.indexSQL(table, i)...)
 				}
 			}
 		}
 	}
-	return c.exec(ctx, statements...)
+	return c.exec(ctx, parents...)
+}
+
+// parsed has an index with no keys if its definition cannot be read.
+func (c *Copy) parsed(table *stats.Relation, i *stats.IndexDefinition) []query.Index {
+	index, _ := query.ReadIndex(i.SQL, table, c.Catalog)
+	return []query.Index{index}
 }
 
 func (c *Copy) indexSQL(table *stats.Relation, i *stats.IndexDefinition) []string {
@@ -58,7 +81,6 @@ func (c *Copy) bloatIndexes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var statements []string
 	for _, table := range c.Catalog.Relations {
 		for _, i := range table.Indexes {
 			name, realPages := indexName(table, i), float64(i.Pages)*c.shares[table]
@@ -68,9 +90,15 @@ func (c *Copy) bloatIndexes(ctx context.Context) error {
 			c.freshPages[name] = pages[name] / c.shares[table]
 			parsed, err := query.ReadIndex(i.SQL, table, c.Catalog)
 			if percent := fillFactor(pages[name], realPages, usualFillFactor); percent > 0 && realPages > leastBloat*pages[name] && err == nil && parsed.Method == "btree" {
-				statements = append(statements, fmt.Sprintf("ALTER INDEX %s SET (fillfactor = %d)", c.of(name), percent), "REINDEX INDEX "+c.of(name))
+				alter := fmt.Sprintf("ALTER INDEX %s SET (fillfactor = %d)", c.of(name), percent)
+				if err := c.build(ctx, map[*stats.Relation][]query.Index{table: {parsed}}, int64(pages[name]*pageBytes*(usualFillFactor/float64(percent)-1)), alter, "REINDEX INDEX "+c.of(name)); err != nil {
+					return err
+				}
+				if c.pooled() {
+					c.dropped += int64(pages[name]) * pageBytes
+				}
 			}
 		}
 	}
-	return c.exec(ctx, statements...)
+	return nil
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,32 +24,68 @@ func (c *Copy) createTables(ctx context.Context, root *stats.Relation) error {
 	return c.exec(ctx, append(statements, c.defaultsSQL(root)...)...)
 }
 
+// copyRows fills a table's copy. If the real one has empty space, it fills it again with as much, which takes less disk than moving the rows.
 func (c *Copy) copyRows(ctx context.Context, root *stats.Relation, q quota) error {
+	rows, share, err := c.fill(ctx, root, q, 1)
+	if err != nil {
+		return err
+	}
+	pages, err := c.sizes(ctx)
+	statements, padding := []string{"TRUNCATE " + c.of(root.Name)}, int64(1)
+	for _, table := range c.Catalog.Family(root) {
+		if percent := fillFactor(pages[table.Name], float64(table.Pages)*share, 100); percent > 0 {
+			statements, padding = append(statements, fmt.Sprintf("ALTER TABLE %s SET (fillfactor = %d)", c.of(table.Name), percent)), max(padding, int64(100/percent))
+		}
+	}
+	if len(statements) > 1 && err == nil {
+		if err = c.replacing(ctx, func() error { return c.exec(ctx, statements...) }); err == nil {
+			rows, share, err = c.fill(ctx, root, q, padding)
+		}
+	}
+	for _, table := range c.Catalog.Family(root) {
+		c.shares[table] = share
+	}
+	c.Rows, c.Share = c.Rows+rows, min(c.Share, share)
+	return err
+}
+
+// replacing counts the files that a TRUNCATE gives up, which stay for as long as a pooler's one transaction.
+func (c *Copy) replacing(ctx context.Context, truncate func() error) error {
+	err := c.room(ctx, 0)
+	before := c.used
+	if err == nil {
+		err = cmp.Or(truncate(), c.room(ctx, 0))
+	}
+	if c.pooled() {
+		c.dropped += before - c.used
+	}
+	return err
+}
+
+func (c *Copy) fill(ctx context.Context, root *stats.Relation, q quota, padding int64) (rows int64, share float64, err error) {
 	family := c.Catalog.Family(root)
-	if root.PartitionKey != "" {
+	if share = q.share; root.PartitionKey != "" {
 		family = family[:1]
 	}
-	share := q.share
 	for _, table := range family {
-		from := table.SQLName()
-		if table.PartitionKey == "" {
-			from = "ONLY " + from
+		only := "ONLY "
+		if table.PartitionKey != "" {
+			only = ""
 		}
-		answer, err := c.run(ctx, script{Value: q.fillSQL(c.of(table.Name), table, from)})
+		answer, err := c.run(ctx, script{
+			Statements: []string{c.bounded(c.of(table.Name), q.rowsSQL(table, only+table.SQLName()), padding)},
+			Value:      "SELECT count(*) FROM " + only + c.of(table.Name),
+		})
 		if err != nil {
-			return err
+			return 0, 0, err
 		}
 		copied, _ := strconv.ParseInt(answer, 10, 64)
 		if copied > q.rows {
 			share = min(share, 0.99) // the table has more rows than its counters say
 		}
-		c.Rows, q.rows = c.Rows+copied, max(q.rows-copied, 0)
+		rows, q.rows = rows+copied, max(q.rows-copied, 0)
 	}
-	for _, table := range c.Catalog.Family(root) {
-		c.shares[table] = share
-	}
-	c.Share = min(c.Share, share)
-	return nil
+	return rows, share, nil
 }
 
 // tableSQL copies no trigger, rule, foreign key or policy, so that none of them runs.
@@ -83,8 +120,8 @@ func (c *Copy) tableSQL(table, parent *stats.Relation) []string {
 }
 
 // defaultsSQL lets an INSERT work on the copy. A default that is not safe to run becomes NULL.
-func (c *Copy) defaultsSQL(table *stats.Relation) []string {
-	var changes []string
+// Partitions get none: rows reach them through their parent, and each default takes a lock when it is dropped.
+func (c *Copy) defaultsSQL(table *stats.Relation) (statements []string) {
 	for _, column := range table.Columns {
 		value := column.Default
 		if column.Identity {
@@ -96,29 +133,13 @@ func (c *Copy) defaultsSQL(table *stats.Relation) []string {
 		uses, err := query.UsesOfDefault(value)
 		if err == nil && c.checker.calls(uses, false) == nil {
 			if sql, err := c.standIns.ExpressionSQL(value); err == nil {
-				changes = append(changes, "ALTER "+sqltext.QuoteName(column.Name)+" SET DEFAULT "+sql)
+				statements = append(statements, "ALTER TABLE ONLY "+c.of(table.Name)+" ALTER "+sqltext.QuoteName(column.Name)+" SET DEFAULT "+sql)
 				continue
 			}
 		}
-		changes = append(changes, "ALTER "+sqltext.QuoteName(column.Name)+" DROP NOT NULL")
+		statements = append(statements, "ALTER TABLE "+c.of(table.Name)+" ALTER "+sqltext.QuoteName(column.Name)+" DROP NOT NULL")
 	}
-	if len(changes) == 0 {
-		return nil
-	}
-	return []string{"ALTER TABLE " + c.of(table.Name) + " " + strings.Join(changes, ", ")}
-}
-
-// spreadRows gives each copy the empty space that its table has.
-func (c *Copy) spreadRows(ctx context.Context) error {
-	pages, err := c.sizes(ctx)
-	for _, table := range c.Catalog.Relations {
-		if percent := fillFactor(pages[table.Name], float64(table.Pages)*c.shares[table], 100); percent > 0 && err == nil {
-			copied := c.of(table.Name)
-			err = c.exec(ctx, "CREATE TEMP TABLE pgflatline_rows AS TABLE ONLY "+copied, "TRUNCATE ONLY "+copied,
-				fmt.Sprintf("ALTER TABLE %s SET (fillfactor = %d)", copied, percent), insertInto(copied, storedColumns(table))+" SELECT "+storedColumns(table)+" FROM pg_temp.pgflatline_rows", "DROP TABLE pg_temp.pgflatline_rows")
-		}
-	}
-	return err
+	return statements
 }
 
 // vacuum sets the visibility map where the real table has one, so that the copy gets the same index-only scans.

@@ -96,9 +96,10 @@ func (s *Sandbox) Generate(ctx context.Context, source *query.Statement, queries
 	} else if err != nil {
 		return nil, err
 	}
-	if limit := float64(s.Limits.MaxPages * pageBytes); g.Plan.Bytes > limit {
-		return nil, fmt.Errorf("the generated rows would take about %s, and the limit is %s: lower --rows, or raise --max-size", human.Bytes(g.Plan.Bytes), human.Bytes(limit))
+	if g.Plan.Bytes > float64(s.usable()) {
+		return nil, fmt.Errorf("the generated rows would take about %s, so %w", human.Bytes(g.Plan.Bytes), s.noRoom())
 	}
+	s.announce(g.Plan.Bytes + float64(options.Finished+options.Waiting)*trialRowBytes)
 	return g, nil
 }
 
@@ -123,6 +124,7 @@ func (g *Generated) start(ctx context.Context, s *Sandbox) (err error) {
 	if err := s.send(ctx, postgres.Query{SQL: "DISCARD TEMP"}); err != nil {
 		return err
 	}
+	s.used = 0
 	if g.Copy, err = s.newCopy(ctx); err != nil {
 		return err
 	}
@@ -139,9 +141,9 @@ func (g *Generated) start(ctx context.Context, s *Sandbox) (err error) {
 		if !planned {
 			known.Rows = rowgen.MaxExisting
 		}
+		first := fmt.Sprintf("SELECT row_number() OVER () - 1 AS %s, * FROM (SELECT %s FROM %s LIMIT %d) first", rowgen.RowNumber, strings.Join(columns, ", "), root.SQLName(), known.Rows)
 		count, err := g.run(ctx, script{Value: "SELECT count(*) FROM " + name, Statements: []string{
-			fmt.Sprintf("CREATE TEMP TABLE %s AS SELECT row_number() OVER () - 1 AS %s, * FROM (SELECT %s FROM %s LIMIT %d) first",
-				name, rowgen.RowNumber, strings.Join(columns, ", "), root.SQLName(), known.Rows),
+			"CREATE TEMP TABLE " + name + " AS " + first + " WITH NO DATA", s.bounded(name, first, 1),
 			"ANALYZE " + name + " (" + rowgen.RowNumber + ")",
 		}})
 		rows, _ := strconv.Atoi(count)
@@ -224,7 +226,7 @@ func (g *Generated) insert(ctx context.Context, inserts []rowgen.Insert) error {
 		// A hash join with the existing rows keeps the generated ones in order.
 		_, err := g.run(ctx, script{
 			Settings:   map[string]string{"enable_mergejoin": "off", "enable_nestloop": "off"},
-			Statements: []string{"INSERT INTO " + g.of(insert.Table.Name) + " " + insert.SQL, "SET LOCAL enable_mergejoin TO DEFAULT", "SET LOCAL enable_nestloop TO DEFAULT"},
+			Statements: []string{g.bounded(g.of(insert.Table.Name), insert.SQL, 1), "SET LOCAL enable_mergejoin TO DEFAULT", "SET LOCAL enable_nestloop TO DEFAULT"},
 		})
 		if err != nil {
 			return fmt.Errorf("generating rows for %s: %w", insert.Table.SQLName(), g.withHint(err))
@@ -305,14 +307,15 @@ func (g *Generated) removeRolledBack(ctx context.Context) error {
 	if err := g.vacuumAll(ctx); err != nil {
 		return err
 	}
-	var statements []string
 	for _, table := range g.Catalog.Relations {
 		for _, i := range table.Indexes {
 			parsed, _ := query.ReadIndex(i.SQL, table, g.Catalog)
 			if name := indexName(table, i); g.temporary[name] != "" && table.HasStorage() && (g.Rows == 0 || !parsed.Where.IsTrue()) {
-				statements = append(statements, "REINDEX INDEX "+g.of(name))
+				if err := g.build(ctx, map[*stats.Relation][]query.Index{table: {parsed}}, 0, "REINDEX INDEX "+g.of(name)); err != nil {
+					return err
+				}
 			}
 		}
 	}
-	return g.exec(ctx, statements...)
+	return nil
 }

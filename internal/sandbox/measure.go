@@ -207,7 +207,8 @@ func (t *target) measure(ctx context.Context, st *statement, values []query.Valu
 		sc.Value = "EXPLAIN (ANALYZE, BUFFERS, VERBOSE, TIMING OFF, FORMAT JSON) " + execute
 		before, after := map[sqltext.Name]stats.Access{}, map[sqltext.Name]stats.Access{}
 		queries, result := t.queries(sc)
-		if err := t.send(ctx, slices.Concat([]postgres.Query{t.counters(before)}, queries, []postgres.Query{t.counters(after)})...); err != nil {
+		queries = slices.Concat([]postgres.Query{t.counters(before)}, queries, []postgres.Query{t.counters(after)})
+		if err := t.writing(ctx, st, func() error { return t.send(ctx, queries...) }); err != nil {
 			return err
 		}
 		text, err := result()
@@ -242,11 +243,13 @@ func (t *target) digest(ctx context.Context, st *statement, values []query.Value
 		if sc.Count = execute; st.ReturnsRows() {
 			sc.Count, sc.Digest = "", execute
 		}
-		answer, err := t.run(ctx, sc)
-		if err == nil {
-			_, err = fmt.Sscan(answer, &d.rows, &d.hash)
-		}
-		return err
+		return t.writing(ctx, st, func() error {
+			answer, err := t.run(ctx, sc)
+			if err == nil {
+				_, err = fmt.Sscan(answer, &d.rows, &d.hash)
+			}
+			return err
+		})
 	})
 	return d, err
 }

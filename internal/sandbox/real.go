@@ -12,6 +12,9 @@ import (
 // onRealTables prepares a query's read-only form, which takes no lock but ACCESS SHARE.
 func (s *Sandbox) onRealTables(ctx context.Context, q *query.Query) (*target, *statement, error) {
 	t := &target{Sandbox: s, counted: namesOf(s.Catalog), underPolicies: newChecker(s.Catalog).policiesAreHarmless()}
+	if err := s.mayLock("reading the statement's tables and indexes", readingLocks(s.Catalog)); err != nil {
+		return nil, nil, err
+	}
 	st, err := t.prepare(ctx, q, true)
 	return t, st, err
 }

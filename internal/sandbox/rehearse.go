@@ -39,6 +39,7 @@ func (g *Generated) Run(ctx context.Context, how How) (Run, error) {
 
 // Try measures the statement with a fix, in each of the ways. It returns no runs if the server refuses the fix.
 func (g *Generated) Try(ctx context.Context, fix advise.Fix, ways []How) (runs []Run, err error) {
+	g.untried = nil
 	err = g.undone(ctx, func() error {
 		if err := g.apply(ctx, fix); err != nil {
 			return err
@@ -52,7 +53,7 @@ func (g *Generated) Try(ctx context.Context, fix advise.Fix, ways []How) (runs [
 		return nil
 	})
 	if failsOneTrial(ctx, err) {
-		return nil, nil
+		return nil, g.untried
 	}
 	return runs, err
 }

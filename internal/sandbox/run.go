@@ -37,6 +37,9 @@ func (s *Sandbox) guards() map[string]string {
 	}
 	if s.backend.superuser {
 		settings["session_replication_role"] = "replica" // so that no event trigger fires
+		if s.used > 0 {
+			settings["temp_file_limit"] = strconv.FormatInt(max(s.usable()-s.used, 0)>>10, 10)
+		}
 	}
 	return settings
 }
@@ -139,6 +142,9 @@ BEGIN
 	PERFORM pg_catalog.set_config( /* pgflatline */ 'pgflatline.answer', pg_catalog.json_build_array(answer, state, message, broken)::pg_catalog.text, true);
 END $$`
 
+// configurationLimitExceeded is the SQLSTATE of temp_file_limit.
+const configurationLimitExceeded = "53400"
+
 const answerSQL = `SELECT pg_catalog.current_setting('pgflatline.answer')`
 
 // valueSQL stands for the nth of a script's values, from 1.
@@ -170,6 +176,9 @@ func (s *Sandbox) queries(sc script) (queries []postgres.Query, result func() (s
 		set(map[string]string{"search_path": "pg_catalog, pg_temp"}),
 	}
 	return queries, func() (string, error) {
+		if strings.Contains(answer[2], noRoomSetting) || (answer[1] == configurationLimitExceeded && s.used > 0) {
+			return "", s.noRoom()
+		}
 		if answer[1] != "" {
 			return "", &pgconn.PgError{Severity: "ERROR", Code: answer[1], ConstraintName: answer[3], Message: s.withoutValues(answer[1], answer[2])}
 		}

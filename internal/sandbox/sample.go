@@ -11,7 +11,11 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-const pageBytes = 8192
+const (
+	pageBytes = 8192
+	// trialRowBytes is kept free for each row: an entry in a trial index, and one in its sort file.
+	trialRowBytes = 100
+)
 
 // A quota is how much of one table, with its partitions, may be copied.
 type quota struct {
@@ -21,36 +25,41 @@ type quota struct {
 }
 
 // quotas shares the limits out. A small table is copied whole, and leaves the rest of its part to the large ones.
-func quotas(catalog *stats.Catalog, limits Limits) map[*stats.Relation]quota {
-	type size struct{ rows, pages, dataPages int64 }
+// peak is about the most that will be on the disk. Behind a pooler, a copy that is padded stays there twice.
+func quotas(catalog *stats.Catalog, rowsLeft int, bytesLeft int64, pooled bool) (result map[*stats.Relation]quota, peak float64) {
+	type size struct{ rows, bytes, data int64 }
 	sizes := map[*stats.Relation]size{}
 	roots := catalog.Roots()
 	for _, root := range roots {
 		var sum size
+		var largestIndex int64
 		for _, table := range catalog.Family(root) {
-			sum.rows, sum.dataPages = sum.rows+table.LiveRows, sum.dataPages+table.Pages+table.ToastPages
+			sum.rows, sum.data = sum.rows+table.LiveRows, sum.data+(table.Pages+table.ToastPages)*pageBytes
 			for _, i := range table.Indexes {
-				sum.pages += i.Pages
+				sum.bytes, largestIndex = sum.bytes+i.Pages*pageBytes, max(largestIndex, i.Pages*pageBytes)
 			}
 		}
-		sum.pages += sum.dataPages
+		if sum.bytes += sum.data; pooled {
+			sum.bytes *= 2
+		}
+		// Rebuilding an index takes its old file and a sort file. A sample may be larger than its share.
+		sum.bytes += max(sum.rows*trialRowBytes, 2*largestIndex) + sum.data/10
 		sizes[root] = sum
 	}
-	slices.SortStableFunc(roots, func(a, b *stats.Relation) int { return cmp.Compare(sizes[a].pages, sizes[b].pages) })
-	result := map[*stats.Relation]quota{}
-	rowsLeft, pagesLeft := int64(limits.MaxRows), limits.MaxPages
+	slices.SortStableFunc(roots, func(a, b *stats.Relation) int { return cmp.Compare(sizes[a].bytes, sizes[b].bytes) })
+	result = map[*stats.Relation]quota{}
 	for n, root := range roots {
-		size, others := sizes[root], int64(len(roots)-n)
-		rows, pages := max(rowsLeft/others, 1), max(pagesLeft/others, 1)
-		share := min(1, float64(rows)/float64(max(size.rows, 1)), float64(pages)/float64(max(size.pages, 1)))
-		result[root] = quota{share, rows, int64(float64(pages*pageBytes) * float64(size.dataPages+1) / float64(size.pages+1))}
-		rowsLeft, pagesLeft = rowsLeft-min(rows, size.rows), pagesLeft-min(pages, size.pages)
+		size, others := sizes[root], len(roots)-n
+		rows, bytes := int64(max(rowsLeft/others, 1)), max(bytesLeft/int64(others), 1)
+		share := min(1, float64(rows)/float64(max(size.rows, 1)), float64(bytes)/float64(max(size.bytes, 1)))
+		result[root] = quota{share, rows, int64(float64(bytes) * float64(size.data+1) / float64(size.bytes+1))}
+		rowsLeft, bytesLeft, peak = rowsLeft-int(min(rows, size.rows)), bytesLeft-min(bytes, size.bytes), peak+share*float64(size.bytes)
 	}
-	return result
+	return result, peak
 }
 
-// fillSQL copies a table's rows, and counts them. One more than the quota shows that the table had more.
-func (q quota) fillSQL(copied string, table *stats.Relation, from string) string {
+// rowsSQL is the end of an INSERT that copies a table's rows, the same ones each time. One more than the quota shows that the table had more.
+func (q quota) rowsSQL(table *stats.Relation, from string) string {
 	columns := storedColumns(table)
 	source := "SELECT " + columns + " FROM " + from
 	if q.share < 1 {
@@ -62,10 +71,13 @@ func (q quota) fillSQL(copied string, table *stats.Relation, from string) string
 			}
 		}
 		columns = columnList(table)
-		source = fmt.Sprintf("SELECT %[1]s FROM (SELECT %[1]s, sum(%[2]s) OVER (ROWS UNBOUNDED PRECEDING) AS pgflatline_bytes FROM %s TABLESAMPLE SYSTEM (%f)) sampled "+
+		source = fmt.Sprintf("SELECT %[1]s FROM (SELECT %[1]s, sum(%[2]s) OVER (ROWS UNBOUNDED PRECEDING) AS pgflatline_bytes FROM %s TABLESAMPLE SYSTEM (%f) REPEATABLE (0)) sampled "+
 			"WHERE pgflatline_bytes <= %d", columns, strings.Join(sizes, " + "), from, 100*q.share, q.bytes)
 	}
-	return fmt.Sprintf("WITH copied AS (%s %s LIMIT %d RETURNING 1) SELECT count(*) FROM copied", insertInto(copied, columns), source, q.rows+1)
+	if columns != "*" {
+		source = "(" + columns + ") " + source
+	}
+	return fmt.Sprintf("%s LIMIT %d", source, q.rows+1)
 }
 
 // storedColumns is "*" unless the table has virtual columns. A child by inheritance may have more columns than are known.
@@ -84,13 +96,6 @@ func columnList(table *stats.Relation) string {
 		}
 	}
 	return strings.Join(names, ", ")
-}
-
-func insertInto(table, columns string) string {
-	if columns == "*" {
-		return "INSERT INTO " + table
-	}
-	return "INSERT INTO " + table + " (" + columns + ")"
 }
 
 // fillFactor is the percentage that makes a compact copy as large as the real relation, or 0 if it is near enough.

@@ -9,18 +9,18 @@ import (
 )
 
 func TestQuotasCountTOASTAndIndexes(t *testing.T) {
-	limits := DefaultLimits()
-	large := &stats.Relation{OID: 1, Kind: "r", LiveRows: 1000, Pages: 100, ToastPages: limits.MaxPages, Indexes: []*stats.IndexDefinition{{Pages: limits.MaxPages}}}
+	const pages = 100_000
+	large := &stats.Relation{OID: 1, Kind: "r", LiveRows: 1000, Pages: 100, ToastPages: pages, Indexes: []*stats.IndexDefinition{{Pages: pages}}}
 	small := &stats.Relation{OID: 2, Kind: "r", LiveRows: 10, Pages: 1}
-	got := quotas(&stats.Catalog{Relations: []*stats.Relation{large, small}}, limits)
-	if got[small].share != 1 || got[large].share > 0.5 || got[large].share < 0.49 || got[large].bytes > limits.MaxPages*pageBytes*51/100 {
+	got, _ := quotas(&stats.Catalog{Relations: []*stats.Relation{large, small}}, 1e6, pages*pageBytes, false)
+	if got[small].share != 1 || got[large].share > 0.25 || got[large].share < 0.24 || got[large].bytes > pages*pageBytes*26/100 {
 		t.Errorf("small %+v, large %+v", got[small], got[large])
 	}
 }
 
 func TestQuotasStayWithinTheLimits(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		limits, catalog := Limits{MaxRows: rapid.IntRange(10, 1e6).Draw(t, "rows"), MaxPages: rapid.Int64Range(10, 1e5).Draw(t, "pages")}, &stats.Catalog{}
+		limits, catalog := Limits{MaxRows: rapid.IntRange(10, 1e6).Draw(t, "rows"), MaxBytes: pageBytes * rapid.Int64Range(10, 1e5).Draw(t, "pages")}, &stats.Catalog{}
 		size := rapid.Int64Range(0, 1e7)
 		for n := range rapid.IntRange(1, 4).Draw(t, "tables") {
 			catalog.Relations = append(catalog.Relations, &stats.Relation{
@@ -28,10 +28,11 @@ func TestQuotasStayWithinTheLimits(t *testing.T) {
 			})
 		}
 		var rows, pages float64
-		for table, q := range quotas(catalog, limits) {
+		shares, peak := quotas(catalog, limits.MaxRows, limits.MaxBytes, rapid.Bool().Draw(t, "pooled"))
+		for table, q := range shares {
 			rows, pages = rows+q.share*float64(table.LiveRows), pages+q.share*float64(table.Pages+table.ToastPages)
 		}
-		if rows > float64(limits.MaxRows)+1 || pages > float64(limits.MaxPages)+1 {
+		if rows > float64(limits.MaxRows)+1 || pages*pageBytes > peak+1 || peak > float64(limits.MaxBytes)+4 {
 			t.Fatalf("%v rows and %v pages", rows, pages)
 		}
 	})

@@ -8,9 +8,11 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/postgres"
@@ -21,15 +23,17 @@ import (
 type Limits struct {
 	Timeout time.Duration
 	MaxRows int
-	// MaxPages bounds the copy's size: heap, TOAST and indexes.
-	MaxPages int64
-	// RowsFlag is the flag that sets MaxRows.
-	RowsFlag string
+	// MaxBytes bounds the peak on the server's disk: the copy, its padding, every index and the sort files of their builds.
+	MaxBytes int64
+	// RowsFlag and SizeFlag are the flags that set those two.
+	RowsFlag, SizeFlag string
+	// Announce, if not nil, is told how much will be written, before any row is.
+	Announce func(string)
 }
 
-// DefaultLimits are modest enough for a production server. The pages come to 1 GB.
+// DefaultLimits are modest enough for a production server.
 func DefaultLimits() Limits {
-	return Limits{Timeout: time.Minute, MaxRows: 1_000_000, MaxPages: 131_072, RowsFlag: "--prove.max-rows"}
+	return Limits{Timeout: time.Minute, MaxRows: 1_000_000, MaxBytes: 500 << 20, RowsFlag: "--prove.max-rows", SizeFlag: "--prove.max-size"}
 }
 
 // Options say where a sandbox runs.
@@ -51,6 +55,17 @@ type Sandbox struct {
 	depth int
 	// literals are kept out of error messages.
 	literals []string
+	// sequence and schema are the OIDs of the copy's, once there is one.
+	sequence, schema string
+	// used is the copy's bytes when last measured, of which uncommitted are trial indexes.
+	// dropped are those of files that stay until a pooler's one transaction ends.
+	used, uncommitted, dropped int64
+	// watched is set while the second connection is to measure the copy. It is locked while that does.
+	watched struct {
+		sync.Mutex
+		schema   string
+		maxBytes int64
+	}
 }
 
 // backend is what the sandbox's server process is, and may do.
@@ -62,6 +77,8 @@ type backend struct {
 	recordsNested bool
 	// checksClient is set if the server can notice, while a statement runs, that we have gone.
 	checksClient bool
+	// tempFileLimit is in bytes, and negative if there is none.
+	lockTable, tempFileLimit int64
 }
 
 // has_parameter_privilege is new in PostgreSQL 15.
@@ -69,11 +86,13 @@ const backendSQL = `SELECT pg_backend_pid(), current_user::text, pg_is_in_recove
 	has_database_privilege(current_database(), 'TEMP'), %s, current_setting('pg_stat_statements.track', true) = 'all'
 		AND current_setting('pg_stat_statements.track_utility', true) = 'on',
 	current_setting('client_connection_check_interval', true) IS NOT NULL AND version() !~* 'visual|mingw|windows'
-		AND (version() ~* 'linux' OR current_setting('server_version_num')::int >= 150000)`
+		AND (version() ~* 'linux' OR current_setting('server_version_num')::int >= 150000),
+	current_setting('max_locks_per_transaction')::int8 * (current_setting('max_connections')::int8 + current_setting('max_prepared_transactions')::int8),
+	pg_size_bytes(current_setting('temp_file_limit'))`
 
 // Open runs use in a sandbox. Whatever use makes there ends with the connection.
-func Open(ctx context.Context, options Options, use func(context.Context, *Sandbox) error) error {
-	ctx, cancel := context.WithTimeout(ctx, options.Limits.Timeout)
+func Open(outer context.Context, options Options, use func(context.Context, *Sandbox) error) error {
+	ctx, cancel := context.WithTimeout(outer, options.Limits.Timeout)
 	defer cancel()
 	s := &Sandbox{Options: options}
 	s.deadline, _ = ctx.Deadline()
@@ -94,7 +113,12 @@ func Open(ctx context.Context, options Options, use func(context.Context, *Sandb
 			return watched()
 		})
 	})
-	return s.explain(err)
+	err = s.explain(err)
+	left := s.leftBehind(outer)
+	if err != nil && left != nil {
+		return fmt.Errorf("%w. Also, %w", err, left)
+	}
+	return cmp.Or(err, left)
 }
 
 func (s *Sandbox) readBackend(ctx context.Context) error {
@@ -103,7 +127,7 @@ func (s *Sandbox) readBackend(ctx context.Context) error {
 		mayHide = "has_parameter_privilege('pg_stat_statements.track', 'SET')"
 	}
 	return s.send(ctx, postgres.Query{SQL: fmt.Sprintf(backendSQL, mayHide), Each: func(r *postgres.Row) {
-		s.backend = backend{r.Int(), r.Text(), r.Bool(), r.Bool(), r.Bool(), r.Bool(), r.Bool(), r.Bool()}
+		s.backend = backend{r.Int(), r.Text(), r.Bool(), r.Bool(), r.Bool(), r.Bool(), r.Bool(), r.Bool(), r.Int(), r.Int()}
 	}})
 }
 
@@ -114,6 +138,7 @@ func (s *Sandbox) explain(err error) error {
 	switch state := postgres.SQLState(err); {
 	case errors.Is(err, ErrGaveWay):
 		return ErrGaveWay
+	case errors.Is(err, errNoRoom):
 	case state == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded) || (errors.Is(err, postgres.ErrUnreachable) && !time.Now().Before(s.deadline)):
 		return fmt.Errorf("the measurement did not finish in %s: raise --timeout, or lower %s", s.Limits.Timeout, s.Limits.RowsFlag)
 	case state == postgres.LockNotAvailable:

@@ -68,6 +68,8 @@ func (c *Copy) Search(ctx context.Context, source *query.Statement, b *Baseline,
 	switch {
 	case s.best != nil:
 		err = s.confirm(ctx, &result)
+	case c.untried != nil: // so it is not known that nothing helps
+		err = c.untried
 	case len(s.cases) > 1 && d.Fix != nil && len(d.Fix.Indexes) > 0 && !result.Unfinished:
 		result.Cases = len(s.cases)
 		result.CasesCured, err = s.casesCured(ctx, *d.Fix)

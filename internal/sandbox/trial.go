@@ -10,6 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // trialPrefix starts the name of every index that a trial builds.
@@ -18,10 +19,12 @@ const trialPrefix = "pgflatline_trial_"
 // apply makes a fix's changes to the copy. Its settings and rewrites are not made here.
 func (c *Copy) apply(ctx context.Context, fix advise.Fix) error {
 	var statements []string
+	built := map[*stats.Relation][]query.Index{}
 	for n, i := range fix.Indexes {
 		// An index on a parent by inheritance does not reach its children.
 		for m, table := range c.Catalog.Family(c.Catalog.Relation(i.Table.Name)) {
 			if table.HasStorage() {
+				built[table] = append(built[table], i.Index)
 				statements = append(statements, fmt.Sprintf("CREATE INDEX %s%d_%d ON %s %s", trialPrefix, n, m, c.of(table.Name), i.Definition()))
 			}
 		}
@@ -40,7 +43,7 @@ func (c *Copy) apply(ctx context.Context, fix advise.Fix) error {
 		if err != nil {
 			return &refusal{err}
 		}
-		statements = append(statements, sql)
+		statements, built[i.Table] = append(statements, sql), append(built[i.Table], c.parsed(i.Table, i.IndexDefinition)...)
 	}
 	if i := fix.Drop; i != nil {
 		statements = append(statements, "DROP INDEX "+c.of(indexName(i.Table, i.IndexDefinition)))
@@ -54,7 +57,17 @@ func (c *Copy) apply(ctx context.Context, fix advise.Fix) error {
 			statements = append(statements, c.analyzeSQL(c.Catalog.Relation(i.Table.Name))...)
 		}
 	}
-	_, err := c.run(ctx, script{Statements: statements, Settings: map[string]string{"search_path": c.clientSettings(&query.Query{})["search_path"]}})
+	err := c.mayLock("trying a fix", readingLocks(c.Catalog)+len(statements))
+	if err == nil && len(built) > 0 {
+		if err = c.roomForIndexes(ctx, built, 0); err != nil && !errors.Is(err, errNoRoom) {
+			return err
+		}
+	}
+	if err != nil {
+		c.untried = err
+		return &refusal{err}
+	}
+	_, err = c.run(ctx, script{Statements: statements, Settings: c.pathSetting()})
 	return err
 }
 

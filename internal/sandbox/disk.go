@@ -1,0 +1,151 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// temp_file_limit does not cover temporary tables, so the sandbox measures its own files.
+
+var errNoRoom = errors.New("more disk is needed than the limit")
+
+const (
+	ownTablesSQL = `SELECT oid FROM pg_class WHERE relnamespace = pg_my_temp_schema() AND relkind = 'r'`
+	usedSQL      = `SELECT (SELECT sum(pg_total_relation_size(oid))::int8 FROM (` + ownTablesSQL + `) own), (` + trialBytesSQL + `)`
+	// noRoomSetting does not exist, so asking for it raises an error that we can tell from any other.
+	noRoomSetting = "pgflatline.no_room"
+)
+
+// maxBytes is the most that may be on the disk at once.
+func (s *Sandbox) maxBytes() int64 {
+	if s.backend.tempFileLimit >= 0 {
+		return min(s.Limits.MaxBytes, s.backend.tempFileLimit)
+	}
+	return s.Limits.MaxBytes
+}
+
+// usable leaves a tenth for what is written between two measurements.
+func (s *Sandbox) usable() int64 { return s.maxBytes()*9/10 - s.dropped }
+
+func (s *Sandbox) noRoom() error {
+	flag := s.Limits.SizeFlag
+	if s.maxBytes() < s.Limits.MaxBytes {
+		flag = "the role's temp_file_limit"
+	}
+	return fmt.Errorf("%w of %s: lower %s, or raise %s", errNoRoom, human.Bytes(float64(s.maxBytes())), s.Limits.RowsFlag, flag)
+}
+
+// announce says, once, how much will be written.
+func (s *Sandbox) announce(bytes float64) {
+	if most := float64(s.maxBytes()); s.Limits.Announce != nil {
+		s.Limits.Announce(fmt.Sprintf("Writing about %s to the server's disk, and at most %s at once", human.Bytes(min(bytes, most)), human.Bytes(most)))
+		s.Limits.Announce = nil
+	}
+}
+
+// room measures the copy, and returns an error unless so many more bytes fit.
+func (s *Sandbox) room(ctx context.Context, bytes int64) error {
+	err := s.send(ctx, postgres.Query{SQL: usedSQL, Each: func(r *postgres.Row) { s.used, s.uncommitted = r.Int(), r.Int() }})
+	if err == nil && s.used+bytes > s.usable() {
+		return s.noRoom()
+	}
+	return err
+}
+
+// bounded returns an INSERT that measures the whole copy as it goes, and fails when that reaches the limit.
+// A row's chance of being the one that measures goes by its size, times the padding that it gets.
+func (s *Sandbox) bounded(table, rows string, padding int64) string {
+	const measurements, size = 300, "pg_column_size(pgflatline_row.*)"
+	return fmt.Sprintf(`WITH filled AS (INSERT INTO %s AS pgflatline_row %s RETURNING CASE WHEN random() * %d < %s THEN (
+		SELECT current_setting(CASE WHEN sum(pg_total_relation_size(own)) + %[4]s > %d THEN '%s' ELSE 'jit' END) FROM unnest(ARRAY(%s)) own) END) SELECT`,
+		table, rows, s.maxBytes()/measurements/padding, size, s.usable(), noRoomSetting, ownTablesSQL)
+}
+
+// roomForIndexes returns an error unless indexes fit on the copy, with the sort files of their builds and so many bytes more.
+func (c *Copy) roomForIndexes(ctx context.Context, indexes map[*stats.Relation][]query.Index, more int64) error {
+	const farMore = 10 // times the whole copy, which spares reading it
+	if err := c.room(ctx, more); err != nil || c.used*farMore+more < c.usable() {
+		return err
+	}
+	var sort int64
+	for table, list := range indexes {
+		for _, i := range list {
+			bytes, err := c.indexBytes(ctx, table, i)
+			if err != nil {
+				return err
+			}
+			more, sort = more+bytes, max(sort, bytes)
+		}
+	}
+	if c.used+more+sort > c.usable() {
+		return c.noRoom()
+	}
+	return nil
+}
+
+// indexBytes measures an index's entries before it is built. A row's header is larger than an entry's, which covers the free space.
+func (c *Copy) indexBytes(ctx context.Context, table *stats.Relation, i query.Index) (int64, error) {
+	var keys []string
+	for _, key := range i.Keys {
+		keys = append(keys, key.SQL)
+	}
+	for _, column := range i.Included {
+		keys = append(keys, sqltext.QuoteName(column.Name))
+	}
+	sql := fmt.Sprintf("SELECT pg_catalog.sum(pg_catalog.pg_column_size(ROW(%s))) FROM ONLY %s", strings.Join(keys, ", "), c.of(table.Name))
+	if !i.Where.IsTrue() {
+		sql += " WHERE " + i.Where.SQL()
+	}
+	answer, err := c.run(ctx, script{Value: sql, Settings: c.pathSetting(), ReadOnly: true})
+	if rejected(ctx, err) || len(keys) == 0 {
+		return c.used, nil
+	}
+	bytes, _ := strconv.ParseInt(answer, 10, 64)
+	if i.Method != "btree" { // whose pages are half empty, or which has many entries for a row
+		return 3*bytes + 4*pageBytes, err
+	}
+	return bytes*9/8 + 2*pageBytes, err
+}
+
+func (c *Copy) pathSetting() map[string]string {
+	return map[string]string{"search_path": c.clientSettings(&query.Query{})["search_path"]}
+}
+
+// build runs the statements that build indexes, if those fit with so many bytes more.
+func (c *Copy) build(ctx context.Context, indexes map[*stats.Relation][]query.Index, more int64, statements ...string) error {
+	if len(statements) == 0 {
+		return nil
+	}
+	if err := c.roomForIndexes(ctx, indexes, more); err != nil {
+		return err
+	}
+	return c.exec(ctx, statements...)
+}
+
+// writing runs a statement of the application's that may write to the copy. Its rows stay on the disk when they
+// are rolled back, and only the second connection can measure them while it runs.
+func (s *Sandbox) writing(ctx context.Context, st *statement, run func() error) error {
+	if st.readOnly || !st.Writes() {
+		return run()
+	}
+	if err := s.room(ctx, 0); err != nil {
+		return err
+	}
+	watch := func(bytes int64) {
+		s.watched.Lock()
+		defer s.watched.Unlock()
+		s.watched.maxBytes, s.watched.schema = bytes, s.schema
+	}
+	watch(s.usable() - s.uncommitted)
+	defer watch(0)
+	return run()
+}
