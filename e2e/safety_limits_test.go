@@ -45,7 +45,7 @@ func TestSafetyLocksStayWithinAQuarterOfTheLockTable(t *testing.T) {
 	pg := startSafetyServer(t, "max_connections=25", "max_locks_per_transaction=64")
 	for partitions, want := range map[int]string{32: proved, 100: refused, 450: refused} {
 		t.Run(fmt.Sprint(partitions), func(t *testing.T) {
-			setup := append(createPartitionedJobs(partitions, 3200/partitions), "DROP INDEX jobs_id_idx", "ALTER TABLE jobs ADD PRIMARY KEY (id)")
+			setup := append(createPartitionedJobs(partitions, 12800/partitions), "DROP INDEX jobs_id_idx", "ALTER TABLE jobs ADD PRIMARY KEY (id)")
 			for n := range 9 {
 				setup = append(setup, fmt.Sprintf("ALTER TABLE jobs ADD c%d int DEFAULT 0", n))
 			}
@@ -58,12 +58,12 @@ func TestSafetyLocksStayWithinAQuarterOfTheLockTable(t *testing.T) {
 			}
 			peak := peakDuring(locks, func() {
 				explained := db.prove(t, readerRole, jobsPoll)
-				rehearsed := runReport(t, "rehearse", "--rows=10000", "--no-backlog", db.dsnFlag(readerRole), writeFile(t, "poll.sql", jobsPoll))
+				rehearsed := runReport(t, "rehearse", "--rows=10000", "--no-backlog", "--column=jobs.id={n}", db.dsnFlag(readerRole), writeFile(t, "poll.sql", jobsPoll))
 				if want == refused {
 					explained.expect(t, want)
 					rehearsed.expect(t, want)
 				} else {
-					explained.expect(t, `"copied_rows": 3200`)
+					explained.expect(t, `"copied_rows": 12800`)
 					rehearsed.expect(t, `"sizes"`)
 				}
 			})
@@ -96,7 +96,8 @@ func TestSafetyTheDiskIsBoundedAtItsPeak(t *testing.T) {
 		"INSERT INTO jobs SELECT n, 'done', repeat(md5(n::text), 4) FROM generate_series(1, 200000) n", "CREATE INDEX ON jobs (body)",
 		"DELETE FROM jobs WHERE id % 2 = 0",
 		"CREATE TABLE small AS SELECT n AS id, 'done' AS state FROM generate_series(1, 50000) n",
-		"CREATE TABLE widened AS TABLE small", "ALTER TABLE widened ADD body text DEFAULT repeat('x', 1500)", "VACUUM ANALYZE jobs, small, widened")
+		"CREATE TABLE widened AS TABLE small", "ALTER TABLE widened ADD body text DEFAULT repeat('x', 1500)")
+	mustExec(t, db.admin, "VACUUM ANALYZE jobs, small, widened") // after the load's counters are in
 	explain := func(sql string, args ...string) []string {
 		return append([]string{"explain", "--prove", writeFile(t, "poll.sql", sql)}, args...)
 	}

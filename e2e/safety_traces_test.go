@@ -61,7 +61,7 @@ func TestSafetyAProofLeavesNoValueInPgStatStatements(t *testing.T) {
 func TestSafetyAProofAddsNoEntryForEachPartition(t *testing.T) {
 	t.Parallel()
 	const partitions = 300
-	db := newAppDatabase(t, startSafetyServer(t), "shop", createPartitionedJobs(partitions, 100)...)
+	db := newAppDatabase(t, startSafetyServer(t, "max_locks_per_transaction=128"), "shop", createPartitionedJobs(partitions, 100)...)
 	// Each proof takes seconds, so only the settings that record the most and the least are tried.
 	db.eachTracking(t, []tracking{{"all", "on"}, {"top", "off"}}, func(t *testing.T, role string) {
 		report := db.prove(t, role, jobsPoll)

@@ -103,6 +103,11 @@ func (s *Server) WithDatabase(ctx context.Context, database string, use func(*Se
 			return fmt.Errorf("%w: the backend of an earlier connection to this database has not ended", ErrUnreachable)
 		}
 	}
+	return s.WithDatabaseNow(ctx, database, use)
+}
+
+// WithDatabaseNow is WithDatabase without the wait for an earlier connection's backend to end.
+func (s *Server) WithDatabaseNow(ctx context.Context, database string, use func(*Session) error) error {
 	session, err := s.connect(ctx, database)
 	if err != nil {
 		return err

@@ -21,22 +21,21 @@ func (s *Sandbox) leftBehind(ctx context.Context) (left error) {
 	if s.sequence == "" || s.pooled() {
 		return nil
 	}
-	wait, cancel := context.WithTimeout(ctx, exitTime)
+	ctx, cancel := context.WithTimeout(ctx, exitTime+watchTime)
 	defer cancel()
-	for ticks := time.Tick(watchEvery); wait.Err() == nil; <-ticks {
-		var found error
-		err := s.Server.WithDatabase(wait, s.Database, func(session *postgres.Session) error {
-			return session.Read(wait, postgres.Query{SQL: leftSQL, Args: []string{s.sequence}, Each: func(r *postgres.Row) {
-				found = fmt.Errorf("pgflatline's backend left temporary relations in schema %s (%d). Autovacuum drops them once the backend has gone, as a superuser can", r.Text(), r.Int())
+	err := s.Server.WithDatabaseNow(ctx, s.Database, func(session *postgres.Session) error {
+		for end, ticks := time.Now().Add(exitTime), time.Tick(watchEvery); ; <-ticks {
+			left = nil
+			err := session.Read(ctx, postgres.Query{SQL: leftSQL, Args: []string{s.sequence}, Each: func(r *postgres.Row) {
+				left = fmt.Errorf("pgflatline's backend left temporary relations in schema %s (%d). Autovacuum drops them once the backend has gone, as a superuser can", r.Text(), r.Int())
 			}})
-		})
-		if err == nil {
-			if left = found; left == nil {
-				return nil
+			if err != nil || left == nil || time.Now().After(end) {
+				return err
 			}
-		} else if left == nil {
-			left = errors.New("pgflatline could not check that its temporary tables were dropped: " + err.Error())
 		}
+	})
+	if err != nil {
+		return errors.New("pgflatline could not check that its temporary tables were dropped: " + err.Error())
 	}
 	return left
 }

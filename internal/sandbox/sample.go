@@ -58,7 +58,7 @@ func quotas(catalog *stats.Catalog, rowsLeft int, bytesLeft int64, pooled bool) 
 	return result, peak
 }
 
-// rowsSQL is the end of an INSERT that copies a table's rows, the same ones each time. One more than the quota shows that the table had more.
+// rowsSQL is the end of an INSERT that copies a table's rows. One more than the quota shows that the table had more.
 func (q quota) rowsSQL(table *stats.Relation, from string) string {
 	columns := storedColumns(table)
 	source := "SELECT " + columns + " FROM " + from
@@ -71,7 +71,7 @@ func (q quota) rowsSQL(table *stats.Relation, from string) string {
 			}
 		}
 		columns = columnList(table)
-		source = fmt.Sprintf("SELECT %[1]s FROM (SELECT %[1]s, sum(%[2]s) OVER (ROWS UNBOUNDED PRECEDING) AS pgflatline_bytes FROM %s TABLESAMPLE SYSTEM (%f) REPEATABLE (0)) sampled "+
+		source = fmt.Sprintf("SELECT %[1]s FROM (SELECT %[1]s, sum(%[2]s) OVER (ROWS UNBOUNDED PRECEDING) AS pgflatline_bytes FROM %s TABLESAMPLE SYSTEM (%f)) sampled "+
 			"WHERE pgflatline_bytes <= %d", columns, strings.Join(sizes, " + "), from, 100*q.share, q.bytes)
 	}
 	if columns != "*" {
