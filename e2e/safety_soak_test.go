@@ -21,8 +21,8 @@ func TestSoakATableOfTwoGigabytes(t *testing.T) {
 	// The statement needs the wide column, so a copy cannot leave it out.
 	const poll = "SELECT id, body FROM jobs WHERE state = 'ready' FOR UPDATE"
 
-	t.Run("the copy stays near 1 GB", func(t *testing.T) {
-		const sizeSQL, gigabyte = "SELECT pg_database_size(current_database())", 1 << 30
+	t.Run("the copy stays within 500 MB", func(t *testing.T) {
+		const sizeSQL, megabyte = "SELECT pg_database_size(current_database())", 1 << 20
 		before, peak := number(t, db, sizeSQL), 0.0
 		var report cliReport
 		func() {
@@ -47,8 +47,8 @@ func TestSoakATableOfTwoGigabytes(t *testing.T) {
 			})
 			report = db.prove(t, superuserRole, poll, "--timeout=4m")
 		}()
-		if grew := (peak - before) / gigabyte; grew > 1.2 {
-			t.Errorf("the database grew by %.1f GB", grew)
+		if grew := (peak - before) / megabyte; grew > 500 {
+			t.Errorf("the database grew by %.0f MB", grew)
 		}
 		if len(report.Findings) != 1 || !report.Findings[0].Fix.Sampled {
 			t.Errorf("no sample was measured; exit %d:\n%s", report.exitCode, report.output)

@@ -145,7 +145,7 @@ func (s *Sandbox) writing(ctx context.Context, st *statement, run func() error) 
 		defer s.watched.Unlock()
 		s.watched.maxBytes, s.watched.schema = bytes, s.schema
 	}
-	watch(s.usable() - s.uncommitted)
+	watch((s.used+s.usable())/2 - s.uncommitted) // half of the room is for what it writes between two looks
 	defer watch(0)
 	return run()
 }
