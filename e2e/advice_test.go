@@ -22,6 +22,7 @@ type apiFinding struct {
 	Command              string    `json:"command"`
 	CommandNeedsPassword bool      `json:"command_needs_password"`
 	PagesPerCall         float64   `json:"pages_per_call"`
+	EndedBy              string    `json:"ended_by"`
 	BusyCoresSaved       float64   `json:"busy_cores_saved"`
 	Before               struct {
 		PagesPerCall float64 `json:"pages_per_call"`
@@ -165,7 +166,8 @@ func TestTheExporterAdvises(t *testing.T) {
 		if !later.on("fields").AdvisedAt.Equal(list.on("fields").AdvisedAt) {
 			t.Error("a finding was advised on again, with nothing changed")
 		}
-		if cured := later.Cleared[0]; cured.Before.PagesPerCall < 0.85*list.on("states").PagesPerCall || cured.PagesPerCall > 3 || cured.BusyCoresSaved <= 0 || len(cured.Fix.SQL) > 0 {
+		if cured := later.Cleared[0]; cured.Before.PagesPerCall < 0.85*list.on("states").PagesPerCall || cured.PagesPerCall > 3 ||
+			cured.EndedBy != "fixed" || cured.BusyCoresSaved <= 0 || len(cured.Fix.SQL) > 0 {
 			t.Errorf("%+v", cured)
 		}
 	})

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/diagnose"
 	"github.com/pgflatline/pgflatline/internal/document"
 	"github.com/pgflatline/pgflatline/internal/human"
@@ -125,12 +126,12 @@ func (s *story) showFix(ctx context.Context, fix []string) error {
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(list.Cleared, func(f report.Finding) bool { return f.QueryID == s.before.QueryID && f.PagesPerCall != nil })
+	at := slices.IndexFunc(list.Cleared, func(f report.Finding) bool { return f.QueryID == s.before.QueryID && f.EndedBy == detect.Fixed })
 	if at < 0 {
-		return errors.New("the exporter does not show the finding as cleared")
+		return errors.New("the exporter does not show the finding as fixed")
 	}
 	after := list.Cleared[at]
-	s.step("After: %s per call, down from %s", human.Count(*after.PagesPerCall, "page"), human.Number(*s.before.PagesPerCall))
+	s.step("After: %s per call, down from %s", human.Count(*after.PagesPerCall, "page"), human.Number(after.Before.PagesPerCall))
 	s.describe(after)
 	return nil
 }

@@ -22,11 +22,17 @@ type Verdict struct {
 	// Window is the work that the verdict describes.
 	Window    stats.Usage
 	LastFound time.Time
+	// Before is the finding's work at its full cost. Ending, and WindowStart for Window, are set once it has cleared.
+	Before      stats.Usage
+	Ending      Ending
+	WindowStart time.Time
 
 	// lastMet is when the rule itself was last met, at pagesPerCall.
 	lastMet      time.Time
 	pagesPerCall float64
-	classSeen    [len(classOrder)]time.Time
+	// unconfirmed is the last short window, if it met the rule.
+	unconfirmed stats.Usage
+	classSeen   [len(classOrder)]time.Time
 }
 
 // NextVerdict judges a history that has been read at now, over minSeconds or more.
@@ -35,23 +41,29 @@ func (t Thresholds) NextVerdict(v Verdict, now time.Time, kind sqltext.Kind, his
 	maxSeconds := max(minSeconds, LongestWindow.Seconds())
 	short, long := t.Window(history, minSeconds, maxSeconds), history.Last(maxSeconds)
 	lastCalls := history.Trailing(func(sum stats.Usage) bool { return sum.Calls >= max(t.MinCalls, 1) })
-	running := !stopped(history.Points(), minSeconds, func(p stats.Point) (float64, bool) { return p.Seconds, p.Calls > 0 })
-	stillCosts := func(pagesPerCall float64) bool {
-		return running && lastCalls.PerCall(lastCalls.Pages()) >= pagesPerCall/2
+	points, previous := history.Points(), v
+	stillCosts := func(earlier float64) bool {
+		return pagesPerCall(lastCalls) >= earlier/2 && stillCalled(points, minSeconds)
 	}
+	// The calls from before a cure must not bring the finding back.
+	justFixed := v.Ending == Fixed && now.Sub(v.LastFound) < LongestWindow
 
-	v.Class, v.Window = "", short
+	v.Class, v.Ending, v.Window, v.unconfirmed = "", "", short, stats.Usage{}
 	switch {
 	case t.meets(kind, short):
-		v.lastMet, v.pagesPerCall = now, short.PerCall(short.Pages())
-	case t.meets(kind, long) && stillCosts(long.PerCall(long.Pages())):
-		v.lastMet, v.pagesPerCall, v.Window = now, long.PerCall(long.Pages()), long
+		v.lastMet, v.pagesPerCall, v.unconfirmed = now, pagesPerCall(short), short
+	case t.meets(kind, long) && !justFixed && stillCosts(pagesPerCall(long)):
+		v.lastMet, v.pagesPerCall, v.Window = now, pagesPerCall(long), long
 	case now.Sub(v.lastMet) < LongestWindow && stillCosts(v.pagesPerCall) && long.Calls > 0 && !slices.Contains(ExemptKinds, kind):
 		v.Window = long
 	default:
 		v.lastMet, v.classSeen = time.Time{}, [len(classOrder)]time.Time{}
+		if !v.LastFound.IsZero() {
+			t.end(&v, points, lastCalls, minSeconds)
+		}
 		return v
 	}
+	v.noteCost(previous, history.Last(0))
 
 	v.Class, v.LastFound = classOf(long), now
 	if long.Seconds >= minSeconds {

@@ -64,15 +64,15 @@ func (a *adviser) run(ctx context.Context) {
 	}
 }
 
-// forget drops the findings that are gone, and the windows of those that have cleared.
+// forget drops the findings that are gone, the advice that no longer holds, and the windows of the findings that have cleared.
 func (a *adviser) forget(snapshot *monitor.Snapshot) {
 	known := len(a.cases)
 	maps.DeleteFunc(a.cases, func(key monitor.FindingKey, c *adviceCase) bool {
-		if findingIn(snapshot.Found, key) != nil {
-			return false
+		f := findingIn(snapshot.Found, key)
+		if f == nil {
+			c.first, f = nil, findingIn(snapshot.Cleared, key)
 		}
-		c.first = nil
-		return findingIn(snapshot.Cleared, key) == nil
+		return f == nil || (c.advice != nil && !c.advice.Holds(*f))
 	})
 	if len(a.cases) < known {
 		a.publish()
@@ -136,7 +136,7 @@ func (a *adviser) advise(ctx context.Context, due []dueFinding) {
 		if err != nil && textErr != nil {
 			err = fmt.Errorf("the statement's text could not be read: %w", textErr)
 		}
-		a.record(d, monitor.Advice{Advice: advice, At: time.Now(), Clients: l.clientsOf(d.Finding)}, err)
+		a.record(d, monitor.Advice{Advice: advice, At: time.Now(), Clients: l.clientsOf(d.Finding), Indexes: d.indexSets(d.Finding)}, err)
 		a.publish()
 	}
 }
@@ -193,7 +193,7 @@ func (l *liveDiagnosis) adviseSafely(ctx context.Context, f monitor.Finding) (ad
 	return advice, nil
 }
 
-// record keeps earlier advice through a failure if the indexes are still those that it was given for.
+// record keeps earlier advice through a failure.
 func (a *adviser) record(d dueFinding, advice monitor.Advice, err error) {
 	c := a.cases[d.Key]
 	if err == nil {
@@ -205,7 +205,7 @@ func (a *adviser) record(d dueFinding, advice monitor.Advice, err error) {
 		a.options.Logger.Warn("Cannot advise on a finding yet", "datname", d.DatabaseName, "queryid", d.QueryID, "err", err)
 	}
 	c.retryAt = time.Now().Add(min(firstRetry<<min(c.failures, 10), lastRetry))
-	if c.failures++; c.advice == nil || c.advice.Fix == nil || !maps.Equal(c.circumstances.indexes, d.circumstances.indexes) {
+	if c.failures++; c.advice == nil || c.advice.Fix == nil {
 		advice.Advice = advise.NoAdvice("The exporter will try again: " + sentence(err))
 		c.advice = &advice
 	}

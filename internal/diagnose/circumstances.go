@@ -76,6 +76,23 @@ func indexesOf(snapshot *monitor.Snapshot, f monitor.Finding) map[stats.OID]inde
 	return indexes
 }
 
+// indexSets picks the tables that a finding's advice rests on: its own, their namesakes among tenants, or all if none is known.
+func (w window) indexSets(f monitor.Finding) monitor.IndexSets {
+	if len(f.Tables) == 0 {
+		return f.Indexes
+	}
+	sets := monitor.IndexSets{}
+	for _, oid := range f.Tables {
+		sets[oid] = f.Indexes[oid]
+	}
+	for _, t := range w.last.Tables {
+		if len(f.Source.Schemas) > 1 && t.Database == f.Database && t.Name == f.Source.Table {
+			sets[t.OID] = f.Indexes[t.OID]
+		}
+	}
+	return sets
+}
+
 // readDatabase reports whether the last snapshot has a database's counters.
 func (w window) readDatabase(name string) bool {
 	return slices.Contains(w.last.Databases, monitor.DatabaseResult{Name: name})

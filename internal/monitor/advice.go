@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 )
 
@@ -17,6 +18,13 @@ type Advice struct {
 	At time.Time
 	// Clients are those that it saw on the way: it looks often enough to catch a poll inside a transaction.
 	Clients Clients
+	// Indexes are those that it was worked out from.
+	Indexes IndexSets
+}
+
+// Holds reports whether advice, which may be nil, is still for a finding as it is now.
+func (a *Advice) Holds(f Finding) bool {
+	return a != nil && f.Ending != detect.Fixed && f.Indexes.Includes(a.Indexes)
 }
 
 // Options returns the monitor's options.
@@ -83,7 +91,9 @@ func (m *Monitor) annotated(snapshot *Snapshot) *Snapshot {
 	for _, findings := range [][]Finding{s.Found, s.Cleared} {
 		for i := range findings {
 			f := &findings[i]
-			f.Command, f.Advice = m.commands.of(*f, options.Thresholds), m.advice[f.Key]
+			if f.Command, f.Advice = m.commands.of(*f, options.Thresholds), m.advice[f.Key]; !f.Advice.Holds(*f) {
+				f.Advice = nil
+			}
 			f.AdvicePending = options.Advice && f.Advice == nil && f.Class != ""
 		}
 	}

@@ -21,7 +21,7 @@ type collector struct {
 	extensionDatabase string
 	// serverStartedAt identifies the server of the persistent connection. The address was last seen to lead there at addressCheckedAt.
 	serverStartedAt, addressCheckedAt time.Time
-	// verdicts are the last collection's, if it read the statements.
+	// verdicts are the last collection's, with every finding cleared if it did not read the statements.
 	verdicts Verdicts
 }
 
@@ -72,9 +72,9 @@ func (w *collector) collect(ctx context.Context, publish func(*Snapshot)) *Snaps
 	snapshot.Interrupted = errors.Is(ctx.Err(), context.Canceled)
 	if snapshot.Statements != nil {
 		w.verdicts = snapshot.Verdicts
-	} else if statements, _ := snapshot.Source(SourceStatements); !errors.Is(statements.Err, errNoStatements) {
-		// One failed collection does not end a finding. A second does, since nothing is then known.
-		snapshot.Verdicts, w.verdicts = w.verdicts, Verdicts{}
+	} else {
+		statements, _ := snapshot.Source(SourceStatements)
+		w.carryOver(snapshot, !errors.Is(statements.Err, errNoStatements))
 	}
 	if !snapshot.Interrupted {
 		w.changes.report(snapshot)
@@ -129,6 +129,7 @@ func (c *collection) buildSnapshot() *Snapshot {
 		snapshot.Scanned = c.relations.scanned()
 	}
 	snapshot.Blind = detect.AssessBlindness(evidence)
+	hideUncounted(snapshot.Cleared, snapshot.Blind)
 	return &snapshot
 }
 

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
@@ -77,6 +78,7 @@ type database struct {
 	tableCandidates candidateList[table]
 	indexCandidates candidateList[index]
 	findingTables   []*tableEntry
+	indexSets       IndexSets
 	tableDetails    map[stats.OID]*stats.Table
 	indexDetails    map[stats.OID]*stats.Index
 }
@@ -97,6 +99,11 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	}
 	if !db.counts.ServerStartedAt.Equal(in.StartedAt) {
 		return errOtherServer
+	}
+	// Without pg_stat_statements there are no readers, but earlier findings still show their advice.
+	wanted := slices.ContainsFunc(readers, func(r reader) bool { return r.topLevel }) || (load == nil && db.indexSets != nil)
+	if db.indexSets = nil; wanted && db.tracker.options.Advice {
+		db.indexSets = newIndexSets(&db.counts.BlockCounts)
 	}
 	db.follow(readers, serverBefore.Equal(in.StartedAt))
 	db.observe(serverBefore.Equal(in.StartedAt))

@@ -33,8 +33,11 @@ type Finding struct {
 	Acceptance
 	LastFound time.Time
 	History   []stats.Point
-	// Before is its work while it was a finding.
-	Before  stats.Usage
+	// Before is its work while it was a finding. Ending is set once it has cleared.
+	Before stats.Usage
+	Ending detect.Ending
+	// Indexes are those of its database, as last read. They are kept only for an adviser.
+	Indexes IndexSets
 	Clients Clients
 	// Command diagnoses it. Advice is nil without an adviser, and while AdvicePending.
 	Command       string
@@ -143,16 +146,18 @@ func (w *statementTracker) exemption(g *group, in *stats.Instance) detect.Exempt
 func (w *statementTracker) finding(g *group, in *stats.Instance, relations *relationTracker) Finding {
 	f := Finding{
 		Statement: newStatement(g.lead, g.text, in), Entries: g.entries(), Pooled: g.isPool(), Spread: g.spread, Source: g.reads.source,
-		Key: g.FindingKey, Before: g.before, Clients: g.clients,
+		Key: g.FindingKey, Before: g.verdict.Before, Ending: g.ending(relations), Indexes: relations.indexSets(g.database), Clients: g.clients,
 		LastFound: g.verdict.LastFound, History: g.history.Points(), lacksCounters: g.entries() == 1 && !g.lead.Exported,
 	}
-	f.Fingerprint, f.Window, f.Class, f.Tables = g.fingerprint, g.sinceCure(g.history, g.verdict.Window), g.verdict.Class, g.reads.tables
+	f.Fingerprint, f.Window, f.Class, f.Tables = g.fingerprint, g.verdict.Window, g.verdict.Class, g.reads.tables
 	if text := g.lead.Value.text; text != nil {
 		f.Text.Fingerprint = text.Fingerprint
 	}
 	f.Relations, f.RelationsWork = relations.loads(g.database, g.reads.tables, f.Window.Seconds), g.reads.work(relations, g.database, f.Window.Seconds)
 	if f.Class != "" {
 		f.Change = g.lead.Value.change
+	} else if f.Ending == detect.NotVisible {
+		f.hide()
 	}
 	for _, e := range g.members {
 		f.Members = append(f.Members, e.Value.StatementKey)

@@ -36,8 +36,8 @@ type group struct {
 	clients Clients
 	// spread is set once it has had several costly entries, and stays so that its labels do.
 	spread bool
-	// before is the window that a cure is compared with.
-	before stats.Usage
+	// lost is set if the lead vanished while it was costly, and no call has been costly since.
+	lost bool
 }
 
 func (g *group) isPool() bool { return g.role == 0 }
@@ -213,9 +213,11 @@ func (w *grouping) judge(g *group, now time.Time, seconds float64) {
 			}
 		}
 	}
+	// An entry that is merely too old to be a member has no group.
+	g.lost = g.lost || (g.lead != nil && g.lead.Value.costly && g.lead.Value.group != nil && !slices.Contains(g.members, g.lead))
 	g.lead = cmp.Or(lead, g.lead)
 	if anyCostly && g.latest.Calls > 0 {
-		g.typical, g.lastCostly = g.latest, now
+		g.typical, g.lastCostly, g.lost = g.latest, now, false
 	}
 	if g.history == nil && anyCostly && w.options.Thresholds.WorthHistory(g.latest) {
 		g.history = stats.NewHistory(max(findingRetention, w.options.Window))
@@ -223,7 +225,6 @@ func (w *grouping) judge(g *group, now time.Time, seconds float64) {
 	if g.history != nil {
 		g.history.Add(now, g.latest)
 		g.verdict = w.options.Thresholds.NextVerdict(g.verdict, now, g.text.kind(), g.history, w.options.Window.Seconds())
-		g.noteCost()
 		g.spread = g.spread || g.isPool() || g.entries() > 1
 	}
 }

@@ -251,7 +251,12 @@ func (w *statementTracker) window(e *statementEntry) stats.Usage {
 	if g != nil && g.verdict.Class != "" {
 		return e.History.Last(g.verdict.Window.Seconds)
 	}
-	return g.sinceCure(e.History, w.options.Thresholds.Window(e.History, seconds, max(seconds, detect.LongestWindow.Seconds())))
+	if g != nil && g.verdict.Ending != "" {
+		if since := e.History.Since(g.verdict.WindowStart); since.Seconds > 0 {
+			return since
+		}
+	}
+	return w.options.Thresholds.Window(e.History, seconds, max(seconds, detect.LongestWindow.Seconds()))
 }
 
 func (w *statementTracker) busy(in *stats.Instance) []QueryLoad {

@@ -85,9 +85,10 @@ type Finding struct {
 	// Command diagnoses the finding, on the exporter's machine. CommandNeedsPassword is set if it needs $PGPASSWORD too.
 	Command              string `json:"command,omitempty"`
 	CommandNeedsPassword bool   `json:"command_needs_password,omitempty"`
-	// Before and BusyCoresSaved are set once it has cleared.
-	Before         *Before  `json:"before,omitempty"`
-	BusyCoresSaved *float64 `json:"busy_cores_saved,omitempty"`
+	// EndedBy and Before are set once it has cleared, and BusyCoresSaved if it was fixed.
+	EndedBy        detect.Ending `json:"ended_by,omitempty"`
+	Before         *Before       `json:"before,omitempty"`
+	BusyCoresSaved *float64      `json:"busy_cores_saved,omitempty"`
 }
 
 // A Relation is an index that a statement reads or, with no Index, a table's heap.

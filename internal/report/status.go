@@ -48,7 +48,7 @@ func Findings(target string, snapshot *monitor.Snapshot, queries []Query) (findi
 		}
 		switch {
 		case m.Class == "":
-			f.setBefore(m)
+			f.setEnding(m)
 			cleared = append(cleared, f)
 		case m.Accepted != nil:
 			accepted = append(accepted, f)

@@ -67,6 +67,16 @@ func (h *History) Last(seconds float64) Usage {
 	return h.Trailing(func(sum Usage) bool { return sum.Seconds >= seconds*0.98 })
 }
 
+// Since is the work of the points that began at start or later.
+func (h *History) Since(start time.Time) (sum Usage) {
+	for _, point := range h.Points() {
+		if point.Start().After(start.Add(-10 * time.Millisecond)) {
+			sum = sum.Extend(point.Usage)
+		}
+	}
+	return sum
+}
+
 // Points returns a copy of the history, oldest first.
 func (h *History) Points() []Point {
 	if h == nil {

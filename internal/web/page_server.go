@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/report"
 )
@@ -30,6 +31,16 @@ func (s serverSection) BusyCores() (cores float64) {
 		cores += *f.BusyCores
 	}
 	return cores
+}
+
+// NotFixed counts the findings that have cleared without a cure.
+func (s serverSection) NotFixed() (n float64) {
+	for _, f := range s.Cleared {
+		if f.EndedBy != detect.Fixed {
+			n++
+		}
+	}
+	return n
 }
 
 // Headline is the verdict in a few words.
@@ -75,7 +86,13 @@ func (s serverSection) Rows() (rows []findingRow) {
 	add(report.HasFindings, s.Findings, s.Unexplained)
 	needAttention := len(rows)
 	add(report.Measuring, s.Accepted, s.AcceptedReads)
-	add(report.Clear, s.Cleared, nil)
+	for _, f := range s.Cleared {
+		tone := report.Blind
+		if f.EndedBy == detect.Fixed {
+			tone = report.Clear
+		}
+		add(tone, []report.Finding{f}, nil)
+	}
 	if needAttention == 1 || len(rows) == 1 {
 		rows[0].Open = true
 	}

@@ -22,8 +22,11 @@ func TestRarerRowsAreShownWithTheirNamesAsText(t *testing.T) {
 			Causes: []report.Cause{{Title: "A cast", Evidence: markup}}, Notes: []string{"a note " + markup},
 			Fix: &report.Fix{Changes: []report.Change{{From: "a::text " + markup, To: "plain " + markup}}},
 		}, {QueryID: "2", Class: detect.Empty, BusyCores: new(0.1), AdvicePending: true}},
-		Accepted:    []report.Finding{{QueryID: "3", Class: detect.Empty, Acceptance: accepted}},
-		Cleared:     []report.Finding{{QueryID: "4", Before: &report.Before{PagesPerCall: 900}, BusyCoresSaved: new(0.25)}},
+		Accepted: []report.Finding{{QueryID: "3", Class: detect.Empty, Acceptance: accepted}},
+		Cleared: []report.Finding{
+			{QueryID: "4", EndedBy: detect.Stopped, Before: &report.Before{PagesPerCall: 900}, PagesPerCall: new(899.0)},
+			{QueryID: "5", EndedBy: detect.NotVisible, Before: &report.Before{PagesPerCall: 900}, Fix: &report.Fix{SQL: []string{"kept " + markup}}},
+		},
 		Unexplained: []report.Unexplained{{Table: "hidden " + markup, Command: "diagnose " + markup, CommandNeedsPassword: true}},
 	}
 	for name, c := range map[string]struct {
@@ -32,7 +35,8 @@ func TestRarerRowsAreShownWithTheirNamesAsText(t *testing.T) {
 	}{
 		"a server": {statusPage{Detail: &server}, []string{
 			"3 flat lines found", "inner_query", "a note " + markup, "Unproved", "a::text " + markup, "plain " + markup, "being worked out",
-			"nightly " + markup, "its calls have stopped. That saves 25%", "hidden " + markup, "diagnose " + markup, "PGPASSWORD",
+			"nightly " + markup, "hidden " + markup, "diagnose " + markup, "PGPASSWORD",
+			"2 findings below ended without a fix", "Below the thresholds, not fixed", "900 → 899", "No longer visible", "kept " + markup,
 		}},
 		"the overview": {statusPage{Servers: []serverSection{server, server}}, []string{"50% of a core · A cast", "hidden " + markup}},
 	} {

@@ -1,0 +1,72 @@
+package monitor
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// ending says why a finding has cleared. Calls that pg_stat_statements does not count are no cure, whatever the counted ones cost.
+func (g *group) ending(relations *relationTracker) detect.Ending {
+	v := g.verdict
+	fewerCalls := v.Window.PerSecond(v.Window.Calls) < 0.9*v.Before.PerSecond(v.Before.Calls)
+	if v.Class == "" && (g.lost || len(g.members) == 0 || (v.Ending == detect.Fixed && fewerCalls && relations.readUnexplained(g.database, g.reads.tables))) {
+		return detect.NotVisible
+	}
+	return v.Ending
+}
+
+// readUnexplained reports whether one of some tables has long scans that no statement accounts for, as when calls time out.
+func (w *relationTracker) readUnexplained(databaseOID stats.OID, tables []stats.OID) bool {
+	if db := w.databases[databaseOID]; db != nil {
+		for _, l := range db.logs {
+			if (l.found || l.suspected) && slices.ContainsFunc(l.family, func(oid stats.OID) bool { return slices.Contains(tables, oid) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// hide clears a finding of which nothing is known any more, and takes away its figures.
+func (f *Finding) hide() {
+	f.Class, f.Ending, f.Acceptance, f.Change = "", detect.NotVisible, Acceptance{}, detect.Change{}
+	f.Window, f.Relations, f.RelationsWork = stats.Usage{}, nil, stats.Usage{}
+}
+
+// hideUncounted hides the findings that only seem to have stopped, because statements are not being counted.
+func hideUncounted(cleared []Finding, blind []detect.BlindCondition) {
+	uncounted := slices.ContainsFunc(blind, func(c detect.BlindCondition) bool {
+		return c.Reason == detect.TrackingOff || c.Reason == detect.TrackingUnknown || c.Reason == detect.QueryIDsOff
+	})
+	for i := range cleared {
+		if f := &cleared[i]; uncounted && f.Ending == detect.Stopped && f.Window.Calls == 0 {
+			f.hide()
+		}
+	}
+}
+
+// carryOver gives the verdicts of a collection that could not read the statements.
+// One failure does not end a finding. A second does, since nothing is then known.
+func (w *collector) carryOver(snapshot *Snapshot, failed bool) {
+	var hidden []Finding
+	last := w.verdicts
+	last.Found = slices.Clone(last.Found)
+	for i := range last.Found {
+		last.Found[i].Indexes = w.relations.indexSets(last.Found[i].Database)
+	}
+	for _, f := range slices.Concat(last.Found, last.Cleared) {
+		if f.hide(); time.Since(f.LastFound) <= findingRetention {
+			f.Indexes = w.relations.indexSets(f.Database)
+			hidden = append(hidden, f)
+		}
+	}
+	if w.verdicts = (Verdicts{Cleared: hidden}); failed {
+		snapshot.Verdicts = last
+	}
+	snapshot.Cleared = slices.DeleteFunc(slices.Clone(hidden), func(f Finding) bool {
+		return slices.ContainsFunc(snapshot.Found, func(found Finding) bool { return found.Key == f.Key })
+	})
+}
