@@ -35,6 +35,7 @@ func TestAFindingThatReturnsHasNewAdviceAndKeepsItWhenThePollIsHidden(t *testing
 		t.Errorf("%+v", f)
 	}
 	b.do(chromedp.Navigate(exporter.URL))
+	b.eval(`document.querySelectorAll(".finding").forEach(details => details.open = true)`)
 	b.sees("No longer visible, last found", "1 finding below ended without a fix", second.Fix.SQL[0])
 	b.expect(`document.querySelectorAll(".finding.clear").length + " " + document.body.textContent.includes("saved")`, "0 false")
 	b.inspect("not-visible")

@@ -18,6 +18,25 @@ func (g *group) ending(relations *relationTracker) detect.Ending {
 	return v.Ending
 }
 
+// forgetIdleCostly lets a cure show though some entries are not called again, such as a rare length of a list.
+// The members that have just turned cheap must make nearly as many calls as the whole finding did.
+func (g *group) forgetIdleCostly(seconds float64, window time.Duration) {
+	cured := stats.Usage{Seconds: seconds}
+	for _, e := range g.members {
+		if e.Value.costly && e.Latest.Calls > 0 {
+			return
+		}
+		if g.lastCostly.Sub(e.Value.lastCostly) <= window {
+			cured.Calls += e.Latest.Calls
+		}
+	}
+	if before := g.verdict.Before; before.Calls > 0 && cured.PerSecond(cured.Calls) >= 0.8*before.PerSecond(before.Calls) {
+		for _, e := range g.members {
+			e.Value.costly = false
+		}
+	}
+}
+
 // readUnexplained reports whether one of some tables has long scans that no statement accounts for, as when calls time out.
 func (w *relationTracker) readUnexplained(databaseOID stats.OID, tables []stats.OID) bool {
 	if db := w.databases[databaseOID]; db != nil {

@@ -93,6 +93,15 @@ func TestOnlyAPollThatStillRunsAndIsCheaperIsFixed(t *testing.T) {
 				t.Errorf("%s, with %+v", f.Ending, f.Advice)
 			}
 		},
+		"an index, with one entry not called again": func(t *testing.T) {
+			s := newSite(t, createQueue)
+			s.healthy()
+			repeat(t, s.connect(), 1, poll+" AND id NOT IN (0, 0, 0)")
+			s.send(s.connect(), 10, always(poll+" AND id NOT IN (0, 0)"))
+			s.settles(oneFinding(func(f monitor.Finding) bool { return f.Entries == 2 || s.Major >= 18 }))
+			s.Exec(t, "postgres", "CREATE INDEX ON queue (status)")
+			s.endsBy(detect.Fixed)
+		},
 		"calls that time out": func(t *testing.T) {
 			s, stop := advisedSite(t)
 			stop()

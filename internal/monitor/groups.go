@@ -203,6 +203,7 @@ func (w *grouping) pool(parts map[FindingKey][]*group, found map[FindingKey]bool
 
 // judge adds up the costly members, or once there are none, all of them, so that a cure shows.
 func (w *grouping) judge(g *group, now time.Time, seconds float64) {
+	g.forgetIdleCostly(seconds, w.options.Window)
 	anyCostly := slices.ContainsFunc(g.members, func(e *statementEntry) bool { return e.Value.costly })
 	g.latest = stats.Usage{Seconds: seconds}
 	var lead *statementEntry
