@@ -17,7 +17,10 @@ import (
 // largestHarmless is the largest number that may show without being in the catalogs.
 const largestHarmless = 100
 
-var plainIdentifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z_0-9]{0,62}$`)
+var (
+	plainIdentifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z_0-9]{0,62}$`)
+	placeholder     = regexp.MustCompile(`<value \d+>`)
+)
 
 // publicValues are the literals that may show, by where they come from.
 type publicValues struct {
@@ -120,4 +123,7 @@ func (a *analysis) mayShow(sql string) bool {
 // Describe names what a trial of a fix changes, without the values that may not show.
 func (d Diagnosis) Describe(fix Fix) string { return fix.summary(d.analysis.shown) }
 
-func (a *analysis) shown(sql string) string { return (&masker{analysis: a}).mask(sql) }
+// shown is for a sentence, so its placeholders have no numbers.
+func (a *analysis) shown(sql string) string {
+	return placeholder.ReplaceAllString((&masker{analysis: a}).mask(sql), "<value>")
+}

@@ -47,6 +47,7 @@ func TestNoOtherLiteralReachesAdviceOrATrialsName(t *testing.T) {
 	for _, sql := range []string{
 		"SELECT id FROM jobs WHERE queue = 'canary'",
 		"SELECT id FROM jobs WHERE queue <> 'canary'",
+		"SELECT id FROM jobs WHERE queue <> 'canary' UNION ALL SELECT id FROM jobs WHERE queue <> 'canary' AND coalesce(worker, 'canary2') = 'x'",
 		"SELECT id FROM jobs WHERE queue <> $x$canary$x$",
 		"SELECT id FROM jobs WHERE queue = ANY ('{new,canary}')",
 		"SELECT id FROM jobs WHERE status IN ('pending', 'canary')",

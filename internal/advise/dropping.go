@@ -41,7 +41,10 @@ func (d Diagnosis) DropAdvice(fix Fix, before, after float64) []string {
 			advice = append(advice, fmt.Sprintf("%s may also be used by %s: %s", name, user, other.Text))
 		}
 	}
-	if len(advice) == 1 {
+	// The counters also have the scans through views and functions.
+	if scans := a.Accesses[dropped.OID].Scans; !a.FromFile && scans >= 1.5 {
+		advice = append(advice, fmt.Sprintf("%s is scanned %s for each call of this statement, so others may depend on it.", name, count(scans, "time")))
+	} else if len(advice) == 1 {
 		advice = append(advice, fmt.Sprintf("No other user of %s was seen. Its idx_scan is %s: see whether that rises while the poller is paused.", name, number(float64(dropped.Scans))))
 	}
 	return advice

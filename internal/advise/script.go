@@ -38,8 +38,9 @@ type Change struct{ From, To string }
 type scriptWriter struct {
 	*analysis
 	Script
-	taken map[string]bool
-	basis Basis
+	taken  map[string]bool
+	basis  Basis
+	masker masker
 }
 
 // Basis says how far a fix was checked.
@@ -57,7 +58,7 @@ func (d Diagnosis) Script(fix Fix, basis Basis) Script {
 	if len(fix.Rewrites) > 0 && d.analysis.HideText {
 		return Script{Advice: append(slices.Clone(fix.Advice), "The fix is a change to the query's text, which the exporter does not show. pgflatline diagnose prints it.")}
 	}
-	w := &scriptWriter{analysis: d.analysis, taken: map[string]bool{}, basis: basis}
+	w := &scriptWriter{analysis: d.analysis, taken: map[string]bool{}, basis: basis, masker: masker{analysis: d.analysis}}
 	w.SQL, w.Undo, w.Advice = slices.Clone(fix.Maintenance), slices.Clone(fix.UndoMaintenance), slices.Clone(fix.Advice)
 	for _, name := range w.Catalog.IndexNames {
 		w.taken[name] = true
@@ -83,33 +84,23 @@ func (d Diagnosis) Script(fix Fix, basis Basis) Script {
 	w.changeQuery(fix.Rewrites)
 	w.Conditions, w.Upkeep = union(w.conditions(fix), w.Conditions), w.upkeep(fix)
 	w.Warnings = union(w.Conditions, w.costs(fix, basis != Unmeasured))
-	w.hideValues(fix)
+	w.hideValues()
 	return w.Script
 }
 
 func (w *scriptWriter) changeQuery(rewrites []*query.Rewrite) {
-	m := masker{analysis: w.analysis}
 	for _, rewrite := range rewrites {
-		w.Changes = append(w.Changes, Change{m.mask(rewrite.From), m.mask(rewrite.To)})
+		w.Changes = append(w.Changes, Change{w.masker.mask(rewrite.From), w.masker.mask(rewrite.To)})
 	}
 }
 
-// hideValues moves all the SQL to the advice if a part of it needs a value that may not show.
-func (w *scriptWriter) hideValues(fix Fix) {
-	m := masker{analysis: w.analysis}
-	var replacements []string
-	for _, i := range fix.Indexes {
-		for _, sql := range []string{i.KeysSQL(), i.Where.SQL()} {
-			if !w.mayShow(sql) {
-				replacements = append(replacements, sql, m.mask(sql))
-			}
-		}
-	}
-	if len(m.hidden) == 0 {
+// hideValues moves all the SQL to the advice if a part of it has a placeholder.
+func (w *scriptWriter) hideValues() {
+	if len(w.masker.hidden) == 0 || len(w.SQL) == 0 {
 		return
 	}
 	w.Advice = append(w.Advice, "The index needs a value from the query, which could be private. If it is the same in every call, "+
-		"put the query's literal in the place of each <value>, and run: "+strings.NewReplacer(replacements...).Replace(strings.Join(w.SQL, " ")))
+		"put the query's literal in the place of each <value>, and run: "+strings.Join(w.SQL, " "), "To undo that: "+strings.Join(w.Undo, " "))
 	w.SQL, w.Undo = nil, nil
 }
 
@@ -162,8 +153,11 @@ func (w *scriptWriter) createIndex(i NewIndex) {
 	switch {
 	case w.isHypertable(i.Table):
 		name := w.indexName(i.Table, i.Index)
-		sql := fmt.Sprintf("CREATE INDEX %s ON %s %s WITH (timescaledb.transaction_per_chunk)", quote(name), i.Table.SQLName(), i.KeysSQL())
-		w.step(sql+strings.TrimPrefix(i.Definition(), i.KeysSQL()), "DROP INDEX "+i.Table.Sibling(name))
+		sql := fmt.Sprintf("CREATE INDEX %s ON %s %s WITH (timescaledb.transaction_per_chunk)", quote(name), i.Table.SQLName(), w.masker.mask(i.KeysSQL()))
+		if !i.Where.IsTrue() {
+			sql += " WHERE " + w.masker.mask(i.Where.SQL())
+		}
+		w.step(sql, "DROP INDEX "+i.Table.Sibling(name))
 		w.Advice = append(w.Advice, "A TimescaleDB hypertable refuses CONCURRENTLY. This form blocks writes to one chunk at a time.")
 	case i.Table.PartitionKey != "":
 		w.Undo = slices.Insert(w.Undo, 0, "DROP INDEX "+w.createOnFamily(i.Table, i.Index, true)+";")
@@ -197,11 +191,11 @@ func (w *scriptWriter) createOnFamily(table *stats.Relation, wanted query.Index,
 	name := w.indexName(table, wanted)
 	switch {
 	case table.PartitionKey != "":
-		w.step(fmt.Sprintf("CREATE INDEX %s ON ONLY %s %s", quote(name), table.SQLName(), wanted.Definition()), "")
+		w.step(fmt.Sprintf("CREATE INDEX %s ON ONLY %s %s", quote(name), table.SQLName(), w.masker.mask(wanted.Definition())), "")
 	case attached:
-		w.step(fmt.Sprintf("CREATE INDEX CONCURRENTLY %s ON %s %s", quote(name), table.SQLName(), wanted.Definition()), "")
+		w.step(fmt.Sprintf("CREATE INDEX CONCURRENTLY %s ON %s %s", quote(name), table.SQLName(), w.masker.mask(wanted.Definition())), "")
 	default:
-		w.step(fmt.Sprintf("CREATE INDEX CONCURRENTLY %s ON %s %s", quote(name), table.SQLName(), wanted.Definition()), "DROP INDEX CONCURRENTLY "+table.Sibling(name))
+		w.step(fmt.Sprintf("CREATE INDEX CONCURRENTLY %s ON %s %s", quote(name), table.SQLName(), w.masker.mask(wanted.Definition())), "DROP INDEX CONCURRENTLY "+table.Sibling(name))
 	}
 	for _, child := range w.Catalog.Children(table) {
 		if childIndex := w.createOnFamily(child, wanted, attached); childIndex != "" && attached {

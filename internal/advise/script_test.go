@@ -112,6 +112,9 @@ func TestDroppingAnIndexIsAdviceThatNamesItsOtherUsers(t *testing.T) {
 	advice := o.DropAdvice(fix, 900, 3)
 	mentions(t, advice, "dropping by_due took 900 pages to 3", "queryid 1 (25 calls per second)")
 	omits(t, advice, "queryid 2")
+
+	throughAView := given(t, poll+" AND due <= now()").index("by_due", "(due)").through("by_due", stats.Access{Scans: 8, Pages: 500, Tuples: liveRows, Fetched: liveRows}, tablePages)
+	mentions(t, throughAView.diagnose().DropAdvice(fix, 900, 3), "scanned 8 times for each call")
 }
 
 func TestEarlierAdviceThatIsUnusedIsPointedOut(t *testing.T) {

@@ -31,9 +31,9 @@ func TestARoleIsChangedOnlyIfItSendsNothingElse(t *testing.T) {
 		"CREATE ROLE app LOGIN PASSWORD 'app'", "GRANT SELECT ON jobs, marker TO app", "ALTER ROLE app SET plan_cache_mode = force_generic_plan")...)
 	app := b.ConnectAs(t, "app", "app", "postgres")
 	poll := b.polling(app, 200, "SELECT id FROM jobs WHERE status = $1 ORDER BY id LIMIT 10", "pending")
-	for _, others := range []int{0, 50} {
+	for _, others := range []int{0, 1, 50} {
 		f := b.watch(b.readerDSN, app, func() {
-			b.polling(app, others, "SELECT now()")()
+			b.polling(app, others, map[bool]string{false: "SELECT now()", true: "SELECT count(*) FROM generate_series(1, 200000)"}[others == 1])()
 			poll()
 		}, proving, func(o *WatchOptions) { o.Params = values("pending") }).Findings[0]
 		sql, advice := strings.Join(f.Fix.SQL, " "), strings.Join(f.Fix.Advice, " ")

@@ -86,7 +86,7 @@ func (l *liveDiagnosis) callsOf(f monitor.Finding) []postgres.SentText {
 		calls[i].Text = retarget(calls[i].Text, f.Source)
 	}
 	calls = slices.DeleteFunc(calls, func(call postgres.SentText) bool { return f.Source.OtherText && !namesTable(call.Text, f.Source) })
-	return calls[:min(len(calls), maxCalls)]
+	return calls[:min(len(calls), 3*maxCalls)]
 }
 
 func namesTable(sql string, source monitor.TableSource) bool {

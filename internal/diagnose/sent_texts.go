@@ -70,10 +70,21 @@ func (t *sentTexts) add(sent postgres.SentText) {
 		repeats := len(slices.DeleteFunc(slices.Clone(calls), func(c postgres.SentText) bool {
 			return c.Text != sent.Text || c.Role != sent.Role || c.Application != sent.Application
 		}))
-		if (known || len(t.calls) < maxFingerprints) && len(calls) < maxCalls && repeats < 2 {
+		if (known || len(t.calls) < maxFingerprints) && repeats < 2 && (len(calls) < maxCalls || (len(calls) < 3*maxCalls && variesAnew(calls, sent.Text))) {
 			t.calls[key] = append(calls, sent)
 		}
 	}
+}
+
+// variesAnew reports whether a text differs in a literal that was the same in all the calls so far.
+func variesAnew(calls []postgres.SentText, text string) bool {
+	constant := sqltext.Literals(calls[0].Text)
+	for _, call := range calls[1:] {
+		literals := sqltext.Literals(call.Text)
+		constant = slices.DeleteFunc(constant, func(literal string) bool { return !slices.Contains(literals, literal) })
+	}
+	literals := sqltext.Literals(text)
+	return slices.ContainsFunc(constant, func(literal string) bool { return !slices.Contains(literals, literal) })
 }
 
 // of returns the calls of a statement, the latest first. Other roles' count only if its own has none, as after SET ROLE.

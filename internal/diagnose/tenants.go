@@ -94,8 +94,11 @@ func (w window) withIdleSchemas(m monitor.Finding) monitor.Finding {
 // coverSchemas extends the costliest schema's fix, and its undo, to the finding's other schemas. The notes say how far.
 func (l *liveDiagnosis) coverSchemas(ctx context.Context, sql, undo *[]string, m monitor.Finding) (notes []string) {
 	polled := len(m.Source.Schemas)
-	if polled < 2 || len(*sql) == 0 {
+	switch {
+	case polled < 2:
 		return nil
+	case len(*sql) == 0:
+		return []string{"The advice is for the costliest schema, " + sqltext.QuoteName(m.Source.Schemas[0]) + ". The others need the same."}
 	}
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	wider := l.withIdleSchemas(m)

@@ -147,20 +147,21 @@ func (w window) others(s monitor.Finding) []monitor.Statement {
 
 // onlyStatementOfRole reports whether a finding's role sends next to nothing else that is planned, in the window and since the counters began.
 func (w window) onlyStatementOfRole(f monitor.Finding) bool {
-	const mostShare, oneOffCalls = 0.05, 5
-	var own, recent, ever float64
+	// One call of a function can plan many statements, so their time counts too.
+	const mostShare, oneOffCalls, mostCores = 0.05, 5, 0.001
+	var own, recent, ever, cores float64
 	for _, s := range w.statements() {
 		switch {
 		case s.Role != f.Role || s.Database != f.Database || !s.TopLevel || s.Text.Kind == sqltext.Utility:
 		case slices.Contains(f.Members, s.StatementKey):
 			own += float64(s.Counters.Calls)
 		default:
-			if recent += s.Window.Calls; s.Counters.Calls > oneOffCalls {
+			if recent, cores = recent+s.Window.Calls, cores+s.BusyCores(); s.Counters.Calls > oneOffCalls {
 				ever += float64(s.Counters.Calls)
 			}
 		}
 	}
-	return w.last.Statements != nil && w.last.Statements.Omitted.Count == 0 && recent <= mostShare*f.Window.Calls && ever <= mostShare*own
+	return w.last.Statements != nil && w.last.Statements.Omitted.Count == 0 && recent <= mostShare*f.Window.Calls && ever <= mostShare*own && cores <= mostCores
 }
 
 // otherReaders names the busiest of the others, if the numbers do not agree.
