@@ -53,6 +53,9 @@ func (w *relationTracker) readUnexplained(databaseOID stats.OID, tables []stats.
 func (f *Finding) hide() {
 	f.Class, f.Ending, f.Acceptance, f.Change = "", detect.NotVisible, Acceptance{}, detect.Change{}
 	f.Window, f.Relations, f.RelationsWork = stats.Usage{}, nil, stats.Usage{}
+	for len(f.History) > 0 && f.History[len(f.History)-1].Calls == 0 {
+		f.History = f.History[:len(f.History)-1] // not measured, rather than idle
+	}
 }
 
 // hideUncounted hides the findings that only seem to have stopped, because statements are not being counted.

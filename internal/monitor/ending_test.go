@@ -74,7 +74,7 @@ func TestOnlyAPollThatStillRunsAndIsCheaperIsFixed(t *testing.T) {
 		return func(t *testing.T) {
 			s, _ := advisedSite(t)
 			s.Exec(t, "postgres", statements...)
-			if f := s.endsBy(want); (f.CallsPerSecond == nil) != (want == detect.NotVisible) {
+			if f := s.endsBy(want); (f.CallsPerSecond == nil) != (want == detect.NotVisible) || f.History[len(f.History)-1].PagesPerSecond == 0 {
 				t.Errorf("%+v", f)
 			}
 		}
