@@ -8,12 +8,26 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// ending says why a finding has cleared. Calls that pg_stat_statements does not count are no cure, whatever the counted ones cost.
+// noteIndexes remembers the indexes with which the calls last cost as much as ever.
+func (g *group) noteIndexes(sets IndexSets) {
+	if before := g.verdict.Before; g.verdict.Class != "" && (g.costlyIndexes == nil || g.latest.PerCall(g.latest.Pages()) >= 0.9*before.PerCall(before.Pages())) {
+		g.costlyIndexes = IndexSets{}
+		for _, table := range g.reads.tables {
+			g.costlyIndexes[table] = sets[table]
+		}
+	}
+}
+
+// ending says why a finding has cleared. The mean also falls when only the costly calls stop or fail,
+// so a poll that has lost calls is fixed only if its table's indexes have changed.
 func (g *group) ending(relations *relationTracker) detect.Ending {
 	v := g.verdict
-	fewerCalls := v.Window.PerSecond(v.Window.Calls) < 0.9*v.Before.PerSecond(v.Before.Calls)
-	if v.Class == "" && (g.lost || len(g.members) == 0 || (v.Ending == detect.Fixed && fewerCalls && relations.readUnexplained(g.database, g.reads.tables))) {
+	lostCalls := v.Ending == detect.Fixed && v.Window.Calls+1 < 0.97*v.Before.PerSecond(v.Before.Calls)*v.Window.Seconds
+	switch {
+	case v.Class == "" && (g.lost || len(g.members) == 0 || (lostCalls && relations.readUnexplained(g.database, g.reads.tables))):
 		return detect.NotVisible
+	case lostCalls && relations.indexSets(g.database).Includes(g.costlyIndexes):
+		return detect.Stopped
 	}
 	return v.Ending
 }

@@ -102,6 +102,13 @@ func TestOnlyAPollThatStillRunsAndIsCheaperIsFixed(t *testing.T) {
 			s.Exec(t, "postgres", "CREATE INDEX ON queue (status)")
 			s.endsBy(detect.Fixed)
 		},
+		"the costly caller stops, and a cheap one goes on": func(t *testing.T) {
+			s, stop := advisedSite(t)
+			s.send(s.connect(), 10, always(pollWithPause(-1)))
+			s.settles(oneFinding(func(f monitor.Finding) bool { return f.Before.PerSecond(f.Before.Calls) > 17 }))
+			stop()
+			s.endsBy(detect.Stopped)
+		},
 		"calls that time out": func(t *testing.T) {
 			s, stop := advisedSite(t)
 			stop()

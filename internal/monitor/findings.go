@@ -144,6 +144,7 @@ func (w *statementTracker) exemption(g *group, in *stats.Instance) detect.Exempt
 }
 
 func (w *statementTracker) finding(g *group, in *stats.Instance, relations *relationTracker) Finding {
+	g.noteIndexes(relations.indexSets(g.database))
 	f := Finding{
 		Statement: newStatement(g.lead, g.text, in), Entries: g.entries(), Pooled: g.isPool(), Spread: g.spread, Source: g.reads.source,
 		Key: g.FindingKey, Before: g.verdict.Before, Ending: g.ending(relations), Indexes: relations.indexSets(g.database), Clients: g.clients,

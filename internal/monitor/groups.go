@@ -38,6 +38,8 @@ type group struct {
 	spread bool
 	// lost is set if the lead vanished while it was costly, and no call has been costly since.
 	lost bool
+	// costlyIndexes are its tables' indexes when it was last at its full cost.
+	costlyIndexes IndexSets
 }
 
 func (g *group) isPool() bool { return g.role == 0 }

@@ -52,5 +52,5 @@ func (f Finding) Outcome() string {
 	if f.EndedBy == detect.Fixed {
 		return fmt.Sprintf("%s That saves %s of a core.", change, human.Percent(*f.BusyCoresSaved))
 	}
-	return change + " The query only completes fewer calls, or finds more rows."
+	return change + " The query completes fewer calls, or finds more rows. Check whether one of its clients is down, or its costly calls time out."
 }
