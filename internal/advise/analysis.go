@@ -128,7 +128,7 @@ func (a *analysis) scansOf(root *stats.Relation) []*query.Scan {
 		if a.isLookUp(s) {
 			return -1
 		}
-		score := len(s.Where.Tests()) + len(s.Order)
+		score := len(s.Where.Predicates()) + len(s.Order)
 		if planned := a.planned(s); planned != nil && a.driver != nil && slices.Contains(planned.Indexes, a.driver.Name) {
 			score += 200
 		}
@@ -163,10 +163,10 @@ func (a *analysis) planned(s *query.Scan) *stats.PlanScan {
 
 // isLookUp reports whether a scan has the whole key of a unique index, and nothing else to go by.
 func (a *analysis) isLookUp(s *query.Scan) bool {
-	searches := s.Where.Has(func(t *query.Test) bool { return t.Operand != query.Joined })
+	searches := s.Where.Has(func(t *query.Predicate) bool { return t.Operand != query.Joined })
 	return slices.ContainsFunc(a.indexesFor(s), func(i *index) bool {
 		return i.Unique && i.Where.IsTrue() && !slices.ContainsFunc(i.Keys, func(key query.Key) bool {
-			return !narrows(s.Where.Weakened(func(t *query.Test) bool {
+			return !narrows(s.Where.KeepOnly(func(t *query.Predicate) bool {
 				return t.Operator == query.Equal && (t.Operand != query.Joined || t.Many || !searches)
 			}), key)
 		})
@@ -229,7 +229,7 @@ func (a *analysis) expectation() string {
 // columnsOf lists the columns that conditions test, for a message.
 func columnsOf(conditions ...query.Condition) string {
 	var names []string
-	for _, t := range query.And(conditions...).Tests() {
+	for _, t := range query.And(conditions...).Predicates() {
 		for _, column := range t.Columns {
 			if name := quote(column.Name); t.Operand != query.Volatile && !slices.Contains(names, name) {
 				names = append(names, name)

@@ -8,7 +8,7 @@ import (
 )
 
 func backlogNotWanted(a *analysis) *result {
-	state := a.scan.Where.Weakened(a.constantState(a.scan))
+	state := a.scan.Where.KeepOnly(a.constantState(a.scan))
 	if state.IsTrue() || a.returnsRows() {
 		return nil
 	}

@@ -97,7 +97,7 @@ func equalityIndex(r indexRequirements) []query.Index {
 	if indexes := r.btree(r.equal, r.lists); indexes != nil || len(r.ranges)+len(r.long) > 0 {
 		return indexes
 	}
-	for _, t := range r.predicate.Tests() {
+	for _, t := range r.predicate.Predicates() {
 		if column := t.Columns[0]; t.Operator == query.Equal || t.Operator == query.IsNull || (column.MaxBytes > 0 && column.MaxBytes <= maxKeyBytes) {
 			return r.btree([]query.Key{query.ColumnKey(column)})
 		}
@@ -147,8 +147,10 @@ func searchingIndex(r indexRequirements) []query.Index {
 }
 
 // constantState picks the tests that every plan can match with a predicate.
-func (a *analysis) constantState(s *query.Scan) func(*query.Test) bool {
-	return func(t *query.Test) bool { return t.Operand == query.Constant && a.isState(t, s) && a.mayShow(t.SQL) }
+func (a *analysis) constantState(s *query.Scan) func(*query.Predicate) bool {
+	return func(t *query.Predicate) bool {
+		return t.Operand == query.Constant && a.isState(t, s) && a.mayShow(t.SQL)
+	}
 }
 
 // branchIndexes returns an index for each branch of an OR, to be combined in a bitmap, or nil.
@@ -188,11 +190,11 @@ func (a *analysis) exists(s *query.Scan, wanted query.Index) bool {
 
 // scanCandidates lists one scan's indexes: partial ones, plain ones, those whose predicate needs a custom plan, and last those with a value that may not show.
 func (a *analysis) scanCandidates(s *query.Scan) (fixes []Fix) {
-	predicates := []func(*query.Test) bool{
+	predicates := []func(*query.Predicate) bool{
 		a.constantState(s),
-		func(*query.Test) bool { return false },
-		func(t *query.Test) bool { return a.isState(t, s) && a.mayShow(t.SQL) },
-		func(t *query.Test) bool { return a.isState(t, s) },
+		func(*query.Predicate) bool { return false },
+		func(t *query.Predicate) bool { return a.isState(t, s) && a.mayShow(t.SQL) },
+		func(t *query.Predicate) bool { return a.isState(t, s) },
 	}
 	for _, inPredicate := range predicates {
 		r := a.requirements(s, s.Where, inPredicate)
@@ -248,7 +250,7 @@ func (a *analysis) needsAnalyze(fix Fix) (tables []*stats.Relation) {
 func (a *analysis) statistics() *Statistics {
 	const maxColumns = 8
 	var columns []*stats.Column
-	for _, t := range a.scan.Where.Tests() {
+	for _, t := range a.scan.Where.Predicates() {
 		if t.Column != nil && t.Operand < query.Joined && t.Operator != query.Other && t.Operator != query.Contains && t.Column.BaseType != "json" {
 			columns = union(columns, []*stats.Column{t.Column})
 		}

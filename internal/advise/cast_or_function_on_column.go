@@ -8,12 +8,12 @@ import (
 )
 
 func wrappedColumn(a *analysis) *result {
-	plain := a.requirements(a.scan, a.scan.Where.Weakened(func(t *query.Test) bool { return !isWrapped(t) }), a.constantState(a.scan))
+	plain := a.requirements(a.scan, a.scan.Where.KeepOnly(func(t *query.Predicate) bool { return !isWrapped(t) }), a.constantState(a.scan))
 	otherWay := !plain.predicate.IsTrue()
 	var found *result
 	var fix Fix
 	indexed := false
-	for _, t := range a.scan.Where.Tests() {
+	for _, t := range a.scan.Where.Predicates() {
 		if !isWrapped(t) || a.firstIndex(func(i *index) bool { return i.Valid && i.Keys[0].SQL == t.Key }) != nil {
 			continue
 		}
@@ -51,7 +51,7 @@ func wrappedColumn(a *analysis) *result {
 	return found
 }
 
-func isWrapped(t *query.Test) bool {
+func isWrapped(t *query.Predicate) bool {
 	return t.Key != "" && t.Column == nil && t.Operator != query.Other && len(t.Columns) == 1
 }
 

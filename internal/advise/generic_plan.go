@@ -19,10 +19,10 @@ func genericPlan(a *analysis) *result {
 	if i == nil || (a.driver != nil && a.driver.usable(a.scan)) {
 		return nil
 	}
-	searchedByParameter := a.scan.Where.Has(func(t *query.Test) bool {
+	searchedByParameter := a.scan.Where.Has(func(t *query.Predicate) bool {
 		// In pg_stat_statements' text a $n may be a constant, but a bound that moves, such as a watermark, is not.
 		bound := t.HasParams && (!a.Statement.Source.Normalized || a.scan.Query.Function != nil || (t.Operator == query.Range && a.scan.OneRow))
-		return bound && narrowsAny(query.Condition{Test: t}, i.searchKeys(a.scan))
+		return bound && narrowsAny(query.Condition{Predicate: t}, i.searchKeys(a.scan))
 	})
 	if !searchedByParameter {
 		return nil

@@ -13,8 +13,8 @@ func hiddenPartialIndex(a *analysis) *result {
 		return nil
 	}
 	i := a.firstIndex(func(i *index) bool {
-		byParameter := a.scan.Where.Has(func(t *query.Test) bool { return t.HasParams && i.sharesColumn(t) })
-		constants := a.scan.Where.Weakened(func(t *query.Test) bool { return !t.HasParams })
+		byParameter := a.scan.Where.Has(func(t *query.Predicate) bool { return t.HasParams && i.sharesColumn(t) })
+		constants := a.scan.Where.KeepOnly(func(t *query.Predicate) bool { return !t.HasParams })
 		return a.idle(i) && byParameter && !constants.Implies(i.Where) && (a.scan.Where.Implies(i.Where) || a.valuesHidden(i))
 	})
 	if i == nil {

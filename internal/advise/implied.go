@@ -14,12 +14,12 @@ func (d Diagnosis) ImpliedConstants() map[*query.Param]string {
 	if a == nil || a.driver == nil || a.scan == nil || a.scan.Query.Inner || !a.Statement.Source.Normalized {
 		return constants
 	}
-	required := func(c query.Condition, t *query.Test) bool {
-		return t != nil && t.Operator == query.Equal && !t.Many && slices.ContainsFunc(c.Conjuncts(), func(part query.Condition) bool { return part.Test == t })
+	required := func(c query.Condition, t *query.Predicate) bool {
+		return t != nil && t.Operator == query.Equal && !t.Many && slices.ContainsFunc(c.Conjuncts(), func(part query.Condition) bool { return part.Predicate == t })
 	}
 	for _, p := range a.scan.Query.Params {
-		for _, t := range a.driver.Where.Tests() {
-			if p.Value == nil && p.Key != nil && p.Key.SQL == t.Key && len(t.Values) == 1 && required(a.driver.Where, t) && required(a.scan.Where, p.Test) {
+		for _, t := range a.driver.Where.Predicates() {
+			if p.Value == nil && p.Key != nil && p.Key.SQL == t.Key && len(t.Values) == 1 && required(a.driver.Where, t) && required(a.scan.Where, p.Predicate) {
 				constants[p] = t.Values[0]
 			}
 		}

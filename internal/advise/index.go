@@ -51,19 +51,19 @@ func isBytewise(key query.Key) bool {
 }
 
 // bounds reports whether a test limits the part of an index that is read on a key.
-func bounds(t *query.Test, key query.Key) bool {
+func bounds(t *query.Predicate, key query.Key) bool {
 	return t.Key == key.SQL && t.Operand != query.Volatile && t.Operator != query.Other && t.Operator != query.NotEqual &&
 		(t.Operator != query.Prefix || isBytewise(key))
 }
 
 // narrows reports whether every branch of a condition bounds a key.
 func narrows(c query.Condition, key query.Key) bool {
-	return !withoutOptions(c).Weakened(func(t *query.Test) bool { return bounds(t, key) }).IsTrue()
+	return !withoutOptions(c).KeepOnly(func(t *query.Predicate) bool { return bounds(t, key) }).IsTrue()
 }
 
 // pins reports whether a condition leaves a key a few values, so that the next key can narrow the search.
 func pins(c query.Condition, key query.Key) bool {
-	return narrows(withoutOptions(c).Weakened(func(t *query.Test) bool { return t.Operator == query.Equal || t.Operator == query.IsNull }), key)
+	return narrows(withoutOptions(c).KeepOnly(func(t *query.Predicate) bool { return t.Operator == query.Equal || t.Operator == query.IsNull }), key)
 }
 
 // withoutOptions reads "$1 IS NULL OR a = $1" as "a = $1", as a custom plan does when there is a value.
@@ -71,7 +71,7 @@ func withoutOptions(c query.Condition) query.Condition {
 	parts := c.Conjuncts()
 	for i, part := range parts {
 		branches := slices.DeleteFunc(slices.Clone(part.Any), func(branch query.Condition) bool {
-			return branch.Test != nil && len(branch.Test.Columns) == 0 && branch.Test.HasParams
+			return branch.Predicate != nil && len(branch.Predicate.Columns) == 0 && branch.Predicate.HasParams
 		})
 		if len(branches) == 1 {
 			parts[i] = branches[0]
@@ -102,11 +102,11 @@ func (i *index) usable(s *query.Scan) bool {
 func (i *index) leftover(s *query.Scan) []query.Condition {
 	keys := i.searchKeys(s)
 	return slices.DeleteFunc(withoutOptions(s.Where).Conjuncts(), func(part query.Condition) bool {
-		indexable := !part.Weakened(func(t *query.Test) bool {
+		indexable := !part.KeepOnly(func(t *query.Predicate) bool {
 			return !alwaysTrue(t) && (t.Immutable || (len(t.Keys) > 0 && bounds(t, patternKey(t.Keys[0])) && (t.Operand != query.Joined || s.Correlated)))
 		}).IsTrue()
 		// A predicate that excludes the finished rows does the work of the query's test of the same column.
-		excluded := i.Where.Has(func(p *query.Test) bool {
+		excluded := i.Where.Has(func(p *query.Predicate) bool {
 			return p.Operator != query.NotNull && p.Key != "" && narrows(part, query.Key{SQL: p.Key})
 		})
 		return !indexable || excluded || i.Where.Implies(part) || slices.ContainsFunc(keys, func(key query.Key) bool { return narrows(part, key) })
@@ -118,7 +118,7 @@ func (i *index) serves(s *query.Scan) bool { return i.usable(s) && len(i.leftove
 
 // orders reports whether the index can return a scan's rows in the order of its first sort keys.
 func (i *index) orders(s *query.Scan) bool {
-	single := s.Where.Weakened(func(t *query.Test) bool { return t.Operator == query.Equal && !t.Many })
+	single := s.Where.KeepOnly(func(t *query.Predicate) bool { return t.Operator == query.Equal && !t.Many })
 	free := func(keys []query.Key) []query.Key {
 		return slices.DeleteFunc(slices.Clone(keys), func(key query.Key) bool { return narrows(single, key) })
 	}
@@ -142,14 +142,14 @@ func includes(i, other query.Index) bool {
 }
 
 // sharesColumn reports whether an index's predicate tests a column that the test does.
-func (i *index) sharesColumn(t *query.Test) bool {
-	return i.Where.Has(func(p *query.Test) bool {
+func (i *index) sharesColumn(t *query.Predicate) bool {
+	return i.Where.Has(func(p *query.Predicate) bool {
 		return slices.ContainsFunc(p.Columns, func(c *stats.Column) bool { return slices.Contains(t.Columns, c) })
 	})
 }
 
 // alwaysTrue is IS NOT NULL on a NOT NULL column. PostgreSQL 17 drops that from a query, and then ignores an index that has it.
-func alwaysTrue(t *query.Test) bool {
+func alwaysTrue(t *query.Predicate) bool {
 	return t.Operator == query.NotNull && t.Column != nil && t.Column.NotNull
 }
 

@@ -32,7 +32,7 @@ func invalidIndex(a *analysis) *result {
 
 // valuesHidden reports whether a partial index is on a column that the scan compares with a parameter of unknown value.
 func (a *analysis) valuesHidden(i *index) bool {
-	return a.scan.Where.Has(func(t *query.Test) bool {
-		return t.HasParams && t.Operand == query.Variable && i.Where.Has(func(p *query.Test) bool { return p.Key == t.Key && len(p.Values) > 0 })
+	return a.scan.Where.Has(func(t *query.Predicate) bool {
+		return t.HasParams && t.Operand == query.Variable && i.Where.Has(func(p *query.Predicate) bool { return p.Key == t.Key && len(p.Values) > 0 })
 	})
 }

@@ -12,7 +12,7 @@ func unindexedJoin(a *analysis) *result {
 	if !a.sequential() || (!a.scan.Correlated && len(searchingIndex(r)) > 0) {
 		return nil
 	}
-	for _, t := range a.scan.Where.Tests() {
+	for _, t := range a.scan.Where.Predicates() {
 		if t.Operand != query.Joined || t.Operator != query.Equal || len(t.Keys) == 0 {
 			continue
 		}

@@ -9,7 +9,7 @@ import (
 
 func prefixLike(a *analysis) *result {
 	for _, part := range a.scan.Where.Conjuncts() {
-		t := part.Test
+		t := part.Predicate
 		if t == nil || t.Operator != query.Prefix || t.Column == nil || t.Column.Bytewise {
 			continue
 		}

@@ -12,7 +12,7 @@ func partialNotImplied(a *analysis) *result {
 		return nil
 	}
 	i := a.firstIndex(func(i *index) bool {
-		sameColumn := a.scan.Where.Has(func(t *query.Test) bool { return t.Operand == query.Constant && i.sharesColumn(t) })
+		sameColumn := a.scan.Where.Has(func(t *query.Predicate) bool { return t.Operand == query.Constant && i.sharesColumn(t) })
 		// An index that another scan of the statement uses is no mistake.
 		return a.idle(i) && !i.Unique && sameColumn && !a.valuesHidden(i) &&
 			!slices.ContainsFunc(a.Statement.Scans(), func(s *query.Scan) bool { return s.Table == a.scan.Table && s.Where.Implies(i.Where) })

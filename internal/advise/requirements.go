@@ -25,13 +25,13 @@ type indexRequirements struct {
 }
 
 // requirements sorts a scan's conditions into a predicate, of the tests that inPredicate picks, and keys.
-func (a *analysis) requirements(s *query.Scan, where query.Condition, inPredicate func(*query.Test) bool) indexRequirements {
-	r := indexRequirements{scan: s, predicate: where.Weakened(inPredicate), toasted: a.hasToast(s)}
+func (a *analysis) requirements(s *query.Scan, where query.Condition, inPredicate func(*query.Predicate) bool) indexRequirements {
+	r := indexRequirements{scan: s, predicate: where.KeepOnly(inPredicate), toasted: a.hasToast(s)}
 	for _, part := range withoutOptions(where).Conjuncts() {
 		switch {
 		case !r.predicate.IsTrue() && r.predicate.Implies(part):
-		case part.Test != nil:
-			a.addKey(&r, part.Test, part.Test.Operator, part.Test.Many)
+		case part.Predicate != nil:
+			a.addKey(&r, part.Predicate, part.Predicate.Operator, part.Predicate.Many)
 		default:
 			a.addOr(&r, part, inPredicate)
 		}
@@ -57,7 +57,7 @@ func (a *analysis) requirements(s *query.Scan, where query.Condition, inPredicat
 	return r
 }
 
-func (a *analysis) addKey(r *indexRequirements, t *query.Test, operator query.Operator, many bool) {
+func (a *analysis) addKey(r *indexRequirements, t *query.Predicate, operator query.Operator, many bool) {
 	if len(t.Keys) == 0 || t.Operand == query.Volatile || (t.Operand == query.Joined && operator != query.Equal && !r.scan.Correlated && !t.Subquery) {
 		return
 	}
@@ -86,9 +86,9 @@ func (a *analysis) addKey(r *indexRequirements, t *query.Test, operator query.Op
 }
 
 // addOr looks for a key that every branch bounds.
-func (a *analysis) addOr(r *indexRequirements, or query.Condition, inPredicate func(*query.Test) bool) {
+func (a *analysis) addOr(r *indexRequirements, or query.Condition, inPredicate func(*query.Predicate) bool) {
 	var seen []string
-	for _, t := range or.Tests() {
+	for _, t := range or.Predicates() {
 		if len(t.Keys) == 0 || slices.Contains(seen, t.Key) || inPredicate(t) && t.Operator != query.IsNull || !narrows(or, t.Keys[0]) {
 			continue
 		}
@@ -99,13 +99,13 @@ func (a *analysis) addOr(r *indexRequirements, or query.Condition, inPredicate f
 		}
 	}
 	const maxBranches = 4
-	if len(or.Any) <= maxBranches && (len(seen) == 0 || r.branches == nil) && len(or.Tests()) > 1 {
+	if len(or.Any) <= maxBranches && (len(seen) == 0 || r.branches == nil) && len(or.Predicates()) > 1 {
 		r.branches = or.Any
 	}
 }
 
 // isLeakproof reports whether the planner may search an index by a test before it has applied a row security policy.
-func isLeakproof(t *query.Test, key query.Key) bool {
+func isLeakproof(t *query.Predicate, key query.Key) bool {
 	return key.Column != nil && key.Column.Category != stats.CategoryEnum && key.Column.BaseType != "numeric" && t.Operator != query.Prefix && t.Operator != query.Contains
 }
 
@@ -157,7 +157,7 @@ func (a *analysis) mayOverflow(key query.Key, s *query.Scan) bool {
 }
 
 func comparedWithShort(key query.Key, s *query.Scan) bool {
-	return s.Where.Has(func(t *query.Test) bool {
+	return s.Where.Has(func(t *query.Predicate) bool {
 		return t.Key == key.SQL && t.Operator == query.Equal && t.Operand == query.Constant && len(t.Values) > 0 && len(t.Values[0]) <= maxStateBytes
 	})
 }

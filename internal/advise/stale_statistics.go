@@ -12,7 +12,7 @@ const staleShare = 0.02
 
 func staleStatistics(a *analysis) *result {
 	// Fresh statistics help only a planner that has a choice, and that knows the values.
-	choice := a.rightIndex() != nil || (a.has(PrimaryKeyWalk) && !a.scan.Where.Has(func(t *query.Test) bool { return t.HasParams }))
+	choice := a.rightIndex() != nil || (a.has(PrimaryKeyWalk) && !a.scan.Where.Has(func(t *query.Predicate) bool { return t.HasParams }))
 	if !a.steered() && (!a.stale() || !choice) {
 		return nil
 	}

@@ -20,7 +20,7 @@ var stateValue = regexp.MustCompile(`^([\pL_.:-]*|-?\d\d?)$`)
 // isState reports whether a test tells waiting rows from finished ones in the same way in every call, so that it
 // can be an index's predicate. That shows its values, so the catalogs or the data must say so; a name never does.
 // In doubt the column is a key: that index is larger, but it serves every value and shows none.
-func (a *analysis) isState(t *query.Test, s *query.Scan) bool {
+func (a *analysis) isState(t *query.Predicate, s *query.Scan) bool {
 	column := t.Column
 	if t.Distinct && column != nil {
 		excludes := *t
@@ -35,7 +35,9 @@ func (a *analysis) isState(t *query.Test, s *query.Scan) bool {
 	case column == nil:
 		// An expression of flags and counters, or one that an index's predicate has already.
 		return (a.onlyPublicValues(t.SQL) && t.Operator == query.Other && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return a.isIdentifier(c, s) })) ||
-			slices.ContainsFunc(a.indexesFor(s), func(i *index) bool { return i.Where.Implies(query.Condition{Test: t}) && t.Operand == query.Constant })
+			slices.ContainsFunc(a.indexesFor(s), func(i *index) bool {
+				return i.Where.Implies(query.Condition{Predicate: t}) && t.Operand == query.Constant
+			})
 	case t.Operator == query.Other || t.Operator == query.Contains:
 		return false
 	case column.Category == stats.CategoryBoolean || column.Category == stats.CategoryEnum:
@@ -75,7 +77,7 @@ func (a *analysis) declaredValues(column *stats.Column, s *query.Scan) (declared
 	for _, check := range s.Table.Checks {
 		conditions = append(conditions, query.ReadCheck(check, s.Table, a.Catalog))
 	}
-	for _, t := range query.And(conditions...).Tests() {
+	for _, t := range query.And(conditions...).Predicates() {
 		if t.Column == column && t.Operator != query.Prefix && (t.Operator != query.Range || len(t.Values) == 1) {
 			declared = append(declared, t.Values...)
 		}
@@ -84,23 +86,23 @@ func (a *analysis) declaredValues(column *stats.Column, s *query.Scan) (declared
 }
 
 // declaredState reports whether the scan compares the column with a declared value, or a counter with a limit.
-func declaredState(t *query.Test, s *query.Scan, declared []string) bool {
+func declaredState(t *query.Predicate, s *query.Scan, declared []string) bool {
 	if _, hasDefault := query.DefaultValue(t.Column); hasDefault && t.Operator == query.Range {
 		return true
 	}
 	// An empty default is the lack of a value, and says nothing of the others.
-	vouches := func(other *query.Test) bool {
+	vouches := func(other *query.Predicate) bool {
 		return slices.ContainsFunc(other.Values, func(value string) bool {
 			return slices.Contains(declared, value) && (value != "" || (other == t && len(t.Values) == 1))
 		})
 	}
-	return vouches(t) || (t.Operator == query.Equal && s.Where.Has(func(other *query.Test) bool {
+	return vouches(t) || (t.Operator == query.Equal && s.Where.Has(func(other *query.Predicate) bool {
 		return other.Column == t.Column && other.Operand <= query.Bound && vouches(other)
 	}))
 }
 
 // observedState reports whether the column has a few short values, and the test excludes most rows by them.
-func observedState(t *query.Test) bool {
+func observedState(t *query.Predicate) bool {
 	observed := t.Column.Stats
 	if observed == nil || observed.Distinct < 1 || observed.Distinct > maxStates || observed.MeanBytes > maxStateBytes || observed.NullShare > 0.5 {
 		return false
@@ -115,7 +117,7 @@ func observedState(t *query.Test) bool {
 }
 
 // matchingShare is the least share of the rows that pass a test, by the column's statistics.
-func matchingShare(t *query.Test) (share float64) {
+func matchingShare(t *query.Predicate) (share float64) {
 	if t.Column == nil || t.Column.Stats == nil {
 		return 0
 	}
@@ -135,8 +137,8 @@ func matchingShare(t *query.Test) (share float64) {
 
 // leastMatching is the least share of the rows that pass all the conditions, however they are correlated.
 func leastMatching(c query.Condition) float64 {
-	if c.Test != nil {
-		return matchingShare(c.Test)
+	if c.Predicate != nil {
+		return matchingShare(c.Predicate)
 	}
 	share := 0.0
 	for _, branch := range c.Any {

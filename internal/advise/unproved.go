@@ -90,7 +90,7 @@ func (a *analysis) likeliest(r indexRequirements) []query.Index {
 // hasOwnState reports whether the new predicate excludes rows that the present index holds.
 func (a *analysis) hasOwnState(r indexRequirements) bool {
 	return slices.ContainsFunc(a.driver.leftover(r.scan), func(part query.Condition) bool {
-		return r.predicate.Implies(part) && !part.Has(func(t *query.Test) bool { return t.Operator == query.Range })
+		return r.predicate.Implies(part) && !part.Has(func(t *query.Predicate) bool { return t.Operator == query.Range })
 	}) && a.walks()
 }
 
@@ -103,7 +103,7 @@ func (a *analysis) appliesTheSelectiveConditions(r indexRequirements, indexes []
 		return a.driver == nil || !a.driver.orders(s)
 	case a.has(BacklogSorted):
 		return true
-	case !advised.usable(s) && len(s.Where.Tests()) > 0:
+	case !advised.usable(s) && len(s.Where.Predicates()) > 0:
 		return false
 	case s.Aggregated && a.returnsRows() && r.predicate.IsTrue() && len(r.equal)+len(r.lists) == 0:
 		return false
@@ -115,13 +115,13 @@ func (a *analysis) appliesTheSelectiveConditions(r indexRequirements, indexes []
 		return false
 	}
 	if a.driver != nil && a.driver.usable(s) {
-		joinMayReject := s.Where.Has(func(t *query.Test) bool { return t.Operand == query.Joined && !t.Subquery }) && !s.Correlated
+		joinMayReject := s.Where.Has(func(t *query.Predicate) bool { return t.Operand == query.Joined && !t.Subquery }) && !s.Correlated
 		open := slices.ContainsFunc(advised.leftover(s), func(part query.Condition) bool { return len(part.Any) > 0 && !narrowsAny(part, advised.Keys) })
 		return !joinMayReject && (!open || !a.driver.orders(s) || a.hasOwnState(r))
 	}
 	// A test that neither the predicate nor a key can take, such as <> on a column of unknown meaning, may be the selective one.
 	return !r.predicate.IsTrue() || !slices.ContainsFunc(s.Where.Conjuncts(), func(part query.Condition) bool {
-		t := part.Test
+		t := part.Predicate
 		if t == nil || t.Operand >= query.Joined {
 			return false
 		}
@@ -132,12 +132,12 @@ func (a *analysis) appliesTheSelectiveConditions(r indexRequirements, indexes []
 // withoutValue says what to do about a <> that only a partial index can serve, or returns nil.
 func (a *analysis) withoutValue() *Fix {
 	for _, part := range a.scan.Where.Conjuncts() {
-		if t := part.Test; t != nil && t.Operator == query.NotEqual && t.Column != nil {
+		if t := part.Predicate; t != nil && t.Operator == query.NotEqual && t.Column != nil {
 			if a.isState(t, a.scan) {
 				if a.mayShow(t.SQL) {
 					continue
 				}
-				r := a.requirements(a.scan, a.scan.Where, func(t *query.Test) bool { return t.Operand == query.Constant && a.isState(t, a.scan) })
+				r := a.requirements(a.scan, a.scan.Where, func(t *query.Predicate) bool { return t.Operand == query.Constant && a.isState(t, a.scan) })
 				if fix := a.fixWith(a.scan, a.likeliest(r)...); len(fix.Indexes) > 0 {
 					return &fix
 				}
@@ -156,14 +156,14 @@ func narrowsAny(c query.Condition, keys []query.Key) bool {
 // needsCustomPlans reports whether a generic plan, which hopes for an early match, is likely to pass the index over.
 func (a *analysis) needsCustomPlans(r indexRequirements, advised query.Index) bool {
 	s := r.scan
-	bound := s.Where.Has(func(t *query.Test) bool {
+	bound := s.Where.Has(func(t *query.Predicate) bool {
 		return t.HasParams && slices.ContainsFunc(advised.Keys, func(key query.Key) bool { return key.SQL == t.Key })
 	})
 	if !bound || !a.mayBeGeneric() {
 		return false
 	}
-	prefix := s.Where.Has(func(t *query.Test) bool { return t.HasParams && t.Operator == query.Prefix })
-	optional := len(withoutOptions(s.Where).Tests()) != len(s.Where.Tests())
+	prefix := s.Where.Has(func(t *query.Predicate) bool { return t.HasParams && t.Operator == query.Prefix })
+	optional := len(withoutOptions(s.Where).Predicates()) != len(s.Where.Predicates())
 	// A generic plan is kept only if it looks cheap, which takes a constant LIMIT and a way to read that needs no sort.
 	stopsEarly := s.Limit > 0 || s.OneRow || (s.Limited && s.Query.Function == nil && a.Statement.Source.Normalized)
 	return prefix || optional || (stopsEarly && (len(s.Order) == 0 || a.hasOrderedIndex(s)))

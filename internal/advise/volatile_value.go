@@ -8,7 +8,7 @@ import (
 
 func volatileValue(a *analysis) *result {
 	for _, part := range a.scan.Where.Conjuncts() {
-		t := part.Test
+		t := part.Predicate
 		if t == nil || t.Operand != query.Volatile || t.Key == "" || t.Operator == query.Other {
 			continue
 		}

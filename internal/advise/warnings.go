@@ -122,7 +122,7 @@ func (a *analysis) unlimitedKeys(i NewIndex) string {
 	var names []string
 	for _, key := range i.Keys {
 		unlimited := slices.ContainsFunc(key.Columns, func(c *stats.Column) bool { return c.MaxBytes == 0 && c.Category != stats.CategoryNumber })
-		pinned := i.Where.Has(func(t *query.Test) bool { return t.Key == key.SQL && t.Operator == query.Equal })
+		pinned := i.Where.Has(func(t *query.Predicate) bool { return t.Key == key.SQL && t.Operator == query.Equal })
 		if i.Method == "btree" && unlimited && !pinned && !a.isBTreeKey(key, &query.Scan{Table: i.Table, Where: i.Where}) {
 			names = append(names, a.shown(key.SQL))
 		}

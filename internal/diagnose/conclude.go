@@ -74,8 +74,8 @@ func (p *proof) doubt(d advise.Diagnosis, b *sandbox.Baseline) error {
 func guessedKeys(s *query.Scan) int {
 	keys := map[string]bool{}
 	for _, p := range s.Query.Params {
-		if p.Value == nil && p.Test != nil {
-			keys[p.Test.Key] = true
+		if p.Value == nil && p.Predicate != nil {
+			keys[p.Predicate.Key] = true
 		}
 	}
 	return len(keys)

@@ -5,10 +5,12 @@ import (
 	"log/slog"
 	"regexp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -33,7 +35,9 @@ type Options struct {
 	// Accepted may be nil. Target is the name by which its entries know this server.
 	Accepted *AcceptList
 	Target   string
-	Logger   *slog.Logger
+	// Queues may be nil. It is replaced on a reload.
+	Queues *atomic.Pointer[[]queue.Declaration]
+	Logger *slog.Logger
 }
 
 // Limits bound what is exported. 0 is no limit.

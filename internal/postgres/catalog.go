@@ -92,13 +92,7 @@ func (s *Session) readColumns(ctx context.Context, catalog *stats.Catalog) error
 	for _, root := range catalog.Roots() {
 		oids, roots[root.OID] = append(oids, root.OID), root
 		// Autovacuum does not analyze a partitioned table, so its largest partition speaks for it.
-		largest := root
-		for _, table := range catalog.Family(root) {
-			if table.Pages > largest.Pages {
-				largest = table
-			}
-		}
-		queries = append(queries, ColumnStats(largest.Name, root))
+		queries = append(queries, ColumnStats(catalog.Largest(root).Name, root))
 	}
 	columns := Query{SQL: columnsSQL, Args: []string{IntArray(oids)}, Each: func(r *Row) {
 		root := roots[r.OID()]

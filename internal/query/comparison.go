@@ -10,7 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// Operator is a test's kind, as an index sees it.
+// Operator is a predicate's kind, as an index sees it.
 type Operator int
 
 // The operators.
@@ -25,7 +25,7 @@ const (
 	NotNull
 )
 
-// Operand says what a test compares its key with.
+// Operand says what a predicate compares its key with.
 type Operand int
 
 // The operands, from the most to the least constant.
@@ -37,8 +37,8 @@ const (
 	Volatile                // changes from row to row, so no index can be searched by it
 )
 
-// A Test is one comparison on a table's rows.
-type Test struct {
+// A Predicate is one comparison on a table's rows.
+type Predicate struct {
 	Operator Operator
 	Operand  Operand
 	// Key is the compared column or expression, as an index's Key.SQL, or "" if there is none. Column is set for a plain column.
@@ -63,7 +63,7 @@ type Test struct {
 	SQL string
 	// Immutable is set if the server would take SQL as an index's predicate.
 	Immutable bool
-	// Rewrite, if not nil, is the same test without the cast that hides its column.
+	// Rewrite, if not nil, is the same predicate without the cast that hides its column.
 	Rewrite *Rewrite
 	// Partner is the other scan whose column it must equal, or nil.
 	Partner       *Scan
@@ -81,7 +81,7 @@ var (
 	negations   = map[string]string{"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 )
 
-// condition reads an expression as it applies to one scan. NOT moves down to the tests.
+// condition reads an expression as it applies to one scan. NOT moves down to the predicates.
 func (r *reader) condition(expression *pg.Node, negated bool, s *scope, scan *Scan) Condition {
 	b := expression.GetBoolExpr()
 	if b == nil {
@@ -102,7 +102,7 @@ func (r *reader) condition(expression *pg.Node, negated bool, s *scope, scan *Sc
 			t.Rewrite = r.withoutCast(expression, t)
 		}
 		r.noteJoin(t, expression, s, scan)
-		return Condition{Test: t}
+		return Condition{Predicate: t}
 	}
 	var parts []Condition
 	for _, argument := range b.Args {
@@ -127,7 +127,7 @@ func rowEquality(e *pg.A_Expr) *pg.BoolExpr {
 	return all
 }
 
-// A comparison is a test taken apart.
+// A comparison is a predicate taken apart.
 type comparison struct {
 	operator Operator
 	symbol   string
@@ -137,21 +137,21 @@ type comparison struct {
 	many, array bool
 }
 
-func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
+func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Predicate {
 	table := scan.Table
 	r.spendOn(expression, table)
 	expression = simplified(expression, table)
 	if null := expression.GetNullTest(); null != nil && negated && null.Arg.GetRowExpr() == nil {
 		null.Nulltesttype, negated = pg.NullTestType_IS_NULL+pg.NullTestType_IS_NOT_NULL-null.Nulltesttype, false
 	}
-	t := &Test{}
+	t := &Predicate{}
 	t.Columns, _ = columnsIn(expression, table)
 	c := split(expression, table)
 	if negated {
 		c = c.negate()
 		expression = pg.MakeBoolExprNode(pg.BoolExprType_NOT_EXPR, []*pg.Node{expression}, -1)
 	}
-	// Any other test of a row says nothing of its first column.
+	// Any other predicate of a row says nothing of its first column.
 	if c.subject.GetRowExpr() != nil && c.operator != Range && c.operator != Equal {
 		c = comparison{}
 	}
@@ -191,7 +191,7 @@ func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Test {
 }
 
 // Operands returns the SQL of what the key is compared with. array is set if that is one array of values.
-func (t *Test) Operands() (sql []string, array bool) {
+func (t *Predicate) Operands() (sql []string, array bool) {
 	if t.Key == "" {
 		return nil, false
 	}
@@ -217,7 +217,7 @@ func replacesNull(node *pg.Node) bool {
 	return false
 }
 
-func (r *reader) setKeys(t *Test, subject *pg.Node, table *stats.Relation) {
+func (r *reader) setKeys(t *Predicate, subject *pg.Node, table *stats.Relation) {
 	parts := []*pg.Node{subject}
 	if row := subject.GetRowExpr(); row != nil {
 		parts = row.Args
@@ -317,11 +317,11 @@ func (c comparison) negate() comparison {
 	return c
 }
 
-// IsNotNull returns the test that a column has a value.
+// IsNotNull returns the predicate that a column has a value.
 func IsNotNull(column *stats.Column) Condition {
 	key := ColumnKey(column)
 	sql := key.SQL + " IS NOT NULL"
-	return Condition{Test: &Test{
+	return Condition{Predicate: &Predicate{
 		Operator: NotNull, Key: key.SQL, Column: column, Keys: []Key{key}, Columns: key.Columns, SQL: sql, Immutable: true, canonical: sql,
 	}}
 }

@@ -45,7 +45,7 @@ func TestOperatorsAndOperands(t *testing.T) {
 		{"(a, b) IS NOT NULL", Other, Constant, "", ""},
 		{"(a, b) NOT IN ((1, 2))", Other, Constant, "", ""},
 	} {
-		got := where(t, c.sql, Value{Text: "x"}, Value{Null: true}).Test
+		got := where(t, c.sql, Value{Text: "x"}, Value{Null: true}).Predicate
 		if got.Operator != c.operator || got.Operand != c.operand || got.Key != c.key || strings.Join(got.Values, " ") != c.values {
 			t.Errorf("%s: %+v", c.sql, got)
 		}
@@ -63,7 +63,7 @@ func TestWhatAPredicateCanHave(t *testing.T) {
 		"(a, b) = (1, $1)":                                                       "a = 1",
 		"a = 1.5::int":                                                           "a = (1.5)::int",
 	} {
-		if got := where(t, sql).Weakened(func(t *Test) bool { return t.Immutable }).SQL(); got != want {
+		if got := where(t, sql).KeepOnly(func(t *Predicate) bool { return t.Immutable }).SQL(); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", sql, got, want)
 		}
 	}
@@ -80,7 +80,7 @@ func TestKeys(t *testing.T) {
 		"due + interval '1 h' <= now()": nil,
 	} {
 		var got []string
-		for _, key := range where(t, sql).Test.Keys {
+		for _, key := range where(t, sql).Predicate.Keys {
 			got = append(got, key.SQL)
 		}
 		if !slices.Equal(got, want) {

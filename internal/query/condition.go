@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-// A Condition is a Test, an AND (All) or an OR (Any). The zero Condition is true.
+// A Condition is a Predicate, an AND (All) or an OR (Any). The zero Condition is true.
 type Condition struct {
-	Test     *Test
-	All, Any []Condition
+	Predicate *Predicate
+	All, Any  []Condition
 }
 
 // IsTrue reports whether the condition lets every row through.
-func (c Condition) IsTrue() bool { return c.Test == nil && len(c.All)+len(c.Any) == 0 }
+func (c Condition) IsTrue() bool { return c.Predicate == nil && len(c.All)+len(c.Any) == 0 }
 
 // And returns the conjunction of conditions.
 func And(conditions ...Condition) Condition {
@@ -46,38 +46,40 @@ func or(conditions ...Condition) Condition {
 
 // Conjuncts returns the parts that must all hold.
 func (c Condition) Conjuncts() []Condition {
-	if c.Test != nil || len(c.Any) > 0 {
+	if c.Predicate != nil || len(c.Any) > 0 {
 		return []Condition{c}
 	}
 	return slices.Clone(c.All)
 }
 
-// Tests returns all the tests, in order.
-func (c Condition) Tests() []*Test {
-	if c.Test != nil {
-		return []*Test{c.Test}
+// Predicates returns all the predicates, in order.
+func (c Condition) Predicates() []*Predicate {
+	if c.Predicate != nil {
+		return []*Predicate{c.Predicate}
 	}
-	var tests []*Test
+	var tests []*Predicate
 	for _, part := range slices.Concat(c.All, c.Any) {
-		tests = append(tests, part.Tests()...)
+		tests = append(tests, part.Predicates()...)
 	}
 	return tests
 }
 
 // Has reports whether any test matches.
-func (c Condition) Has(matches func(*Test) bool) bool { return slices.ContainsFunc(c.Tests(), matches) }
+func (c Condition) Has(matches func(*Predicate) bool) bool {
+	return slices.ContainsFunc(c.Predicates(), matches)
+}
 
-// Weakened takes every test as true that is not kept. The condition implies the result.
-func (c Condition) Weakened(keep func(*Test) bool) Condition {
-	if c.Test != nil {
-		if keep(c.Test) {
+// KeepOnly takes every predicate as true that is not kept. The condition implies the result.
+func (c Condition) KeepOnly(keep func(*Predicate) bool) Condition {
+	if c.Predicate != nil {
+		if keep(c.Predicate) {
 			return c
 		}
 		return Condition{}
 	}
 	var parts []Condition
 	for _, part := range slices.Concat(c.All, c.Any) {
-		parts = append(parts, part.Weakened(keep))
+		parts = append(parts, part.KeepOnly(keep))
 	}
 	if len(c.Any) > 0 {
 		return or(parts...)
@@ -100,25 +102,25 @@ func (c Condition) implies(other Condition, steps *int) bool {
 	switch *steps--; {
 	case *steps < 0:
 		return false
-	case other.Test == nil && len(other.Any) == 0:
+	case other.Predicate == nil && len(other.Any) == 0:
 		return !slices.ContainsFunc(other.All, func(part Condition) bool { return !implied(part) })
 	case len(c.Any) > 0:
 		return !slices.ContainsFunc(c.Any, func(branch Condition) bool { return !impliesOther(branch) })
 	case slices.ContainsFunc(c.All, impliesOther):
 		return true
 	case len(other.Any) > 0:
-		return slices.ContainsFunc(other.Any, implied) || (c.Test != nil && c.Test.impliesByValue(other, steps))
-	case c.Test == nil:
+		return slices.ContainsFunc(other.Any, implied) || (c.Predicate != nil && c.Predicate.impliesByValue(other, steps))
+	case c.Predicate == nil:
 		return false
 	}
-	*steps -= len(c.Test.Values) * len(other.Test.Values)
-	return c.Test.implies(other.Test)
+	*steps -= len(c.Predicate.Values) * len(other.Predicate.Values)
+	return c.Predicate.implies(other.Predicate)
 }
 
 // SQL writes the condition with bare column names, as an index's predicate has them.
 func (c Condition) SQL() string {
-	if c.Test != nil {
-		return c.Test.SQL
+	if c.Predicate != nil {
+		return c.Predicate.SQL
 	}
 	separator := " AND "
 	if len(c.Any) > 0 {
@@ -127,7 +129,7 @@ func (c Condition) SQL() string {
 	var parts []string
 	for _, part := range slices.Concat(c.All, c.Any) {
 		sql := part.SQL()
-		if part.Test == nil {
+		if part.Predicate == nil {
 			sql = "(" + sql + ")"
 		}
 		if !slices.Contains(parts, sql) {

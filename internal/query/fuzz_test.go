@@ -24,9 +24,9 @@ func exercise(t testing.TB, source Source, catalog *stats.Catalog) error {
 		}
 	}
 	for _, scan := range s.Scans()[:min(len(s.Scans()), 3)] {
-		scan.Where.Implies(scan.Where.Weakened(func(t *Test) bool { return t.Immutable }))
+		scan.Where.Implies(scan.Where.KeepOnly(func(t *Predicate) bool { return t.Immutable }))
 		rewrites := []*Rewrite{scan.OrderBy(Key{SQL: "id"})}
-		for _, test := range scan.Where.Tests() {
+		for _, test := range scan.Where.Predicates() {
 			if rewrites = append(rewrites, test.Rewrite); slices.ContainsFunc(sqltext.Tokens(test.SQL), func(t sqltext.Token) bool { return t.Is(";") }) {
 				t.Errorf("more than an expression: %s", test.SQL)
 			}

@@ -9,7 +9,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-func (t *Test) implies(other *Test) bool {
+func (t *Predicate) implies(other *Predicate) bool {
 	switch {
 	case t == other, t.canonical != "" && t.canonical == other.canonical:
 		return true
@@ -30,21 +30,26 @@ func (t *Test) implies(other *Test) bool {
 }
 
 // impliesByValue lets each value of an IN list imply another branch of an OR.
-func (t *Test) impliesByValue(other Condition, steps *int) bool {
+func (t *Predicate) impliesByValue(other Condition, steps *int) bool {
 	return t.Operator == Equal && t.Operand <= Bound && len(t.Values) > 1 && !slices.ContainsFunc(t.Values, func(value string) bool {
 		one := *t
 		one.Values, one.canonical = []string{value}, ""
-		return !Condition{Test: &one}.implies(other, steps)
+		return !Condition{Predicate: &one}.implies(other, steps)
 	})
 }
 
-// RejectsNull reports whether the test is known to fail where its key is NULL.
-func (t *Test) RejectsNull() bool {
+// AlwaysTrue is IS NOT NULL on a NOT NULL column. PostgreSQL 17 drops that from a query, and then ignores an index that has it.
+func (t *Predicate) AlwaysTrue() bool {
+	return t.Operator == NotNull && t.Column != nil && t.Column.NotNull
+}
+
+// RejectsNull reports whether the predicate is known to fail where its key is NULL.
+func (t *Predicate) RejectsNull() bool {
 	return t.Operator != Other && t.Operator != IsNull && !t.passesNull
 }
 
-// Accepts reports whether a row whose key has the value is known to pass the test.
-func (t *Test) Accepts(value string) bool {
+// Accepts reports whether a row whose key has the value is known to pass the predicate.
+func (t *Predicate) Accepts(value string) bool {
 	equal := func(own string) bool {
 		order, known := t.compare(value, own)
 		return value == own || (known && order == 0)
@@ -64,7 +69,7 @@ func (t *Test) Accepts(value string) bool {
 }
 
 // mayEqual allows for the types that have several texts for one value, such as citext, char(n) and uuid.
-func (t *Test) mayEqual(a, b string) bool {
+func (t *Predicate) mayEqual(a, b string) bool {
 	if order, known := t.compare(a, b); known {
 		return order == 0
 	}
@@ -77,7 +82,7 @@ func (t *Test) mayEqual(a, b string) bool {
 }
 
 // compare orders two values of a number or an enum.
-func (t *Test) compare(a, b string) (order int, known bool) {
+func (t *Predicate) compare(a, b string) (order int, known bool) {
 	switch {
 	case t.Column == nil:
 	case t.Column.Category == stats.CategoryEnum:

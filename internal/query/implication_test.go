@@ -165,7 +165,7 @@ func TestAConditionKeepsItsMeaningAndImpliesItsWeakenedForm(t *testing.T) {
 		if matches(t, c.SQL()) != matches(t, sql) {
 			t.Fatalf("%s is not %s", sql, c.SQL())
 		}
-		weak := c.Weakened(func(test *Test) bool { return rapid.Bool().Draw(t, fmt.Sprint("keep ", test.SQL)) })
+		weak := c.KeepOnly(func(test *Predicate) bool { return rapid.Bool().Draw(t, fmt.Sprint("keep ", test.SQL)) })
 		if !c.Implies(weak) || matches(t, sql)&^matches(t, weak.SQL()) != 0 {
 			t.Fatalf("%s does not imply %s", sql, weak.SQL())
 		}

@@ -59,13 +59,13 @@ func (r *reader) fractionType(value *pg.Node) string {
 	return ""
 }
 
-// An equality is a test that a scan's key equals another scan's.
+// An equality is a predicate that a scan's key equals another scan's.
 type equality struct {
-	test *Test
+	test *Predicate
 	key  string
 }
 
-func (r *reader) noteJoin(t *Test, expression *pg.Node, s *scope, scan *Scan) {
+func (r *reader) noteJoin(t *Predicate, expression *pg.Node, s *scope, scan *Scan) {
 	if t.Operator != Equal || t.Operand != Joined || t.Many {
 		return
 	}
@@ -87,7 +87,7 @@ func (r *reader) passValues() {
 	for _, j := range r.joins {
 		r.budget.spend(1 + len(j.test.Partner.Where.All)/10)
 		for _, part := range j.test.Partner.Where.Conjuncts() {
-			if t := part.Test; t != nil && t.Key == j.key && t.Operator == Equal && !t.Many && t.Operand < Joined {
+			if t := part.Predicate; t != nil && t.Key == j.key && t.Operator == Equal && !t.Many && t.Operand < Joined {
 				j.test.Operand, j.test.HasParams = Variable, t.HasParams
 			}
 		}

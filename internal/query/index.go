@@ -54,6 +54,22 @@ func ReadIndex(definition string, table *stats.Relation, catalog *stats.Catalog)
 	return index, nil
 }
 
+// A TableIndex is an index that exists, with its definition parsed.
+type TableIndex struct {
+	*stats.IndexDefinition
+	Index
+}
+
+// IndexesOf returns a table's indexes, valid or not. It leaves out one whose definition cannot be parsed.
+func IndexesOf(table *stats.Relation, catalog *stats.Catalog) (indexes []TableIndex) {
+	for _, definition := range table.Indexes {
+		if parsed, err := ReadIndex(definition.SQL, table, catalog); err == nil {
+			indexes = append(indexes, TableIndex{definition, parsed})
+		}
+	}
+	return indexes
+}
+
 // ReadCheck parses a CHECK constraint's expression. One that cannot be read is true.
 func ReadCheck(sql string, table *stats.Relation, catalog *stats.Catalog) Condition {
 	expression, _ := parseExpression(sql)
@@ -61,7 +77,7 @@ func ReadCheck(sql string, table *stats.Relation, catalog *stats.Catalog) Condit
 	return check
 }
 
-// readPredicate reads all or nothing: a predicate that lacked a test would promise rows that its index does not have.
+// readPredicate reads all or nothing: a predicate that lacked a predicate would promise rows that its index does not have.
 func readPredicate(expression *pg.Node, table *stats.Relation, catalog *stats.Catalog) (predicate Condition, err error) {
 	if expression == nil {
 		return predicate, nil
@@ -104,7 +120,7 @@ func (i Index) Columns() (columns []*stats.Column) {
 	for _, key := range i.Keys {
 		columns = append(columns, key.Columns...)
 	}
-	for _, t := range i.Where.Tests() {
+	for _, t := range i.Where.Predicates() {
 		columns = append(columns, t.Columns...)
 	}
 	return append(columns, i.Included...)

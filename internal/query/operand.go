@@ -10,7 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// operand classifies one localized value of a test. column is the compared one, or nil.
+// operand classifies one localized value of a predicate. column is the compared one, or nil.
 func (r *reader) operand(value *pg.Node, column *stats.Column, table *stats.Relation) Operand {
 	if r.isVolatile(value) {
 		return Volatile
@@ -62,7 +62,7 @@ func keepsValue(value *pg.Node) bool {
 	return true
 }
 
-// inlineValues writes the known parameters into a test, and drops its values' casts to the column's own type.
+// inlineValues writes the known parameters into a predicate, and drops its values' casts to the column's own type.
 func (r *reader) inlineValues(expression *pg.Node, values []*pg.Node, column *stats.Column) {
 	each(expression, func(node *pg.Node) {
 		if p := r.query.bareParam(node); p != nil {

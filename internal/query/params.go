@@ -19,9 +19,9 @@ type Param struct {
 	LikelyType string
 	// Limit and Offset are set if it is the count of that clause.
 	Limit, Offset bool
-	// Test is the first condition that has it, in Scan, or nil.
-	Test *Test
-	Scan *Scan
+	// Predicate is the first condition that has it, in Scan, or nil.
+	Predicate *Predicate
+	Scan      *Scan
 	// Key is what it is compared with, if it is that condition's whole value.
 	Key *Key
 }
@@ -78,11 +78,11 @@ func isClock(node *pg.Node) bool {
 }
 
 func (p *Param) comparedWithTime() bool {
-	return p.Test != nil && p.Test.Column != nil && p.Test.Column.Category == stats.CategoryTime
+	return p.Predicate != nil && p.Predicate.Column != nil && p.Predicate.Column.Category == stats.CategoryTime
 }
 
-// noteParams ties the parameters in a test's values to that test.
-func (q *Query) noteParams(scan *Scan, t *Test, c comparison) {
+// noteParams ties the parameters in a predicate's values to that predicate.
+func (q *Query) noteParams(scan *Scan, t *Predicate, c comparison) {
 	keys := map[*pg.Node]Key{}
 	for i, value := range c.values {
 		subject := c.subject
@@ -94,14 +94,14 @@ func (q *Query) noteParams(scan *Scan, t *Test, c comparison) {
 			if p == nil {
 				return
 			}
-			if t.HasParams = true; p.Test == nil {
-				p.Test, p.Scan = t, scan
+			if t.HasParams = true; p.Predicate == nil {
+				p.Predicate, p.Scan = t, scan
 			}
 			if _, done := keys[subject]; !done {
 				keys[subject], _ = keyOf(subject, scan.Table)
 			}
 			if key := keys[subject]; key.SQL != "" && p.Key == nil && uncast(value) == node {
-				p.Test, p.Scan, p.Key = t, scan, &key
+				p.Predicate, p.Scan, p.Key = t, scan, &key
 				if key.Column != nil && t.Operator != Contains {
 					if p.LikelyType = key.Column.Type; c.array {
 						p.LikelyType += "[]"

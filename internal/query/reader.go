@@ -262,8 +262,8 @@ func (r *reader) filter(expression *pg.Node, s *scope, scans []*Scan) {
 		}
 		condition := r.condition(expression, false, s, scan)
 		if r.nullable[scan] { // IS NULL there asks for the rows that have no match
-			scan.Anti = scan.Anti || (condition.Test != nil && condition.Test.Operator == IsNull)
-			condition = condition.Weakened(func(t *Test) bool { return t.RejectsNull() && !t.replacesNull })
+			scan.Anti = scan.Anti || (condition.Predicate != nil && condition.Predicate.Operator == IsNull)
+			condition = condition.KeepOnly(func(t *Predicate) bool { return t.RejectsNull() && !t.replacesNull })
 		}
 		r.budget.spend(len(scan.Where.All) / 10)
 		scan.Where, scan.Correlated = And(scan.Where, condition), scan.Correlated || correlated

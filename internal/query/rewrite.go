@@ -15,16 +15,16 @@ import (
 // A Rewrite replaces a part of a query's text.
 type Rewrite struct {
 	From, To string
-	// Enum, Before and After are set for a changed test: both forms, in bare SQL, to be compared on each of the column's labels.
+	// Enum, Before and After are set for a changed predicate: both forms, in bare SQL, to be compared on each of the column's labels.
 	Enum          *stats.Column
 	Before, After string
 
 	start int
 }
 
-// withoutCast rewrites a test of an enum's text as the same test of the enum. That is equivalent
+// withoutCast rewrites a predicate of an enum's text as the same predicate of the enum. That is equivalent
 // because the operator is kept, it is = or <>, and each value is a label, which has only one text.
-func (r *reader) withoutCast(original *pg.Node, t *Test) *Rewrite {
+func (r *reader) withoutCast(original *pg.Node, t *Predicate) *Rewrite {
 	e := original.GetAExpr()
 	if e == nil || len(t.Columns) != 1 || t.Operand != Constant || (t.Operator != Equal && t.Operator != NotEqual) || len(t.Values) == 0 {
 		return nil
@@ -124,11 +124,11 @@ func (s *Statement) Rewritten(rewrites []*Rewrite) (*Statement, error) {
 	return rewritten, err
 }
 
-// keepVarying carries over which constants vary, since a rewrite keeps the tests in their order.
+// keepVarying carries over which constants vary, since a rewrite keeps the predicates in their order.
 func (s *Statement) keepVarying(original *Statement) {
 	for i, scan := range s.Scans() {
-		before := original.Scans()[i].Where.Tests()
-		for n, t := range scan.Where.Tests() {
+		before := original.Scans()[i].Where.Predicates()
+		for n, t := range scan.Where.Predicates() {
 			if n < len(before) && before[n].Operand > t.Operand {
 				t.vary()
 			}

@@ -22,7 +22,7 @@ func TestAnEnumsCastIsDroppedOnlyWhereThatIsEquivalent(t *testing.T) {
 		"a::text = '1'":                                    "",
 	} {
 		s, got := mustRead(t, Source{SQL: poll + condition, Values: []Value{{Text: "new"}}}, testCatalog()), ""
-		if rewrite := s.Scans()[0].Where.Tests()[0].Rewrite; rewrite != nil {
+		if rewrite := s.Scans()[0].Where.Predicates()[0].Rewrite; rewrite != nil {
 			rewritten, err := s.Rewritten([]*Rewrite{rewrite})
 			if err != nil {
 				t.Fatalf("%s: %v", condition, err)
@@ -38,11 +38,11 @@ func TestAnEnumsCastIsDroppedOnlyWhereThatIsEquivalent(t *testing.T) {
 func TestARewrittenStatementRemembersWhatVaries(t *testing.T) {
 	const poll = "SELECT FROM jobs WHERE phase::text = 'new' AND a <> "
 	s := mustRead(t, Source{SQL: poll + "1", OtherCalls: []string{poll + "2"}}, testCatalog())
-	rewritten, err := s.Rewritten([]*Rewrite{s.Scans()[0].Where.Tests()[0].Rewrite})
+	rewritten, err := s.Rewritten([]*Rewrite{s.Scans()[0].Where.Predicates()[0].Rewrite})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := rewritten.Scans()[0].Where.Weakened(func(t *Test) bool { return t.Immutable }).SQL(); got != "phase = 'new'" {
+	if got := rewritten.Scans()[0].Where.KeepOnly(func(t *Predicate) bool { return t.Immutable }).SQL(); got != "phase = 'new'" {
 		t.Errorf("the constants are %q", got)
 	}
 }

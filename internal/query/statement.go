@@ -195,9 +195,9 @@ func (s *Statement) Scans() (scans []*Scan) {
 
 // markVarying compares two calls test by test: a constant that differs is no constant.
 func (s *Statement) markVarying(other *Statement) {
-	tests := func(s *Statement) (all []*Test) {
+	tests := func(s *Statement) (all []*Predicate) {
 		for _, scan := range s.Scans() {
-			all = append(all, scan.Where.Tests()...)
+			all = append(all, scan.Where.Predicates()...)
 		}
 		return all
 	}
@@ -212,7 +212,7 @@ func (s *Statement) markVarying(other *Statement) {
 	}
 }
 
-func (t *Test) vary() {
+func (t *Predicate) vary() {
 	t.Operand, t.Values, t.Rewrite, t.Immutable, t.canonical = Variable, nil, nil, false, ""
 }
 

@@ -18,7 +18,7 @@ func TestAConstantThatVariesIsNoConstant(t *testing.T) {
 		{"id = 1", "(id = 1 OR id = 2)", ""},
 	} {
 		all := mustRead(t, Source{SQL: poll + c[0], OtherCalls: []string{poll + c[1]}}, testCatalog()).Scans()[0].Where
-		if got := all.Weakened(func(t *Test) bool { return t.Immutable || t.Operand == Constant || t.Values != nil }).SQL(); got != c[2] {
+		if got := all.KeepOnly(func(t *Predicate) bool { return t.Immutable || t.Operand == Constant || t.Values != nil }).SQL(); got != c[2] {
 			t.Errorf("%s, then %s: the constants are %q", c[0], c[1], got)
 		}
 	}
@@ -27,7 +27,7 @@ func TestAConstantThatVariesIsNoConstant(t *testing.T) {
 func TestAKeyWhoseConstantVariesIsNoKey(t *testing.T) {
 	for other, keys := range map[string]int{"id % 4 = 2": 1, "id % 8 = 1": 0} {
 		source := Source{SQL: "SELECT FROM jobs WHERE id % 4 = 1", OtherCalls: []string{"SELECT FROM jobs WHERE " + other}}
-		if got := mustRead(t, source, testCatalog()).Scans()[0].Where.Test.Keys; len(got) != keys {
+		if got := mustRead(t, source, testCatalog()).Scans()[0].Where.Predicate.Keys; len(got) != keys {
 			t.Errorf("beside %s: keys %v", other, got)
 		}
 	}

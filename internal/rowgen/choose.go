@@ -71,7 +71,7 @@ func (t *table) goals(kind Kind, target func(*test) bool) (goals []goal) {
 		}
 		// An index on a state is there for rows that are not finished.
 		for _, condition := range i.Where.Conjuncts() {
-			onState := func(written *query.Test) bool {
+			onState := func(written *query.Predicate) bool {
 				return slices.ContainsFunc(t.main.states, func(own *test) bool { return slices.Equal(own.Columns, written.Columns) })
 			}
 			if kind == Finished && condition.Has(onState) {

@@ -163,7 +163,7 @@ func (c *column) fitAsKey() int {
 // declared returns the values that the catalogs name for a column: in its predicates, its default, its checks and its type.
 func declared(relation *stats.Relation, definition *stats.Column, catalog *stats.Catalog, operator query.Operator) (values []string) {
 	add := func(c query.Condition) {
-		for _, t := range c.Tests() {
+		for _, t := range c.Predicates() {
 			if t.Column == definition && t.Operator == operator {
 				values = appendNew(values, t.Values...)
 			}

@@ -20,7 +20,7 @@ func (c Call) Infer(catalog *stats.Catalog, position int, anHourAgo string) {
 		}
 		column := p.Key.Columns[0]
 		values := likelyValues(p, column, catalog)
-		if p.Test.Operator == query.Range && p.Key.Column != nil {
+		if p.Predicate.Operator == query.Range && p.Key.Column != nil {
 			values = likelyBounds(p, column, position, anHourAgo)
 		}
 		if len(values) == 0 {
@@ -28,7 +28,7 @@ func (c Call) Infer(catalog *stats.Catalog, position int, anHourAgo string) {
 		}
 		// status = $1 OR status = $2 asks for two states.
 		value := values[max(slices.IndexFunc(values, func(v string) bool { return !slices.Contains(taken[column], v) }), 0)]
-		if taken[column] = append(taken[column], value); strings.HasSuffix(c.Types[n], "[]") && p.Test.Many {
+		if taken[column] = append(taken[column], value); strings.HasSuffix(c.Types[n], "[]") && p.Predicate.Many {
 			value = sqltext.Array([]string{value})
 		}
 		c.Values[n] = query.Value{Text: value}
@@ -41,10 +41,10 @@ func likelyValues(p *query.Param, column *stats.Column, catalog *stats.Catalog) 
 	switch {
 	case p.Key.Column == nil && len(column.Labels) == 0 && column.Category != stats.CategoryString:
 		return nil
-	case p.Test.Operator == query.NotEqual:
+	case p.Predicate.Operator == query.NotEqual:
 		slices.Reverse(values)
 		return slices.Concat(declared(table, column, catalog, query.NotEqual), filter(values, query.MeansFinished), values[:min(len(values), len(column.Labels))])
-	case p.Test.Operator != query.Equal && p.Test.Operator != query.Prefix:
+	case p.Predicate.Operator != query.Equal && p.Predicate.Operator != query.Prefix:
 		return nil
 	}
 	if key, err := query.ReadIndex(query.PartitionKeySQL(table), table, catalog); err == nil && key.Keys[0].Column == column {
@@ -62,7 +62,7 @@ func likelyValues(p *query.Param, column *stats.Column, catalog *stats.Catalog) 
 
 func likelyBounds(p *query.Param, column *stats.Column, position int, anHourAgo string) []string {
 	const attempts = "5"
-	switch after := strings.HasPrefix(p.Test.Comparison, ">"); {
+	switch after := strings.HasPrefix(p.Predicate.Comparison, ">"); {
 	case len(column.Labels) > 1:
 		return column.Labels[1:]
 	case column.Category == stats.CategoryTime && after:
@@ -78,6 +78,6 @@ func likelyBounds(p *query.Param, column *stats.Column, position int, anHourAgo 
 }
 
 // isPosition reports whether a test asks for what came after a value that a subquery reads.
-func isPosition(t *query.Test) bool {
+func isPosition(t *query.Predicate) bool {
 	return t.Operator == query.Range && t.Operand == query.Joined && strings.HasPrefix(t.Comparison, ">")
 }

@@ -92,7 +92,7 @@ func (t *test) namesState() bool {
 // isSureState leaves out the states that a row can stay in for good, and a test that another branch of an OR gets round.
 func (t *test) isSureState() bool {
 	lasting := t.Operator == query.Equal && !t.assigned() && slices.ContainsFunc(t.operands, func(value string) bool { return lastingState.MatchString(value) })
-	return t.namesState() && !lasting && !t.scan.Where.Weakened(func(other *query.Test) bool { return slices.Equal(other.Columns, t.Columns) }).IsTrue()
+	return t.namesState() && !lasting && !t.scan.Where.KeepOnly(func(other *query.Predicate) bool { return slices.Equal(other.Columns, t.Columns) }).IsTrue()
 }
 
 // The schema cannot tell the flag of a finished row from one that few rows ever have.
@@ -138,7 +138,7 @@ func (t *table) stateKinds(guess bool) []func(*test) bool {
 // inPredicate reports whether a partial index that the scan can use tests the same column.
 func (t *table) inPredicate(own *test) bool {
 	return slices.ContainsFunc(t.indexes, func(i index) bool {
-		return own.scan.Where.Implies(i.Where) && i.Where.Has(func(other *query.Test) bool { return slices.Equal(other.Columns, own.Columns) })
+		return own.scan.Where.Implies(i.Where) && i.Where.Has(func(other *query.Predicate) bool { return slices.Equal(other.Columns, own.Columns) })
 	})
 }
 

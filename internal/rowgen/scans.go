@@ -33,7 +33,7 @@ type part struct {
 }
 
 type test struct {
-	*query.Test
+	*query.Predicate
 	scan *scan
 	// column is the only one that it tests, or nil.
 	column *column
@@ -46,9 +46,9 @@ type test struct {
 
 func (p *planner) readScan(t *table, source *query.Scan, call Call) *scan {
 	s := &scan{Scan: source, call: call, opaque: source.Incomplete}
-	tests := map[*query.Test]*test{}
-	for _, written := range source.Where.Tests() {
-		own := &test{Test: written, scan: s, sql: call.bind(written.SQL)}
+	tests := map[*query.Predicate]*test{}
+	for _, written := range source.Where.Predicates() {
+		own := &test{Predicate: written, scan: s, sql: call.bind(written.SQL)}
 		if len(written.Columns) == 1 {
 			own.column = t.column(written.Columns[0].Name)
 		}
@@ -61,9 +61,9 @@ func (p *planner) readScan(t *table, source *query.Scan, call Call) *scan {
 		}
 		own.operands, tests[written] = p.operands(written, call), own
 	}
-	for _, condition := range source.Where.Weakened(func(written *query.Test) bool { return tests[written] != nil }).Conjuncts() {
+	for _, condition := range source.Where.KeepOnly(func(written *query.Predicate) bool { return tests[written] != nil }).Conjuncts() {
 		whole := part{sql: call.bind(condition.SQL())}
-		for _, written := range condition.Tests() {
+		for _, written := range condition.Predicates() {
 			whole.tests = append(whole.tests, tests[written])
 		}
 		for _, own := range whole.tests {
@@ -72,7 +72,7 @@ func (p *planner) readScan(t *table, source *query.Scan, call Call) *scan {
 		s.parts, s.tests = append(s.parts, whole), append(s.tests, whole.tests...)
 	}
 	for _, condition := range source.Where.Conjuncts() {
-		if own := p.carriedOver(t, s, condition.Test); own != nil {
+		if own := p.carriedOver(t, s, condition.Predicate); own != nil {
 			s.parts, s.tests = append(s.parts, part{own.sql, []*test{own}}), append(s.tests, own)
 		}
 	}
@@ -80,19 +80,19 @@ func (p *planner) readScan(t *table, source *query.Scan, call Call) *scan {
 }
 
 // carriedOver returns a.x = 1 for a join a.x = b.y whose other side has b.y = 1, or else nil.
-func (p *planner) carriedOver(t *table, s *scan, join *query.Test) *test {
+func (p *planner) carriedOver(t *table, s *scan, join *query.Predicate) *test {
 	if join == nil || join.Column == nil || join.Partner == nil {
 		return nil
 	}
 	for _, condition := range join.Partner.Where.Conjuncts() {
-		other := condition.Test
+		other := condition.Predicate
 		if other == nil || other.Column != join.PartnerColumn || other.Operator != query.Equal || other.Operand == query.Joined || other.Many {
 			continue
 		}
 		if values := p.operands(other, s.call); len(values) == 1 {
 			written := *other
 			written.Column, written.Columns = join.Column, join.Columns
-			own := &test{Test: &written, scan: s, column: t.column(join.Column.Name), operands: values, sql: quote(join.Column.Name) + " = " + sqltext.QuoteLiteral(values[0])}
+			own := &test{Predicate: &written, scan: s, column: t.column(join.Column.Name), operands: values, sql: quote(join.Column.Name) + " = " + sqltext.QuoteLiteral(values[0])}
 			s.lookUp = s.lookUp || own.column.unique
 			return own
 		}
@@ -107,7 +107,7 @@ func (p *planner) evaluates(t *table, expression string) bool {
 		p.ask(fmt.Sprintf("SELECT pg_catalog.count(*) FROM (SELECT * FROM %s LIMIT 0) empty WHERE %s", t.existing.Name, expression), &rows)
 }
 
-func (p *planner) operands(t *query.Test, call Call) (values []string) {
+func (p *planner) operands(t *query.Predicate, call Call) (values []string) {
 	expressions, array := t.Operands()
 	for _, expression := range expressions[:min(len(expressions), maxOperands)] {
 		format := "SELECT pg_catalog.to_json(ARRAY[(%s)::pg_catalog.text])"

@@ -142,7 +142,7 @@ func (c *column) read() bool {
 // indexed leaves out the keys of a unique index, which in a column that may be NULL are rarely set.
 func (c *column) indexed() bool {
 	return slices.ContainsFunc(c.table.indexes, func(i index) bool {
-		return i.Method == "btree" && (!i.Unique || c.NotNull) && !i.Where.Has(func(t *query.Test) bool { return t.Column == c.Column }) &&
+		return i.Method == "btree" && (!i.Unique || c.NotNull) && !i.Where.Has(func(t *query.Predicate) bool { return t.Column == c.Column }) &&
 			slices.ContainsFunc(i.Keys, func(key query.Key) bool { return slices.Contains(key.Columns, c.Column) })
 	})
 }

@@ -180,7 +180,7 @@ func joinsOf(from, to *table) (pairs [][2]*column) {
 	for side, t := range []*table{from, to} {
 		other := []*table{to, from}[side]
 		for _, s := range t.scans {
-			for _, own := range s.Where.Tests() {
+			for _, own := range s.Where.Predicates() {
 				if own.Column == nil || own.PartnerColumn == nil || !slices.Contains(other.Columns, own.PartnerColumn) {
 					continue
 				}
@@ -242,7 +242,7 @@ func (p *planner) join(from, to *column) {
 // sizeAlone sizes a table that no equality ties to the queue.
 func (p *planner) sizeAlone(t *table) {
 	s := t.main
-	probed := s.Where.Has(func(own *query.Test) bool { return own.Operand == query.Joined && own.Operator == query.Equal })
+	probed := s.Where.Has(func(own *query.Predicate) bool { return own.Operand == query.Joined && own.Operator == query.Equal })
 	polled := s.Locks || (s.Limited && !s.OneRow && len(s.tests) > 0) || slices.ContainsFunc(s.tests, func(own *test) bool { return own.isDue() || own.namesState() })
 	if t.size, t.rows = few, 1; !s.lookUp && (polled || (probed && t.existing.Rows == 0)) {
 		t.size = many

@@ -133,7 +133,7 @@ func (r *reproduction) search(ctx context.Context, slots []*slot) error {
 	aggregate := r.observed.Rows >= 0.5 && slices.ContainsFunc(r.statement.Scans, func(s *query.Scan) bool { return s.Aggregated })
 	// So does a test that no index can serve, if it rejects every row. The client's values may still be ones that an index helps with.
 	filtered := slices.ContainsFunc(r.statement.Scans, func(s *query.Scan) bool {
-		return s.Where.Has(func(t *query.Test) bool {
+		return s.Where.Has(func(t *query.Predicate) bool {
 			return len(t.Keys) == 0 && !t.Immutable && t.Operand < query.Joined && len(t.Columns) > 0
 		})
 	})

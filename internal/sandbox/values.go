@@ -27,7 +27,7 @@ type slot struct {
 // isBound reports whether the slot is one end of a range on a key.
 func (s *slot) isBound(st *statement) bool {
 	p := st.Params[s.params[0]]
-	return p.Key != nil && p.Test.Operator == query.Range && p.Test.Comparison != "" && p.Key.Columns[0].Category != stats.CategoryEnum
+	return p.Key != nil && p.Predicate.Operator == query.Range && p.Predicate.Comparison != "" && p.Key.Columns[0].Category != stats.CategoryEnum
 }
 
 // ordinaryValues has the known values, and for the others the first that their types suggest.
@@ -95,8 +95,8 @@ func (c *Copy) slots(ctx context.Context, st *statement) (slots []*slot, err err
 			continue
 		}
 		var id identity
-		if p.Key != nil && (p.Test.Operator != query.Range || p.Test.Comparison != "") {
-			id = identity{p.Scan, p.Key.SQL, p.Test.Comparison, p.Test.Operator, st.types[i]}
+		if p.Key != nil && (p.Predicate.Operator != query.Range || p.Predicate.Comparison != "") {
+			id = identity{p.Scan, p.Key.SQL, p.Predicate.Comparison, p.Predicate.Operator, st.types[i]}
 			if s := byKey[id]; s != nil {
 				s.params = append(s.params, i)
 				continue
@@ -116,11 +116,11 @@ func (c *Copy) slots(ctx context.Context, st *statement) (slots []*slot, err err
 func (c *Copy) options(ctx context.Context, st *statement, param int) (options [][]string, err error) {
 	p, sqlType := st.Params[param], st.types[param]
 	switch {
-	case p.Key == nil || p.Test.Operator == query.Contains || p.Test.Operator == query.Other:
-	case p.Test.Operator == query.Range:
+	case p.Key == nil || p.Predicate.Operator == query.Contains || p.Predicate.Operator == query.Other:
+	case p.Predicate.Operator == query.Range:
 		options, err = c.rangeOptions(ctx, st, p, nil)
 	default:
-		options, err = c.equalityOptions(ctx, st, p, strings.HasSuffix(sqlType, "[]") && p.Test.Many)
+		options, err = c.equalityOptions(ctx, st, p, strings.HasSuffix(sqlType, "[]") && p.Predicate.Many)
 	}
 	if err != nil && !rejected(ctx, err) {
 		return nil, err
@@ -130,7 +130,7 @@ func (c *Copy) options(ctx context.Context, st *statement, param int) (options [
 	}
 	values := c.byType(sqlType)
 	// Outside a condition any value will do, but an array's length says how often a table is probed.
-	if p.Test == nil && !strings.HasSuffix(sqlType, "[]") {
+	if p.Predicate == nil && !strings.HasSuffix(sqlType, "[]") {
 		values = values[:min(len(values), 1)]
 	}
 	for _, value := range values {
@@ -142,13 +142,13 @@ func (c *Copy) options(ctx context.Context, st *statement, param int) (options [
 // ask runs a query on a scan's table, with %[1]s for the parameter's key, %[2]s for the table and %[3]s for the constant conditions.
 // With values, those include the equalities with other parameters.
 func (c *Copy) ask(ctx context.Context, st *statement, p *query.Param, values []query.Value, format string, answer any) error {
-	conditions := "(" + cmp.Or(p.Scan.Where.Weakened(func(t *query.Test) bool { return t.Immutable && t.Operand <= query.Bound }).SQL(), "true") + ")"
+	conditions := "(" + cmp.Or(p.Scan.Where.KeepOnly(func(t *query.Predicate) bool { return t.Immutable && t.Operand <= query.Bound }).SQL(), "true") + ")"
 	for _, part := range p.Scan.Where.Conjuncts() {
 		var choices []string
 		for i, other := range st.Params[:len(values)] {
-			if other.Test == part.Test && other.Key != nil && other.Test.Operator == query.Equal {
+			if other.Predicate == part.Predicate && other.Key != nil && other.Predicate.Operator == query.Equal {
 				value := valueSQL(i+1, st.types[i])
-				if strings.HasSuffix(st.types[i], "[]") && other.Test.Many {
+				if strings.HasSuffix(st.types[i], "[]") && other.Predicate.Many {
 					value = "ANY (" + value + ")"
 				}
 				choices = append(choices, other.Key.SQL+" = "+value)
@@ -193,7 +193,7 @@ func (c *Copy) equalityOptions(ctx context.Context, st *statement, p *query.Para
 		}
 	}
 	all = append(all, absent)
-	if p.Test.Operator == query.NotEqual {
+	if p.Predicate.Operator == query.NotEqual {
 		all = [][]string{absent, found.Common}
 	}
 	for _, values := range all {
@@ -219,7 +219,7 @@ func (c *Copy) absentValues(p *query.Param, present []string) []string {
 	}
 	for _, i := range p.Scan.Table.Indexes {
 		parsed, _ := query.ReadIndex(i.SQL, p.Scan.Table, c.Catalog)
-		for _, t := range parsed.Where.Tests() {
+		for _, t := range parsed.Where.Predicates() {
 			if t.Column == column && t.Operator == query.Equal {
 				values = append(values, t.Values...)
 			}
@@ -267,10 +267,10 @@ func (c *Copy) rangeOptions(ctx context.Context, st *statement, p *query.Param, 
 		return nil, err
 	}
 	low, below, high, above := ends.Low[0], ends.Low[1], ends.High[0], ends.High[1]
-	if category == stats.CategoryTime && strings.HasPrefix(p.Test.Comparison, "<") {
+	if category == stats.CategoryTime && strings.HasPrefix(p.Predicate.Comparison, "<") {
 		high, above = "now", "now" // a poll asks for what is due
 	}
-	values := map[string][]string{"<": {above, low}, "<=": {high, below}, ">": {below, high}, ">=": {low, above}, "": {low, high, above}}[p.Test.Comparison]
+	values := map[string][]string{"<": {above, low}, "<=": {high, below}, ">": {below, high}, ">=": {low, above}, "": {low, high, above}}[p.Predicate.Comparison]
 	var options [][]string
 	for _, value := range slices.Compact(values) {
 		options = append(options, []string{value})

@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -190,6 +191,11 @@ func (c *Catalog) Family(root *Relation) []*Relation {
 		family = append(family, children[family[i].OID]...)
 	}
 	return family
+}
+
+// Largest returns the member of a table's family that has the most pages.
+func (c *Catalog) Largest(root *Relation) *Relation {
+	return slices.MaxFunc(c.Family(root), func(a, b *Relation) int { return cmp.Compare(a.Pages, b.Pages) })
 }
 
 // Column returns the named column, or nil.
