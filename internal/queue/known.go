@@ -2,11 +2,11 @@ package queue
 
 import "github.com/pgflatline/pgflatline/internal/stats"
 
-// A Declaration is an entry of the queues file.
-type Declaration struct{}
-
 // A Library is a queue library whose table is known.
-type Library struct{}
+type Library struct {
+	// Name is that of its package.
+	Name string
+}
 
 // Known returns what a declaration or a library says of a table, or nil if none does.
 func Known(*stats.Relation, *stats.Catalog, []Declaration) (*Queue, error) { return nil, nil }
