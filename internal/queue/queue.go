@@ -6,6 +6,7 @@ package queue
 
 import (
 	"slices"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/stats"
@@ -37,6 +38,14 @@ type Queue struct {
 	Selectors, Order []query.Key
 	Library          *Library
 	Basis            Basis
+	// Lanes are the selectors whose values may be shown. They, and the rest, are set only by a declaration or a library.
+	Lanes []query.Key
+	// MaxAge is how long a due row may wait, or 0.
+	MaxAge time.Duration
+	// Backlogs are those that really occur. nil is unknown, and allows all.
+	Backlogs []Backlog
+	// NotQueue is set if the table is declared not to be a queue, so that nothing is a state.
+	NotQueue bool
 
 	roles map[*query.Predicate]Role
 }
