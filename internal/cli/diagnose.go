@@ -22,7 +22,7 @@ import (
 
 func diagnoseCommand(app *kingpin.Application) command {
 	cmd := app.Command("diagnose", "Watch a live server, then give each finding's cost, cause and fix. Exits 0 if clean, 1 on findings, 2 on an error or if it cannot see.")
-	flags := newServerFlags(cmd).withTarget(cmd).withAcceptFile(cmd)
+	flags := newServerFlags(cmd).withTarget(cmd).withAcceptFile(cmd).withQueuesFile(cmd)
 	options := diagnose.WatchOptions{Window: time.Minute}
 	goDurationFlag(cmd, "window", "How long to watch. Reads that no statement explains are watched for as long again.", &options.Window)
 	queryID := cmd.Flag("queryid", "Only the statement that an alert named. Write a negative one as --queryid=-42.").PlaceHolder("ID").String()
@@ -77,7 +77,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 func explainCommand(app *kingpin.Application) command {
 	cmd := app.Command("explain", "Run one statement, read-only, and give its cause and fix. Exits 0 within --max-pages, 1 above it, 2 on an error.")
 	file := cmd.Arg("file", "A file with the statement, or - for standard input.").Required().String()
-	flags := newServerFlags(cmd).withTarget(cmd)
+	flags := newServerFlags(cmd).withTarget(cmd).withQueuesFile(cmd)
 	options := diagnose.ExplainOptions{}
 	maxPages := diagnose.DefaultMaxPages
 	intFlag(cmd, "max-pages", "The most pages that the statement may touch.", &maxPages)

@@ -27,7 +27,7 @@ func rehearseCommand(app *kingpin.Application) command {
 	cmd := app.Command("rehearse", "Measure polls on generated rows, in temporary copies of tables that may be empty. "+
 		"Exits 0 within --max-pages, 1 above it, 2 if it cannot tell.")
 	paths := cmd.Arg("file", "Files with one statement each, directories of *.sql files, or - for standard input.").Required().Strings()
-	flags := newServerFlags(cmd).withTarget(cmd)
+	flags := newServerFlags(cmd).withTarget(cmd).withQueuesFile(cmd)
 	options := diagnose.RehearseOptions{Limits: sandbox.DefaultLimits()}
 	options.Limits.Timeout, options.Limits.RowsFlag, options.Limits.SizeFlag = 5*time.Minute, "--rows", "--max-size"
 	maxPages := diagnose.DefaultMaxPages

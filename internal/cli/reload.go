@@ -14,7 +14,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
-// A reloader keeps a fleet in step with the config file and the accept file.
+// A reloader keeps a fleet in step with the config file, the accept file and the queues files.
 type reloader struct {
 	flags     *serverFlags
 	servers   *fleet.Fleet

@@ -24,7 +24,7 @@ const (
 
 func serveCommand(app *kingpin.Application, manual fs.FS) command {
 	cmd := app.Command("serve", "Export metrics for Prometheus, and show the status page. This is the default command.").Default()
-	flags := newServerFlags(cmd).withAcceptFile(cmd)
+	flags := newServerFlags(cmd).withAcceptFile(cmd).withQueuesFile(cmd)
 	addresses := cmd.Flag("web.listen-address", "Where to listen. Repeatable.").Default(":" + defaultPort).Strings()
 	webConfig := cmd.Flag("web.config.file", "An exporter-toolkit file that turns on HTTPS and basic auth, for OTLP too.").PlaceHolder("FILE").String()
 	externalURL := cmd.Flag("web.external-url", "Where a browser reaches this exporter. Alerts then link to its runbooks.").PlaceHolder("URL").String()
@@ -46,7 +46,7 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 		}
 		logger := newLogger(out.stderr)
 		options.Thresholds, options.Logger = *thresholds, logger
-		options.Command = monitor.CommandOptions{Program: programName(), ConfigFile: flags.configFile, DiagnoseFlags: changedThresholds(*thresholds)}
+		options.Command = monitor.CommandOptions{Program: programName(), ConfigFile: flags.configFile, DiagnoseFlags: changedThresholds(*thresholds) + flags.diagnoseFlag()}
 		if err := toolkit.Validate(*webConfig); err != nil {
 			return fmt.Errorf("--web.config.file: %w", err)
 		}
@@ -76,7 +76,7 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 		if receiver != nil {
 			site.Spans, site.Collectors = receiver.Ranker, append(site.Collectors, receiver.Refused)
 		}
-		if flags.configFile != "" || flags.acceptFile != "" {
+		if flags.configFile != "" || flags.acceptFile != "" || flags.queuesFile != "" {
 			site.Collectors = append(site.Collectors, reloader.succeeded)
 		}
 		handler := site.Handler()

@@ -5,22 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/pgflatline/pgflatline/internal/config"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/queue"
 )
 
 // serverFlags are the flags that say which servers to look at, and at what in them.
 type serverFlags struct {
 	// options are the --dsn server's, and the defaults of the config file's targets.
-	options                monitor.Options
-	configFile, acceptFile string
+	options                            monitor.Options
+	configFile, acceptFile, queuesFile string
 	// only is the value of --target, for the commands that have it.
 	only string
 }
@@ -55,6 +59,19 @@ func (f *serverFlags) withAcceptFile(cmd *kingpin.CmdClause) *serverFlags {
 	return f
 }
 
+func (f *serverFlags) withQueuesFile(cmd *kingpin.CmdClause) *serverFlags {
+	cmd.Flag("queues.file", "A YAML list of queue tables, which says what rows wait and when they are due.").PlaceHolder("FILE").StringVar(&f.queuesFile)
+	return f
+}
+
+// diagnoseFlag passes the queues file on to the commands that the exporter shows.
+func (f *serverFlags) diagnoseFlag() string {
+	if path, err := filepath.Abs(f.queuesFile); f.queuesFile != "" && err == nil {
+		return " --queues.file=" + shellescape.Quote(path)
+	}
+	return ""
+}
+
 // accepted reads the accept file afresh.
 func (f *serverFlags) accepted() ([]detect.Acceptance, error) {
 	if f.acceptFile == "" {
@@ -79,9 +96,17 @@ func filterFlags(cmd *kingpin.CmdClause, what string, filter *monitor.Filter) {
 	add(what+".exclude", "Leave out the", &filter.Exclude)
 }
 
-// targets reads the config file afresh. Beside one, there is an unnamed target only if a DSN is given.
+// targets reads the config file and the queues files afresh. Beside a config file, there is an unnamed target only if a DSN is given.
 func (f *serverFlags) targets() ([]config.Target, error) {
-	unnamed := config.Target{Options: f.options}
+	defaults := f.options
+	if defaults.Queues = new(atomic.Pointer[[]queue.Declaration]); f.queuesFile != "" {
+		declarations, err := config.LoadQueues(f.queuesFile)
+		if err != nil {
+			return nil, err
+		}
+		defaults.Queues.Store(&declarations)
+	}
+	unnamed := config.Target{Options: defaults}
 	credentials := &unnamed.Options.Credentials
 	credentials.DSN = withEnvironment(credentials.DSN)
 	if credentials.PasswordFile == "" && credentials.PasswordCommand == "" && !credentials.DSNHasPassword() {
@@ -99,7 +124,7 @@ func (f *serverFlags) targets() ([]config.Target, error) {
 	if credentials.DSN == "" && f.options.Credentials.PasswordCommand != "" {
 		return nil, errors.New("--password-command goes with --dsn; a target in the config file takes password_command")
 	}
-	targets, err := config.Load(f.configFile, f.options)
+	targets, err := config.Load(f.configFile, defaults)
 	for i := range targets {
 		targets[i].Options.Target = targets[i].Name
 	}

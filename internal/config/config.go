@@ -1,4 +1,4 @@
-// Package config reads the file that names the servers to watch, and the file of accepted findings.
+// Package config reads the file that names the servers to watch, the file of accepted findings, and the queues file.
 package config
 
 import (
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"al.essio.dev/pkg/shellescape"
 	"go.yaml.in/yaml/v3"
@@ -16,6 +17,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
@@ -44,14 +46,14 @@ func Load(path string, defaults monitor.Options) ([]Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	targets, err := parse(content, filepath.Dir(path), defaults)
+	targets, err := parse(content, path, defaults)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return targets, nil
 }
 
-func parse(content []byte, dir string, defaults monitor.Options) ([]Target, error) {
+func parse(content []byte, path string, defaults monitor.Options) ([]Target, error) {
 	root, err := onlyDocument(content, "targets")
 	if err != nil {
 		return nil, err
@@ -73,7 +75,7 @@ func parse(content []byte, dir string, defaults monitor.Options) ([]Target, erro
 		"targets": func(node *yaml.Node) error {
 			listed = true
 			return readList(node, "targets", func(node *yaml.Node) error {
-				target, err := readTarget(node, dir, defaults)
+				target, err := readTarget(node, path, defaults)
 				if err == nil && slices.ContainsFunc(targets, func(t Target) bool { return t.Name == target.Name }) {
 					err = errorAt(node, "a second target named %q", target.Name)
 				}
@@ -91,9 +93,13 @@ func parse(content []byte, dir string, defaults monitor.Options) ([]Target, erro
 	return targets, nil
 }
 
-func readTarget(node *yaml.Node, dir string, defaults monitor.Options) (Target, error) {
-	t := Target{Options: defaults}
+func readTarget(node *yaml.Node, path string, defaults monitor.Options) (Target, error) {
+	t, dir := Target{Options: defaults}, filepath.Dir(path)
 	o := &t.Options
+	// Each target has a pointer of its own, since a reload may give it other queues than the rest.
+	if o.Queues = new(atomic.Pointer[[]queue.Declaration]); defaults.Queues != nil {
+		o.Queues.Store(defaults.Queues.Load())
+	}
 	o.Credentials = postgres.Credentials{CommandDir: dir}
 	dsnNode := node
 	err := readMapping(node, "a target", fields{
@@ -110,6 +116,7 @@ func readTarget(node *yaml.Node, dir string, defaults monitor.Options) (Target, 
 		"roles":            filter("roles", &o.Filters.Roles),
 		"query_text":       boolean("query_text", &o.QueryText),
 		"advice":           boolean("advice", &o.Advice),
+		"queues":           targetQueues(path, o.Queues),
 		"limits": func(node *yaml.Node) error {
 			return readMapping(node, "limits", fields{
 				"statements": count("statements", &o.Limits.Statements),

@@ -93,7 +93,7 @@ func FuzzParse(f *testing.F) {
 		if strings.Contains(content, "file") || strings.Contains(content, "ssl") {
 			content = strings.NewReplacer("file", "", "ssl", "").Replace(content) // keep it from opening paths of its own invention
 		}
-		targets, err := parse([]byte(content), t.TempDir(), monitor.DefaultOptions())
+		targets, err := parse([]byte(content), filepath.Join(t.TempDir(), "targets.yaml"), monitor.DefaultOptions())
 		for _, target := range targets {
 			if err != nil || target.Name == "" || target.Options.Validate() != nil {
 				t.Errorf("accepted %+v with error %v", target, err)

@@ -45,7 +45,7 @@ func (f *Fleet) Get(name string) *monitor.Monitor {
 }
 
 // Replace makes targets the fleet, or changes nothing if one is invalid.
-// A target whose options are unchanged keeps its connection and its history.
+// A target whose options are unchanged, but for its queues, keeps its connection and its history.
 func (f *Fleet) Replace(targets []config.Target) error {
 	f.changing.Lock()
 	defer f.changing.Unlock()
@@ -57,8 +57,13 @@ func (f *Fleet) Replace(targets []config.Target) error {
 	members := make([]Member, len(targets))
 	for i, target := range targets {
 		members[i].Target = target
-		if old, exists := outgoing[target.Name]; exists && reflect.DeepEqual(old.Options, target.Options) {
-			members[i].Monitor = old.Monitor
+		old, exists := outgoing[target.Name]
+		kept := target.Options
+		if kept.Queues != nil && old.Options.Queues != nil {
+			kept.Queues = old.Options.Queues
+		}
+		if exists && reflect.DeepEqual(old.Options, kept) {
+			members[i].Options, members[i].Monitor = kept, old.Monitor
 			delete(outgoing, target.Name)
 			continue
 		}
@@ -72,7 +77,10 @@ func (f *Fleet) Replace(targets []config.Target) error {
 			return err
 		}
 	}
-	for _, member := range members {
+	for i, member := range members {
+		if queues := member.Options.Queues; queues != nil {
+			queues.Store(targets[i].Options.Queues.Load())
+		}
 		// A successor waits for its predecessor, which keeps the server's connections within the limit.
 		if old, replaced := outgoing[member.Name]; replaced {
 			member.Monitor.StartAfter(old.Monitor)

@@ -13,7 +13,7 @@ type Declaration struct {
 	Database string
 	// NotQueue is "queue: false".
 	NotQueue bool
-	// Finished may be the word Deleted.
+	// Waiting may be the word EveryRow, and Finished the word Deleted.
 	Waiting, Finished, Due Expression
 	Lanes                  []Expression
 	MaxAge                 time.Duration
@@ -24,8 +24,11 @@ type Declaration struct {
 // An Expression is SQL on a table's columns. At is its file and line.
 type Expression struct{ SQL, At string }
 
-// Deleted stands for a finished condition if finished rows do not stay.
-const Deleted = "deleted"
+// Words that stand for a condition.
+const (
+	EveryRow = "true"    // all rows wait
+	Deleted  = "deleted" // finished rows do not stay
+)
 
 // A Backlog is a way in which many rows come to wait.
 type Backlog string
