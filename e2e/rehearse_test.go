@@ -143,9 +143,14 @@ func TestRehearseFindsTheFinishedRowsAmongOtherConditions(t *testing.T) {
 		{"failed", "(status, due)", "WHERE status = 'active' AND sent_at IS NULL ORDER BY due", ""},
 		{"failed", "(status, due)", "WHERE status = 'pending' AND sent_at IS NULL ORDER BY due", "sent_at=2020-01-01"},
 		{"failed", "(id) WHERE sent_at IS NULL", "JOIN shipments s ON s.order_id = q.order_id WHERE sent_at IS NULL ORDER BY q.id", ""},
-		{"passed", "(status, due)", "WHERE status = 'pending' AND sent_at IS NULL ORDER BY due", ""},
-		{"passed", "(due) WHERE sent_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", ""},
-		{"passed", "(due)", "WHERE enabled AND due <= now() ORDER BY due", ""},
+		// Only their names tell these from the polls above, so a poll passes when it is told the state, or is cheap in every reading.
+		{"failed", "(status, due)", "WHERE status = 'pending' AND sent_at IS NULL ORDER BY due", ""},
+		{"passed", "(status, due)", "WHERE status = 'pending' AND sent_at IS NULL ORDER BY due", "status=sent"},
+		{"failed", "(due) WHERE sent_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", ""},
+		{"passed", "(due) WHERE sent_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", "sent_at=2020-01-01"},
+		{"passed", "(due) WHERE sent_at IS NULL AND deleted_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", ""},
+		{"failed", "(due)", "WHERE enabled AND due <= now() ORDER BY due", ""},
+		{"passed", "(due)", "WHERE enabled AND due <= now() ORDER BY due", "enabled=true"},
 	} {
 		t.Run(c.poll, func(t *testing.T) {
 			mustExec(t, db.admin, "DROP TABLE IF EXISTS q", "CREATE TABLE q "+columns, "CREATE INDEX ON q "+c.index)

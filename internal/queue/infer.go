@@ -2,163 +2,207 @@ package queue
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// A state has at most maxStates values, of at most maxStateBytes each.
-const maxStates, maxStateBytes = 12, 32
+// LeastEpoch is less than the present time as a number, and more than a counter's limit.
+const LeastEpoch = 1e9
 
-// A poll is a scan, with its table's indexes and checks parsed.
+// A poll is a scan, with what all its readings share.
 type poll struct {
 	*query.Scan
+	base    Queue
 	indexes []query.TableIndex
-	checks  query.Condition
+	rows    int64
 }
 
-// infer gives a reading for each column that may hold the state. known, if not nil, overrides what it says.
+// infer gives a reading for each condition that may exclude the finished rows. known, if not nil, overrides what it says.
 func infer(scan *query.Scan, catalog *stats.Catalog, known *Queue) (queues []Queue) {
-	p := poll{Scan: scan, indexes: query.IndexesOf(catalog.Largest(scan.Table), catalog)}
-	for _, check := range scan.Table.Checks {
-		p.checks = query.And(p.checks, query.ReadCheck(check, scan.Table, catalog))
+	p := newPoll(scan, catalog, known)
+	all := scan.Where.Predicates()
+	if p.base.NotQueue {
+		return []Queue{p.reading(nil, NoState, Declared)}
 	}
-	base := Queue{Table: scan.Table, Basis: FromPoll}
-	var states [][]*stats.Column
-	if known != nil {
-		base, states = *known, [][]*stats.Column{query.Index{Where: known.Waiting}.Columns()}
+	if states := filter(all, p.onKnownState); len(states) > 0 {
+		return []Queue{p.reading(states, Measured, p.base.Basis)}
 	}
-	base.Order = scan.Order
-	for _, t := range scan.Where.Predicates() {
-		if known == nil && p.isFlag(t) && !slices.ContainsFunc(states, func(columns []*stats.Column) bool { return slices.Equal(columns, t.Columns) }) {
-			states = append(states, t.Columns)
+	fits, bases := map[*query.Predicate]Fit{}, map[*query.Predicate]Basis{}
+	for _, t := range all {
+		fits[t], bases[t] = p.fit(t)
+	}
+	candidates := filter(all, func(t *query.Predicate) bool { return fits[t] > NoState })
+	slices.SortStableFunc(candidates, func(a, b *query.Predicate) int { return int(fits[b] - fits[a]) })
+	for _, t := range candidates {
+		if slices.ContainsFunc(queues, func(q Queue) bool { return q.ExcludesFinished(t) }) {
+			continue
 		}
+		// A row must fail every branch of an OR.
+		branches := p.sameOr(t)
+		states := filter(candidates, func(other *query.Predicate) bool {
+			return slices.Equal(other.Columns, t.Columns) || (slices.Contains(branches, other) && fits[other] >= min(fits[t], Likely) && p.isBypassed(t))
+		})
+		queues = append(queues, p.reading(states, fits[t], bases[t]))
 	}
-	if len(states) == 0 {
-		states = append(states, nil)
-	}
-	for _, columns := range states {
-		q := base
-		q.roles = map[*query.Predicate]Role{}
-		for _, t := range scan.Where.Predicates() {
-			switch q.roles[t] = p.role(t, columns); {
-			case q.roles[t] == Due && q.Due == nil && len(t.Keys) > 0:
-				q.Due = &t.Keys[0]
-			case q.roles[t] == Selector && known == nil:
-				q.Selectors = append(q.Selectors, t.Keys...)
-			}
-		}
-		if known == nil {
-			q.Waiting = scan.Where.KeepOnly(func(t *query.Predicate) bool { return q.roles[t] == State })
-		}
-		queues = append(queues, q)
-	}
-	return queues
+	return append(queues, p.reading(nil, NoState, FromPoll))
 }
 
-func (p poll) role(t *query.Predicate, state []*stats.Column) Role {
-	onTime := slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return c.Category == stats.CategoryTime })
+func newPoll(scan *query.Scan, catalog *stats.Catalog, known *Queue) poll {
+	largest := catalog.Largest(scan.Table)
+	p := poll{Scan: scan, indexes: query.IndexesOf(largest, catalog), rows: largest.LiveRows}
+	if known != nil {
+		p.base = *known
+	}
+	p.base.Table, p.base.Order, p.base.roles = scan.Table, scan.Order, map[*query.Predicate]Role{}
+	p.base.waitingHints = p.base.Waiting
+	for _, i := range p.indexes {
+		p.base.waitingHints = query.And(p.base.waitingHints, i.Where)
+	}
+	for _, check := range scan.Table.Checks {
+		p.base.checks = query.And(p.base.checks, query.ReadCheck(check, scan.Table, catalog))
+	}
+	for _, t := range scan.Where.Predicates() {
+		if p.base.roles[t] = p.role(t); p.base.roles[t] == Flag {
+			p.base.fixed = append(p.base.fixed, t)
+		}
+	}
+	return p
+}
+
+// onKnownState reports whether a predicate has only columns of the waiting and finished conditions that are known.
+func (p poll) onKnownState(t *query.Predicate) bool {
+	known := p.base.Waiting
+	if p.base.Finished != nil {
+		known = query.And(known, *p.base.Finished)
+	}
+	columns := query.Index{Where: known}.Columns()
+	return len(t.Columns) > 0 && !p.isTimed(t) && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return !slices.Contains(columns, c) })
+}
+
+// namesKnownState reports whether a predicate's values are all known to be those of waiting rows, or of finished ones.
+func (p poll) namesKnownState(t *query.Predicate) bool {
+	implies := func(known *query.Condition) bool {
+		return known != nil && known.Has(func(other *query.Predicate) bool {
+			return len(other.Values) > 0 && query.Condition{Predicate: t}.Implies(query.Condition{Predicate: other})
+		})
+	}
+	return t.Immutable && t.Column != nil && !p.isIdentifier(t) && (implies(&p.base.Waiting) || implies(p.base.Finished))
+}
+
+func (p poll) reading(states []*query.Predicate, fit Fit, basis Basis) Queue {
+	q := p.base
+	q.states, q.Fit, q.roles = states, fit, map[*query.Predicate]Role{}
+	for _, t := range p.Where.Predicates() {
+		switch q.roles[t] = p.base.roles[t]; {
+		case q.roles[t] == Due && q.Due == nil && len(t.Keys) > 0:
+			q.Due = &t.Keys[0]
+		case q.roles[t] == Selector && len(p.base.Selectors) == 0:
+			q.Selectors = append(q.Selectors, t.Keys...)
+		}
+		if q.ExcludesFinished(t) && q.roles[t] != Cursor {
+			q.roles[t] = State
+		}
+	}
+	if q.Waiting.IsTrue() {
+		if q.Waiting = p.Where.KeepOnly(q.ExcludesFinished); !q.Deleted {
+			q.Basis = basis
+		}
+	}
+	return q
+}
+
+// role is what a predicate does unless it is the state.
+func (p poll) role(t *query.Predicate) Role {
 	switch {
-	case t.Operator == query.Range && onTime && strings.HasPrefix(t.Comparison, "<"):
+	case p.base.Due != nil && slices.Equal(t.Columns, p.base.Due.Columns) && compares(t, "<"):
 		return Due
-	case len(t.Columns) > 0 && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return !slices.Contains(state, c) }):
-		return State
-	case p.isFlag(t):
-		return Flag
-	case t.Operator == query.Range && strings.HasPrefix(t.Comparison, ">"):
+	case p.waitsForTime(t):
+		// A lease is a second way to get a row, by a time that the poll sets or that lies a while back.
+		offset := slices.ContainsFunc(sqltext.Tokens(t.SQL), func(token sqltext.Token) bool { return token.Text == "-" || token.Text == "+" })
+		if len(p.sameOr(t)) > 1 && (p.assigns(t) || offset || p.base.Due != nil) {
+			return Lease
+		}
+		return Due
+	case p.isCursor(t):
 		return Cursor
+	case !p.isLane(t) && (p.isFixed(t) || p.namesKnownState(t)):
+		return Flag
 	case t.Operator == query.Equal && t.Operand < query.Joined:
 		return Selector
 	}
 	return Other
 }
 
-// isFlag reports whether a predicate is the same in every call, on a column of few values. The catalogs or the data must show that.
-func (p poll) isFlag(t *query.Predicate) bool {
-	column := t.Column
-	if t.Distinct && column != nil {
-		excludes := *t
-		excludes.Operator, excludes.Distinct = query.NotEqual, false
-		return p.isFlag(&excludes)
-	}
-	switch {
-	case !t.Immutable || len(t.Columns) == 0 || t.AlwaysTrue() || t.Operator == query.Prefix:
-		return false
-	case t.Operator == query.IsNull || t.Operator == query.NotNull:
-		return true
-	case column == nil:
-		// An expression of booleans and counters, or one that an index's predicate has already.
-		counts := func(c *stats.Column) bool {
-			return (c.Category == stats.CategoryNumber || c.Category == stats.CategoryBoolean) && !p.numbersRows(c)
-		}
-		return (t.Operator == query.Other && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return !counts(c) })) ||
-			slices.ContainsFunc(p.indexes, func(i query.TableIndex) bool {
-				return i.Where.Implies(query.Condition{Predicate: t}) && t.Operand == query.Constant
-			})
-	case t.Operator == query.Other || t.Operator == query.Contains:
-		return false
-	case column.Category == stats.CategoryBoolean || column.Category == stats.CategoryEnum:
-		return len(t.Values) > 0
-	case len(t.Values) == 0 || len(t.Values) > maxStates || slices.ContainsFunc(t.Values, func(v string) bool { return len(v) > maxStateBytes }):
-		return false
-	case p.numbersRows(column) || (t.Operator != query.Equal && t.Operator != query.NotEqual && column.Category != stats.CategoryNumber):
-		return false
-	}
-	return p.namesCatalogValue(t) || skipsCommonValue(t)
+func (p poll) isTimed(t *query.Predicate) bool {
+	return p.base.roles[t] == Due || p.base.roles[t] == Lease
 }
 
-func (p poll) numbersRows(column *stats.Column) bool {
-	return column.Identity || slices.ContainsFunc(p.indexes, func(i query.TableIndex) bool {
-		return i.Unique && i.Where.IsTrue() && len(i.Keys) == 1 && i.Keys[0].Column == column
-	})
+func (p poll) isLane(t *query.Predicate) bool {
+	return slices.ContainsFunc(p.base.Lanes, func(lane query.Key) bool { return lane.SQL == t.Key })
 }
 
-// catalogValues are those in a column's default, and in the checks and the indexes' predicates on it.
-func (p poll) catalogValues(column *stats.Column) (values []string) {
-	if value, ok := query.DefaultValue(column); ok {
-		values = append(values, value)
+// waitsForTime reports whether a predicate comes true as time passes.
+func (p poll) waitsForTime(t *query.Predicate) bool {
+	if slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return c.Category == stats.CategoryTime }) {
+		return compares(t, "<") || (t.Column == nil && !t.Immutable && (t.Operator == query.Range || t.Operator == query.Other))
 	}
-	conditions := p.checks
-	for _, i := range p.indexes {
-		conditions = query.And(conditions, i.Where)
+	if !compares(t, "<") || t.Operand == query.Joined || slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return c.Category != stats.CategoryNumber || p.numbersRows(c) }) {
+		return false
 	}
-	for _, t := range conditions.Predicates() {
-		if t.Column == column && t.Operator != query.Prefix && (t.Operator != query.Range || len(t.Values) == 1) {
-			values = append(values, t.Values...)
+	operands, _ := t.Operands()
+	switch n, known := bound(t); {
+	case known:
+		return n >= LeastEpoch
+	case t.HasParams && !strings.Contains(strings.ToLower(operands[0]), "epoch"):
+		// A counter's limit is a parameter too, but a counter is narrow, or nothing sorts by it.
+		wide := t.Column != nil && t.Column.BaseType != "int2" && t.Column.BaseType != "int4"
+		return wide && slices.Contains(query.Index{Keys: p.Order}.Columns(), t.Column)
+	}
+	return t.Operand >= query.Variable // it reads the clock
+}
+
+// isCursor reports whether a predicate asks for what came after a position. A constant is a threshold unless the column numbers the rows.
+func (p poll) isCursor(t *query.Predicate) bool {
+	if !compares(t, ">") || t.Column == nil || isEnum(t) || t.Column.BaseType == "int2" {
+		return t.Operand == query.Joined && compares(t, ">")
+	}
+	n, known := bound(t)
+	return n >= LeastEpoch || ((!known || n > 1) && (t.Operand > query.Constant || p.numbersRows(t.Column)))
+}
+
+// sameOr returns the predicates of the OR that has a predicate, or else that one alone.
+func (p poll) sameOr(t *query.Predicate) []*query.Predicate {
+	for _, part := range p.Where.Conjuncts() {
+		if all := part.Predicates(); slices.Contains(all, t) {
+			return all
 		}
 	}
-	return values
+	return nil
 }
 
-// namesCatalogValue reports whether the poll compares the column with a value from the catalogs, or a counter with a limit.
-func (p poll) namesCatalogValue(t *query.Predicate) bool {
-	if _, hasDefault := query.DefaultValue(t.Column); hasDefault && t.Operator == query.Range {
-		return true
-	}
-	values := p.catalogValues(t.Column)
-	// An empty default is the lack of a value, and says nothing of the others.
-	names := func(other *query.Predicate) bool {
-		return slices.ContainsFunc(other.Values, func(value string) bool {
-			return slices.Contains(values, value) && (value != "" || (other == t && len(t.Values) == 1))
-		})
-	}
-	return names(t) || (t.Operator == query.Equal && p.Where.Has(func(other *query.Predicate) bool {
-		return other.Column == t.Column && other.Operand <= query.Bound && names(other)
-	}))
+func (p poll) assigns(t *query.Predicate) bool {
+	return len(t.Columns) == 1 && p.Query != nil && p.Query.Assigns(t.Columns[0].Name)
 }
 
-// skipsCommonValue reports whether the column has a few short values, and the predicate rejects one that most rows have.
-// A column whose values are evenly spread names a tenant or a worker.
-func skipsCommonValue(t *query.Predicate) bool {
-	observed := t.Column.Stats
-	if observed == nil || observed.Distinct < 1 || observed.Distinct > maxStates || observed.MeanBytes > maxStateBytes || observed.NullShare > 0.5 {
-		return false
-	}
-	for value, share := range observed.Common {
-		if share >= 0.5 && value != "" && !t.Accepts(value) {
-			return t.Operator != query.NotEqual || len(t.Values) == 1 || !slices.ContainsFunc(t.Values, func(v string) bool { return observed.Common[v] == 0 })
-		}
-	}
-	return false
+func isEnum(t *query.Predicate) bool {
+	return t.Column != nil && t.Column.Category == stats.CategoryEnum
+}
+
+func compares(t *query.Predicate, direction string) bool {
+	return t.Operator == query.Range && strings.HasPrefix(t.Comparison, direction)
+}
+
+// bound returns the number that a range ends at, if the text has it.
+func bound(t *query.Predicate) (n float64, known bool) {
+	operands, _ := t.Operands()
+	n, err := strconv.ParseFloat(strings.Trim(slices.Concat(t.Values, operands)[0], "'"), 64)
+	return n, err == nil
+}
+
+func filter(all []*query.Predicate, keep func(*query.Predicate) bool) []*query.Predicate {
+	return slices.DeleteFunc(slices.Clone(all), func(t *query.Predicate) bool { return !keep(t) })
 }

@@ -26,7 +26,8 @@ const (
 // A Queue is one reading of a table as a queue.
 type Queue struct {
 	Table *stats.Relation
-	// Waiting is true of the rows that have yet to be taken, due or not.
+	// Waiting is true of the rows that have yet to be taken, due or not. If it was inferred, it can have
+	// a parameter or a cursor in it: only the predicates that IsFixed accepts can be an index's.
 	Waiting query.Condition
 	// Finished is set only by a declaration or a library, since rows that do not wait include the running ones.
 	Finished *query.Condition
@@ -34,7 +35,7 @@ type Queue struct {
 	Deleted bool
 	// Due is nil if a row is due as soon as it is made.
 	Due *query.Key
-	// Selectors are the keys by which a poll picks its own rows, such as a queue's name.
+	// Selectors are the keys by which a poll picks its own rows, such as a queue's name. They include a state that is not fixed.
 	Selectors, Order []query.Key
 	Library          *Library
 	Basis            Basis
@@ -46,9 +47,28 @@ type Queue struct {
 	Backlogs []Backlog
 	// NotQueue is set if the table is declared not to be a queue, so that nothing is a state.
 	NotQueue bool
+	Fit      Fit
 
 	roles map[*query.Predicate]Role
+	// fixed has the poll's predicates that are the same in every call, and states those that exclude the finished rows.
+	fixed, states []*query.Predicate
+	// waitingHints has the known waiting condition and the partial indexes' predicates, but no constant of the poll's.
+	waitingHints, checks query.Condition
 }
+
+// Fit says how much evidence a reading has.
+type Fit int
+
+// The fits, the weakest first.
+const (
+	NoState  Fit = iota // no condition could exclude a finished row
+	Unlikely            // IS NOT NULL
+	Possible            // a parameter, a counter or an expression
+	Plain               // a constant, or IS NULL
+	Likely              // one sign of a state
+	Sure                // two signs, or the poll sets the column
+	Measured            // known, or Sure and borne out by the statistics
+)
 
 // Role is what one of a poll's predicates does.
 type Role int
@@ -67,8 +87,17 @@ const (
 // Role returns what a predicate of the scan that the queue was read from does.
 func (q Queue) Role(p *query.Predicate) Role { return q.roles[p] }
 
-// Of returns the readings of a scan's table that fit the evidence, the likeliest first. There is at least one.
+// ExcludesFinished reports whether a predicate is one by which the poll skips finished rows: a state, or a cursor.
+func (q Queue) ExcludesFinished(p *query.Predicate) bool { return slices.Contains(q.states, p) }
+
+// Of returns the readings of a scan's table that fit the evidence best, the likeliest first. There is at least one.
 func Of(scan *query.Scan, catalog *stats.Catalog, declarations []Declaration) ([]Queue, error) {
+	all, err := All(scan, catalog, declarations)
+	return Best(all), err
+}
+
+// All returns every reading, the likeliest first, for a caller that can rule some out. The last has no state, unless the state is known.
+func All(scan *query.Scan, catalog *stats.Catalog, declarations []Declaration) ([]Queue, error) {
 	known, err := Known(scan.Table, catalog, declarations)
 	if err != nil {
 		return nil, err
@@ -76,7 +105,49 @@ func Of(scan *query.Scan, catalog *stats.Catalog, declarations []Declaration) ([
 	return infer(scan, catalog, known), nil
 }
 
+// Best keeps the readings that the first does not rule out. One sign is not enough to rule out a Plain one:
+// nothing tells status = 'new' AND deleted_at IS NULL from lane = 'mail' AND sent_at IS NULL.
+func Best(queues []Queue) []Queue {
+	return slices.DeleteFunc(slices.Clone(queues), func(q Queue) bool { return q.Fit < queues[0].Fit && (q.Fit != Plain || queues[0].Fit != Likely) })
+}
+
 // IsFixed reports whether a predicate can be that of a partial index: it is a state or a flag in every reading, with a known value.
 func IsFixed(queues []Queue, p *query.Predicate) bool {
-	return p.Immutable && !slices.ContainsFunc(queues, func(q Queue) bool { return q.Role(p) != State && q.Role(p) != Flag })
+	return p.Immutable && !slices.ContainsFunc(queues, func(q Queue) bool { return !slices.Contains(q.fixed, p) })
+}
+
+// Values returns what the queue and the catalogs name for a column. finished are the values that are declared so, or that
+// a condition leaves out with <>. others are the rest, with those of waiting rows first.
+func (q Queue) Values(column *stats.Column) (others, finished []string) {
+	if q.Finished != nil {
+		finished = valuesIn(*q.Finished, column, query.Equal)
+	}
+	finished = append(finished, valuesIn(q.waitingHints, column, query.NotEqual)...)
+	for _, value := range slices.Concat(valuesIn(q.waitingHints, column, query.Equal), defaultOf(column), valuesIn(q.checks, column, query.Equal), column.Labels) {
+		if !slices.Contains(finished, value) && !slices.Contains(others, value) {
+			others = append(others, value)
+		}
+	}
+	return others, finished
+}
+
+func valuesIn(c query.Condition, column *stats.Column, operators ...query.Operator) (values []string) {
+	for _, t := range c.Predicates() {
+		if t.Column == column && slices.Contains(operators, t.Operator) && (t.Operator != query.Range || len(t.Values) == 1) {
+			values = append(values, t.Values...)
+		}
+	}
+	return values
+}
+
+// defaultOf has a column's default if that is a constant. A boolean is written as pg_stats does.
+func defaultOf(column *stats.Column) []string {
+	value, ok := query.DefaultValue(column)
+	switch {
+	case !ok:
+		return nil
+	case column.Category == stats.CategoryBoolean && value != "":
+		return []string{value[:1]}
+	}
+	return []string{value}
 }

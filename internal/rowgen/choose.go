@@ -19,8 +19,9 @@ type priority int
 const (
 	outsideIndexes priority = iota
 	otherScans
-	eachTest
+	eachPredicate
 	eachPart
+	declaredFinished
 	// A required goal makes the row what its kind says, and a constraint makes it a row that the table could have.
 	required
 	constraint
@@ -41,11 +42,11 @@ func holds(sql string, wanted bool) string {
 	return "(" + sql + ") IS NOT TRUE"
 }
 
-// goals asks for rows that fail the target tests and pass all the others.
-func (t *table) goals(kind Kind, target func(*test) bool) (goals []goal) {
+// goals asks for rows that fail the target predicates and pass all the others.
+func (t *table) goals(kind Kind, target func(*predicate) bool) (goals []goal) {
 	for _, s := range t.scans {
 		for _, whole := range s.parts {
-			fails := slices.ContainsFunc(whole.tests, target)
+			fails := slices.ContainsFunc(whole.predicates, target)
 			switch sql := holds(whole.sql, !fails); {
 			case s.lookUp && t.size != few:
 				continue
@@ -57,12 +58,15 @@ func (t *table) goals(kind Kind, target func(*test) bool) (goals []goal) {
 			default:
 				goals = append(goals, goal{sql: sql, priority: eachPart})
 			}
-			for _, own := range whole.tests {
-				if len(whole.tests) > 1 && (fails || !slices.ContainsFunc(whole.tests, (*test).isLease)) {
-					goals = append(goals, goal{sql: holds(own.sql, !target(own)), priority: eachTest})
+			for _, own := range whole.predicates {
+				if len(whole.predicates) > 1 && (fails || !slices.ContainsFunc(whole.predicates, (*predicate).isLease)) {
+					goals = append(goals, goal{sql: holds(own.sql, !target(own)), priority: eachPredicate})
 				}
 			}
 		}
+	}
+	if kind == Finished && t.main != nil && t.main.queue.Finished != nil {
+		goals = append(goals, goal{sql: holds(t.main.queue.Finished.SQL(), true), priority: declaredFinished})
 	}
 	for _, i := range t.indexes {
 		if i.excluded && !i.Where.IsTrue() {
@@ -72,7 +76,7 @@ func (t *table) goals(kind Kind, target func(*test) bool) (goals []goal) {
 		// An index on a state is there for rows that are not finished.
 		for _, condition := range i.Where.Conjuncts() {
 			onState := func(written *query.Predicate) bool {
-				return slices.ContainsFunc(t.main.states, func(own *test) bool { return slices.Equal(own.Columns, written.Columns) })
+				return slices.ContainsFunc(t.main.predicates, func(own *predicate) bool { return own.isState() && slices.Equal(own.Columns, written.Columns) })
 			}
 			if kind == Finished && condition.Has(onState) {
 				goals = append(goals, goal{sql: holds(condition.SQL(), false), priority: outsideIndexes})
@@ -148,8 +152,8 @@ func (p *planner) choose(t *table, kind Kind, goals []goal) (rows *rowSet, unmet
 	return rows, unmet, nil
 }
 
-// canFail reports whether a finished row can fail a test.
-func (p *planner) canFail(t *table, own *test) bool {
+// canFail reports whether a finished row can fail a predicate.
+func (p *planner) canFail(t *table, own *predicate) bool {
 	_, unmet, err := p.choose(t, Finished, []goal{{sql: holds(own.sql, false), priority: required}})
 	return len(own.Columns) > 0 && len(unmet) == 0 && err == nil
 }
@@ -235,7 +239,7 @@ func trimmed(options [][]source) [][]source {
 }
 
 func (p *planner) solveSQL(t *table, kind Kind, g *group, columns []*column, options [][]source) string {
-	const weightStep = 1000
+	const weightStep = 200
 	from := p.sampleSQL(t, kind)
 	var choices, outputs, generated, tested, met, score []string
 	for n, c := range columns {

@@ -16,9 +16,9 @@ func (p *planner) readConstraints(t *table) error {
 		if member != t.Relation && member.Bound == "" {
 			return fmt.Errorf("%s has children by inheritance, and nothing says which of them gets a row: name a child in the poll", t.Name)
 		}
-		for _, definition := range member.Indexes {
-			if parsed, err := query.ReadIndex(definition.SQL, member, p.Catalog); err == nil && definition.Valid && (!definition.Attached || member == t.Relation) {
-				t.indexes = append(t.indexes, index{Index: parsed, IndexDefinition: definition})
+		for _, i := range query.IndexesOf(member, p.Catalog) {
+			if i.Valid && (!i.Attached || member == t.Relation) {
+				t.indexes = append(t.indexes, index{TableIndex: i})
 			}
 		}
 	}
@@ -128,7 +128,7 @@ func (t *table) keepUnique() {
 			continue
 		}
 		keys = filter(keys, func(c *column) bool {
-			pinned := slices.ContainsFunc(c.tests(), func(own *test) bool { return own.Operator != query.Range && own.Operator != query.NotNull })
+			pinned := slices.ContainsFunc(c.predicates(), func(own *predicate) bool { return own.Operator != query.Range && own.Operator != query.NotNull })
 			return numbered(c, RowNumber) != "" && !pinned && c.generated() == "" && (len(c.bounds) == 0 || c.ranged) && (c.given == nil || c.givenNumbered())
 		})
 		if len(keys) == 0 {
@@ -152,39 +152,12 @@ func (c *column) fitAsKey() int {
 	switch {
 	case c.givenNumbered() || c.BaseType == "uuid":
 		return 3
-	case constant || c.BaseType == "int2" || c.BaseType == "date" || len(c.tests()) > 0:
+	case constant || c.BaseType == "int2" || c.BaseType == "date" || len(c.predicates()) > 0:
 		return 0
 	case len(c.bounds) > 0:
 		return 1
 	}
 	return 2
-}
-
-// declared returns the values that the catalogs name for a column: in its predicates, its default, its checks and its type.
-func declared(relation *stats.Relation, definition *stats.Column, catalog *stats.Catalog, operator query.Operator) (values []string) {
-	add := func(c query.Condition) {
-		for _, t := range c.Predicates() {
-			if t.Column == definition && t.Operator == operator {
-				values = appendNew(values, t.Values...)
-			}
-		}
-	}
-	for _, member := range catalog.Family(relation) {
-		for _, i := range member.Indexes {
-			parsed, _ := query.ReadIndex(i.SQL, member, catalog)
-			add(parsed.Where)
-		}
-	}
-	if operator != query.Equal {
-		return values
-	}
-	if value, ok := query.DefaultValue(definition); ok {
-		values = appendNew(values, value)
-	}
-	for _, check := range relation.Checks {
-		add(query.ReadCheck(check, relation, catalog))
-	}
-	return appendNew(values, definition.Labels...)
 }
 
 func (c *column) inUniqueKey() bool {

@@ -33,8 +33,8 @@ func (p *planner) describe(sets []*rowSet, tested bool) string {
 
 // decides reports whether the poll tests the column, or one that is generated from it.
 func (c *column) decides() bool {
-	return len(c.tests()) > 0 || slices.ContainsFunc(c.table.columns, func(other *column) bool {
-		return len(other.tests()) > 0 && slices.Contains(c.table.columnsIn(other.generated()), c)
+	return len(c.predicates()) > 0 || slices.ContainsFunc(c.table.columns, func(other *column) bool {
+		return len(other.predicates()) > 0 && slices.Contains(c.table.columnsIn(other.generated()), c)
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -38,12 +40,14 @@ func (p *Plan) Lookups() (inserts []Insert) {
 }
 
 func (p *planner) lookupRows(t *table) (*rowSet, error) {
-	followsPosition := len(t.joins) == 0 && p.root.main.Where.Has(isPosition)
+	followsPosition := len(t.joins) == 0 && p.root.main.Where.Has(func(own *query.Predicate) bool {
+		return own.Operand == query.Joined && p.root.main.queue.Role(own) == queue.Cursor
+	})
 	if t.existing.Rows > 0 && !followsPosition && (len(t.joins) == 0 || t.joins[0].joined == nil) {
 		t.rows = t.existing.Rows
 		return &rowSet{table: t}, nil
 	}
-	rows, _, err := p.choose(t, Due, t.goals(Due, func(*test) bool { return false }))
+	rows, _, err := p.choose(t, Due, t.goals(Due, func(*predicate) bool { return false }))
 	return rows, err
 }
 

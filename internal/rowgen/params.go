@@ -6,22 +6,27 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // Infer improves on the values of those parameters that are not known and are compared with a column.
-// position is the last finished row's number, and anHourAgo is the server's.
-func (c Call) Infer(catalog *stats.Catalog, position int, anHourAgo string) {
+// anHourAgo is the server's.
+func (c Call) Infer(options Options, anHourAgo string) error {
 	taken := map[*stats.Column][]string{}
 	for n, p := range c.Params {
 		if p.Value != nil || p.Key == nil || len(p.Key.Columns) != 1 {
 			continue
 		}
 		column := p.Key.Columns[0]
-		values := likelyValues(p, column, catalog)
+		queues, err := queue.Of(p.Scan, options.Catalog, options.Declarations)
+		if err != nil {
+			return err
+		}
+		values := likelyValues(p, column, queues[0], options.Catalog)
 		if p.Predicate.Operator == query.Range && p.Key.Column != nil {
-			values = likelyBounds(p, column, position, anHourAgo)
+			values = likelyBounds(p, queues[0].Role(p.Predicate), options.Finished, anHourAgo)
 		}
 		if len(values) == 0 {
 			continue
@@ -33,17 +38,18 @@ func (c Call) Infer(catalog *stats.Catalog, position int, anHourAgo string) {
 		}
 		c.Values[n] = query.Value{Text: value}
 	}
+	return nil
 }
 
-func likelyValues(p *query.Param, column *stats.Column, catalog *stats.Catalog) []string {
+func likelyValues(p *query.Param, column *stats.Column, q queue.Queue, catalog *stats.Catalog) []string {
 	table := p.Scan.Table
-	values := declared(table, column, catalog, query.Equal)
+	values, finished := q.Values(column)
 	switch {
 	case p.Key.Column == nil && len(column.Labels) == 0 && column.Category != stats.CategoryString:
 		return nil
 	case p.Predicate.Operator == query.NotEqual:
 		slices.Reverse(values)
-		return slices.Concat(declared(table, column, catalog, query.NotEqual), filter(values, query.MeansFinished), values[:min(len(values), len(column.Labels))])
+		return append(finished, values[:min(len(values), len(column.Labels))]...)
 	case p.Predicate.Operator != query.Equal && p.Predicate.Operator != query.Prefix:
 		return nil
 	}
@@ -57,27 +63,24 @@ func likelyValues(p *query.Param, column *stats.Column, catalog *stats.Catalog) 
 	if column.Category == stats.CategoryBoolean {
 		values = append(values, "f")
 	}
-	return filter(values, func(value string) bool { return !query.MeansFinished(value) })
+	return values
 }
 
-func likelyBounds(p *query.Param, column *stats.Column, position int, anHourAgo string) []string {
-	const attempts = "5"
-	switch after := strings.HasPrefix(p.Predicate.Comparison, ">"); {
+func likelyBounds(p *query.Param, role queue.Role, position int, anHourAgo string) []string {
+	const attempts, epoch = "5", "2000000000"
+	switch column := p.Key.Column; {
 	case len(column.Labels) > 1:
 		return column.Labels[1:]
-	case column.Category == stats.CategoryTime && after:
+	case column.Category == stats.CategoryTime && role == queue.Cursor:
 		return []string{anHourAgo}
 	case column.Category != stats.CategoryNumber:
 		return nil
-	case after && column.BaseType == "int2":
-		return []string{"0"}
-	case after:
+	case role == queue.Cursor:
 		return []string{strconv.Itoa(position)}
+	case role == queue.Due:
+		return []string{epoch}
+	case strings.HasPrefix(p.Predicate.Comparison, ">"):
+		return []string{"0"}
 	}
 	return []string{attempts}
-}
-
-// isPosition reports whether a test asks for what came after a value that a subquery reads.
-func isPosition(t *query.Predicate) bool {
-	return t.Operator == query.Range && t.Operand == query.Joined && strings.HasPrefix(t.Comparison, ">")
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -39,7 +40,7 @@ func (p *planner) times() []source {
 // rangeSources has values on both sides of each bound that the poll compares the column with.
 func (p *planner) rangeSources(c *column) (sources []source) {
 	const below, above = "before the poll's bound", "after the poll's bound"
-	for _, t := range c.tests() {
+	for _, t := range c.predicates() {
 		if t.Operator != query.Range {
 			continue
 		}
@@ -53,10 +54,10 @@ func (p *planner) rangeSources(c *column) (sources []source) {
 					source{p.after(time, "1 day", "second"), above}, source{p.after(time, "10 minutes", "millisecond"), above})
 			case err != nil:
 				sources = slices.Concat(sources, constants(pollsValue, operand), constants(above, operand+"x"))
-			case t.isWatermark() && number < leastEpoch:
+			case t.role() == queue.Cursor && number < queue.LeastEpoch:
 				sources = append(sources, source{fmt.Sprintf("%d + %s", bound-int64(p.Finished), RowNumber), "rising, and past the poll's position only if waiting"},
 					source{fmt.Sprintf("%d + %s", bound-int64(p.last())-1, RowNumber), below}, source{fmt.Sprintf("%d + %s", bound, RowNumber), above})
-			case number >= leastEpoch || c.distinct:
+			case number >= queue.LeastEpoch || c.distinct:
 				sources = append(sources, source{fmt.Sprintf("%d + %s", bound-int64(p.last())-1, RowNumber), below},
 					source{fmt.Sprintf("%d + %s", bound+bound/1000, RowNumber), above})
 			default:

@@ -1,5 +1,5 @@
 // Package rowgen works out the rows that a rehearsal generates, and writes them as SQL.
-// It reads a poll's conditions for which rows are finished, due or another queue's, lists likely values for each
+// Package queue says which rows are finished, due or another queue's. This one lists likely values for each
 // column, and lets the server say which of them meet the conditions and the constraints. It does no I/O of its own.
 package rowgen
 
@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -71,6 +72,8 @@ type Options struct {
 	Calls    []Call
 	Existing map[*stats.Relation]Existing
 	Given    []Given
+	// Declarations are the entries of the queues file.
+	Declarations []queue.Declaration
 	// Finished rows are numbered up to this, and each backlog has the Waiting rows after them.
 	Finished, Waiting int
 	// State chooses among the plan's PossibleStates, from 0.
@@ -87,6 +90,8 @@ const (
 	Future
 	OtherQueue
 )
+
+var backlogs = map[Kind]queue.Backlog{Future: queue.FutureBacklog, OtherQueue: queue.OtherLaneBacklog}
 
 // A Batch is rows of one kind.
 type Batch struct {
@@ -156,7 +161,12 @@ func New(server Server, options Options) (*Plan, error) {
 }
 
 func (p *planner) planBatches(plan *Plan) (err error) {
-	hasState, unchecked := p.findStates(plan)
+	hasState, unchecked := p.chooseReadings(plan)
+	for _, t := range p.tables {
+		for _, c := range t.columns {
+			c.sources = nil // they depend on the readings
+		}
+	}
 	if hasState || unchecked || p.root.main.lookUp {
 		if plan.History, err = p.batch(Finished, nil); err != nil {
 			return err
@@ -167,13 +177,14 @@ func (p *planner) planBatches(plan *Plan) (err error) {
 		return nil
 	}
 	add := func(kind Kind, column *column) {
-		var b *Batch
-		if err == nil {
+		// The due rows are always made, since a held snapshot needs them too.
+		if occur := p.root.main.queue.Backlogs; err == nil && (kind == Due || occur == nil || slices.Contains(occur, backlogs[kind])) {
+			var b *Batch
 			b, err = p.batch(kind, column)
 			plan.Backlogs = append(plan.Backlogs, b)
 		}
 	}
-	if due := filter(p.root.main.tests, (*test).isDue); len(due) > 0 {
+	if due := filter(p.root.main.predicates, (*predicate).isDue); len(due) > 0 {
 		add(Future, nil)
 		if order := p.root.main.Order; len(order) > 0 && !slices.Equal(order[0].Columns, due[0].Columns) {
 			plan.UnorderedDue = due[0].Columns[0].Name
@@ -187,16 +198,16 @@ func (p *planner) planBatches(plan *Plan) (err error) {
 	return err
 }
 
-func (p *planner) batch(kind Kind, queue *column) (*Batch, error) {
+func (p *planner) batch(kind Kind, lane *column) (*Batch, error) {
 	b := &Batch{Kind: kind}
-	if queue != nil {
-		b.Column = queue.Name
+	if lane != nil {
+		b.Column = lane.Name
 	}
 	for _, t := range p.tables {
 		if t.size != many && (t.size != finishedOnly || kind != Finished) {
 			continue
 		}
-		rows, unmet, err := p.choose(t, kind, t.goals(kind, t.target(kind, queue)))
+		rows, unmet, err := p.choose(t, kind, t.goals(kind, t.target(kind, lane)))
 		if err != nil {
 			return nil, err
 		}

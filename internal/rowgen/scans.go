@@ -7,48 +7,52 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 // maxOperands bounds the values of one list that rows are given.
 const maxOperands = 20
 
-// A scan is one of the poll's, with the tests that the server can evaluate on a row by itself.
+// A scan is one of the poll's, with the predicates that the server can evaluate on a row by itself.
 type scan struct {
 	*query.Scan
-	call  Call
-	tests []*test
+	call       Call
+	predicates []*predicate
 	// parts must all hold.
 	parts []part
-	// states exclude the finished rows.
-	states []*test
-	// lookUp is set if it asks for a unique key. opaque is set if it has a test that is neither in tests nor a join.
+	// queue is the one of its readings that the rows are made for.
+	readings []queue.Queue
+	queue    queue.Queue
+	// lookUp is set if it asks for a unique key. opaque is set if it has a predicate that is neither in predicates nor a join.
 	lookUp, opaque bool
 }
 
-// A part is a test or an OR, as SQL with the parameters' values.
+// A part is a predicate or an OR, as SQL with the parameters' values.
 type part struct {
-	sql   string
-	tests []*test
+	sql        string
+	predicates []*predicate
 }
 
-type test struct {
+type predicate struct {
 	*query.Predicate
 	scan *scan
-	// column is the only one that it tests, or nil.
+	// column is the only one that it predicates, or nil.
 	column *column
 	sql    string
 	// operands are what its key is compared with, as the server evaluates them.
 	operands []string
-	// others are the other tests of its OR.
-	others []*test
 }
 
-func (p *planner) readScan(t *table, source *query.Scan, call Call) *scan {
-	s := &scan{Scan: source, call: call, opaque: source.Incomplete}
-	tests := map[*query.Predicate]*test{}
+func (p *planner) readScan(t *table, source *query.Scan, call Call) (*scan, error) {
+	readings, err := queue.All(source, p.Catalog, p.Declarations)
+	if err != nil {
+		return nil, err
+	}
+	s := &scan{Scan: source, call: call, opaque: source.Incomplete, readings: readings, queue: readings[len(readings)-1]}
+	predicates := map[*query.Predicate]*predicate{}
 	for _, written := range source.Where.Predicates() {
-		own := &test{Predicate: written, scan: s, sql: call.bind(written.SQL)}
+		own := &predicate{Predicate: written, scan: s, sql: call.bind(written.SQL)}
 		if len(written.Columns) == 1 {
 			own.column = t.column(written.Columns[0].Name)
 		}
@@ -59,28 +63,25 @@ func (p *planner) readScan(t *table, source *query.Scan, call Call) *scan {
 		case written.Operator == query.Equal && written.Column != nil && own.column.unique:
 			s.lookUp = true
 		}
-		own.operands, tests[written] = p.operands(written, call), own
+		own.operands, predicates[written] = p.operands(written, call), own
 	}
-	for _, condition := range source.Where.KeepOnly(func(written *query.Predicate) bool { return tests[written] != nil }).Conjuncts() {
+	for _, condition := range source.Where.KeepOnly(func(written *query.Predicate) bool { return predicates[written] != nil }).Conjuncts() {
 		whole := part{sql: call.bind(condition.SQL())}
 		for _, written := range condition.Predicates() {
-			whole.tests = append(whole.tests, tests[written])
+			whole.predicates = append(whole.predicates, predicates[written])
 		}
-		for _, own := range whole.tests {
-			own.others = filter(whole.tests, func(other *test) bool { return other != own })
-		}
-		s.parts, s.tests = append(s.parts, whole), append(s.tests, whole.tests...)
+		s.parts, s.predicates = append(s.parts, whole), append(s.predicates, whole.predicates...)
 	}
 	for _, condition := range source.Where.Conjuncts() {
 		if own := p.carriedOver(t, s, condition.Predicate); own != nil {
-			s.parts, s.tests = append(s.parts, part{own.sql, []*test{own}}), append(s.tests, own)
+			s.parts, s.predicates = append(s.parts, part{own.sql, []*predicate{own}}), append(s.predicates, own)
 		}
 	}
-	return s
+	return s, nil
 }
 
 // carriedOver returns a.x = 1 for a join a.x = b.y whose other side has b.y = 1, or else nil.
-func (p *planner) carriedOver(t *table, s *scan, join *query.Predicate) *test {
+func (p *planner) carriedOver(t *table, s *scan, join *query.Predicate) *predicate {
 	if join == nil || join.Column == nil || join.Partner == nil {
 		return nil
 	}
@@ -92,7 +93,7 @@ func (p *planner) carriedOver(t *table, s *scan, join *query.Predicate) *test {
 		if values := p.operands(other, s.call); len(values) == 1 {
 			written := *other
 			written.Column, written.Columns = join.Column, join.Columns
-			own := &test{Predicate: &written, scan: s, column: t.column(join.Column.Name), operands: values, sql: quote(join.Column.Name) + " = " + sqltext.QuoteLiteral(values[0])}
+			own := &predicate{Predicate: &written, scan: s, column: t.column(join.Column.Name), operands: values, sql: quote(join.Column.Name) + " = " + sqltext.QuoteLiteral(values[0])}
 			s.lookUp = s.lookUp || own.column.unique
 			return own
 		}
@@ -141,8 +142,8 @@ func (c Call) bind(expression string) string {
 
 // rank is highest for the scan that picks the work.
 func (s *scan) rank() int {
-	rank := len(s.tests)
-	for _, picks := range []bool{s.Limited && !s.OneRow, s.Locks, slices.ContainsFunc(s.tests, (*test).isDue)} {
+	rank := len(s.predicates)
+	for _, picks := range []bool{s.Limited && !s.OneRow, s.Locks, slices.ContainsFunc(s.predicates, (*predicate).isDue)} {
 		if picks {
 			rank += 3
 		}

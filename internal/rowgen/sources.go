@@ -22,6 +22,8 @@ const (
 	maxConstants = 24
 	// pollsValue is all that a report says of a literal.
 	pollsValue = "a value that the poll names"
+	// otherText stands for a state or a queue's name that nothing names.
+	otherText = "other"
 )
 
 // A source gives a column its values. sql is an expression of RowNumber and of an existing row, and says is for the report.
@@ -88,7 +90,7 @@ func (p *planner) sourcesOf(c *column, kind Kind) []source {
 	switch {
 	case given == nil:
 		return c.sources
-	case kind == Finished || (len(c.tests()) == 0 && c.joined == nil):
+	case kind == Finished || (len(c.predicates()) == 0 && c.joined == nil):
 		return given[:1]
 	case c.joined != nil:
 		return slices.Concat(c.sources[:1], given, c.sources[1:])
@@ -115,11 +117,11 @@ func (c *column) givenSources() (sources []source) {
 
 func (p *planner) ownSources(c *column) []source {
 	var sources []source
-	tests := c.tests()
+	predicates := c.predicates()
 	switch {
-	case c.table.size == few && c.Category == stats.CategoryNumber && !c.distinct && len(tests) == 0 && len(c.table.joins) == 0:
+	case c.table.size == few && c.Category == stats.CategoryNumber && !c.distinct && len(predicates) == 0 && len(c.table.joins) == 0:
 		sources = constants("the last finished row's number", strconv.Itoa(p.Finished)) // it may be the position that the poll has reached
-	case slices.ContainsFunc(tests, (*test).isLease), !c.NotNull && c.Default == "" && !c.read() && !p.hasValues(c) && !c.nullsClash():
+	case slices.ContainsFunc(predicates, (*predicate).isLease), !c.NotNull && c.Default == "" && !c.read() && !p.hasValues(c) && !c.nullsClash():
 		sources = []source{null}
 	}
 	if c.distinct && c.table.size != few {
@@ -134,7 +136,7 @@ func (p *planner) ownSources(c *column) []source {
 
 // read reports whether the poll's cost can depend on the column's values.
 func (c *column) read() bool {
-	return len(c.tests()) > 0 || c.indexed() || slices.ContainsFunc(c.table.scans, func(s *scan) bool {
+	return len(c.predicates()) > 0 || c.indexed() || slices.ContainsFunc(c.table.scans, func(s *scan) bool {
 		return slices.Contains(query.Index{Keys: s.Order, Where: s.Where}.Columns(), c.Column)
 	})
 }
@@ -175,22 +177,20 @@ func (p *planner) distinctSources(c *column) (sources []source) {
 	return sources
 }
 
-// pollSources has the values that make the poll's tests true, or under <>, false.
+// pollSources has the values that make the poll's predicates true, or under <>, false.
 func (p *planner) pollSources(c *column) (sources []source) {
-	if values := c.equalTo(); len(values) > 0 && !slices.ContainsFunc(c.tests(), (*test).isFlag) {
+	if values := c.equalTo(); len(values) > 0 && c.Category != stats.CategoryBoolean {
 		sources = []source{{cycle(values), "what the poll asks for"}}
 	}
-	for _, t := range c.tests() {
+	for _, t := range c.predicates() {
 		values, literals := slices.Clone(t.operands), sqltext.Literals(t.sql)
 		switch {
-		case t.Operator == query.Range || t.waitsForTime() || c.Category == stats.CategoryBoolean || (t.scan.lookUp && c.table.size != few):
+		case t.Operator == query.Range || t.isDue() || t.isLease() || c.Category == stats.CategoryBoolean || (t.scan.lookUp && c.table.size != few):
 			continue
-		case t.Operator == query.NotEqual && !t.namesState(): // its values are for the other queues
-			sources = append(sources, p.usualSources(c)[:1]...)
 		case (t.Operator == query.NotEqual || t.Distinct) && len(values) > 0:
-			waiting := append(declared(c.table.Relation, c.Column, p.Catalog, query.Equal), "pending")
-			waiting = filter(waiting, func(value string) bool { return !slices.Contains(values, value) && !query.MeansFinished(value) })
-			sources = append(append(sources, constants("", waiting[:min(len(waiting), 1)]...)...), source{cycle(values), "what the poll excludes"})
+			waiting, _ := c.values()
+			waiting = append(filter(waiting, func(value string) bool { return !slices.Contains(values, value) }), otherText)
+			sources = append(append(sources, constants("", waiting[0])...), source{cycle(values), "what the poll excludes"})
 		case t.Operator == query.Prefix || t.Operator == query.Other:
 			for _, pattern := range slices.Concat(t.operands, literals) {
 				values = append(values, strings.ReplaceAll(pattern, "%", ""))
@@ -238,7 +238,7 @@ func (p *planner) existingSources(c *column) []source {
 		return []source{{fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", own, p.times()[0].sql), "in the past where the existing rows have a time"}}
 	}
 	var common []string
-	if len(c.tests()) > 0 {
+	if len(c.predicates()) > 0 {
 		p.ask(fmt.Sprintf("SELECT pg_catalog.to_json(ARRAY(SELECT %[1]s::pg_catalog.text FROM %s WHERE %[1]s IS NOT NULL GROUP BY 1 ORDER BY pg_catalog.count(*) DESC, 1 LIMIT 4))",
 			quote(c.Name), c.table.existing.Name), &common)
 	}
@@ -251,22 +251,17 @@ func (p *planner) usualSources(c *column) (sources []source) {
 		return p.times()
 	}
 	initial, hasDefault := query.DefaultValue(c.Column)
-	values := declared(c.table.Relation, c.Column, p.Catalog, query.Equal)
-	if slices.ContainsFunc(c.tests(), func(t *test) bool { return t.selects() || t.namesState() }) {
-		values = appendNew(declared(c.table.Relation, c.Column, p.Catalog, query.NotEqual), values...)
-		slices.Reverse(values) // a state's labels end with the finished ones
-		other := "other"
-		if slices.ContainsFunc(c.tests(), (*test).namesState) {
-			other, values = "done", appendNew(filter(values, query.MeansFinished), values...)
-		}
+	values, finished := c.values()
+	if (len(finished) > 0 && c.table.main.queue.Finished != nil) || slices.ContainsFunc(c.predicates(), func(t *predicate) bool { return t.selects() || (t.Column != nil && len(c.Labels) > 0) }) {
 		if c.Category == stats.CategoryString { // the catalogs may name only the waiting states
-			values = slices.Insert(values, len(filter(values, query.MeansFinished)), other)
+			values = append(values, otherText)
 		}
-		return slices.Concat(constants("", values...), fillers(c))
+		slices.Reverse(values) // a state's labels end with the finished ones
+		return slices.Concat(constants("", append(finished, values...)...), fillers(c))
 	}
-	if start, err := strconv.Atoi(initial); err == nil && c.read() && len(c.tests()) == 0 {
+	if start, err := strconv.Atoi(initial); err == nil && c.read() && len(c.predicates()) == 0 {
 		sources = []source{{fmt.Sprintf("%d + %s %% 3", start, RowNumber), "3 values"}}
-	} else if sql := numbered(c, fmt.Sprintf("(1 + %s %% %d)", RowNumber, keyValues)); sql != "" && c.read() && len(c.tests()) == 0 {
+	} else if sql := numbered(c, fmt.Sprintf("(1 + %s %% %d)", RowNumber, keyValues)); sql != "" && c.read() && len(c.predicates()) == 0 {
 		sources = []source{{sql, fmt.Sprint(keyValues, " values")}}
 	} else if len(c.Labels) > 0 && c.indexed() {
 		sources = []source{{cycle(c.Labels), "each of its labels"}}
@@ -317,7 +312,7 @@ func (p *planner) checkSources(c *column) (sources []source) {
 	for _, check := range slices.Concat(c.DomainChecks, filter(c.table.Checks, func(check string) bool { return slices.Contains(c.table.columnsIn(check), c) })) {
 		literals = appendNew(literals, sqltext.Literals(check)...)
 	}
-	values := slices.Concat(filter(literals, query.MeansFinished), literals, containing(c, literals))
+	values := slices.Concat(literals, containing(c, literals))
 	for _, text := range literals {
 		n, err := strconv.Atoi(text)
 		switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -45,8 +46,7 @@ type table struct {
 }
 
 type index struct {
-	query.Index
-	*stats.IndexDefinition
+	query.TableIndex
 	// excluded is set for a unique index in which only the predicate can keep rows from clashing.
 	excluded bool
 }
@@ -146,7 +146,10 @@ func (p *planner) readTable(root *stats.Relation) (*table, error) {
 			if !slices.Contains(family, source.Table) {
 				continue
 			}
-			s := p.readScan(t, source, call)
+			s, err := p.readScan(t, source, call)
+			if err != nil {
+				return nil, err
+			}
 			if t.scans = append(t.scans, s); t.main == nil || s.rank() > t.main.rank() {
 				t.main = s
 			}
@@ -243,26 +246,26 @@ func (p *planner) join(from, to *column) {
 func (p *planner) sizeAlone(t *table) {
 	s := t.main
 	probed := s.Where.Has(func(own *query.Predicate) bool { return own.Operand == query.Joined && own.Operator == query.Equal })
-	polled := s.Locks || (s.Limited && !s.OneRow && len(s.tests) > 0) || slices.ContainsFunc(s.tests, func(own *test) bool { return own.isDue() || own.namesState() })
+	polled := s.Locks || (s.Limited && !s.OneRow && len(s.predicates) > 0) || slices.ContainsFunc(s.predicates, (*predicate).isDue) || s.readings[0].Fit >= queue.Likely
 	if t.size, t.rows = few, 1; !s.lookUp && (polled || (probed && t.existing.Rows == 0)) {
 		t.size = many
 	}
 	p.follow(t)
 }
 
-// tests are those of all the table's scans that have the column, the main scan's first.
-func (c *column) tests() (tests []*test) {
+// predicates are those of all the table's scans that have the column, the main scan's first.
+func (c *column) predicates() (predicates []*predicate) {
 	for _, s := range slices.Concat([]*scan{c.table.main}, c.table.scans) {
 		if s != nil {
-			tests = appendNew(tests, filter(s.tests, func(own *test) bool { return slices.Contains(own.Columns, c.Column) })...)
+			predicates = appendNew(predicates, filter(s.predicates, func(own *predicate) bool { return slices.Contains(own.Columns, c.Column) })...)
 		}
 	}
-	return tests
+	return predicates
 }
 
 // equalTo returns the values that the main scan asks for.
 func (c *column) equalTo() (values []string) {
-	for _, own := range c.tests() {
+	for _, own := range c.predicates() {
 		if own.scan == c.table.main && own.Operator == query.Equal && own.Column != nil {
 			values = appendNew(values, own.operands...)
 		}

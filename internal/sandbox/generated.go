@@ -83,7 +83,9 @@ func (s *Sandbox) Generate(ctx context.Context, source *query.Statement, queries
 			return nil, fmt.Errorf("preparing the statement: %w", err)
 		}
 		call := rowgen.Call{Query: q, Values: g.ordinaryValues(st), Types: st.types}
-		call.Infer(s.Catalog, options.Finished, anHourAgo)
+		if err := call.Infer(options, anHourAgo); err != nil {
+			return nil, err
+		}
 		if err := g.checkValues(ctx, call); err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -214,20 +215,10 @@ func (c *Copy) absentValues(p *query.Param, present []string) []string {
 		return []string{"-1"} // which reads as a number, and as a text
 	}
 	var values []string
-	if value, ok := query.DefaultValue(column); ok && column.Category != stats.CategoryBoolean {
-		values = append(values, value)
-	}
-	for _, i := range p.Scan.Table.Indexes {
-		parsed, _ := query.ReadIndex(i.SQL, p.Scan.Table, c.Catalog)
-		for _, t := range parsed.Where.Predicates() {
-			if t.Column == column && t.Operator == query.Equal {
-				values = append(values, t.Values...)
-			}
-		}
+	if queues, err := queue.Of(p.Scan, c.Catalog, nil); err == nil {
+		values, _ = queues[0].Values(column)
 	}
 	switch column.Category {
-	case stats.CategoryEnum:
-		values = append(values, column.Labels...)
 	case stats.CategoryNumber:
 		values = append(values, "0", "-1")
 	case stats.CategoryString:

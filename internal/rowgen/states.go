@@ -1,0 +1,100 @@
+package rowgen
+
+import (
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
+)
+
+func (t *predicate) role() queue.Role { return t.scan.queue.Role(t.Predicate) }
+func (t *predicate) isDue() bool      { return t.role() == queue.Due }
+func (t *predicate) isLease() bool    { return t.role() == queue.Lease }
+func (t *predicate) isState() bool    { return t.scan.queue.ExcludesFinished(t.Predicate) }
+func (t *predicate) selects() bool    { return queue.PicksByValue(t.Predicate) && !t.column.unique }
+
+// readings returns those of a scan that fit at least so well, and whose finished rows the constraints and the user's values allow.
+// A value that the user gave for a column says that it is the state.
+func (p *planner) readings(t *table, s *scan, least queue.Fit) []queue.Queue {
+	with := func(matches func(*predicate) bool) []queue.Queue {
+		return filter(s.readings, func(q queue.Queue) bool {
+			return slices.ContainsFunc(s.predicates, func(own *predicate) bool {
+				return q.ExcludesFinished(own.Predicate) && matches(own) && p.canFail(t, own)
+			})
+		})
+	}
+	if given := with(func(own *predicate) bool {
+		return own.column != nil && own.column.given != nil && own.Operator != query.Range
+	}); len(given) > 0 {
+		return given
+	}
+	return queue.Best(filter(with(func(*predicate) bool { return true }), func(q queue.Queue) bool { return q.Fit >= least }))
+}
+
+// chooseReadings reports whether the finished rows are known, and if not, whether a predicate that cannot be evaluated may exclude them.
+func (p *planner) chooseReadings(plan *Plan) (found, unchecked bool) {
+	main, least := p.root.main, queue.Likely
+	if main.readings[0].Fit == queue.NoState {
+		least = queue.Plain // the state can only be another table's
+	}
+	for _, t := range p.tables {
+		for _, s := range t.scans {
+			unchecked = unchecked || (s == main && s.opaque) || (t.size == few && len(t.joins) > 0 && len(s.predicates) > 0)
+			if t.size == finishedOnly {
+				s.take(p.readings(t, s, queue.Sure), 0) // then its rows are finished too, and do not make the queue's so
+			} else if t.size == many && s != main {
+				s.take(p.readings(t, s, least), 0)
+			}
+		}
+		found = found || (t.size == finishedOnly && !t.main.hasState()) || (t.size == many && t != p.root && t.main.hasState())
+	}
+	if least = queue.Unlikely; found || main.lookUp {
+		least = queue.Likely
+	}
+	possible := p.readings(p.root, main, least)
+	main.take(possible, p.State)
+	if main.queue.Deleted {
+		return false, false
+	}
+	plan.PossibleStates = min(len(possible), maxPossibleStates)
+	return found || len(possible) > 0, unchecked || main.queue.Finished != nil
+}
+
+func (s *scan) take(readings []queue.Queue, n int) {
+	if n < len(readings) {
+		s.queue = readings[n]
+	}
+}
+
+func (s *scan) hasState() bool { return slices.ContainsFunc(s.predicates, (*predicate).isState) }
+
+// queueColumns are those by which the poll picks its own waiting rows.
+func (t *table) queueColumns() (columns []*column) {
+	for _, own := range t.main.predicates {
+		if own.selects() && !own.isState() {
+			columns = appendNew(columns, own.column)
+		}
+	}
+	return columns
+}
+
+// target returns the predicates that a kind of row must fail.
+func (t *table) target(kind Kind, lane *column) func(*predicate) bool {
+	return func(own *predicate) bool {
+		switch {
+		case kind == Finished || own.scan != t.main:
+			return own.isState()
+		case kind == Future:
+			return own.isDue()
+		}
+		return kind == OtherQueue && own.column == lane && own.selects()
+	}
+}
+
+// values returns what the queue and the catalogs name for the column.
+func (c *column) values() (others, finished []string) {
+	if c.table.main == nil {
+		return queue.Queue{}.Values(c.Column)
+	}
+	return c.table.main.queue.Values(c.Column)
+}
