@@ -35,7 +35,11 @@ func infer(scan *query.Scan, catalog *stats.Catalog, known *Queue) (queues []Que
 	for _, t := range all {
 		fits[t], bases[t] = p.fit(t)
 	}
-	candidates := filter(all, func(t *query.Predicate) bool { return fits[t] > NoState })
+	least := Unlikely
+	if p.base.Deleted {
+		least = Sure // with no finished rows to skip, a weaker sign is a lane's
+	}
+	candidates := filter(all, func(t *query.Predicate) bool { return fits[t] >= least })
 	slices.SortStableFunc(candidates, func(a, b *query.Predicate) int { return int(fits[b] - fits[a]) })
 	for _, t := range candidates {
 		if slices.ContainsFunc(queues, func(q Queue) bool { return q.ExcludesFinished(t) }) {
@@ -57,7 +61,8 @@ func newPoll(scan *query.Scan, catalog *stats.Catalog, known *Queue) poll {
 	if known != nil {
 		p.base = *known
 	}
-	p.base.Table, p.base.Order, p.base.roles = scan.Table, scan.Order, map[*query.Predicate]Role{}
+	// An index must not start with a lane that the poll does not name, so the selectors are always the poll's own.
+	p.base.Table, p.base.Order, p.base.Selectors, p.base.roles = scan.Table, scan.Order, nil, map[*query.Predicate]Role{}
 	p.base.waitingHints = p.base.Waiting
 	for _, i := range p.indexes {
 		p.base.waitingHints = query.And(p.base.waitingHints, i.Where)
@@ -100,7 +105,7 @@ func (p poll) reading(states []*query.Predicate, fit Fit, basis Basis) Queue {
 		switch q.roles[t] = p.base.roles[t]; {
 		case q.roles[t] == Due && q.Due == nil && len(t.Keys) > 0:
 			q.Due = &t.Keys[0]
-		case q.roles[t] == Selector && len(p.base.Selectors) == 0:
+		case q.roles[t] == Selector:
 			q.Selectors = append(q.Selectors, t.Keys...)
 		}
 		if q.ExcludesFinished(t) && q.roles[t] != Cursor {

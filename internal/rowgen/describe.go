@@ -46,6 +46,9 @@ func (p *planner) assumptions(plan *Plan) (lines []string) {
 	if others := p.describe(first.rows, false); others != "" {
 		lines = append(lines, "The other columns are "+others+".")
 	}
+	if p.root.main.queue.Backlogs != nil {
+		lines = append(lines, "Future rows and another queue's rows are rehearsed only if the queues file or the table's library lists that backlog.")
+	}
 	for _, t := range p.tables {
 		name := quote(t.Name.Name)
 		switch copied := slices.ContainsFunc(plan.lookups, func(rows *rowSet) bool { return rows.table == t && rows.sources == nil }); {
