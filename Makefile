@@ -50,7 +50,7 @@ test-all: need-go ## Run the database tests on conda-forge's PostgreSQL 13 to 18
 
 test-rulers: need-go ## Run the alerts and dashboards on Prometheus 3, and on VictoriaMetrics with vmalert; the first run builds them
 	bin=$$(scripts/tools.sh prometheus-3) && PATH="$$bin:$$PATH" $(MAKE) --no-print-directory test RACE= PACKAGES="./alerts" && \
-	  PATH="$$bin:$$PATH" $(MAKE) --no-print-directory test RACE= PACKAGES=./e2e ARGS="-run 'ThePack|Webhook|ReleasedRules'"
+	  PATH="$$bin:$$PATH" $(MAKE) --no-print-directory test RACE= PACKAGES=./e2e ARGS="-run 'ThePack|Webhook'"
 	bin=$$(scripts/tools.sh victoriametrics) && PATH="$$bin:$$PATH" PGFLATLINE_TEST_RULER=vmalert \
 	  $(MAKE) --no-print-directory test RACE= PACKAGES=./e2e ARGS="-run 'ThePack|Webhook'"
 

@@ -152,12 +152,14 @@ func promtool(t *testing.T, ruleFile, testFile []byte, args ...string) {
 	}
 }
 
-// evaluate adds a server that is up, unless the test has its own.
+// evaluate runs the alerts alone, since none reads a recording rule.
 func evaluate(t *testing.T, options rules.Options, every time.Duration, test unitTest) {
 	t.Helper()
+	options.Records = false
 	evaluateFile(t, generate(t, options), every, test)
 }
 
+// evaluateFile adds a server that is up, unless the test has its own.
 func evaluateFile(t *testing.T, ruleFile []byte, every time.Duration, test unitTest) {
 	t.Helper()
 	if !slices.ContainsFunc(test.Series, func(s series) bool { return strings.HasPrefix(s.Name, "pgflatline_up") }) {

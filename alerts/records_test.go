@@ -20,40 +20,34 @@ import (
 
 // Thanos and vmalert add their external labels to what they record, so that it has more labels than what is scraped.
 func TestTheRecordedSeriesUnderARulerWithALabelOfItsOwn(t *testing.T) {
-	reader, writer, procedure := statement, statement.with("queryid", "1"), statement.with("queryid", "2")
+	reader, writer := statement, statement.with("queryid", "1")
 	input := slices.Concat(
 		counters(reader, steps(20, stats.Usage{Calls: 300, Rows: 60, BlocksHit: 239400, BlocksRead: 600, ExecSeconds: 6})),
 		counters(writer, steps(20, stats.Usage{Calls: 60, Rows: 600, WALRecords: 1200})),
-		counters(procedure, steps(20, stats.Usage{Calls: 60, WALRecords: 600})),
 		[]series{
-			info(procedure, "call", "CALL p()", "1x20"), {"pgflatline_statement_poll_pages_per_call" + reader.String(), "800x20"},
-			{"pgflatline_statement_in_finding" + reader.with("fingerprint", "ab", "reason", "empty").String(), "1x20"},
 			counting("index_blocks_hit", index, 5400, 5400), counting("index_blocks_read", index, 600, 600),
 			counting("index_scans", index, 60, 60), counting("index_tuples_read", index, 120, 120),
 			counting("table_rows_inserted", table, 60, 60), counting("table_rows_updated", table, 120, 120),
-			{"pgflatline_index_end_to_end_pages_per_second" + index.with("reason", "finding").String(), "100x20"}, alwaysPolled[0],
 		})
 	test := unitTest{Scrape: minute, Series: input}
 	for l, want := range map[*labels]map[string]float64{
 		&reader: {
-			"statement:pgflatline_calls:rate5m": 5, "statement:pgflatline_calls:increase5m": 1500, "statement:pgflatline_rows:rate5m": 1,
-			"statement:pgflatline_pages:rate5m": 4000, "statement:pgflatline_exec_seconds:rate5m": 0.1, "statement:pgflatline_work:rate5m": 5,
+			"statement:pgflatline_calls:rate5m": 5, "statement:pgflatline_rows:rate5m": 1,
+			"statement:pgflatline_pages:rate5m": 4000, "statement:pgflatline_exec_seconds:rate5m": 0.1,
 			"statement:pgflatline_rows_per_call:ratio_rate5m": 0.2, "statement:pgflatline_pages_per_call:ratio_rate5m": 800,
-			"statement:pgflatline_finding_pages:rate5m": 4000, "statement:pgflatline_empty_finding_pages:rate5m": 4000, "statement:pgflatline_poll_pages_per_call:ratio_rate5m": 800,
 		},
-		&writer: {"statement:pgflatline_work:rate5m": 3}, &procedure: {"statement:pgflatline_work:rate5m": 2},
+		&writer: {"statement:pgflatline_wal_records:rate5m": 20},
 		&index: {
 			"index:pgflatline_blocks_hit:rate5m": 90, "index:pgflatline_blocks_read:rate5m": 10, "index:pgflatline_pages:rate5m": 100, "index:pgflatline_blocks_hit:ratio_rate5m": 0.9,
-			"index:pgflatline_scans:rate5m": 1, "index:pgflatline_pages_per_scan:ratio_rate5m": 100, "index:pgflatline_tuples_read:rate5m": 2, "index:pgflatline_end_to_end_pages:rate5m": 100,
+			"index:pgflatline_scans:rate5m": 1, "index:pgflatline_pages_per_scan:ratio_rate5m": 100, "index:pgflatline_tuples_read:rate5m": 2,
 		},
-		&table: {"table:pgflatline_rows_written:rate5m": 3, "table:pgflatline_polled:group5m": 1},
+		&table: {"table:pgflatline_rows_written:rate5m": 3},
 	} {
 		for record, value := range want {
 			expr := fmt.Sprintf("count(abs(%s%s - %v) < 1e-6)", record, l.with("ruler", "thanos"), value)
 			test.Exprs = append(test.Exprs, exprTest{expr, 15 * minute, []sample{{"{}", 1}}})
 		}
 	}
-	test.Exprs = append(test.Exprs, exprTest{`count({__name__=~"statement:.*finding.*"})`, 15 * minute, []sample{{"{}", 2}}})
 	labelled := regexp.MustCompile(`( +)- record: .*\n`).ReplaceAll(generate(t, rules.DefaultOptions()), []byte("$0$1  labels: {ruler: thanos}\n"))
 	evaluateFile(t, labelled, time.Minute, test)
 }

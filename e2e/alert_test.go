@@ -82,15 +82,3 @@ receivers: [{name: hook, webhook_configs: [{url: %q, send_resolved: true}]}]`, w
 		}
 	}
 }
-
-// Its wait of ten minutes is not sat out: a pending alert has its labels and its text.
-func TestReleasedRulesFileOnThisExporter(t *testing.T) {
-	t.Parallel()
-	pg := testenv.StartPostgres(t)
-	pg.Exec(t, "postgres", createOutbox...)
-	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t))
-	config := strings.Replace(scrapeEvery("2s", exporter), "global: {", "global: {evaluation_interval: 2s, ", 1)
-	prometheus := testenv.StartPrometheus(t, fmt.Sprintf("%s\nrule_files: [%q]", config, releasedPath(t, "rules.yaml")))
-	keepRunning(t, pg.Connect(t, "postgres"), outboxPoll, 50*time.Millisecond)
-	expectRulesToShow(t, prometheus, `"alertname":"PgflatlineEmptyPoll"`, "Query: SELECT id, payload FROM outbox", "Reads: table public.outbox", "Rows a call: 0.00")
-}

@@ -108,15 +108,12 @@ scrape_configs:
 	expectRulesToShow(t, prometheus, `Table: public.no_index\n`, `Fix, unproved:\nCREATE INDEX CONCURRENTLY no_index_`, "Sent by: relay",
 		"index invalid_index_pending.", "table public.dead_vacuum_lag.", "Held by: backend", "Likely reason: cursor", "pgflatline diagnose --dsn=")
 	for _, record := range releasedNames(t, "record") {
-		// Growth takes a day, and from PostgreSQL 18 an index is skipped through, not read whole.
-		if !strings.Contains(record, "growth") && (pg.Major < 18 || !strings.Contains(record, "end_to_end")) {
-			testenv.Eventually(t, record, func() error {
-				if len(prometheus.Query(t, strings.Replace(record, "5m", "20s", 1))) == 0 {
-					return errors.New("it has no series")
-				}
-				return nil
-			})
-		}
+		testenv.Eventually(t, record, func() error {
+			if len(prometheus.Query(t, strings.Replace(record, "5m", "20s", 1))) == 0 {
+				return errors.New("it has no series")
+			}
+			return nil
+		})
 	}
 
 	dir := t.TempDir()

@@ -48,11 +48,11 @@ func startShowcase(t *testing.T) showcase {
 	s := showcase{pg: pg, appDSN: pg.DSNAs("app", "app", "postgres"), otlpAddress: testenv.FreeAddress(t)}
 	s.config = writeFile(t, "targets.yml", fmt.Sprintf("version: 1\ntargets: [{name: main, dsn: %q}]", pg.MonitorDSN(t)))
 	s.exporter = testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--config.file", s.config, "--roles.include=app",
-		"--collect.min-interval=0s", "--otlp.http-address", s.otlpAddress)
+		"--collect.min-interval=0s", "--otlp.http-address", s.otlpAddress, "--web.external-url=http://exporter.test")
 	testenv.Scrape(t, s.exporter.URL+"/metrics")
 	runService(t, s.appDSN, true, false, batchTo(t, "http", s.otlpAddress))
 
-	poller, err := pgx.Connect(t.Context(), s.appDSN)
+	poller, err := pgx.Connect(t.Context(), s.appDSN+"&application_name=relay")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,6 +69,8 @@ func TestReleasedExporterAndCommands(t *testing.T) {
 	t.Run("the JSON of the processor", s.expectProcessorJSON)
 	t.Run("the JSON of the API", s.expectAPIJSON)
 	t.Run("metrics", s.expectMetrics)
+	t.Run("environment variables", s.expectEnvironment)
+	t.Run("a standby's role", s.expectStandbyRole)
 }
 
 func (s showcase) expectRoutes(t *testing.T) {
@@ -127,6 +129,33 @@ func (s showcase) expectCommandJSON(t *testing.T) {
 	}
 }
 
+// expectEnvironment gives each variable a value that the command could not work, or fail, in that way without.
+func (s showcase) expectEnvironment(t *testing.T) {
+	dsn, poll := s.pg.MonitorDSN(t), writeFile(t, "poll.sql", outboxPoll)
+	nowhere := []string{"PGHOST=" + t.TempDir(), "PGFLATLINE_DSN=", "DATA_SOURCE_NAME="}
+	for _, c := range []struct {
+		variable, value, want string
+		args                  []string
+	}{
+		{"PGFLATLINE_DSN", dsn, `"reachable": true`, []string{"check", "--format=json"}},
+		{"DATA_SOURCE_NAME", dsn, `"reachable": true`, []string{"check", "--format=json"}},
+		{"PGFLATLINE_PASSWORD_COMMAND", "echo app", `"reachable": true`, []string{"check", "--format=json", "--dsn", strings.Replace(s.appDSN, "app:app@", "app@", 1)}},
+		{"PGFLATLINE_PROVE_DSN", s.pg.DSN("no_such_copy"), "no_such_copy", []string{"explain", "--prove", "--dsn", s.pg.DSN("postgres"), poll}},
+		{"PGFLATLINE_PG_BIN", t.TempDir(), "PGFLATLINE_PG_BIN", []string{"demo", "--once", "--web.listen-address", testenv.FreeAddress(t)}},
+	} {
+		if output, _ := run(t, append(nowhere, c.variable+"="+c.value), c.args...); !strings.Contains(output, c.want) {
+			t.Errorf("with %s, no %q in:\n%s", c.variable, c.want, output)
+		}
+	}
+}
+
+func (s showcase) expectStandbyRole(t *testing.T) {
+	exporter := testenv.StartExporter(t, "--dsn", s.pg.StartStandby(t).DSN("postgres"))
+	if info := testenv.Scrape(t, exporter.URL+"/metrics").Find("pgflatline_server_info"); len(info) != 1 || info[0].Labels["role"] != "standby" {
+		t.Errorf("pgflatline_server_info is %v", info)
+	}
+}
+
 func (s showcase) expectProcessorJSON(t *testing.T) {
 	processor, response := tracing.NewProcessor(), httptest.NewRecorder()
 	runService(t, s.appDSN, true, false, processor)
@@ -179,6 +208,9 @@ func (s showcase) expectMetrics(t *testing.T) {
 
 var unstableLabel = regexp.MustCompile(`\b(queryid|version|extension_version|branch|revision|goarch|goos|goversion|tags|server_address|\w*command)="[^"]*"`)
 
+// adviceLabel is worded anew as the advice improves.
+var adviceLabel = regexp.MustCompile(`\b(advice|cause|cause_code|fix)="(\\.|[^"\\])*",`)
+
 // normalizeScrape keeps our own metrics, sorted, without values or what depends on the build or the server's version.
 func normalizeScrape(scrape string) string {
 	var families []string
@@ -189,7 +221,7 @@ func normalizeScrape(scrape string) string {
 		lines := strings.Split(strings.TrimSpace(family), "\n")
 		series := lines[2:] // after HELP and TYPE
 		for i, line := range series {
-			series[i] = unstableLabel.ReplaceAllString(line[:strings.LastIndex(line, " ")], `$1="*"`)
+			series[i] = unstableLabel.ReplaceAllString(adviceLabel.ReplaceAllString(line[:strings.LastIndex(line, " ")], ""), `$1="*"`)
 		}
 		slices.Sort(series)
 		families = append(families, "# HELP "+strings.Join(lines, "\n")+"\n")

@@ -10,9 +10,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/pgflatline/pgflatline/internal/config"
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/metrics"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -66,7 +72,7 @@ func TestReleasedFlags(t *testing.T) {
 	// Not a flag that another flag's description mentions.
 	definition := regexp.MustCompile(`(?m)^  (?:(-\w),|   ) (--(?:\[no-\])?[\w.-]+)`)
 	flags := nameSet{}
-	for _, command := range []string{"serve", "demo", "check", "diagnose", "explain", "generate rules", "generate dashboards"} {
+	for _, command := range []string{"serve", "demo", "check", "diagnose", "explain", "rehearse", "generate rules", "generate dashboards"} {
 		help, _ := run(t, nil, append(strings.Fields(command), "--help")...)
 		for _, match := range definition.FindAllStringSubmatch(help, -1) {
 			flags.add(command, match[1])
@@ -136,5 +142,36 @@ func TestReleasedGoNames(t *testing.T) {
 	build.Dir = releasedPath(t, "goapi")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Errorf("code written for the released packages does not compile: %v\n%s", err, output)
+	}
+}
+
+// The live test has the metrics that one server can be made to show at once.
+func TestReleasedRareMetrics(t *testing.T) {
+	t.Parallel()
+	catalog := nameSet{}
+	for _, family := range metrics.Everything() {
+		catalog.add(family.Name)
+		for _, label := range family.Labels {
+			catalog.add(family.Name, label)
+		}
+	}
+	catalog.expectReleased(t, "catalog")
+}
+
+// A change to how fingerprints are computed would silently undo every stored entry.
+func TestReleasedAcceptFile(t *testing.T) {
+	t.Parallel()
+	got, err := config.LoadAccepted(releasedPath(t, "accept.yaml"))
+	want := []detect.Acceptance{
+		{
+			Fingerprint: sqltext.FingerprintOf("SELECT count(*) FROM invoices WHERE paid_at IS NULL AND region IN (1, 2)"), Target: "main", Database: "shop",
+			MaxPagesPerSecond: 5000, Expires: time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC), Reason: "The finance dashboard; replaced in January",
+		},
+		{Table: "public.audit_log", Reason: "Read through a cursor by the archiver"},
+		{Table: "Sessions", Expires: time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC), MaxPagesPerSecond: 750.5, Reason: "In every tenant's schema"},
+		{Fingerprint: sqltext.FingerprintOf(outboxPoll), Table: "public.outbox", Database: "postgres", Reason: "Both must match"},
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,27 +12,21 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-// BenchmarkRules has one Prometheus evaluate these rules and the released ones, over one exporter's series under 100 names.
+// BenchmarkRules has one Prometheus evaluate the rules over one exporter's series under 100 names.
 func BenchmarkRules(b *testing.B) {
 	const targets, scrapeEvery, window, samples = 100, 15 * time.Second, 5 * time.Minute, 3
 	pg := startAtScale(b, 1)
 	work := changing(b, pg, 1)
 	exporter := testenv.StartExporter(b, "--dsn", pg.MonitorDSN(b), "--collect.min-interval=5s")
-	released, err := os.ReadFile("../testdata/released/rules.yaml")
-	if err != nil {
-		b.Fatal(err)
-	}
-	// Renamed, so that neither pack reads what the other records.
-	renamed := strings.NewReplacer(":pgflatline_", ":released_", "Pgflatline", "Released", "name: pgflatline", "name: released").Replace(string(released))
 	var servers []string
 	for n := range targets {
 		servers = append(servers, fmt.Sprintf("{targets: [%q], labels: {instance: server%d}}", strings.TrimPrefix(exporter.URL, "http://"), n))
 	}
 	prometheus := testenv.StartPrometheus(b, fmt.Sprintf(`
 global: {scrape_interval: %s, evaluation_interval: 1m}
-rule_files: [%q, %q]
+rule_files: [%q]
 scrape_configs: [{job_name: pgflatline, static_configs: [%s]}]`,
-		scrapeEvery, testenv.RepoRoot(b)+"/alerts/pgflatline.rules.yaml", writeFile(b, "released.yaml", renamed), strings.Join(servers, ", ")))
+		scrapeEvery, testenv.RepoRoot(b)+"/alerts/pgflatline.rules.yaml", strings.Join(servers, ", ")))
 
 	seconds, ticks := map[string][]float64{}, time.Tick(5*time.Second)
 	for round := 1; round <= int(window/(5*time.Second))+12*samples; round++ {
@@ -44,23 +37,18 @@ scrape_configs: [{job_name: pgflatline, static_configs: [%s]}]`,
 			}
 		}
 	}
-	var before, alerts, records float64
+	var alerts, records float64
 	for group, took := range seconds {
 		median := slices.Sorted(slices.Values(took))[samples/2]
-		switch {
-		case strings.HasPrefix(group, "released"):
-			before += median
-		case strings.HasSuffix(group, "-records"):
+		if strings.HasSuffix(group, "-records") {
 			records += median
-		default:
+		} else {
 			alerts += median
 		}
 	}
 	value := func(query string) float64 { return float64(prometheus.Query(b, query)[0].Value) }
-	fmt.Printf("%.0f series, %.0f poll alerts. One evaluation of the released rules: %.2f s\n",
-		value("sum(scrape_samples_scraped)"), value(`count(ALERTS{alertname="PgflatlineEmptyPoll"})`), before)
-	fmt.Printf("  The alerts: %.2f s (%.2fx)\n  With the recording rules: %.2f s (%.2fx)\n  A minute of both, with an evaluation_interval of 15s: %.2fx\n",
-		alerts, alerts/before, alerts+records, (alerts+records)/before, (4*alerts+records)/(4*before))
+	fmt.Printf("%.0f series, %.0f poll alerts. One evaluation of the alerts: %.2f s; of the recording rules: %.2f s\n",
+		value("sum(scrape_samples_scraped)"), value(`count(ALERTS{alertname="PgflatlineEmptyPoll"})`), alerts, records)
 }
 
 // evaluationTimes returns the seconds that each group's last evaluation took.

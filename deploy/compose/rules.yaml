@@ -366,8 +366,6 @@ groups:
       # The recorded series are for your own queries: no alert or dashboard of pgflatline's reads them.
       - record: statement:pgflatline_calls:rate5m
         expr: rate(pgflatline_statement_calls_total{toplevel="true"}[5m])
-      - record: statement:pgflatline_calls:increase5m
-        expr: statement:pgflatline_calls:rate5m * 300
       - record: statement:pgflatline_rows:rate5m
         expr: rate(pgflatline_statement_rows_total{toplevel="true"}[5m])
       - record: statement:pgflatline_pages:rate5m
@@ -382,33 +380,6 @@ groups:
         expr: statement:pgflatline_pages:rate5m / (statement:pgflatline_calls:rate5m > 0)
       - record: statement:pgflatline_wal_records:rate5m
         expr: rate(pgflatline_statement_wal_records_total{toplevel="true"}[5m]) > 0
-      - record: statement:pgflatline_work:rate5m
-        expr: |-
-          statement:pgflatline_calls:rate5m + (statement:pgflatline_wal_records:rate5m > 0.75 * statement:pgflatline_rows:rate5m) / 10
-          and on (job, instance, datname, user, queryid) (statement:pgflatline_rows_per_call:ratio_rate5m >= 0.99 or pgflatline_statement_info{kind="call"})
-          or statement:pgflatline_rows:rate5m > statement:pgflatline_calls:rate5m or statement:pgflatline_calls:rate5m
-      - record: statement:pgflatline_finding_pages:rate5m
-        expr: |-
-          statement:pgflatline_pages:rate5m
-          and on (job, instance, datname, user, queryid) last_over_time(pgflatline_statement_in_finding[2m30s])
-      - record: statement:pgflatline_empty_finding_pages:rate5m
-        expr: |-
-          statement:pgflatline_finding_pages:rate5m
-          and on (job, instance, datname, user, queryid) last_over_time(pgflatline_statement_in_finding{reason="empty"}[2m30s])
-      - record: statement:pgflatline_one_row_finding_pages:rate5m
-        expr: |-
-          statement:pgflatline_finding_pages:rate5m
-          and on (job, instance, datname, user, queryid) last_over_time(pgflatline_statement_in_finding{reason="one_row"}[2m30s])
-      - record: statement:pgflatline_sparse_finding_pages:rate5m
-        expr: |-
-          statement:pgflatline_finding_pages:rate5m
-          and on (job, instance, datname, user, queryid) last_over_time(pgflatline_statement_in_finding{reason="sparse"}[2m30s])
-      - record: statement:pgflatline_poll_pages_per_call:ratio_rate5m
-        expr: |-
-          statement:pgflatline_pages_per_call:ratio_rate5m
-          and on (job, instance, datname, user, queryid) last_over_time(pgflatline_statement_poll_pages_per_call[2m30s])
-      - record: statement:pgflatline_poll_growth:percent_rate5m
-        expr: 100 * (avg_over_time(statement:pgflatline_poll_pages_per_call:ratio_rate5m[1h]) / avg_over_time(statement:pgflatline_poll_pages_per_call:ratio_rate5m[1h] offset 1d) - 1)
   - name: pgflatline.relation-records
     interval: 1m
     rules:
@@ -426,11 +397,5 @@ groups:
         expr: index:pgflatline_pages:rate5m / (index:pgflatline_scans:rate5m > 0)
       - record: index:pgflatline_tuples_read:rate5m
         expr: rate(pgflatline_index_tuples_read_total[5m])
-      - record: index:pgflatline_end_to_end_pages:rate5m
-        expr: |-
-          index:pgflatline_pages:rate5m
-          and on (job, instance, datname, schemaname, relname, indexrelname) last_over_time(pgflatline_index_end_to_end_pages_per_second[2m30s])
       - record: table:pgflatline_rows_written:rate5m
         expr: rate(pgflatline_table_rows_inserted_total[5m]) + rate(pgflatline_table_rows_updated_total[5m])
-      - record: table:pgflatline_polled:group5m
-        expr: last_over_time(pgflatline_table_polled[2m30s])

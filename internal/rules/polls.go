@@ -112,10 +112,6 @@ func (p Pack) periodsAgo(series string, n time.Duration) string {
 	return "avg_over_time(" + hour + ")"
 }
 
-func (p Pack) growthPercent(series string) string {
-	return fmt.Sprintf("100 * (%s / %s - 1)", p.periodsAgo(series, 0), p.periodsAgo(series, 1))
-}
-
 func (p Pack) growthAlert() rule {
 	const percent = 5
 	pages, least := p.Series(metrics.Name("statement_poll_pages_per_call")), p.Thresholds.PagesPerWork/4
@@ -124,7 +120,7 @@ func (p Pack) growthAlert() rule {
 		comment: fmt.Sprintf("A poll's pages per call rose by %d%% in each of the last two periods of %s, and are now %v or more.", percent, duration(p.GrowthPeriod), least),
 		summary: "A repeated query touches more pages every day.",
 		expr: lines(
-			fmt.Sprintf("%s >= %d", p.growthPercent(pages), percent),
+			fmt.Sprintf("100 * (%s / %s - 1) >= %d", p.periodsAgo(pages, 0), p.periodsAgo(pages, 1), percent),
 			fmt.Sprintf("and %s >= %v * %s", p.periodsAgo(pages, 1), 1+percent/100.0, p.periodsAgo(pages, 2)),
 			fmt.Sprintf("and %s >= %v", over("max_over_time", pages, p.grace()), least),
 		),

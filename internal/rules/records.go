@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 
-	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
@@ -28,32 +27,16 @@ func (r *recorder) rate(counter string, matchers ...string) string {
 func ratio(amount, per string) string { return fmt.Sprintf("%s / (%s > 0)", amount, per) }
 
 func (p Pack) statementRecords() []rule {
-	r, sameEntry := recorder{Pack: p}, p.On(metrics.TopLevelLabels...)
+	r := recorder{Pack: p}
 	rate := func(counter string) string { return r.rate("statement_"+counter, `toplevel="true"`) }
 	calls := r.record("statement:pgflatline_calls:rate", rate("calls"))
 	r.rules[0].comment = "The recorded series are for your own queries: no alert or dashboard of pgflatline's reads them."
-	r.record("statement:pgflatline_calls:increase", fmt.Sprint(calls, " * ", p.Window.Seconds()))
 	rows := r.record("statement:pgflatline_rows:rate", rate("rows"))
 	pages := r.record("statement:pgflatline_pages:rate", lines(rate("shared_blocks_hit"), "+ "+rate("shared_blocks_read")))
 	r.record("statement:pgflatline_exec_seconds:rate", rate("exec_seconds"))
-	rowsPerCall := r.record("statement:pgflatline_rows_per_call:ratio_rate", ratio(rows, calls))
-	pagesPerCall := r.record("statement:pgflatline_pages_per_call:ratio_rate", ratio(pages, calls))
-
-	// Work is the divisor of detect.PagesPerWork.
-	wal := r.record("statement:pgflatline_wal_records:rate", rate("wal_records")+" > 0")
-	r.record("statement:pgflatline_work:rate", lines(
-		fmt.Sprintf("%s + (%s > %v * %s) / %v", calls, wal, detect.WriterWALPerRow, rows, detect.WALRecordsPerWork),
-		fmt.Sprintf("and %s (%s >= %v or %s)", sameEntry, rowsPerCall, 1-detect.OneRowTolerance, p.Series(metrics.Name("statement_info"), `kind="call"`)),
-		fmt.Sprintf("or %s > %s or %[2]s", rows, calls),
-	))
-
-	found := r.record("statement:pgflatline_finding_pages:rate", lines(pages, "and "+sameEntry+" "+p.gauge("statement_in_finding")))
-	for _, c := range pollClasses {
-		r.record("statement:pgflatline_"+string(c.class)+"_finding_pages:rate",
-			lines(found, "and "+sameEntry+" "+p.gauge("statement_in_finding", fmt.Sprintf("reason=%q", c.class))))
-	}
-	polls := r.record("statement:pgflatline_poll_pages_per_call:ratio_rate", lines(pagesPerCall, "and "+sameEntry+" "+p.gauge("statement_poll_pages_per_call")))
-	r.record("statement:pgflatline_poll_growth:percent_rate", p.growthPercent(polls))
+	r.record("statement:pgflatline_rows_per_call:ratio_rate", ratio(rows, calls))
+	r.record("statement:pgflatline_pages_per_call:ratio_rate", ratio(pages, calls))
+	r.record("statement:pgflatline_wal_records:rate", rate("wal_records")+" > 0")
 	return r.rules
 }
 
@@ -66,8 +49,6 @@ func (p Pack) relationRecords() []rule {
 	scans := r.record("index:pgflatline_scans:rate", r.rate("index_scans"))
 	r.record("index:pgflatline_pages_per_scan:ratio_rate", ratio(pages, scans))
 	r.record("index:pgflatline_tuples_read:rate", r.rate("index_tuples_read"))
-	r.record("index:pgflatline_end_to_end_pages:rate", lines(pages, "and "+p.On(metrics.IndexLabels...)+" "+p.gauge("index_end_to_end_pages_per_second")))
 	r.record("table:pgflatline_rows_written:rate", r.rate("table_rows_inserted")+" + "+r.rate("table_rows_updated"))
-	r.record("table:pgflatline_polled:group", p.gauge("table_polled"))
 	return r.rules
 }

@@ -22,6 +22,8 @@ var (
 	_ func(string) collector.Option                                   = collector.WithPasswordFile
 	_ func(time.Duration) collector.Option                            = collector.WithTimeout
 	_ func() collector.Option                                         = collector.WithoutQueryText
+	_ func() collector.Option                                         = collector.WithoutAdvice
+	_ func(string) collector.Option                                   = collector.WithPasswordCommand
 
 	_ interface {
 		Close()
