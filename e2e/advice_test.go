@@ -86,7 +86,7 @@ func TestTheExporterAdvises(t *testing.T) {
 		pollAs(t, pg, "shop", fmt.Sprint("worker-", worker), "SELECT id FROM states WHERE status = 'pending' /* canary */")
 	}
 	pollAs(t, pg, "shop", "mailer", "SELECT id FROM owners WHERE owner = 'canary'")
-	pollAs(t, pg, "shop", "", "SELECT id FROM fields WHERE extra ->> 'canary' = 'canary'")
+	pollAs(t, pg, "shop", "", "SELECT id FROM fields WHERE extra ->> 'canary@example.com' = 'canary'")
 
 	// Its role may read pg_stats, which says that nearly every row has one owner. The limits leave the tables' counters unexported.
 	readerDSN := pg.DSNAs("reader", "canary-password", "postgres")
