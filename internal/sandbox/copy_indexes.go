@@ -74,13 +74,13 @@ func (c *Copy) indexSQL(table *stats.Relation, i *stats.IndexDefinition) []strin
 	return []string{sql}
 }
 
-// bloatIndexes makes each B-tree as large as the real one.
+// bloatIndexes makes each B-tree as large as the real one. It rebuilds one at a time, so that only one has an old file and a sort file.
 func (c *Copy) bloatIndexes(ctx context.Context) error {
 	const usualFillFactor, leastBloat = 90, 1.5 // splitting pages leaves a healthy index up to that much larger
 	pages, err := c.sizes(ctx)
-	if err != nil {
-		return err
-	}
+	var rebuilds [][]string
+	var growth int64
+	bloated := map[*stats.Relation][]query.Index{}
 	for _, table := range c.Catalog.Relations {
 		for _, i := range table.Indexes {
 			name, realPages := indexName(table, i), float64(i.Pages)*c.shares[table]
@@ -90,15 +90,23 @@ func (c *Copy) bloatIndexes(ctx context.Context) error {
 			c.freshPages[name] = pages[name] / c.shares[table]
 			parsed, err := query.ReadIndex(i.SQL, table, c.Catalog)
 			if percent := fillFactor(pages[name], realPages, usualFillFactor); percent > 0 && realPages > leastBloat*pages[name] && err == nil && parsed.Method == "btree" {
-				alter := fmt.Sprintf("ALTER INDEX %s SET (fillfactor = %d)", c.of(name), percent)
-				if err := c.build(ctx, map[*stats.Relation][]query.Index{table: {parsed}}, int64(pages[name]*pageBytes*(usualFillFactor/float64(percent)-1)), alter, "REINDEX INDEX "+c.of(name)); err != nil {
-					return err
-				}
+				rebuilds = append(rebuilds, []string{fmt.Sprintf("ALTER INDEX %s SET (fillfactor = %d)", c.of(name), percent), "REINDEX INDEX " + c.of(name)})
+				bloated[table], growth = append(bloated[table], parsed), growth+int64(pages[name]*pageBytes*(usualFillFactor/float64(percent)-1))
 				if c.pooled() {
 					c.dropped += int64(pages[name]) * pageBytes
 				}
 			}
 		}
 	}
-	return nil
+	if err != nil || len(rebuilds) == 0 {
+		return err
+	}
+	_, largest, err := c.indexBytes(ctx, bloated, growth)
+	if err == nil {
+		err = c.room(ctx, growth+2*largest)
+	}
+	for n := 0; n < len(rebuilds) && err == nil; n++ {
+		err = c.exec(ctx, rebuilds[n]...)
+	}
+	return err
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/human"
@@ -72,28 +72,41 @@ func (s *Sandbox) bounded(table, rows string, padding int64) string {
 
 // roomForIndexes returns an error unless indexes fit on the copy, with the sort files of their builds and so many bytes more.
 func (c *Copy) roomForIndexes(ctx context.Context, indexes map[*stats.Relation][]query.Index, more int64) error {
-	const farMore = 10 // times the whole copy, which spares reading it
-	if err := c.room(ctx, more); err != nil || c.used*farMore+more < c.usable() {
-		return err
-	}
-	var sort int64
-	for table, list := range indexes {
-		for _, i := range list {
-			bytes, err := c.indexBytes(ctx, table, i)
-			if err != nil {
-				return err
-			}
-			more, sort = more+bytes, max(sort, bytes)
-		}
-	}
-	if c.used+more+sort > c.usable() {
+	total, largest, err := c.indexBytes(ctx, indexes, more)
+	if err == nil && c.used+more+total+largest > c.usable() {
 		return c.noRoom()
 	}
-	return nil
+	return err
 }
 
-// indexBytes measures an index's entries before it is built. A row's header is larger than an entry's, which covers the free space.
-func (c *Copy) indexBytes(ctx context.Context, table *stats.Relation, i query.Index) (int64, error) {
+// indexBytes measures indexes before they are built, unless there is far more room than they and so many bytes more can need.
+// It does so in one statement, since pg_stat_statements may give each an entry. A row's header is larger than an entry's, which covers the free space.
+func (c *Copy) indexBytes(ctx context.Context, indexes map[*stats.Relation][]query.Index, more int64) (total, largest int64, err error) {
+	const farMore = 10 // times the whole copy
+	if err := c.room(ctx, more); err != nil || c.used*farMore+more < c.usable() {
+		return 0, 0, err
+	}
+	var sizes []string
+	var most int64
+	for table, list := range indexes {
+		for _, i := range list {
+			sizes, most = append(sizes, indexBytesSQL(c.of(table.Name), i)), max(most, int64(len(list)))
+		}
+	}
+	slices.Sort(sizes) // so that the same indexes share an entry
+	sql := "SELECT pg_catalog.concat(pg_catalog.sum(bytes), ' ', pg_catalog.max(bytes)) FROM (VALUES ((" + strings.Join(sizes, ")), ((") + "))) sizes (bytes)"
+	answer, err := c.run(ctx, script{Value: sql, Settings: c.pathSetting(), ReadOnly: true})
+	if rejected(ctx, err) {
+		return most * c.used, c.used, nil
+	}
+	if err == nil {
+		_, err = fmt.Sscan(answer, &total, &largest)
+	}
+	return total, largest, err
+}
+
+// indexBytesSQL takes an index with no keys to be as large as its table.
+func indexBytesSQL(table string, i query.Index) string {
 	var keys []string
 	for _, key := range i.Keys {
 		keys = append(keys, key.SQL)
@@ -101,19 +114,18 @@ func (c *Copy) indexBytes(ctx context.Context, table *stats.Relation, i query.In
 	for _, column := range i.Included {
 		keys = append(keys, sqltext.QuoteName(column.Name))
 	}
-	sql := fmt.Sprintf("SELECT pg_catalog.sum(pg_catalog.pg_column_size(ROW(%s))) FROM ONLY %s", strings.Join(keys, ", "), c.of(table.Name))
-	if !i.Where.IsTrue() {
-		sql += " WHERE " + i.Where.SQL()
+	if len(keys) == 0 {
+		return "SELECT pg_catalog.pg_total_relation_size('" + table + "')"
 	}
-	answer, err := c.run(ctx, script{Value: sql, Settings: c.pathSetting(), ReadOnly: true})
-	if rejected(ctx, err) || len(keys) == 0 {
-		return c.used, nil
-	}
-	bytes, _ := strconv.ParseInt(answer, 10, 64)
+	factor, pages := 1.125, 2
 	if i.Method != "btree" { // whose pages are half empty, or which has many entries for a row
-		return 3*bytes + 4*pageBytes, err
+		factor, pages = 3, 4
 	}
-	return bytes*9/8 + 2*pageBytes, err
+	if !i.Where.IsTrue() {
+		table += " WHERE " + i.Where.SQL()
+	}
+	return fmt.Sprintf("SELECT (coalesce(pg_catalog.sum(pg_catalog.pg_column_size(ROW(%s))), 0) OPERATOR(pg_catalog.*) %g OPERATOR(pg_catalog.+) %d)::pg_catalog.int8 FROM ONLY %s",
+		strings.Join(keys, ", "), factor, pages*pageBytes, table)
 }
 
 func (c *Copy) pathSetting() map[string]string {
