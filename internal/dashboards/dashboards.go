@@ -29,11 +29,11 @@ type definition struct {
 
 // Generate returns the four dashboards, or names the option that is unusable.
 func Generate(options rules.Options) ([]File, error) {
-	pack, err := rules.NewPack(options)
+	builder, err := rules.NewBuilder(options)
 	if err != nil {
 		return nil, err
 	}
-	q := queries{Pack: pack, server: append(slices.Clone(options.Labels), "instance")}
+	q := queries{Builder: builder, server: append(slices.Clone(options.Labels), "instance")}
 	var files []File
 	for _, b := range []definition{q.flatLine(), q.query(), q.relations(), q.traces()} {
 		content, err := q.render(b)

@@ -17,7 +17,7 @@ const (
 // queries builds PromQL under the dashboard's variables. Rates are taken over the window: $__rate_interval
 // goes by the data source's scrape interval, and holds one sample if the real one is four times that.
 type queries struct {
-	rules.Pack
+	rules.Builder
 	// server is the labels that tell servers apart.
 	server []string
 	// more are further matchers for statements.
@@ -92,8 +92,6 @@ func (q queries) adviceTable(height uint32, empty, findings string) panel {
 func by(aggregation, labels, expr string) string {
 	return fmt.Sprintf("%s by (%s) (%s)", aggregation, labels, expr)
 }
-
-func ratio(amount, per string) string { return fmt.Sprintf("%s / (%s > 0)", amount, per) }
 
 func topRows(expr string) string { return fmt.Sprintf("topk(%d, %s)", rows, expr) }
 

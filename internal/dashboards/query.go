@@ -20,7 +20,7 @@ func (q queries) query() definition {
 	q.more = []string{`queryid="$queryid"`}
 	calls := q.statementRate("calls")
 	pages := q.statementRate("shared_blocks_hit") + " + " + q.statementRate("shared_blocks_read")
-	pagesPerCall, rowsPerCall := ratio("("+pages+")", calls), ratio(q.statementRate("rows"), calls)
+	pagesPerCall, rowsPerCall := rules.Ratio("("+pages+")", calls), rules.Ratio(q.statementRate("rows"), calls)
 	const who = "{{datname}} as {{user}} on {{instance}}"
 	history := func(title, description, unit, expr string) panel {
 		return timeSeriesPanel(panelInfo{title, description, 6, 7}, unit, line{who, expr})

@@ -60,8 +60,7 @@ func (d *Document) Text(colour bool) string {
 func wrapSQL(sql, indent string) string {
 	var words []string
 	word := ""
-	lexer := sqltext.NewLexer(sql)
-	for token, more := lexer.Next(); more; token, more = lexer.Next() {
+	for token := range sqltext.AllTokens(sql) {
 		if token.Type != sqltext.Space {
 			word += token.Text
 		} else if word != "" {

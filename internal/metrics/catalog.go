@@ -41,7 +41,7 @@ var Web = Family{
 var groups = []anyMetricGroup{
 	serverMetrics, serverInfoMetrics, addressMetrics, commandMetrics, blindMetrics, sourceMetrics, databaseMetrics, xminHolderMetrics,
 	statementTableMetrics, statementMetrics, statementInfoMetrics, statementRelationMetrics, indexMetrics, tableMetrics,
-	exemptMetrics, findingCountMetrics, findingMetrics, openFindingMetrics, memberMetrics, findingInfoMetrics, unexplainedMetrics, unexplainedInfoMetrics,
+	exemptMetrics, findingCountMetrics, findingMetrics, openFindingMetrics, inFindingMetrics, findingInfoMetrics, unexplainedMetrics, unexplainedInfoMetrics,
 	endToEndMetrics, polledMetrics,
 }
 

@@ -20,8 +20,8 @@ type (
 	unexplained = monitor.UnexplainedReads
 )
 
-// firstOf returns up to limit items, those that are not accepted first.
-func firstOf[T any](items []T, limit int, accepted func(*T) float64) []T {
+// unacceptedFirst returns up to limit items, those that are not accepted first.
+func unacceptedFirst[T any](items []T, limit int, accepted func(*T) float64) []T {
 	items = slices.Clone(items)
 	slices.SortStableFunc(items, func(a, b T) int { return cmp.Compare(accepted(&a), accepted(&b)) })
 	return items[:min(len(items), limit)]
@@ -31,11 +31,11 @@ func findingAccepted(f *finding) float64         { return oneIf(f.Accepted != ni
 func unexplainedAccepted(u *unexplained) float64 { return oneIf(u.Accepted != nil) }
 
 func exportedFindings(v *monitor.Snapshot) []finding {
-	return firstOf(v.Found, maxFindings, findingAccepted)
+	return unacceptedFirst(v.Found, maxFindings, findingAccepted)
 }
 
 func exportedUnexplained(v *monitor.Snapshot) []unexplained {
-	return firstOf(v.Unexplained, maxUnexplained, unexplainedAccepted)
+	return unacceptedFirst(v.Unexplained, maxUnexplained, unexplainedAccepted)
 }
 
 // findingLabelValues are a finding's identity, which does not change as its entries come and go.
@@ -51,12 +51,7 @@ func findingLabelValues(f *finding) []string {
 }
 
 var findingCountMetrics = metricGroup[monitor.Snapshot]{
-	items: func(v *monitor.Snapshot) []monitor.Snapshot {
-		if v.Statements == nil && len(v.Found) == 0 {
-			return nil
-		}
-		return []monitor.Snapshot{*v}
-	},
+	items: where(wholeSnapshot, func(v *monitor.Snapshot) bool { return v.Statements != nil || len(v.Found) > 0 }),
 	metrics: []metric[monitor.Snapshot]{
 		gauge("findings", "Findings that are not accepted. The costliest 30 have series of their own.", func(v *monitor.Snapshot) float64 { return float64(len(v.Findings())) }),
 	},
@@ -83,42 +78,26 @@ var findingMetrics = metricGroup[finding]{
 }
 
 // The class is in the label reason, since a target may have a label named class.
-var openFindingMetrics = metricGroup[finding]{
-	items: exportedFindings, labels: slices.Concat(FindingLabels, []string{"reason"}),
-	labelValues: func(f *finding) []string { return append(findingLabelValues(f), string(f.Class)) },
-	metrics: []metric[finding]{
-		gauge("finding_open", "1 for a finding that is not accepted. The reason is its class: empty, one_row or sparse.", one[finding]).
-			when(func(f *finding) bool { return f.Accepted == nil }),
-	},
-}
+var openFindingMetrics = infoGroup("finding_open", "1 for a finding that is not accepted. The reason is its class: empty, one_row or sparse.",
+	where(exportedFindings, func(f *finding) bool { return f.Accepted == nil }), slices.Concat(FindingLabels, []string{"reason"}),
+	func(f *finding) []string { return append(findingLabelValues(f), string(f.Class)) })
 
-var memberMetrics = metricGroup[statement]{
-	items: func(v *monitor.Snapshot) []statement {
-		return slices.DeleteFunc(slices.Clone(exportedStatements(v)), func(s statement) bool { return s.Class == "" || s.Exemption != "" })
-	},
-	labels: slices.Concat(StatementLabels, []string{"fingerprint", "reason"}),
-	labelValues: func(s *statement) []string {
+var inFindingMetrics = infoGroup("statement_in_finding", "1 for an entry of a finding that is not accepted. The fingerprint and the reason are the finding's.",
+	where(exportedStatements, func(s *statement) bool { return s.Class != "" && s.Exemption == "" }),
+	slices.Concat(StatementLabels, []string{"fingerprint", "reason"}),
+	func(s *statement) []string {
 		return append(statementLabelValues(s), s.FindingFingerprint.Label(), string(s.Class))
-	},
-	metrics: []metric[statement]{
-		gauge("statement_in_finding", "1 for an entry of a finding that is not accepted. The fingerprint and the reason are the finding's.", one[statement]),
-	},
-}
+	})
 
-var findingInfoMetrics = metricGroup[finding]{
-	items:  exportedFindings,
-	labels: slices.Concat(FindingLabels, []string{"class", "query", "schemaname", "relname"}, adviceLabels),
-	labelValues: func(f *finding) []string {
+var findingInfoMetrics = infoGroup("finding_info", "A finding's class, redacted text, table, cause, unproved fix, clients and command. It has no schemaname if the table is in several schemas, or in one that cannot be told.",
+	exportedFindings, slices.Concat(FindingLabels, []string{"class", "query", "schemaname", "relname"}, adviceLabels),
+	func(f *finding) []string {
 		schema := ""
 		if len(f.Source.Schemas)+len(f.Source.Rivals) == 1 {
 			schema = f.Source.Schemas[0]
 		}
 		return slices.Concat(findingLabelValues(f), []string{string(f.Class), f.Text.Redacted, schema, f.Source.Table}, adviceLabelValues(f))
-	},
-	metrics: []metric[finding]{
-		gauge("finding_info", "A finding's class, redacted text, table, cause, unproved fix, clients and command. It has no schemaname if the table is in several schemas, or in one that cannot be told.", one[finding]),
-	},
-}
+	})
 
 func unexplainedLabelValues(u *unexplained) []string {
 	return []string{u.DatabaseName, u.Schema, u.Table}
@@ -133,21 +112,10 @@ var unexplainedMetrics = metricGroup[unexplained]{
 	},
 }
 
-var unexplainedInfoMetrics = metricGroup[unexplained]{
-	items: exportedUnexplained, labels: slices.Concat(TableLabels, []string{"reason"}),
-	labelValues: func(u *unexplained) []string { return append(unexplainedLabelValues(u), string(u.Reason)) },
-	metrics: []metric[unexplained]{
-		gauge("finding_unexplained_info", "The likely reason for a table's unexplained reads: cursor, failed, evicted, utility_untracked, untracked or unknown.", one[unexplained]),
-	},
-}
+var unexplainedInfoMetrics = infoGroup("finding_unexplained_info", "The likely reason for a table's unexplained reads: cursor, failed, evicted, utility_untracked, untracked or unknown.",
+	exportedUnexplained, slices.Concat(TableLabels, []string{"reason"}),
+	func(u *unexplained) []string { return append(unexplainedLabelValues(u), string(u.Reason)) })
 
-var exemptMetrics = metricGroup[statement]{
-	items: func(v *monitor.Snapshot) []statement {
-		return slices.DeleteFunc(slices.Clone(exportedStatements(v)), func(s statement) bool { return s.Exemption == "" })
-	},
-	labels:      slices.Concat(StatementLabels, []string{"reason"}),
-	labelValues: func(s *statement) []string { return append(statementLabelValues(s), string(s.Exemption)) },
-	metrics: []metric[statement]{
-		gauge("statement_exempt", "For a statement that meets the rule and is to raise no alert, the reason: accepted, probes or streamed.", one[statement]),
-	},
-}
+var exemptMetrics = infoGroup("statement_exempt", "For a statement that meets the rule and is to raise no alert, the reason: accepted, probes or streamed.",
+	where(exportedStatements, func(s *statement) bool { return s.Exemption != "" }), slices.Concat(StatementLabels, []string{"reason"}),
+	func(s *statement) []string { return append(statementLabelValues(s), string(s.Exemption)) })

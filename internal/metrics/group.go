@@ -47,6 +47,18 @@ type metricGroup[T any] struct {
 	metrics     []metric[T]
 }
 
+// infoGroup is one gauge that is 1 for each item, and says what it has to say in its labels.
+func infoGroup[T any](name, help string, items func(*monitor.Snapshot) []T, labels []string, labelValues func(*T) []string) metricGroup[T] {
+	return metricGroup[T]{items, labels, labelValues, []metric[T]{gauge(name, help, one[T])}}
+}
+
+// where narrows a group's items.
+func where[T any](items func(*monitor.Snapshot) []T, keep func(*T) bool) func(*monitor.Snapshot) []T {
+	return func(v *monitor.Snapshot) []T {
+		return slices.DeleteFunc(slices.Clone(items(v)), func(item T) bool { return !keep(&item) })
+	}
+}
+
 type anyMetricGroup interface {
 	describe() []Family
 	render(*monitor.Snapshot, func(*dto.MetricFamily) bool) bool

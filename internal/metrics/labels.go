@@ -7,17 +7,15 @@ const MaxLabelBytes = 1000
 
 // The sets of labels that the rules and dashboards join on.
 var (
-	// RelationLabels tell one database's tables and indexes apart.
-	RelationLabels = []string{"schemaname", "relname", "indexrelname"}
-	// TextLabels are those that pgflatline_statement_info adds to a statement's.
-	TextLabels = []string{"kind", "fingerprint", "query"}
-
 	TopLevelLabels  = []string{"datname", "user", "queryid"}
 	StatementLabels = slices.Concat(TopLevelLabels, []string{"toplevel"})
 	FindingLabels   = []string{"datname", "user", "fingerprint", "queryid"}
 	TableLabels     = []string{"datname", "schemaname", "relname"}
-	IndexLabels     = slices.Concat([]string{"datname"}, RelationLabels)
+	IndexLabels     = slices.Concat([]string{"datname"}, relationLabels)
 )
+
+// relationLabels tell one database's tables and indexes apart.
+var relationLabels = []string{"schemaname", "relname", "indexrelname"}
 
 // LabelUse says why a label's name is reserved.
 type LabelUse int

@@ -85,7 +85,5 @@ var endToEndMetrics = metricGroup[endToEndIndex]{
 	},
 }
 
-var polledMetrics = metricGroup[table]{
-	items: (*monitor.Snapshot).PolledTables, labels: TableLabels, labelValues: tableLabelValues,
-	metrics: []metric[table]{gauge("table_polled", "1 for a table that a poll reads, whether the poll has been fixed or not.", one[table])},
-}
+var polledMetrics = infoGroup("table_polled", "1 for a table that a poll reads, whether the poll has been fixed or not.",
+	(*monitor.Snapshot).PolledTables, TableLabels, tableLabelValues)

@@ -27,11 +27,9 @@ func VerdictValue(v report.Verdict) int {
 	return len(report.Verdicts) - 1 - slices.Index(report.Verdicts, v)
 }
 
-var addressMetrics = metricGroup[string]{
-	items:  func(v *monitor.Snapshot) []string { return v.Addresses },
-	labels: []string{"server_address"}, labelValues: func(address *string) []string { return []string{*address} },
-	metrics: []metric[string]{gauge("address_info", "The host and port in the DSN, which tie spans to the server.", one[string])},
-}
+var addressMetrics = infoGroup("address_info", "The host and port in the DSN, which tie spans to the server.",
+	func(v *monitor.Snapshot) []string { return v.Addresses }, []string{"server_address"},
+	func(address *string) []string { return []string{*address} })
 
 var serverMetrics = metricGroup[monitor.Snapshot]{
 	items: wholeSnapshot,
@@ -58,23 +56,15 @@ var serverMetrics = metricGroup[monitor.Snapshot]{
 	},
 }
 
-var serverInfoMetrics = metricGroup[monitor.Snapshot]{
-	items:  wholeSnapshot,
-	labels: []string{"version", "role", "extension_version"},
-	labelValues: func(v *monitor.Snapshot) []string {
-		values := make([]string, 3)
-		if v.Up() {
-			values[0], values[1] = v.Instance.Version(), v.Instance.RoleInReplication()
-		}
+var serverInfoMetrics = infoGroup("server_info", "The server's version, its role (primary or standby) and the version of pg_stat_statements.",
+	where(wholeSnapshot, (*monitor.Snapshot).Up), []string{"version", "role", "extension_version"},
+	func(v *monitor.Snapshot) []string {
+		extension := ""
 		if v.Extension != nil {
-			values[2] = v.Extension.Version
+			extension = v.Extension.Version
 		}
-		return values
-	},
-	metrics: []metric[monitor.Snapshot]{
-		gauge("server_info", "The server's version, its role (primary or standby) and the version of pg_stat_statements.", one[monitor.Snapshot]).when((*monitor.Snapshot).Up),
-	},
-}
+		return []string{v.Instance.Version(), v.Instance.RoleInReplication(), extension}
+	})
 
 type blindness struct {
 	reason detect.BlindReason
@@ -109,17 +99,12 @@ var sourceMetrics = metricGroup[monitor.SourceResult]{
 	},
 }
 
-var databaseMetrics = metricGroup[monitor.DatabaseResult]{
-	items: func(v *monitor.Snapshot) []monitor.DatabaseResult {
+var databaseMetrics = infoGroup("database_failed", "1 for each of the first 50 databases whose tables and indexes could not be read.",
+	func(v *monitor.Snapshot) []monitor.DatabaseResult {
 		failed := failedDatabases(v)
 		return failed[:min(len(failed), maxFailedDatabases)]
 	},
-	labels:      []string{"datname"},
-	labelValues: func(db *monitor.DatabaseResult) []string { return []string{db.Name} },
-	metrics: []metric[monitor.DatabaseResult]{
-		gauge("database_failed", "1 for each of the first 50 databases whose tables and indexes could not be read.", one[monitor.DatabaseResult]),
-	},
-}
+	[]string{"datname"}, func(db *monitor.DatabaseResult) []string { return []string{db.Name} })
 
 // oldestHolders has one item for each kind of holder: zero if there is none of that kind.
 func oldestHolders(v *monitor.Snapshot) []stats.XminHolder {

@@ -75,7 +75,7 @@ var statementRelationMetrics = metricGroup[statementRelation]{
 		}
 		return items
 	},
-	labels: slices.Concat(StatementLabels, RelationLabels),
+	labels: slices.Concat(StatementLabels, relationLabels),
 	labelValues: func(r *statementRelation) []string {
 		return append(statementLabelValues(r.statement), r.Schema, r.Table, r.Index)
 	},
@@ -85,24 +85,14 @@ var statementRelationMetrics = metricGroup[statementRelation]{
 	},
 }
 
-var statementInfoMetrics = metricGroup[statement]{
-	items:  exportedStatements,
-	labels: slices.Concat(StatementLabels, TextLabels),
-	labelValues: func(s *statement) []string {
+var statementInfoMetrics = infoGroup("statement_info", "A statement's kind, fingerprint and redacted text. Without its text the kind is unknown. pgflatline's own statements have the kind utility.",
+	exportedStatements, slices.Concat(StatementLabels, []string{"kind", "fingerprint", "query"}),
+	func(s *statement) []string {
 		return append(statementLabelValues(s), string(s.Text.Kind), s.Text.Fingerprint.Label(), s.Text.Redacted)
-	},
-	metrics: []metric[statement]{
-		gauge("statement_info", "A statement's kind, fingerprint and redacted text. Without its text the kind is unknown. pgflatline's own statements have the kind utility.", one[statement]),
-	},
-}
+	})
 
 var statementTableMetrics = metricGroup[monitor.Snapshot]{
-	items: func(v *monitor.Snapshot) []monitor.Snapshot {
-		if v.Statements == nil {
-			return nil
-		}
-		return wholeSnapshot(v)
-	},
+	items: where(wholeSnapshot, func(v *monitor.Snapshot) bool { return v.Statements != nil }),
 	metrics: []metric[monitor.Snapshot]{
 		gauge("statements_entries", "Entries in pg_stat_statements.", func(v *monitor.Snapshot) float64 { return float64(v.Statements.Entries) }),
 		gauge("statements_max_entries", "pg_stat_statements.max: the entries at which eviction starts.",

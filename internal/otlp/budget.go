@@ -43,52 +43,52 @@ var chunks = sync.Pool{New: func() any { return new(chunk) }}
 // A budget is the memory for requests as they were sent. It is taken as bytes arrive, so a stalled sender holds only what it has sent.
 type budget struct {
 	requests, shared chan struct{}
-	// overdraft lets one request finish when shared is used up, or all could wait for each other.
-	overdraft chan struct{}
+	// reserve lets one request finish when shared is used up, or all could wait for each other.
+	reserve chan struct{}
 }
 
 func newBudget() *budget {
 	return &budget{make(chan struct{}, maxRequests), make(chan struct{}, sharedChunks), make(chan struct{}, 1)}
 }
 
-// A heldBody is a request's bytes, and what it has taken of the budget.
-type heldBody struct {
+// A bufferedBody is a request's bytes, and what it has taken of the budget.
+type bufferedBody struct {
 	chunks []*chunk
 	size   int
 	taken  []chan struct{}
 }
 
 // read takes in a body. The caller releases the result, even after an error.
-func (b *budget) read(w http.ResponseWriter, request *http.Request, body io.Reader) (*heldBody, error) {
-	held, control, giveUp := new(heldBody), http.NewResponseController(w), time.Now().Add(maxReadTime)
+func (b *budget) read(w http.ResponseWriter, request *http.Request, body io.Reader) (*bufferedBody, error) {
+	buffered, control, giveUp := new(bufferedBody), http.NewResponseController(w), time.Now().Add(maxReadTime)
 	select {
 	case b.requests <- struct{}{}:
-		held.taken = append(held.taken, b.requests)
+		buffered.taken = append(buffered.taken, b.requests)
 	default:
-		return held, errBusy
+		return buffered, errBusy
 	}
-	for overdrawn := false; ; {
-		if len(held.chunks) > 0 && !overdrawn {
+	for hasReserve := false; ; {
+		if len(buffered.chunks) > 0 && !hasReserve {
 			from := b.take(request)
 			if from == nil {
-				return held, errBusy
+				return buffered, errBusy
 			}
-			held.taken, overdrawn = append(held.taken, from), from == b.overdraft
+			buffered.taken, hasReserve = append(buffered.taken, from), from == b.reserve
 		}
 		next := chunks.Get().(*chunk)
-		held.chunks = append(held.chunks, next)
+		buffered.chunks = append(buffered.chunks, next)
 		_ = control.SetReadDeadline(time.Now().Add(min(maxStall, time.Until(giveUp))))
 		n, err := fill(next[:], body)
-		held.size += n
+		buffered.size += n
 		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return held, errStalled
+			return buffered, errStalled
 		case err != nil && !errors.Is(err, io.EOF):
-			return held, err
+			return buffered, err
 		}
 		// The time spent waiting for memory is not the sender's.
 		if _ = control.SetReadDeadline(time.Time{}); err != nil {
-			return held, nil
+			return buffered, nil
 		}
 	}
 }
@@ -111,15 +111,15 @@ func (b *budget) take(request *http.Request) chan struct{} {
 	select {
 	case b.shared <- struct{}{}:
 		return b.shared
-	case b.overdraft <- struct{}{}:
-		return b.overdraft
+	case b.reserve <- struct{}{}:
+		return b.reserve
 	case <-time.After(maxWait):
 	case <-request.Context().Done():
 	}
 	return nil
 }
 
-func (h *heldBody) reader() io.Reader {
+func (h *bufferedBody) reader() io.Reader {
 	parts := make(net.Buffers, len(h.chunks))
 	for n, c := range h.chunks {
 		parts[n] = c[:min(chunkBytes, h.size-n*chunkBytes)]
@@ -128,12 +128,12 @@ func (h *heldBody) reader() io.Reader {
 }
 
 // release is safe to call twice.
-func (h *heldBody) release() {
+func (h *bufferedBody) release() {
 	for _, c := range h.chunks {
 		chunks.Put(c)
 	}
 	for _, from := range h.taken {
 		<-from
 	}
-	*h = heldBody{}
+	*h = bufferedBody{}
 }

@@ -60,9 +60,9 @@ func TestRequestsPastTheBudgetTakeTurns(t *testing.T) {
 		senders.Go(func() { send(bytes.NewReader(batch)) })
 	}
 	senders.Wait()
-	held := len(r.budget.shared) + len(r.budget.overdraft) + len(r.budget.requests)
-	if calls := r.Ranker.SinceStart().Total.Calls; len(batch) < 5*chunkBytes || calls != 8*3000 || held > 0 {
-		t.Errorf("%v calls from batches of %d bytes; %d parts of the budget are still held", calls, len(batch), held)
+	buffered := len(r.budget.shared) + len(r.budget.reserve) + len(r.budget.requests)
+	if calls := r.Ranker.SinceStart().Total.Calls; len(batch) < 5*chunkBytes || calls != 8*3000 || buffered > 0 {
+		t.Errorf("%v calls from batches of %d bytes; %d parts of the budget are still held", calls, len(batch), buffered)
 	}
 
 	r.budget.requests = make(chan struct{})

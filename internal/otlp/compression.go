@@ -11,7 +11,7 @@ import (
 )
 
 // decompressors are by the names that senders use in both transports. Each stops past maxBytes.
-var decompressors = map[string]func(into *bytes.Buffer, from *heldBody, maxBytes int) error{
+var decompressors = map[string]func(into *bytes.Buffer, from *bufferedBody, maxBytes int) error{
 	"": fromPlain, "identity": fromPlain, "gzip": fromGzip, "zstd": fromZstd, "snappy": fromSnappy, "x-snappy-framed": fromSnappy,
 }
 
@@ -23,12 +23,12 @@ func copyAtMost(into *bytes.Buffer, from io.Reader, maxBytes int) error {
 	return err
 }
 
-func fromPlain(into *bytes.Buffer, from *heldBody, maxBytes int) error {
+func fromPlain(into *bytes.Buffer, from *bufferedBody, maxBytes int) error {
 	into.Grow(from.size + bytes.MinRead)
 	return copyAtMost(into, from.reader(), maxBytes)
 }
 
-func fromGzip(into *bytes.Buffer, from *heldBody, maxBytes int) error {
+func fromGzip(into *bytes.Buffer, from *bufferedBody, maxBytes int) error {
 	plain, err := gzip.NewReader(from.reader())
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func fromGzip(into *bytes.Buffer, from *heldBody, maxBytes int) error {
 // usualWindow is what zstd's encoders declare by default, however little they then send.
 const usualWindow = 8 << 20
 
-func fromZstd(into *bytes.Buffer, from *heldBody, maxBytes int) error {
+func fromZstd(into *bytes.Buffer, from *bufferedBody, maxBytes int) error {
 	plain, err := zstd.NewReader(from.reader(), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(max(maxBytes, usualWindow))))
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func fromZstd(into *bytes.Buffer, from *heldBody, maxBytes int) error {
 const snappyStreamMark = "\xff\x06\x00\x00sNaPpY"
 
 // fromSnappy takes a stream or a block: Collectors send either as "snappy", by transport and version.
-func fromSnappy(into *bytes.Buffer, from *heldBody, maxBytes int) error {
+func fromSnappy(into *bytes.Buffer, from *bufferedBody, maxBytes int) error {
 	if bytes.HasPrefix(from.chunks[0][:min(from.size, chunkBytes)], []byte(snappyStreamMark)) {
 		return copyAtMost(into, snappy.NewReader(from.reader()), maxBytes)
 	}

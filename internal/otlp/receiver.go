@@ -18,8 +18,8 @@ import (
 // DefaultMaxBytes bounds a request after decompression.
 const DefaultMaxBytes = 16 << 20
 
-// heldSpans is the Collector's default batch size.
-const heldSpans = 8192
+// bufferedSpans is the Collector's default batch size.
+const bufferedSpans = 8192
 
 const serviceName = "service.name"
 
@@ -47,7 +47,7 @@ type Receiver struct {
 func NewReceiver(ranker *spans.Ranker, maxBytes int) *Receiver {
 	return &Receiver{
 		Ranker: ranker, Refused: newRefusedCounter(), maxBytes: maxBytes, budget: newBudget(), decoding: make(chan struct{}, 1),
-		spans: make([]spans.Span, heldSpans), buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }},
+		spans: make([]spans.Span, bufferedSpans), buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }},
 	}
 }
 
@@ -64,14 +64,14 @@ func (r *Receiver) receive(w http.ResponseWriter, request *http.Request, length 
 	if length >= 0 {
 		body = io.LimitReader(request.Body, length)
 	}
-	held, err := r.budget.read(w, request, body)
-	defer held.release()
+	buffered, err := r.budget.read(w, request, body)
+	defer buffered.release()
 	switch {
 	case err != nil:
 		return err
-	case held.size > r.maxBytes:
+	case buffered.size > r.maxBytes:
 		return errTooLarge
-	case int64(held.size) < length:
+	case int64(buffered.size) < length:
 		return io.ErrUnexpectedEOF
 	}
 	select {
@@ -85,10 +85,10 @@ func (r *Receiver) receive(w http.ResponseWriter, request *http.Request, length 
 	plain := r.buffers.Get().(*bytes.Buffer)
 	defer r.buffers.Put(plain)
 	plain.Reset()
-	if err := decompress(plain, held, r.maxBytes); err != nil {
+	if err := decompress(plain, buffered, r.maxBytes); err != nil {
 		return err
 	}
-	held.release()
+	buffered.release()
 	return r.count(plain.Bytes(), read)
 }
 

@@ -141,13 +141,13 @@ func TestEveryCompressionAndAReusedBuffer(t *testing.T) {
 	r := newReceiver(DefaultMaxBytes)
 	for encoding, compressed := range compress {
 		one := asProtobuf(t, request("", "db.statement", `SELECT FROM \"`+encoding+`\"`, "db.name", encoding, "server.address", encoding))
-		if response := post(r, protobufType, encoding, compressed(bytes.Repeat(one, heldSpans+1))); response.Code != http.StatusOK {
+		if response := post(r, protobufType, encoding, compressed(bytes.Repeat(one, bufferedSpans+1))); response.Code != http.StatusOK {
 			t.Errorf("%s: %d %s", encoding, response.Code, response.Body)
 		}
 	}
 	queries := r.Ranker.SinceStart().Queries
 	for _, q := range queries {
-		if len(queries) != len(compress) || q.Calls != heldSpans+1 || compress[q.Database] == nil || !strings.Contains(q.Text, q.Database) {
+		if len(queries) != len(compress) || q.Calls != bufferedSpans+1 || compress[q.Database] == nil || !strings.Contains(q.Text, q.Database) {
 			t.Errorf("%+v", q)
 		}
 	}

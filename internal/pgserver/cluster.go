@@ -51,7 +51,7 @@ func renderSettings(overrides map[string]string) (string, error) {
 
 // createCluster fills the server's directory and hands it to the server's user.
 func (s *Server) createCluster(ctx context.Context, options Options, config string) (err error) {
-	if s.janitor, err = s.hireJanitor(); err != nil {
+	if s.watchdog, err = s.startWatchdog(); err != nil {
 		return err
 	}
 	if s.log, err = os.OpenFile(s.LogPath, os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o600); err != nil {
@@ -78,7 +78,7 @@ func (s *Server) copyCluster(files fs.FS) error {
 	if err := os.CopyFS(s.DataDir, files); err != nil {
 		return fmt.Errorf("copy the cluster: %w", err)
 	}
-	return s.handOver()
+	return s.chownFiles()
 }
 
 func (s *Server) initCluster(ctx context.Context, extraArgs []string) error {
@@ -87,7 +87,7 @@ func (s *Server) initCluster(ctx context.Context, extraArgs []string) error {
 		return err
 	}
 	defer os.Remove(passwordFile)
-	if err := s.handOver(); err != nil {
+	if err := s.chownFiles(); err != nil {
 		return err
 	}
 	args := append([]string{
@@ -95,20 +95,20 @@ func (s *Server) initCluster(ctx context.Context, extraArgs []string) error {
 		"--auth-host=scram-sha-256", "--auth-local=trust", "--encoding=UTF8", "--locale=C", "--no-sync",
 	}, extraArgs...)
 	initdb := s.account.command(ctx, filepath.Join(s.BinDir, "initdb"), args...)
-	var complaints bytes.Buffer
-	initdb.Stderr = &complaints
+	var stderr bytes.Buffer
+	initdb.Stderr = &stderr
 	if err := initdb.Run(); err != nil {
 		if ctx.Err() != nil {
 			return fmt.Errorf("initdb: %w", context.Cause(ctx))
 		}
-		return fmt.Errorf("initdb: %w: %s", err, strings.TrimSpace(complaints.String()))
+		return fmt.Errorf("initdb: %w: %s", err, strings.TrimSpace(stderr.String()))
 	}
 	return nil
 }
 
-// handOver makes every file private to the server's user. The top directory goes last,
+// chownFiles makes every file private to the server's user. The top directory goes last,
 // so that user cannot swap a file for a link during the walk.
-func (s *Server) handOver() error {
+func (s *Server) chownFiles() error {
 	err := filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == s.dir {
 			return err

@@ -63,10 +63,10 @@ type Server struct {
 	// LogPath is the server's log, across restarts.
 	LogPath string
 
-	dir     string
-	account account
-	log     *os.File
-	janitor *janitor
+	dir      string
+	account  account
+	log      *os.File
+	watchdog *watchdog
 
 	mu         sync.Mutex
 	postmaster *postmaster
@@ -213,6 +213,6 @@ func (s *Server) Close() error {
 		_ = s.log.Close()
 	}
 	err := os.RemoveAll(s.dir)
-	s.janitor.dismiss()
+	s.watchdog.stop()
 	return err
 }

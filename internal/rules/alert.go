@@ -31,7 +31,10 @@ type alert struct {
 	summary string
 	// description is templates, a line each: where, what, the figures, and what to do next.
 	description []string
-	dashboard   string
+	// dashboard is FlatLineDashboard unless it is set.
+	dashboard string
+	// topLevel adds toplevel="true", so that the alert has all the labels of its statement's counters.
+	topLevel bool
 	// hold replaces Options.For and the usual keep_firing_for. It is for what changes over days.
 	hold time.Duration
 }
@@ -44,65 +47,71 @@ const (
 	TracesDashboard    = "pgflatline-traces"
 )
 
-func (p Pack) alert(a alert) rule {
-	return rule{
-		Alert: a.name, comment: a.comment, Expr: a.expr,
-		For: model.Duration(cmp.Or(a.hold, p.For)), KeepFiring: model.Duration(cmp.Or(a.hold, p.grace())),
-		Labels:      map[string]string{"severity": string(a.severity)},
-		Annotations: annotations{a.summary, lines(a.description...), p.runbookURL(a.name), p.dashboardURL(a.dashboard)},
+func (b Builder) alertRules(alerts ...[]alert) (rules []rule) {
+	for _, a := range slices.Concat(alerts...) {
+		labels := map[string]string{"severity": string(a.severity)}
+		if a.topLevel {
+			labels["toplevel"] = "true"
+		}
+		rules = append(rules, rule{
+			Alert: a.name, comment: a.comment, Expr: a.expr, Labels: labels,
+			For: model.Duration(cmp.Or(a.hold, b.For)), KeepFiring: model.Duration(cmp.Or(a.hold, b.maxGap())),
+			Annotations: annotations{a.summary, lines(a.description...), b.runbookURL(a.name), b.dashboardURL(cmp.Or(a.dashboard, FlatLineDashboard))},
+		})
 	}
+	return rules
 }
 
 // runbookURL may use any exporter's runbooks, since they are all the same.
-func (p Pack) runbookURL(alert string) string {
+func (b Builder) runbookURL(alert string) string {
 	anchor := "#" + strings.ToLower(alert)
-	if p.RunbookURL != "" {
-		return p.RunbookURL + anchor
+	if b.RunbookURL != "" {
+		return b.RunbookURL + anchor
 	}
-	return fmt.Sprintf(`{{ with query %q }}{{ . | first | label "external_url" }}/docs/runbooks.md%s{{ end }}`, over("last_over_time", metrics.Web.Name, p.grace()), anchor)
+	return fmt.Sprintf(`{{ with query %q }}{{ . | first | label "external_url" }}/docs/runbooks.md%s{{ end }}`, over("last_over_time", metrics.Web.Name, b.maxGap()), anchor)
 }
 
-func (p Pack) dashboardURL(uid string) string {
-	url := strings.TrimSuffix(p.GrafanaURL, "/") + "/d/" + uid + "?from=now-6h&to=now"
-	for _, label := range slices.Concat(p.Labels, []string{"instance", "datname", "queryid"}) {
+func (b Builder) dashboardURL(uid string) string {
+	url := strings.TrimSuffix(b.GrafanaURL, "/") + "/d/" + uid + "?from=now-6h&to=now"
+	for _, label := range slices.Concat(b.Labels, []string{"instance", "datname", "queryid"}) {
 		url += fmt.Sprintf("{{ with $labels.%s }}&var-%[1]s={{ . | urlquery }}{{ end }}", label)
 	}
 	return url
 }
 
 // server names the alert's server, with its identity labels.
-func (p Pack) server() string {
+func (b Builder) server() string {
 	name := `{{ or $labels.instance "the server" }}`
-	for _, label := range p.Labels {
+	for _, label := range b.Labels {
 		name += fmt.Sprintf("{{ with $labels.%s }} (%[1]s {{ . }}){{ end }}", label)
 	}
 	return name
 }
 
-// bind sets a template's variable to a selector for the alert's server and labels. Values are
+// bindSelector sets a template's variable to a selector for the alert's server and labels. Values are
 // quoted in ASCII because PromQL refuses a bare U+FFFD, which stands for an invalid byte in a name.
-func (p Pack) bind(variable string, labels ...string) string {
+func (b Builder) bindSelector(variable string, labels ...string) string {
 	var matchers, values []string
-	for _, label := range p.ofServer(labels) {
+	for _, label := range b.ofServer(labels) {
 		matchers, values = append(matchers, label+"=%+q"), append(values, "$labels."+label)
 	}
 	return fmt.Sprintf(`{{- $%s := printf "{%s}" %s -}}`, variable, strings.Join(matchers, ", "), strings.Join(values, " "))
 }
 
 // recent is a query for a metric's last values, with %[1]s where its selector goes.
-func (p Pack) recent(metric string) string {
-	return over("last_over_time", metrics.Name(metric)+"%[1]s", p.grace())
+func (b Builder) recent(metric string) string {
+	return over("last_over_time", metrics.Name(metric)+"%[1]s", b.maxGap())
 }
 
-// lookUp is a template's pipeline that runs a query, with the selector in a variable.
-func lookUp(query, variable string) string {
+// templateQuery is a template's pipeline that runs a query, with the selector in a variable.
+func templateQuery(query, variable string) string {
 	return fmt.Sprintf("printf %q $%s | query", query, variable)
 }
 
-// command prints the exporter's "check" or "diagnose" command for the server, after bind("server"). pipeline may change it.
-func (p Pack) command(name, pipeline string) string {
+// command prints the exporter's "check" or "diagnose" command for the server, after bindSelector("server"). pipeline may change it.
+func (b Builder) command(name, pipeline string) string {
 	return fmt.Sprintf(`{{ with %s }}{{ or (. | first | label "%s_command"%s) "pgflatline %[2]s" }}{{ else }}pgflatline %[2]s{{ end }}`,
-		lookUp(p.recent("commands_info"), "server"), name, pipeline)
+		templateQuery(b.recent("commands_info"), "server"), name, pipeline)
 }
 
-const onItsMachine = "On the exporter's machine, run:"
+const runOnExporterHost = "On the exporter's machine, run:"

@@ -21,29 +21,27 @@ var pollClasses = []struct {
 	{detect.Sparse, "PgflatlineSparsePoll", info, warning, "A repeated query touches many pages for each row it returns.", "returns a few rows"},
 }
 
-func (p Pack) pollAlerts() (alerts []rule) {
+func (b Builder) pollAlerts() (alerts []alert) {
 	for _, c := range pollClasses {
 		// A class counts for over half of "for" after it was last seen, so that a finding that wavers between two still fires.
-		inClass := over("last_over_time", p.Series(metrics.Name("finding_open"), fmt.Sprintf("reason=%q", c.class)), max(p.For*3/5, p.grace()))
+		inClass := over("last_over_time", b.Series(metrics.Name("finding_open"), fmt.Sprintf("reason=%q", c.class)), max(b.For*3/5, b.maxGap()))
 		add := func(level severity, threshold, comment string) {
-			r := p.alert(alert{
-				name: c.name, severity: level, comment: comment, summary: c.summary, description: p.describeFinding(),
-				expr: lines(slices.Concat([]string{p.gauge("finding_busy_cores") + threshold, "and " + p.On(metrics.FindingLabels...) + " " + inClass}, p.stricter())...),
+			alerts = append(alerts, alert{
+				name: c.name, severity: level, comment: comment, summary: c.summary, description: b.describeFinding(), topLevel: true,
+				expr: lines(slices.Concat([]string{b.gauge("finding_busy_cores") + threshold, "and " + b.On(metrics.FindingLabels...) + " " + inClass}, b.raisedThresholds())...),
 				// The Query dashboard shows one entry.
 				dashboard: "{{ if $labels.queryid }}" + QueryDashboard + "{{ else }}" + FlatLineDashboard + "{{ end }}",
 			})
-			r.Labels["toplevel"] = "true" // with it, the alert has all the labels of the statement's counters
-			alerts = append(alerts, r)
 		}
 		add(c.usual, "", "The exporter has found a query that "+c.what+", and it is not accepted.")
-		add(c.busy, fmt.Sprint(" >= ", p.Thresholds.BusyCores), fmt.Sprintf("The same, while it keeps %v cores busy. Both fire: let Alertmanager inhibit the lesser.", p.Thresholds.BusyCores))
+		add(c.busy, fmt.Sprint(" >= ", b.Thresholds.BusyCores), fmt.Sprintf("The same, while it keeps %v cores busy. Both fire: let Alertmanager inhibit the lesser.", b.Thresholds.BusyCores))
 	}
 	return alerts
 }
 
-// stricter has a condition for each threshold that is above its default, since the exporter may not have been given it.
-func (p Pack) stricter() (conditions []string) {
-	t, usual := p.Thresholds, detect.DefaultThresholds()
+// raisedThresholds has a condition for each threshold that is above its default, since the exporter may not have been given it.
+func (b Builder) raisedThresholds() (conditions []string) {
+	t, usual := b.Thresholds, detect.DefaultThresholds()
 	for _, c := range []struct {
 		metric, factor string
 		least, usual   float64
@@ -51,34 +49,34 @@ func (p Pack) stricter() (conditions []string) {
 		{"pages_per_work", "", t.PagesPerWork, usual.PagesPerWork},
 		{"pages_per_second", "", t.PagesPerSecond, usual.PagesPerSecond},
 		{"calls_per_second", " * 60", t.CallsPerMinute, usual.CallsPerMinute},
-		{"calls_per_second", fmt.Sprint(" * ", p.Window.Seconds()), t.MinCalls, usual.MinCalls},
+		{"calls_per_second", fmt.Sprint(" * ", b.Window.Seconds()), t.MinCalls, usual.MinCalls},
 	} {
 		if c.least > c.usual {
-			conditions = append(conditions, fmt.Sprintf("and %s%s >= %v", over("max_over_time", p.Series(metrics.Name("finding_"+c.metric)), p.grace()), c.factor, c.least))
+			conditions = append(conditions, fmt.Sprintf("and %s%s >= %v", over("max_over_time", b.Series(metrics.Name("finding_"+c.metric)), b.maxGap()), c.factor, c.least))
 		}
 	}
 	return conditions
 }
 
-// heavy is stricter for a gauge of pages per second.
-func (p Pack) heavy(pagesPerSecond string) string {
-	if least := p.Thresholds.PagesPerSecond; least > detect.DefaultThresholds().PagesPerSecond {
+// abovePagesThreshold filters a gauge by --pages-per-second, if that is above its default.
+func (b Builder) abovePagesThreshold(pagesPerSecond string) string {
+	if least := b.Thresholds.PagesPerSecond; least > detect.DefaultThresholds().PagesPerSecond {
 		return fmt.Sprint(pagesPerSecond, " >= ", least)
 	}
 	return pagesPerSecond
 }
 
-func (p Pack) describeFinding() []string {
+func (b Builder) describeFinding() []string {
 	// The labels change when the advice arrives, so the current series comes before any that ended a moment ago.
-	newest := metrics.Name("finding_info") + "%[1]s or on () " + p.recent("finding_info")
+	newest := metrics.Name("finding_info") + "%[1]s or on () " + b.recent("finding_info")
 	return []string{
-		p.bind("finding", metrics.FindingLabels...),
-		`Database {{ $labels.datname }} on ` + p.server() + `{{ with $labels.user }}, role {{ . }}{{ end }}, ` +
+		b.bindSelector("finding", metrics.FindingLabels...),
+		`Database {{ $labels.datname }} on ` + b.server() + `{{ with $labels.user }}, role {{ . }}{{ end }}, ` +
 			`{{ with $labels.queryid }}queryid {{ . }}{{ else }}fingerprint {{ $labels.fingerprint }}{{ end }}.`,
 		`Busy cores: {{ printf "%.2g" $value }}`,
-		`{{- with ` + lookUp(p.recent("finding_pages_per_call"), "finding") + ` }}`,
+		`{{- with ` + templateQuery(b.recent("finding_pages_per_call"), "finding") + ` }}`,
 		`Pages per call: {{ . | first | value | printf "%.0f" }}{{ end }}`,
-		`{{- with ` + lookUp(newest, "finding") + ` }}{{ with (first .).Labels }}`,
+		`{{- with ` + templateQuery(newest, "finding") + ` }}{{ with (first .).Labels }}`,
 		`Query: {{ or .query "not known" }}`,
 		`Table: {{ with .schemaname }}{{ . }}.{{ end }}{{ or .relname "not known" }}`,
 		`Sent by: {{ or .clients "not known" }}`,
@@ -91,52 +89,52 @@ func (p Pack) describeFinding() []string {
 	}
 }
 
-func (p Pack) unexplainedAlert() rule {
-	return p.alert(alert{
+func (b Builder) unexplainedAlert() alert {
+	return alert{
 		name: "PgflatlineUnexplainedReads", severity: warning, dashboard: RelationsDashboard,
 		comment: "A table's own counters show a poll that pg_stat_statements does not, and it is not accepted.",
-		expr:    lines(p.heavy(p.gauge("finding_unexplained_pages_per_second")), "and "+p.gauge("finding_unexplained_accepted")+" == 0"),
+		expr:    lines(b.abovePagesThreshold(b.gauge("finding_unexplained_pages_per_second")), "and "+b.gauge("finding_unexplained_accepted")+" == 0"),
 		summary: "A table is scanned at length, again and again, and no statement accounts for it.",
-		description: p.describeRelation("the runbook says how to find the query for each reason.",
+		description: b.describeRelation("the runbook says how to find the query for each reason.",
 			`Pages per second: {{ printf "%.0f" $value }}`,
-			`Likely reason: {{ with `+lookUp(p.recent("finding_unexplained_info"), "table")+` }}{{ . | first | label "reason" }}{{ else }}not known{{ end }}`),
-	})
+			`Likely reason: {{ with `+templateQuery(b.recent("finding_unexplained_info"), "table")+` }}{{ . | first | label "reason" }}{{ else }}not known{{ end }}`),
+	}
 }
 
 // periodsAgo is a series' mean over the same hour, so that the daily cycle does not pass for growth.
-func (p Pack) periodsAgo(series string, n time.Duration) string {
-	hour := fmt.Sprintf("%s[%s]", series, duration(p.hour()))
+func (b Builder) periodsAgo(series string, n time.Duration) string {
+	hour := fmt.Sprintf("%s[%s]", series, duration(b.hour()))
 	if n > 0 {
-		hour += " offset " + duration(n*p.GrowthPeriod)
+		hour += " offset " + duration(n*b.GrowthPeriod)
 	}
 	return "avg_over_time(" + hour + ")"
 }
 
-func (p Pack) growthAlert() rule {
+func (b Builder) growthAlert() alert {
 	const percent = 5
-	pages, least := p.Series(metrics.Name("statement_poll_pages_per_call")), p.Thresholds.PagesPerWork/4
-	return p.alert(alert{
-		name: "PgflatlinePollGrowing", severity: warning, dashboard: QueryDashboard, hold: (p.GrowthPeriod / 12).Truncate(time.Millisecond),
-		comment: fmt.Sprintf("A poll's pages per call rose by %d%% in each of the last two periods of %s, and are now %v or more.", percent, duration(p.GrowthPeriod), least),
+	pages, least := b.Series(metrics.Name("statement_poll_pages_per_call")), b.Thresholds.PagesPerWork/4
+	return alert{
+		name: "PgflatlinePollGrowing", severity: warning, dashboard: QueryDashboard, hold: (b.GrowthPeriod / 12).Truncate(time.Millisecond),
+		comment: fmt.Sprintf("A poll's pages per call rose by %d%% in each of the last two periods of %s, and are now %v or more.", percent, duration(b.GrowthPeriod), least),
 		summary: "A repeated query touches more pages every day.",
 		expr: lines(
-			fmt.Sprintf("100 * (%s / %s - 1) >= %d", p.periodsAgo(pages, 0), p.periodsAgo(pages, 1), percent),
-			fmt.Sprintf("and %s >= %v * %s", p.periodsAgo(pages, 1), 1+percent/100.0, p.periodsAgo(pages, 2)),
-			fmt.Sprintf("and %s >= %v", over("max_over_time", pages, p.grace()), least),
+			fmt.Sprintf("100 * (%s / %s - 1) >= %d", b.periodsAgo(pages, 0), b.periodsAgo(pages, 1), percent),
+			fmt.Sprintf("and %s >= %v * %s", b.periodsAgo(pages, 1), 1+percent/100.0, b.periodsAgo(pages, 2)),
+			fmt.Sprintf("and %s >= %v", over("max_over_time", pages, b.maxGap()), least),
 		),
 		description: []string{
-			p.bind("server"), p.bind("statement", metrics.TopLevelLabels...),
-			`Database {{ $labels.datname }} on ` + p.server() + `, role {{ $labels.user }}, queryid {{ $labels.queryid }}.`,
-			queryText(lookUp(p.recent("statement_info"), "statement")),
-			`Growth in pages per call over the last ` + duration(p.GrowthPeriod) + `: {{ printf "%.0f" $value }}%`,
-			"Next: apply the fix while the query is still cheap. " + onItsMachine,
+			b.bindSelector("server"), b.bindSelector("statement", metrics.TopLevelLabels...),
+			`Database {{ $labels.datname }} on ` + b.server() + `, role {{ $labels.user }}, queryid {{ $labels.queryid }}.`,
+			queryText(templateQuery(b.recent("statement_info"), "statement")),
+			`Growth in pages per call over the last ` + duration(b.GrowthPeriod) + `: {{ printf "%.0f" $value }}%`,
+			"Next: apply the fix while the query is still cheap. " + runOnExporterHost,
 			// A flag cannot be given twice.
-			p.command("diagnose", ` | reReplaceAll " --pages-per-[a-z]+=[^ ]+" ""`) + ` --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1`,
+			b.command("diagnose", ` | reReplaceAll " --pages-per-[a-z]+=[^ ]+" ""`) + ` --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1`,
 		},
-	})
+	}
 }
 
-// queryText prints the text of the first statement that a lookUp finds.
+// queryText prints the text of the first statement that a templateQuery finds.
 func queryText(pipeline string) string {
 	return `Query: {{ with ` + pipeline + ` }}{{ or (. | first | label "query") "not known" }}{{ else }}not known{{ end }}`
 }

@@ -12,9 +12,9 @@ import (
 )
 
 // Series selects a metric under the user's selector and any further matchers.
-func (p Pack) Series(metric string, matchers ...string) string {
+func (b Builder) Series(metric string, matchers ...string) string {
 	all := slices.Clone(matchers)
-	for _, matcher := range p.matchers {
+	for _, matcher := range b.matchers {
 		label := matcher[:strings.IndexAny(matcher, "=!")]
 		if metrics.UseOf(label) != metrics.KeyLabel || slices.Contains(keyLabelsOf(metric), label) {
 			all = append(all, matcher)
@@ -48,12 +48,12 @@ func keyLabelsOf(metric string) []string {
 
 // On is the vector matching clause for series of one server that agree in the given labels. It
 // names them, because a ruler may add labels of its own, and a target may have any.
-func (p Pack) On(labels ...string) string {
-	return "on (" + strings.Join(p.ofServer(labels), ", ") + ")"
+func (b Builder) On(labels ...string) string {
+	return "on (" + strings.Join(b.ofServer(labels), ", ") + ")"
 }
 
-func (p Pack) ofServer(labels []string) []string {
-	server := slices.Concat(p.Labels, []string{"instance"})
+func (b Builder) ofServer(labels []string) []string {
+	server := slices.Concat(b.Labels, []string{"instance"})
 	if !slices.Contains(server, "job") {
 		server = slices.Insert(server, 0, "job")
 	}
@@ -61,18 +61,21 @@ func (p Pack) ofServer(labels []string) []string {
 }
 
 // gauge is a metric's last value, which outlasts a failed scrape.
-func (p Pack) gauge(name string, matchers ...string) string {
-	return over("last_over_time", p.Series(metrics.Name(name), matchers...), p.grace())
+func (b Builder) gauge(name string, matchers ...string) string {
+	return over("last_over_time", b.Series(metrics.Name(name), matchers...), b.maxGap())
 }
 
-// grace is how long a series may be missing before an alert misses it, and then how long the alert keeps firing.
-func (p Pack) grace() time.Duration { return (p.Window / 2).Truncate(time.Millisecond) }
+// maxGap is how long a series may be missing before an alert misses it, and then how long the alert keeps firing.
+func (b Builder) maxGap() time.Duration { return (b.Window / 2).Truncate(time.Millisecond) }
 
 // Rate is a counter's rate over the window.
-func (p Pack) Rate(series string) string { return over("rate", series, p.Window) }
+func (b Builder) Rate(series string) string { return over("rate", series, b.Window) }
+
+// Ratio has no value, rather than an infinite one, while per is 0.
+func Ratio(amount, per string) string { return fmt.Sprintf("%s / (%s > 0)", amount, per) }
 
 // hour is an hour at the default GrowthPeriod, and never less than the window.
-func (p Pack) hour() time.Duration { return max(p.GrowthPeriod/24, p.Window) }
+func (b Builder) hour() time.Duration { return max(b.GrowthPeriod/24, b.Window) }
 
 // over applies a range function. PromQL has no empty range.
 func over(function, series string, span time.Duration) string {

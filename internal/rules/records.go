@@ -1,14 +1,12 @@
 package rules
 
 import (
-	"fmt"
-
 	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
 // A recorder lists a group's recording rules, which run in order. Each keeps the labels of its counters.
 type recorder struct {
-	Pack
+	Builder
 	rules []rule
 }
 
@@ -24,30 +22,28 @@ func (r *recorder) rate(counter string, matchers ...string) string {
 	return r.Rate(r.Series(metrics.Name(counter+"_total"), matchers...))
 }
 
-func ratio(amount, per string) string { return fmt.Sprintf("%s / (%s > 0)", amount, per) }
-
-func (p Pack) statementRecords() []rule {
-	r := recorder{Pack: p}
+func (b Builder) statementRecords() []rule {
+	r := recorder{Builder: b}
 	rate := func(counter string) string { return r.rate("statement_"+counter, `toplevel="true"`) }
 	calls := r.record("statement:pgflatline_calls:rate", rate("calls"))
 	r.rules[0].comment = "The recorded series are for your own queries: no alert or dashboard of pgflatline's reads them."
 	rows := r.record("statement:pgflatline_rows:rate", rate("rows"))
 	pages := r.record("statement:pgflatline_pages:rate", lines(rate("shared_blocks_hit"), "+ "+rate("shared_blocks_read")))
 	r.record("statement:pgflatline_exec_seconds:rate", rate("exec_seconds"))
-	r.record("statement:pgflatline_rows_per_call:ratio_rate", ratio(rows, calls))
-	r.record("statement:pgflatline_pages_per_call:ratio_rate", ratio(pages, calls))
+	r.record("statement:pgflatline_rows_per_call:ratio_rate", Ratio(rows, calls))
+	r.record("statement:pgflatline_pages_per_call:ratio_rate", Ratio(pages, calls))
 	r.record("statement:pgflatline_wal_records:rate", rate("wal_records")+" > 0")
 	return r.rules
 }
 
-func (p Pack) relationRecords() []rule {
-	r := recorder{Pack: p}
+func (b Builder) relationRecords() []rule {
+	r := recorder{Builder: b}
 	hits := r.record("index:pgflatline_blocks_hit:rate", r.rate("index_blocks_hit"))
 	reads := r.record("index:pgflatline_blocks_read:rate", r.rate("index_blocks_read"))
 	pages := r.record("index:pgflatline_pages:rate", hits+" + "+reads)
-	r.record("index:pgflatline_blocks_hit:ratio_rate", ratio(hits, pages))
+	r.record("index:pgflatline_blocks_hit:ratio_rate", Ratio(hits, pages))
 	scans := r.record("index:pgflatline_scans:rate", r.rate("index_scans"))
-	r.record("index:pgflatline_pages_per_scan:ratio_rate", ratio(pages, scans))
+	r.record("index:pgflatline_pages_per_scan:ratio_rate", Ratio(pages, scans))
 	r.record("index:pgflatline_tuples_read:rate", r.rate("index_tuples_read"))
 	r.record("table:pgflatline_rows_written:rate", r.rate("table_rows_inserted")+" + "+r.rate("table_rows_updated"))
 	return r.rules

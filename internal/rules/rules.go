@@ -80,40 +80,40 @@ func (o Options) validate() error {
 	return o.Thresholds.Validate()
 }
 
-// A Pack is a set of checked options. Its methods build the rules, and select series for the dashboards.
-type Pack struct {
+// A Builder is a set of checked options. Its methods build the rules, and select series for the dashboards.
+type Builder struct {
 	Options
 	matchers []string
 }
 
-// NewPack names the option that is unusable, if one is.
-func NewPack(options Options) (Pack, error) {
+// NewBuilder names the option that is unusable, if one is.
+func NewBuilder(options Options) (Builder, error) {
 	if err := options.validate(); err != nil {
-		return Pack{}, err
+		return Builder{}, err
 	}
 	matchers, err := parseSelector(options.Selector)
 	if err != nil {
-		return Pack{}, fmt.Errorf("selector: %w", err)
+		return Builder{}, fmt.Errorf("selector: %w", err)
 	}
-	return Pack{Options: options, matchers: matchers}, nil
+	return Builder{Options: options, matchers: matchers}, nil
 }
 
 // Generate returns a Prometheus rule file, or a PrometheusRule if options have a Resource.
 func Generate(options Options) ([]byte, error) {
-	p, err := NewPack(options)
+	b, err := NewBuilder(options)
 	if err != nil {
 		return nil, err
 	}
-	interval := model.Duration(p.Interval)
+	interval := model.Duration(b.Interval)
 	groups := []group{
-		{"pgflatline.polls", interval, slices.Concat(p.pollAlerts(), []rule{p.unexplainedAlert(), p.growthAlert()})},
-		{"pgflatline.relations", interval, slices.Concat(p.indexAlerts(), p.tableAlerts())},
-		{"pgflatline.watcher", interval, p.exporterAlerts()},
+		{"pgflatline.polls", interval, b.alertRules(b.pollAlerts(), []alert{b.unexplainedAlert(), b.growthAlert()})},
+		{"pgflatline.relations", interval, b.alertRules(b.indexAlerts(), b.tableAlerts())},
+		{"pgflatline.watcher", interval, b.alertRules(b.exporterAlerts())},
 	}
-	if p.Records {
+	if b.Records {
 		// They cost far more than the alerts, and a rate changes little in a fifth of its window.
-		slower := model.Duration(max(p.Interval, min(p.Window/5, time.Minute)).Truncate(time.Millisecond))
-		groups = append(groups, group{"pgflatline.statement-records", slower, p.statementRecords()}, group{"pgflatline.relation-records", slower, p.relationRecords()})
+		slower := model.Duration(max(b.Interval, min(b.Window/5, time.Minute)).Truncate(time.Millisecond))
+		groups = append(groups, group{"pgflatline.statement-records", slower, b.statementRecords()}, group{"pgflatline.relation-records", slower, b.relationRecords()})
 	}
-	return encode(groups, p.Resource)
+	return encode(groups, b.Resource)
 }

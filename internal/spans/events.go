@@ -22,8 +22,8 @@ type event struct {
 	hasRows, noRows bool
 }
 
-// follows reports whether the event completes earlier ones, and so must be applied after them.
-func (e *event) follows() bool {
+// completesOthers reports whether the event completes earlier ones, and so must be applied after them.
+func (e *event) completesOthers() bool {
 	return e.role == roleRows || e.role == roleBatch || (e.role == roleAmbiguous && e.failed)
 }
 

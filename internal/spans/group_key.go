@@ -49,9 +49,8 @@ var transactionWords = strings.Fields("begin start commit end rollback savepoint
 // readsAsPostgreSQL looks for the marks of other systems, whose literals and comments our lexer would let through.
 func readsAsPostgreSQL(text string) bool {
 	kind := sqltext.KindOf(text)
-	lexer := sqltext.NewLexer(text)
 	var previous sqltext.Token
-	for token, more := lexer.Next(); more; token, more = lexer.Next() {
+	for token := range sqltext.AllTokens(text) {
 		if token.Type == sqltext.Space || token.Type == sqltext.Comment {
 			continue
 		}
@@ -73,6 +72,11 @@ func label(name string) string { return sqltext.Printable(name[:min(len(name), m
 // clone is a copy that shares no memory with the span.
 func (key groupKey) clone() groupKey {
 	key.service, key.database, key.system = strings.Clone(key.service), strings.Clone(key.database), strings.Clone(key.system)
+	return key
+}
+
+func (key groupKey) withoutDatabase() groupKey {
+	key.database = ""
 	return key
 }
 

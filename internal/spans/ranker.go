@@ -46,11 +46,11 @@ type Ranker struct {
 	nextShard  atomic.Uint32
 
 	// mu is taken before any shard's.
-	mu        sync.Mutex
-	table     table
-	matcher   matcher
-	draining  []event
-	followers []event
+	mu          sync.Mutex
+	table       table
+	matcher     matcher
+	draining    []event
+	completions []event
 }
 
 // New returns an empty ranking.
@@ -83,7 +83,7 @@ func (r *Ranker) drain() {
 	for i := range r.shards {
 		sh := &r.shards[i]
 		sh.mu.Lock()
-		r.draining, sh.events, sh.unlisted = sh.events, r.draining[:0], 0
+		r.draining, sh.events, sh.provisional = sh.events, r.draining[:0], 0
 		now, overflow := sh.slot, sh.overflow
 		sh.overflow = Totals{}
 		sh.mu.Unlock()
@@ -91,11 +91,11 @@ func (r *Ranker) drain() {
 		r.table.addOverflow(overflow, now)
 		for n := range r.draining {
 			e := &r.draining[n]
-			if e.group != nil && e.group.unlisted {
+			if e.group != nil && e.group.provisional {
 				e.group = r.table.admit(e.group)
 			}
-			if e.follows() {
-				r.followers = append(r.followers, *e)
+			if e.completesOthers() {
+				r.completions = append(r.completions, *e)
 			} else {
 				r.matcher.apply(&r.table, e, e.slot)
 			}
@@ -104,10 +104,10 @@ func (r *Ranker) drain() {
 			r.draining = nil
 		}
 	}
-	slices.SortStableFunc(r.followers, func(a, b event) int { return cmp.Compare(a.end(), b.end()) })
-	for n := range r.followers {
-		r.matcher.apply(&r.table, &r.followers[n], r.followers[n].slot)
+	slices.SortStableFunc(r.completions, func(a, b event) int { return cmp.Compare(a.end(), b.end()) })
+	for n := range r.completions {
+		r.matcher.apply(&r.table, &r.completions[n], r.completions[n].slot)
 	}
-	r.followers = r.followers[:0]
+	r.completions = r.completions[:0]
 	r.table.purge(latest)
 }

@@ -15,17 +15,17 @@ const (
 	// A shard with shardEvents is drained if the table is free. If not it grows, and shrinks again if it has passed keptEvents.
 	shardEvents = 128
 	keptEvents  = 1024
-	// Past these, calls count as "other": maxEvents in all shards, or maxUnlisted new texts in one.
-	maxEvents   = 1 << 16
-	maxUnlisted = 2048
+	// Past these, calls count as "other": maxEvents in all shards, or maxProvisional new texts in one.
+	maxEvents      = 1 << 16
+	maxProvisional = 2048
 )
 
 // A shard holds spans until the table is free. Its mutex is never held for longer than one span takes.
 type shard struct {
-	mu       sync.Mutex
-	events   []event
-	unlisted int
-	overflow Totals
+	mu          sync.Mutex
+	events      []event
+	provisional int
+	overflow    Totals
 	// slot is the latest minute that a span arrived in.
 	slot   slot
 	source source
@@ -86,8 +86,8 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 	} else if role == roleCall || role == roleQuery {
 		sh.addOverflow(s)
 	}
-	// A new group is listed at once, so that its text's other spellings need not be redacted.
-	due := len(sh.events) >= shardEvents || sh.unlisted > 0
+	// A new group enters the table at once, so that its text's other spellings need not be redacted.
+	due := len(sh.events) >= shardEvents || sh.provisional > 0
 	sh.mu.Unlock()
 	r.localShard.Put(sh)
 	if due && r.mu.TryLock() {
@@ -98,8 +98,8 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 
 // remember reports whether there was room for the group.
 func (sh *shard) remember(key uint64, g *group) bool {
-	if g.unlisted {
-		if sh.unlisted++; sh.unlisted > maxUnlisted {
+	if g.provisional {
+		if sh.provisional++; sh.provisional > maxProvisional {
 			return false
 		}
 	}
@@ -119,7 +119,7 @@ func (sh *shard) addOverflow(s *Span) {
 	}
 }
 
-// lookUp returns a span's group, or an unlisted one if the table is busy or has none. The lexing happens outside the lock.
+// lookUp returns a span's group, or a provisional one if the table is busy or has none. The lexing happens outside the lock.
 func (r *Ranker) lookUp(s *Span) *group {
 	key := groupKeyOf(s)
 	if r.mu.TryLock() {
@@ -129,7 +129,7 @@ func (r *Ranker) lookUp(s *Span) *group {
 			return g
 		}
 	}
-	g := &group{groupKey: key.clone(), unlisted: true}
+	g := &group{groupKey: key.clone(), provisional: true}
 	if r.options.QueryText && key.system == PostgreSQL {
 		g.query = strings.Clone(sqltext.Redact(s.sql(), maxShownBytes))
 	}

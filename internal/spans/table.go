@@ -26,9 +26,9 @@ type group struct {
 	groupKey
 	// evicted tells a cache that holds this group to look it up again. groupData is then nil.
 	evicted atomic.Bool
-	// An unlisted group only carries a key and a text to the table, which puts its own group in its place.
-	unlisted bool
-	query    string
+	// A provisional group only carries a key and a text to the table, which puts its own group in its place.
+	provisional bool
+	query       string
 	*groupData
 }
 
@@ -70,19 +70,18 @@ func newTable(exportLimit int) table {
 	}
 }
 
-// admit returns the group that an unlisted one stands for.
-func (t *table) admit(unlisted *group) *group {
-	unlisted.evicted.Store(true)
-	key := unlisted.groupKey
+// admit returns the group that a provisional one stands for.
+func (t *table) admit(provisional *group) *group {
+	provisional.evicted.Store(true)
+	key := provisional.groupKey
 	if g := t.groups[key]; g != nil {
 		return g
 	}
-	familyKey := key
-	familyKey.database = ""
+	familyKey := key.withoutDatabase()
 	if t.families[familyKey] == nil {
 		t.families[familyKey] = &family{}
 	}
-	g := &group{groupKey: key, query: unlisted.query, groupData: &groupData{family: t.families[familyKey], inherited: t.floor}}
+	g := &group{groupKey: key, query: provisional.query, groupData: &groupData{family: t.families[familyKey], inherited: t.floor}}
 	g.family.groups++
 	g.exportState.Value = g
 	t.counters.restoreEvicted(g)
@@ -120,9 +119,7 @@ func (t *table) evict(g *group, now slot) {
 	t.counters.saveEvicted(g)
 	delete(t.groups, g.groupKey)
 	if g.family.groups--; g.family.groups == 0 {
-		familyKey := g.groupKey
-		familyKey.database = ""
-		delete(t.families, familyKey)
+		delete(t.families, g.withoutDatabase())
 	}
 	g.evicted.Store(true)
 	g.groupData, g.query = nil, ""

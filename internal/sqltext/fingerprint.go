@@ -58,7 +58,7 @@ func (h *hasher) list(depth int, kind listKind) uint64 {
 	for {
 		var item uint64
 		for !h.done() && !h.token.Is(",") && (depth == 0 || !h.token.closes()) {
-			if h.lostOperator() {
+			if h.plusTakenForSign() {
 				item = join(item, hashToken(Token{Type: Operator, Text: "+"}))
 			}
 			item = join(item, h.term(depth, kind, sum == nothing && item == nothing))
@@ -139,8 +139,8 @@ func (h *hasher) isValue() bool {
 	return h.role != syntax && h.role != sign || h.token.Text == "?" || h.token.Text == "??"
 }
 
-// lostOperator finds total?, which a sanitiser makes of total+1 by taking + for a sign.
-func (h *hasher) lostOperator() bool {
+// plusTakenForSign finds total?, which a sanitiser makes of total+1 by taking + for a sign.
+func (h *hasher) plusTakenForSign() bool {
 	return h.token.Type == Placeholder && h.token.Text == "?" && h.previous.End() == h.token.Start && h.afterOperand()
 }
 

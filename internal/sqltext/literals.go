@@ -24,7 +24,7 @@ func ReplaceLiterals(sql string, replace func(literal, before string) string) st
 			out.WriteByte(' ')
 		}
 		text := m.token.Text
-		if m.role == hidden || m.role == hiddenOn {
+		if m.role == hidden || m.role == hiddenToEnd {
 			text = cmp.Or(replace(unquoted(text), m.previous.Text), text)
 		}
 		out.WriteString(text)
@@ -36,9 +36,8 @@ func unquoted(literal string) string {
 	if len(literal) > 1 && literal[0] == '\'' {
 		return strings.ReplaceAll(strings.TrimSuffix(literal[1:], "'"), "''", "'")
 	}
-	if rest, dollar := strings.CutPrefix(literal, "$"); dollar {
-		tag, body, _ := strings.Cut(rest, "$")
-		return strings.TrimSuffix(body, "$"+tag+"$")
+	if dollarTag(literal) != "" {
+		return unquoteBody(literal)
 	}
 	return literal
 }

@@ -5,12 +5,12 @@ package sqltext
 type role uint8
 
 const (
-	syntax   role = iota // shown and hashed
-	hidden               // a literal or a secret
-	hiddenOn             // a secret that may run to the end of the text
-	constant             // a value that tells nothing: a placeholder, NULL, a type's modifier
-	ordinal              // a column's number in GROUP BY or ORDER BY
-	sign                 // the sign of the value after it
+	syntax      role = iota // shown and hashed
+	hidden                  // a literal or a secret
+	hiddenToEnd             // a secret that may run to the end of the text
+	constant                // a value that tells nothing: a placeholder, NULL, a type's modifier
+	ordinal                 // a column's number in GROUP BY or ORDER BY
+	sign                    // the sign of the value after it
 )
 
 const (
@@ -67,7 +67,7 @@ func (m *masker) advance() {
 	m.earlier = m.previous
 	m.cursor.advance()
 	switch {
-	case m.role == hiddenOn:
+	case m.role == hiddenToEnd:
 		m.cursor = cursor{}
 	case m.inSettingValue:
 		for !m.done() && !m.token.Is(";") && !hasEscapedQuote(m.token) {
@@ -103,7 +103,7 @@ func (m *masker) classify() role {
 	case QuotedName:
 		// An open quote swallows the literals after it.
 		if m.next.Text == "" && !isClosedName(t.Text) {
-			return hiddenOn
+			return hiddenToEnd
 		}
 	case Operator:
 		if t.isSign() && !m.afterOperand() && (m.next.Type == Number || m.next.Type == Placeholder || m.next.isSign()) {
@@ -122,10 +122,10 @@ func (m *masker) secretRole() role {
 	}
 	switch {
 	case m.dataFollows && m.previous.Is(";"):
-		return hiddenOn
+		return hiddenToEnd
 	case m.hasPassword && (m.previous.Is("password") || m.previous.Is("by") && m.earlier.Is("identified")):
 		// A password in wrong quotes, or in none, can look like anything.
-		return hiddenOn
+		return hiddenToEnd
 	case m.inSetting && (m.previous.Is("=") || m.previous.Is("to")):
 		m.inSetting, m.inSettingValue = false, true
 		if m.token.Type == Placeholder && m.token.Text[0] == '$' {

@@ -27,18 +27,18 @@ func Redact(sql string, maxBytes int) string {
 			continue
 		}
 		shown := m.token
-		if m.role == hidden || m.role == hiddenOn {
+		if m.role == hidden || m.role == hiddenToEnd {
 			shown = Token{Type: Placeholder, Text: "?"}
-			gap = gap || swallowsMark(last)
+			gap = gap || absorbsQuestionMark(last)
 		} else if last.Text == "?" && last.Type == Placeholder {
-			gap = gap || extendsMark(shown)
+			gap = gap || extendsQuestionMark(shown)
 		}
 		if gap && line.Len() > 0 {
 			line.WriteByte(' ')
 		}
 		line.WriteString(Printable(shown.Text))
 		last, gap = shown, false
-		if m.role == hiddenOn || hasEscapedQuote(m.token) {
+		if m.role == hiddenToEnd || hasEscapedQuote(m.token) {
 			if m.next.Text != "" {
 				line.WriteString(" " + ellipsis)
 			}
@@ -48,12 +48,12 @@ func Redact(sql string, maxBytes int) string {
 	return Shorten(line.String(), maxBytes)
 }
 
-// swallowsMark reports whether a ? written right after t would read as part of it.
-func swallowsMark(t Token) bool {
+// absorbsQuestionMark reports whether a ? written right after t would read as part of it.
+func absorbsQuestionMark(t Token) bool {
 	return t.Type == Word || t.endsOperand() || t.Text == "$" || t.Text == "@" || t.Text == "?"
 }
 
-// extendsMark reports whether t, written right after a ?, would read as part of it.
-func extendsMark(t Token) bool {
+// extendsQuestionMark reports whether t, written right after a ?, would read as part of it.
+func extendsQuestionMark(t Token) bool {
 	return t.Type != Punctuation && t.Type != Operator || strings.IndexByte("|&#?", t.Text[0]) >= 0
 }

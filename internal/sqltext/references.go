@@ -5,9 +5,6 @@ import (
 	"strings"
 )
 
-// A Name is a relation's or a function's name. Schema is empty when the text gives none.
-type Name struct{ Schema, Name string }
-
 const (
 	maxReferences = 64
 	maxScopes     = 1000
@@ -100,7 +97,7 @@ func (r *referenceReader) read(sql string) (bodies []string) {
 		case t.Is(","):
 			s.expect = s.list
 		case t.Type == String && verb.Is("do") && !r.at(i-1).Is("language"):
-			bodies = append(bodies, UnquoteBody(t.Text))
+			bodies = append(bodies, unquoteBody(t.Text))
 		case t.Is("only"), t.Is("lateral"):
 			s.expect = expect
 		case t.IsName() && !r.keyword(i, expect):
@@ -252,8 +249,8 @@ func appendReference(names []Name, name Name) []Name {
 
 var bodyEscapes = strings.NewReplacer(`''`, `'`, `\'`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\t`, "\t")
 
-// UnquoteBody returns the code inside a String token.
-func UnquoteBody(text string) string {
+// unquoteBody returns the code inside a String token.
+func unquoteBody(text string) string {
 	if tag := dollarTag(text); tag != "" {
 		return strings.TrimSuffix(text[len(tag):], tag)
 	}

@@ -4,6 +4,7 @@
 package sqltext
 
 import (
+	"iter"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -33,6 +34,15 @@ type Token struct {
 	Text string
 	// Start is the offset of Text, in bytes.
 	Start int
+}
+
+// AllTokens yields every token of sql, space and comments too.
+func AllTokens(sql string) iter.Seq[Token] {
+	return func(yield func(Token) bool) {
+		lexer := NewLexer(sql)
+		for token, more := lexer.Next(); more && yield(token); token, more = lexer.Next() {
+		}
+	}
 }
 
 // Tokens returns the tokens of sql, without space and comments.

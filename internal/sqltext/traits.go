@@ -2,7 +2,6 @@ package sqltext
 
 import (
 	"slices"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -57,41 +56,5 @@ func startsWithRelation(tokens []Token, relations []Name) bool {
 	}
 	return len(tokens) > 0 && tokens[0].IsName() && slices.ContainsFunc(relations, func(r Name) bool {
 		return tokens[0].Name() == r.Name || tokens[0].Name() == r.Schema
-	})
-}
-
-// ReplaceSchemas gives each qualified name in sql the schema that replace returns for it. An empty one leaves the name bare.
-func ReplaceSchemas(sql string, replace func(Name) string) string {
-	var tokens []Token
-	lexer := NewLexer(sql)
-	for token, more := lexer.Next(); more; token, more = lexer.Next() {
-		tokens = append(tokens, token)
-	}
-	var out strings.Builder
-	for i := 0; i < len(tokens); i++ {
-		token := tokens[i]
-		if i+2 >= len(tokens) || !token.IsName() || !tokens[i+1].Is(".") || !tokens[i+2].IsName() || (i > 0 && tokens[i-1].Is(".")) {
-			out.WriteString(token.Text)
-			continue
-		}
-		switch schema := replace(Name{Schema: token.Name(), Name: tokens[i+2].Name()}); schema {
-		case token.Name():
-			out.WriteString(token.Text)
-		case "":
-			i++
-		default:
-			out.WriteString(QuoteName(schema))
-		}
-	}
-	return out.String()
-}
-
-// MoveSchema puts every name that sql qualifies with one schema in another.
-func MoveSchema(sql, from, to string) string {
-	return ReplaceSchemas(sql, func(name Name) string {
-		if name.Schema == from {
-			return to
-		}
-		return name.Schema
 	})
 }

@@ -8,21 +8,21 @@ import (
 	"path/filepath"
 )
 
-// janitorScript blocks on a pipe that only we hold, so it wakes however we die, SIGKILL included.
+// watchdogScript blocks on a pipe that only we hold, so it wakes however we die, SIGKILL included.
 // Linux's parent-death signal would leave the files behind, and macOS has none.
-const janitorScript = `read -r dismissed && exit
+const watchdogScript = `read -r stopped && exit
 "$1" stop --pgdata "$2" --mode immediate --timeout 15
 rm -rf "$3"`
 
-// janitor is a shell that stops the server and removes its files if we end without Close.
-type janitor struct {
+// watchdog is a shell that stops the server and removes its files if we end without Close.
+type watchdog struct {
 	shell *exec.Cmd
 	pipe  io.WriteCloser
 }
 
-func (s *Server) hireJanitor() (*janitor, error) {
-	shell := s.account.command(context.Background(), "/bin/sh", "-c", janitorScript,
-		"pgflatline-janitor", filepath.Join(s.BinDir, "pg_ctl"), s.DataDir, s.dir)
+func (s *Server) startWatchdog() (*watchdog, error) {
+	shell := s.account.command(context.Background(), "/bin/sh", "-c", watchdogScript,
+		"pgflatline-watchdog", filepath.Join(s.BinDir, "pg_ctl"), s.DataDir, s.dir)
 	pipe, err := shell.StdinPipe()
 	if err == nil {
 		err = shell.Start()
@@ -30,10 +30,10 @@ func (s *Server) hireJanitor() (*janitor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the shell that cleans up after PostgreSQL: %w", err)
 	}
-	return &janitor{shell: shell, pipe: pipe}, nil
+	return &watchdog{shell: shell, pipe: pipe}, nil
 }
 
-func (j *janitor) dismiss() {
+func (j *watchdog) stop() {
 	if j == nil {
 		return
 	}
