@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/pgflatline/pgflatline/internal/diagnose"
+	"github.com/pgflatline/pgflatline/internal/adviser"
 	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 )
@@ -46,7 +46,7 @@ func New(dsn string, options ...Option) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
-	diagnose.StartAdvice(m)
+	adviser.Start(m)
 	c := &Collector{monitor: m, timeout: s.timeout, descs: map[string]*prometheus.Desc{}, labels: map[string][]string{}}
 	for _, family := range metrics.Catalog() {
 		c.descs[family.Name] = prometheus.NewDesc(family.Name, family.Help, family.Labels, nil)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
@@ -47,7 +48,7 @@ func TestAHealthyServerRaisesNothing(t *testing.T) {
 	}
 	finish(bench)
 	var autovacuums int
-	if err := pg.Connect(t, "postgres").QueryRow(t.Context(), "SELECT sum(autovacuum_count) FROM pg_stat_user_tables").Scan(&autovacuums); err != nil || autovacuums == 0 || list.Verdict != report.Clear {
+	if err := pg.Connect(t, "postgres").QueryRow(t.Context(), "SELECT sum(autovacuum_count) FROM pg_stat_user_tables").Scan(&autovacuums); err != nil || autovacuums == 0 || list.Verdict != detect.AllClear {
 		t.Errorf("the verdict is %s, after %d autovacuums (%v)", list.Verdict, autovacuums, err)
 	}
 	t.Logf("%d autovacuums\n%s", autovacuums, bench.Stdout())

@@ -16,6 +16,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/testenv"
@@ -88,7 +90,7 @@ func TestTenantsAreOneFindingWithAFixForEachSchema(t *testing.T) {
 				t.Fatalf("exit %d: %+v", exitCode, d)
 			}
 			f := d.Findings[0]
-			if f.Fix.Status != report.Proved || len(f.Schemas) != c.tenants || !strings.Contains(strings.Join(f.Notes, " "), "--prove measured only schema") {
+			if f.Fix.Status != fix.Proved || len(f.Schemas) != c.tenants || !strings.Contains(strings.Join(f.Notes, " "), "--prove measured only schema") {
 				t.Fatalf("%d schemas, %s, notes %q", len(f.Schemas), f.Fix.Status, f.Notes)
 			}
 			indexes := func() (n int) {
@@ -149,7 +151,7 @@ func TestAcceptedFindings(t *testing.T) {
 	}
 	var list report.FindingList
 	getJSON(t, exporter.URL+"/api/v1/findings", &list)
-	if list.Verdict == report.HasFindings || len(list.Findings) != 0 || len(list.Accepted) != 1 {
+	if list.Verdict == detect.HasFindings || len(list.Findings) != 0 || len(list.Accepted) != 1 {
 		t.Errorf("%+v", list)
 	}
 	if _, page := fetch(t.Context(), http.DefaultClient, exporter.URL); !strings.Contains(page, "&lt;b&gt;Known") {

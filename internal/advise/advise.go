@@ -1,114 +1,39 @@
-// Package advise works out why a statement reads so many pages, and what could cure that,
-// from its scans, its tables' definitions and their counters. It does no I/O.
+// Package advise works out why a statement reads so many pages, and what could cure that. It does no I/O.
 //
-// A cause is a row of checks, with a file named after its code. A kind of index is a row of indexKinds.
+//	reading := advise.Read(evidence)
+//	diagnosis := advise.Diagnose(reading, queues)
+//
+// A cause is a row of checks. A kind of index is a row of indexKinds.
 package advise
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/pgflatline/pgflatline/internal/fix"
+	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// Code names a cause.
-type Code string
+// MaxQueryBytes is how much of a statement's redacted text is shown, and maxShownBytes how much of an expression's.
+const MaxQueryBytes, maxShownBytes = 2000, 200
 
-// The causes.
-const (
-	NeedsItsRows         Code = "needs_the_rows_it_reads"
-	OldSnapshot          Code = "dead_rows_old_snapshot"
-	VacuumLag            Code = "dead_rows_vacuum_lag"
-	IndexBloat           Code = "index_bloat"
-	InvalidIndex         Code = "invalid_index"
-	WrappedColumn        Code = "cast_or_function_on_column"
-	VolatileValue        Code = "volatile_value"
-	FencedCondition      Code = "condition_not_pushed_down"
-	HiddenPartialIndex   Code = "generic_plan_hides_partial_index"
-	GenericPlan          Code = "generic_plan"
-	LimitWithoutOrder    Code = "limit_without_order_by"
-	JoinRejectsBacklog   Code = "join_rejects_backlog"
-	PrefixLike           Code = "like_prefix_not_indexed"
-	UnindexedJoin        Code = "join_key_not_indexed"
-	BacklogSorted        Code = "backlog_read_to_be_sorted"
-	PartitionsUnindexed  Code = "partitions_without_index"
-	NoIndex              Code = "no_index"
-	PrimaryKeyWalk       Code = "primary_key_walk"
-	RowsFiltered         Code = "rows_filtered_after_index"
-	LeadingColumnSkipped Code = "leading_column_skipped"
-	MiddleColumnSkipped  Code = "middle_column_skipped"
-	ScanPerOrBranch      Code = "scan_per_or_branch"
-	BacklogNotWanted     Code = "backlog_of_other_rows"
-	PartialNotImplied    Code = "partial_index_not_implied"
-	IndexIgnored         Code = "planner_ignores_index"
-	StaleStatistics      Code = "stale_statistics"
-	Unknown              Code = "unknown"
+var (
+	count  = human.Count
+	number = human.Number
+	quote  = sqltext.QuoteName
 )
 
-// A check looks for one cause, and returns nil if the evidence does not show it.
-type check struct {
-	code  Code
-	title string
-	run   func(*analysis) *result
-}
-
-// checks run in this order, until one gives a final result.
-var checks = []check{
-	{OldSnapshot, "Dead rows, kept by an old snapshot", oldSnapshot},
-	{VacuumLag, "Dead rows, because vacuum lags", vacuumLag},
-	{IndexBloat, "A bloated index", indexBloat},
-	{NeedsItsRows, "The statement needs the rows that it reads", needsItsRows},
-	{Unknown, "Cause unknown", unreadScan},
-	{InvalidIndex, "An invalid index", invalidIndex},
-	{WrappedColumn, "A cast or function on the column", wrappedColumn},
-	{VolatileValue, "A comparison with a volatile function", volatileValue},
-	{FencedCondition, "The condition applies only after the table is read", fencedCondition},
-	{HiddenPartialIndex, "A parameter hides the partial index", hiddenPartialIndex},
-	{GenericPlan, "A generic plan", genericPlan},
-	{LimitWithoutOrder, "LIMIT without ORDER BY", limitWithoutOrder},
-	{JoinRejectsBacklog, "A join rejects the backlog", joinRejectsBacklog},
-	{PrefixLike, "LIKE cannot use an index in this collation", prefixLike},
-	{UnindexedJoin, "No index on the join key", unindexedJoin},
-	{BacklogSorted, "The backlog is read only to be sorted", backlogSorted},
-	{PartitionsUnindexed, "Partitions without the index", partitionsUnindexed},
-	{NoIndex, "No index", noIndex},
-	{PrimaryKeyWalk, "A walk of the primary key", primaryKeyWalk},
-	{RowsFiltered, "Rows are filtered after the index", rowsFiltered},
-	{LeadingColumnSkipped, "The index's leading column is skipped", leadingColumnSkipped},
-	{MiddleColumnSkipped, "A middle column of the index is skipped", middleColumnSkipped},
-	{ScanPerOrBranch, "A scan for each branch of an OR", scanPerOrBranch},
-	{BacklogNotWanted, "A backlog of rows that are not due, or are for another queue", backlogNotWanted},
-	{PartialNotImplied, "A partial index that the query does not imply", partialNotImplied},
-	{IndexIgnored, "The planner ignores the right index", indexIgnored},
-	{StaleStatistics, "Stale statistics", staleStatistics},
-}
-
-// A result is what a check found.
-type result struct {
-	evidence string
-	// fix, if not nil, is this cause's own cure.
-	fix *Fix
-	// final means that no later cause applies, and that no index is advised without a trial.
-	final bool
-	// incurable means that no index is worth a trial either.
-	incurable bool
-	// indexCures means that the index which the scan needs is the cure.
-	indexCures bool
-}
-
-// A Cause is a reason, with the figures that show it.
-type Cause struct {
-	Code            Code
-	Title, Evidence string
-}
-
-// UnknownCause says why no cause is given.
-func UnknownCause(evidence string) Cause { return Cause{Unknown, "Cause unknown", evidence} }
+func redact(sql string) string { return sqltext.Redact(sql, maxShownBytes) }
 
 // Evidence is what is known of one statement.
 type Evidence struct {
 	Statement *query.Statement
-	Catalog   *stats.Catalog
 	// Accesses, Pages and Rows are those of one call.
 	Accesses    map[stats.OID]stats.Access
 	Pages, Rows float64
@@ -119,91 +44,126 @@ type Evidence struct {
 	// Holders have held their snapshots for a while. Roles names theirs.
 	Holders []stats.XminHolder
 	Roles   map[stats.OID]string
-	// Role and Database are the client's.
-	Role, Database string
-	Now            time.Time
-	// OnlyStatementOfRole is set if the role was seen to send next to nothing else.
-	OnlyStatementOfRole bool
+	Now     time.Time
+	fix.Client
 	// FromFile is set if the user gave the text, and so its values. HideText keeps the text and all its values out of the advice.
 	FromFile, HideText bool
+	Declarations       []queue.Declaration
 	OtherStatements    []OtherStatement
-	// OtherFixes is the SQL that other findings were given. It may be run before this one's.
-	OtherFixes []string
+	// OtherSteps were given to other findings.
+	OtherSteps []fix.Step
 }
 
 // CopyEvidence is what a copy shows. A copy has no dead rows and fresh statistics.
 type CopyEvidence struct {
 	// Custom and Generic say which plans reproduce the cost there. Generic is the plan that a prepared statement settles on.
 	Custom, Generic bool
-	// Generated is set if its rows are made up, and so say nothing of which values are states.
-	Generated bool
-	// Steered is set if they do so only when the planner is held to the real plan.
-	Steered bool
+	// PlanForced is set if they do so only when the planner is held to the real plan.
+	PlanForced bool
 	// Query is the one of the statement's that does, or nil.
 	Query *query.Query
 	// FreshPages has the size that each index has when it is newly built.
 	FreshPages map[stats.OID]float64
 }
 
-// A Diagnosis is what the evidence comes to.
-type Diagnosis struct {
-	// Table has most of the pages, its partitions included. Scan is how it is read. Either may be nil.
-	Table  *stats.Relation
-	Scan   *query.Scan
-	Causes []Cause
-	// Fix is the one to advise without a trial, or nil.
-	Fix *Fix
-	// Candidates are the fixes to try, the simplest first. Each may be tried with one of the Additions, the least intrusive first.
-	Candidates, Additions []Fix
-	// Reading is how Table is read, by the counters, or nil. Outdated is set if its rows have changed since ANALYZE, and no other cause explains that.
-	Reading  *stats.PlanScan
-	Outdated bool
-	// Notes are things noticed on the way.
-	Notes []string
-
-	analysis *analysis
+// An OtherStatement reads the same table.
+type OtherStatement struct {
+	// Name is its query ID or its file. Text is redacted, and may be shortened.
+	Name, Text     string
+	CallsPerSecond float64
 }
 
-// Diagnose says "unknown" rather than guess.
-func Diagnose(e Evidence) Diagnosis {
-	a := analyze(e)
-	if a == nil {
-		return Diagnosis{Causes: []Cause{UnknownCause("No table that the statement names shows its pages. It may read a system catalog, " +
-			"or reach its tables through a trigger or dynamic SQL, which pg_stat_statements.track = all would show.")}}
+// Advice is the end of the path. It refers to no statement or catalog, so it is small enough to keep.
+type Advice struct {
+	// Table is the one that the causes are about. InnerQuery reads it from inside a function or a view.
+	Table, InnerQuery string
+	Causes            []Cause
+	// Fix may be nil.
+	Fix *fix.Fix
+	// Notes say what could not be done, and what would allow it.
+	Notes []string
+}
+
+// NoAdvice says why no cause is given.
+func NoAdvice(why string) Advice { return Advice{Causes: []Cause{{Unknown, unknownTitle, why}}} }
+
+// Note adds a note, unless the advice has it already.
+func (a *Advice) Note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(a.Notes, note) {
+		a.Notes = append(slices.Clip(a.Notes), note)
 	}
-	d := Diagnosis{Table: a.table, Scan: a.scan, analysis: a, Notes: a.unusedAdvice()}
-	var all result
-	var ownFixes []Fix
-	for _, c := range checks {
-		r := c.run(a)
-		if r == nil {
-			continue
+}
+
+// A Diagnosis has a reading's causes, and the candidates that could cure them.
+type Diagnosis struct {
+	Causes []Cause
+	// Unproved is the candidate to advise without a trial, or nil.
+	Unproved *fix.Candidate
+	// Candidates are to be tried, the simplest first. Each may be tried with one of the Additions, the least intrusive first.
+	Candidates, Additions []fix.Candidate
+	// Target is what writing a fix needs.
+	Target fix.Target
+	Notes  []string
+}
+
+// A poll is a reading with the model of its queue. It is all that a check or a kind of index can see.
+type poll struct {
+	*Reading
+	queues map[*query.Scan][]queue.Queue
+	values fix.Values
+}
+
+// Diagnose says "unknown" rather than guess. queues has the readings of each of the statement's scans as a queue.
+func Diagnose(r *Reading, queues map[*query.Scan][]queue.Queue) Diagnosis {
+	if r.Table == nil {
+		return Diagnosis{Causes: NoAdvice("No table that the statement names shows its pages. It may read a system catalog, " +
+			"or reach its tables through a trigger or dynamic SQL, which pg_stat_statements.track = all would show.").Causes}
+	}
+	var declared []string
+	for _, q := range queues[r.Scan] {
+		if q.Basis == queue.Declared || q.Basis == queue.FromLibrary {
+			declared = append(declared, q.Waiting.SQL())
 		}
-		d.Causes, a.found = append(d.Causes, Cause{c.code, c.title, r.evidence}), append(a.found, c.code)
-		if r.fix != nil {
-			ownFixes = append(ownFixes, *r.fix)
+	}
+	p := poll{r, queues, fix.ValuesOf(r.Statement.Source, r.catalog, r.FromFile, declared...)}
+	p.values.HideAll = r.HideText
+
+	d := Diagnosis{Target: p.target(), Notes: p.unusedAdvisedIndexes()}
+	indexCures, indexMayHelp := false, r.Scan != nil
+	for _, found := range p.causes() {
+		d.Causes = append(d.Causes, found.Cause)
+		indexCures, indexMayHelp = (indexCures || found.kind != contributes) && !found.sufficient, indexMayHelp && !found.noIndexHelps
+		if found.remedy != nil {
+			d.Unproved, d.Candidates = found.remedy, append(d.Candidates, *found.remedy)
 		}
-		all.indexCures = all.indexCures || r.indexCures
-		if all.final, all.incurable = r.final, r.incurable; r.final {
-			break
-		}
 	}
-	if len(d.Causes) == 0 {
-		d.Causes = []Cause{UnknownCause(a.describeAccess() + " Nothing in the catalogs says why.")}
+	if indexCures {
+		d.Unproved = cmp.Or(p.canonicalIndex(), d.Unproved)
 	}
-	if all.indexCures && !all.final {
-		d.Fix = a.unprovedIndex()
+	if indexMayHelp {
+		d.Candidates, d.Additions = append(d.Candidates, p.indexCandidates()...), p.additions()
 	}
-	if last := len(ownFixes) - 1; d.Fix == nil && last >= 0 {
-		d.Fix = &ownFixes[last]
-	}
-	if d.Fix == nil && all.indexCures {
-		d.Fix = a.withoutValue()
-	}
-	d.Candidates = measurable(ownFixes)
-	if a.scan != nil && !all.incurable {
-		d.Candidates, d.Additions = append(d.Candidates, a.indexCandidates()...), a.additions()
-	}
-	d.Reading, d.Outdated = a.reading(), a.outdated()
+	d.Candidates = fix.Distinct(d.Candidates)
 	return d
+}
+
+func (p poll) target() fix.Target {
+	t := fix.Target{
+		Catalog: p.catalog, Indexes: p.indexes, Scan: p.Scan, Values: p.values, Client: p.Client, OtherSteps: p.OtherSteps,
+		MayPrepare: p.Scan != nil && p.mayGetGenericPlan(), Prepares: p.Copy != nil && !p.Copy.Custom, LengthsMeasured: p.Copy != nil,
+	}
+	if holder := stats.OldestHolder(slices.DeleteFunc(slices.Clone(p.Holders), func(h stats.XminHolder) bool { return h.Database == 0 })); holder != nil {
+		t.OldTransaction, _ = DescribeHolder(*holder, p.Roles)
+	}
+	return t
+}
+
+func (p poll) unusedAdvisedIndexes() (notes []string) {
+	for _, i := range p.indexes.Of(p.Partition) {
+		if fix.AdvisedNames.MatchString(i.Name) && p.passesOver(i) && p.Accesses[i.OID].Scans == 0 {
+			notes = append(notes, fmt.Sprintf("%s looks like an index that was advised earlier, and this statement does not use it. "+
+				"If the poller has not reconnected since it was built, have it reconnect. If no other statement needs the index, drop it.", quote(i.Name)))
+		}
+	}
+	return notes
 }

@@ -2,8 +2,11 @@ package advise
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -16,7 +19,7 @@ const (
 )
 
 // An indexKind returns its indexes for a scan's requirements. Each is a candidate of its own.
-type indexKind func(indexRequirements) []query.Index
+type indexKind func(indexNeeds) []query.Index
 
 // indexKinds are in order of preference.
 var indexKinds = []indexKind{
@@ -31,7 +34,7 @@ var indexKinds = []indexKind{
 }
 
 // btree returns no index if there are no keys, or if it would hold every row and not be searched.
-func (r indexRequirements) btree(lists ...[]query.Key) []query.Index {
+func (r indexNeeds) btree(lists ...[]query.Key) []query.Index {
 	var keys []query.Key
 	bytes := 0
 	for _, key := range slices.Concat(lists...) {
@@ -54,7 +57,7 @@ func (r indexRequirements) btree(lists ...[]query.Key) []query.Index {
 }
 
 // orderedIndex returns the rows in order, so that a LIMIT stops the scan.
-func orderedIndex(r indexRequirements) []query.Index {
+func orderedIndex(r indexNeeds) []query.Index {
 	if len(r.order) == 0 {
 		return nil
 	}
@@ -62,7 +65,7 @@ func orderedIndex(r indexRequirements) []query.Index {
 }
 
 // orderedIndexWithFilters also rejects rows without fetching them.
-func orderedIndexWithFilters(r indexRequirements) []query.Index {
+func orderedIndexWithFilters(r indexNeeds) []query.Index {
 	if len(r.order) == 0 {
 		return nil
 	}
@@ -77,7 +80,7 @@ func orderedIndexWithFilters(r indexRequirements) []query.Index {
 	return r.btree(r.equal, r.order, r.lists, slices.Concat(r.ranges...))
 }
 
-func listThenOrderIndex(r indexRequirements) []query.Index {
+func listThenOrderIndex(r indexNeeds) []query.Index {
 	if len(r.order) == 0 || len(r.lists) == 0 {
 		return nil
 	}
@@ -85,15 +88,22 @@ func listThenOrderIndex(r indexRequirements) []query.Index {
 }
 
 // rangeIndexes read only the rows that match. The other ranges follow, to reject rows without fetching them.
-func rangeIndexes(r indexRequirements) (indexes []query.Index) {
-	for _, keys := range r.ranges[:min(len(r.ranges), 3)] {
+func rangeIndexes(r indexNeeds) (indexes []query.Index) {
+	for _, keys := range firstOf(r.ranges, 3) {
 		indexes = append(indexes, r.btree(r.equal, r.lists, keys, slices.Concat(r.ranges...))...)
 	}
 	return indexes
 }
 
+// prefixIndexes are the rangeIndexes for a LIKE, whose operator class gives no useful order.
+func prefixIndexes(r indexNeeds) []query.Index {
+	return slices.DeleteFunc(rangeIndexes(r), func(i query.Index) bool {
+		return !slices.ContainsFunc(i.SearchKeys(r.scan), func(key query.Key) bool { return key.OperatorClass != "" })
+	})
+}
+
 // equalityIndex needs a key even if the predicate does all the work.
-func equalityIndex(r indexRequirements) []query.Index {
+func equalityIndex(r indexNeeds) []query.Index {
 	if indexes := r.btree(r.equal, r.lists); indexes != nil || len(r.ranges)+len(r.long) > 0 {
 		return indexes
 	}
@@ -111,14 +121,14 @@ func equalityIndex(r indexRequirements) []query.Index {
 }
 
 // longValueIndexes take a value of any length. A hash index is slow with many equal values, so it needs proof that there are none.
-func longValueIndexes(r indexRequirements) (indexes []query.Index) {
+func longValueIndexes(r indexNeeds) (indexes []query.Index) {
 	for _, key := range r.long {
 		method := "hash"
 		if c := key.Column; c != nil && (c.BaseType == "text" || c.BaseType == "varchar") &&
-			(c.Stats == nil || c.Stats.Distinct < float64(r.scan.Table.LiveRows)/manyRows || !pins(r.scan.Where, key)) {
+			(c.Stats == nil || c.Stats.Distinct < float64(r.scan.Table.LiveRows)/manyRows || !r.scan.Where.HasEqualityOn(key)) {
 			method = "spgist"
 		}
-		if method == "spgist" || pins(r.scan.Where, key) {
+		if method == "spgist" || r.scan.Where.HasEqualityOn(key) {
 			indexes = append(indexes, query.Index{Method: method, Keys: []query.Key{key}, Where: r.predicate})
 		}
 	}
@@ -126,14 +136,14 @@ func longValueIndexes(r indexRequirements) (indexes []query.Index) {
 }
 
 // joinIndex lets the table be probed for each row of the other side.
-func joinIndex(r indexRequirements) (indexes []query.Index) {
-	for _, key := range r.joins[:min(len(r.joins), 2)] {
+func joinIndex(r indexNeeds) (indexes []query.Index) {
+	for _, key := range firstOf(r.joins, 2) {
 		indexes = append(indexes, r.btree([]query.Key{key}, r.equal, r.order)...)
 	}
 	return indexes
 }
 
-func containmentIndexes(r indexRequirements) (indexes []query.Index) {
+func containmentIndexes(r indexNeeds) (indexes []query.Index) {
 	for _, key := range r.contains {
 		indexes = append(indexes, query.Index{Method: "gin", Keys: []query.Key{key}, Where: r.predicate})
 	}
@@ -141,134 +151,101 @@ func containmentIndexes(r indexRequirements) (indexes []query.Index) {
 }
 
 // searchingIndex returns the index that applies the most conditions, whatever the order.
-func searchingIndex(r indexRequirements) []query.Index {
-	indexes := slices.Concat(rangeIndexes(r), equalityIndex(r), longValueIndexes(r), containmentIndexes(r))
-	return indexes[:min(len(indexes), 1)]
-}
-
-// constantState picks the tests that every plan can match with a predicate.
-func (a *analysis) constantState(s *query.Scan) func(*query.Predicate) bool {
-	return func(t *query.Predicate) bool {
-		return t.Operand == query.Constant && a.isState(t, s) && a.mayShow(t.SQL)
-	}
+func searchingIndex(r indexNeeds) []query.Index {
+	return firstOf(slices.Concat(rangeIndexes(r), equalityIndex(r), longValueIndexes(r), containmentIndexes(r)), 1)
 }
 
 // branchIndexes returns an index for each branch of an OR, to be combined in a bitmap, or nil.
-func (a *analysis) branchIndexes(r indexRequirements) (indexes []query.Index) {
+func (p poll) branchIndexes(r indexNeeds) (indexes []query.Index) {
 	for _, branch := range r.branches {
 		// The branch's own keys come first, and the rest of the conditions add only their predicate.
-		own := a.requirements(r.scan, branch, a.constantState(r.scan))
+		own := p.needs(r.scan, branch, func(t *query.Predicate) bool { return p.isConstantState(r.scan, t) })
 		found := searchingIndex(own)
 		if len(found) == 0 {
 			return nil
 		}
 		shared := slices.DeleteFunc(r.predicate.Conjuncts(), own.predicate.Implies)
 		found[0].Where = query.And(append(shared, own.predicate)...)
-		if !slices.ContainsFunc(indexes, func(i query.Index) bool { return includes(i, found[0]) }) {
+		if !slices.ContainsFunc(indexes, func(i query.Index) bool { return i.Includes(found[0]) }) {
 			indexes = append(indexes, found[0])
 		}
 	}
 	return indexes
 }
 
-// fixWith returns the fix that builds those of the indexes that the table lacks.
-func (a *analysis) fixWith(s *query.Scan, indexes ...query.Index) (fix Fix) {
+// building returns the candidate that builds those of the indexes that some partition with rows lacks.
+func (p poll) building(s *query.Scan, indexes ...query.Index) (c fix.Candidate) {
 	for _, wanted := range indexes {
-		if !a.exists(s, wanted) {
-			fix.Indexes = append(fix.Indexes, NewIndex{s.Table, wanted})
+		if !slices.ContainsFunc(p.catalog.Family(s.Table), func(r *stats.Relation) bool {
+			return r.HasStorage() && (r.Pages > 0 || r == p.Partition) && !slices.ContainsFunc(p.indexes.Of(r), func(i query.TableIndex) bool { return i.Valid && i.Includes(wanted) })
+		}) {
+			continue
+		}
+		c.Indexes = append(c.Indexes, fix.NewIndex{Table: s.Table, Index: wanted})
+		// The statistics must be as fresh as a copy's, and an expression has statistics of its own.
+		if (s == p.Scan && p.staleStatistics()) || slices.ContainsFunc(wanted.Keys, func(key query.Key) bool { return key.Column == nil }) {
+			c.Analyze = []*stats.Relation{s.Table}
 		}
 	}
-	return fix
-}
-
-// exists reports whether every partition that has rows has the index.
-func (a *analysis) exists(s *query.Scan, wanted query.Index) bool {
-	return !slices.ContainsFunc(a.Catalog.Family(s.Table), func(r *stats.Relation) bool {
-		return r.HasStorage() && (r.Pages > 0 || r == a.hot) && !slices.ContainsFunc(a.indexesOf(r), func(i *index) bool { return i.Valid && includes(i.Index, wanted) })
-	})
+	return c
 }
 
 // scanCandidates lists one scan's indexes: partial ones, plain ones, those whose predicate needs a custom plan, and last those with a value that may not show.
-func (a *analysis) scanCandidates(s *query.Scan) (fixes []Fix) {
-	predicates := []func(*query.Predicate) bool{
-		a.constantState(s),
+func (p poll) scanCandidates(s *query.Scan) (candidates []fix.Candidate) {
+	for _, inPredicate := range []func(*query.Predicate) bool{
+		func(t *query.Predicate) bool { return p.isConstantState(s, t) },
 		func(*query.Predicate) bool { return false },
-		func(t *query.Predicate) bool { return a.isState(t, s) && a.mayShow(t.SQL) },
-		func(t *query.Predicate) bool { return a.isState(t, s) },
-	}
-	for _, inPredicate := range predicates {
-		r := a.requirements(s, s.Where, inPredicate)
+		func(t *query.Predicate) bool { return queue.IsFixed(p.queues[s], t) && p.values.MayShow(t.SQL) },
+		func(t *query.Predicate) bool { return p.needsPredicate(s, t) },
+	} {
+		r := p.needs(s, s.Where, inPredicate)
 		for _, kind := range indexKinds {
 			for _, i := range kind(r) {
-				if i.Method != "btree" || (&index{Index: i}).usable(s) || len(s.Order) > 0 {
-					fixes = append(fixes, a.fixWith(s, i))
+				if i.Method != "btree" || i.Narrows(s) || len(s.Order) > 0 {
+					candidates = append(candidates, p.building(s, i))
 				}
 			}
 		}
-		fixes = append(fixes, a.fixWith(s, a.branchIndexes(r)...))
+		candidates = append(candidates, p.building(s, p.branchIndexes(r)...))
 	}
-	return measurable(fixes)
+	return fix.Distinct(candidates)
 }
 
 // indexCandidates lists the indexes to try: for each costly scan, and then for two scans together.
-func (a *analysis) indexCandidates() []Fix {
+func (p poll) indexCandidates() []fix.Candidate {
 	const perOtherScan, pairsPerSide = 3, 2
-	main := a.scanCandidates(a.scan)
-	var single, pairs []Fix
-	for _, s := range a.others {
-		other := a.scanCandidates(s)
-		single = append(single, other[:min(len(other), perOtherScan)]...)
-		for _, x := range main[:min(len(main), pairsPerSide)] {
-			for _, y := range other[:min(len(other), pairsPerSide)] {
+	main := p.scanCandidates(p.Scan)
+	var single, pairs []fix.Candidate
+	for _, s := range p.OtherScans {
+		other := p.scanCandidates(s)
+		single = append(single, firstOf(other, perOtherScan)...)
+		for _, x := range firstOf(main, pairsPerSide) {
+			for _, y := range firstOf(other, pairsPerSide) {
 				pairs = append(pairs, x.With(y))
 			}
 		}
 	}
-	rest := slices.Concat(single, pairs)
-	rest = rest[:min(len(rest), maxCandidates/2)]
-	fixes := measurable(slices.Concat(main[:min(len(main), maxCandidates-len(rest))], rest))
-	for i := range fixes {
-		fixes[i].Analyze = a.needsAnalyze(fixes[i])
-	}
-	return fixes
+	rest := firstOf(slices.Concat(single, pairs), maxCandidates/2)
+	return slices.Concat(firstOf(main, maxCandidates-len(rest)), rest)
 }
 
-// needsAnalyze returns the tables whose statistics must be as fresh as a copy's for a fix to work.
-func (a *analysis) needsAnalyze(fix Fix) (tables []*stats.Relation) {
-	if a.stale() {
-		tables = append(tables, a.table)
-	}
-	for _, i := range fix.Indexes {
-		if slices.ContainsFunc(i.Keys, func(key query.Key) bool { return key.Column == nil }) && !slices.Contains(tables, i.Table) {
-			tables = append(tables, i.Table)
-		}
-	}
-	return tables
-}
-
-// statistics returns extended statistics on the columns that the scan tests, or nil if there are not several.
-func (a *analysis) statistics() *Statistics {
-	const maxColumns = 8
-	var columns []*stats.Column
-	for _, t := range a.scan.Where.Predicates() {
-		if t.Column != nil && t.Operand < query.Joined && t.Operator != query.Other && t.Operator != query.Contains && t.Column.BaseType != "json" {
-			columns = union(columns, []*stats.Column{t.Column})
-		}
-	}
-	if len(columns) < 2 || a.hot != a.table {
-		return nil
-	}
-	return &Statistics{a.table, columns[:min(len(columns), maxColumns)]}
-}
+func firstOf[T any](items []T, most int) []T { return items[:min(len(items), most)] }
 
 // additions are what may get the planner to use an index that it passes over.
-func (a *analysis) additions() (fixes []Fix) {
-	if statistics := a.statistics(); statistics != nil {
-		fixes = append(fixes, Fix{Statistics: statistics})
+func (p poll) additions() (additions []fix.Candidate) {
+	const maxColumns = 8
+	var columns []string
+	for _, t := range p.Scan.Where.Predicates() {
+		if t.Column != nil && t.Operand < query.Joined && t.Operator != query.Other && t.Operator != query.Contains && t.Column.BaseType != "json" && !slices.Contains(columns, t.Key) {
+			columns = append(columns, t.Key)
+		}
 	}
-	fixes = append(fixes, Fix{Settings: []Setting{CheapRandomReads}})
-	if a.driver != nil && !a.driver.Unique && !a.driver.Constraint && !a.driver.Attached && a.hot == a.table {
-		fixes = append(fixes, Fix{Drop: &ExistingIndex{a.hot, a.driver.IndexDefinition}})
+	if len(columns) > 1 && p.Partition == p.Table {
+		additions = append(additions, fix.Candidate{Statistics: &fix.Statistics{Table: p.Table, Columns: strings.Join(firstOf(columns, maxColumns), ", ")}})
 	}
-	return fixes
+	additions = append(additions, fix.Candidate{Settings: []fix.Setting{fix.CheapRandomReads}})
+	if i := p.Index; i != nil && !i.Unique && !i.Constraint && !i.Attached && p.Partition == p.Table {
+		additions = append(additions, fix.Candidate{Drop: &fix.ExistingIndex{Table: p.Table, IndexDefinition: i.IndexDefinition}})
+	}
+	return additions
 }

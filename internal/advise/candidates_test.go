@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -18,7 +18,7 @@ func TestNoIndexIsBuiltTwice(t *testing.T) {
 		"USING brin " + wanted:                                        true,
 	} {
 		indexes := given(t, poll+" ORDER BY due LIMIT 1").index("existing", existing).diagnose().indexes()
-		if slices.ContainsFunc(indexes, func(i advise.NewIndex) bool { return i.Definition() == wanted }) != builds {
+		if slices.ContainsFunc(indexes, func(i fix.NewIndex) bool { return i.Definition() == wanted }) != builds {
 			t.Errorf("beside %s: %v", existing, indexes)
 		}
 	}
@@ -36,8 +36,8 @@ func TestAnIndexThatSomethingNeedsIsNeverDropped(t *testing.T) {
 		"attached":  {func(i *stats.IndexDefinition) { i.Attached = true }, false},
 	} {
 		o := given(t, poll+" ORDER BY due LIMIT 1").index("by_due", "(due)", c.change).walking("by_due").diagnose()
-		drops := func(fix advise.Fix) bool { return fix.Drop != nil }
-		if slices.ContainsFunc(o.Additions, drops) != c.dropped || slices.ContainsFunc(o.Candidates, drops) || drops(*o.Fix) {
+		drops := func(c fix.Candidate) bool { return c.Drop != nil }
+		if slices.ContainsFunc(o.Additions, drops) != c.dropped || slices.ContainsFunc(o.Candidates, drops) || drops(*o.Unproved) {
 			t.Errorf("%s: %+v", name, o.Additions)
 		}
 	}

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -22,16 +24,17 @@ const (
 // A fixture is a statement that reads app.jobs sequentially and returns nothing, until it is told otherwise.
 type fixture struct {
 	advise.Evidence
-	t      *testing.T
-	source query.Source
-	jobs   *stats.Relation
-	oid    stats.OID
+	Catalog *stats.Catalog
+	t       *testing.T
+	source  query.Source
+	jobs    *stats.Relation
+	oid     stats.OID
 }
 
 func given(t *testing.T, sql string) *fixture {
-	f := &fixture{t: t, source: query.Source{SQL: sql}, Evidence: advise.Evidence{
-		Catalog: &stats.Catalog{SearchPath: []string{"app"}}, Accesses: map[stats.OID]stats.Access{}, Pages: tablePages,
-		Role: "worker", Database: "shop", Now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
+	f := &fixture{t: t, source: query.Source{SQL: sql}, Catalog: &stats.Catalog{SearchPath: []string{"app"}}, Evidence: advise.Evidence{
+		Accesses: map[stats.OID]stats.Access{}, Pages: tablePages,
+		Client: fix.Client{Role: "worker", Database: "shop"}, Now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 	}}
 	column := func(name, baseType, category string, maxBytes int) *stats.Column {
 		return &stats.Column{Name: name, Type: baseType, BaseType: baseType, Category: category, MaxBytes: maxBytes}
@@ -142,12 +145,28 @@ func deadRows(f *fixture)      { f.jobs.DeadRows, f.jobs.LiveRows = liveRows, 10
 func oldStatistics(f *fixture) { f.jobs.ChangedSinceAnalyze = liveRows / 2 }
 func normalized(f *fixture)    { f.source.Normalized = true }
 
-// An outcome is a diagnosis, and the script of the fix that it advises.
+// An outcome is a diagnosis, and the text of the fix that it advises.
 type outcome struct {
 	advise.Diagnosis
-	t      *testing.T
-	sql    string
-	script advise.Script
+	reading *advise.Reading
+	t       *testing.T
+	sql     string
+	script  script
+}
+
+type script struct {
+	SQL, Undo, Advice, Warnings []string
+	Changes                     []fix.Change
+}
+
+// write renders a candidate. An empty status is no trial.
+func (o outcome) write(c fix.Candidate, status fix.Status) script {
+	var proof *fix.Proof
+	if status != "" {
+		proof = &fix.Proof{Status: status}
+	}
+	f := fix.Write(c, o.Target, proof)
+	return script{f.SQL(), f.Undo(), f.Advice(), slices.Concat(f.Conditions, f.Costs), f.Changes}
 }
 
 func (f *fixture) diagnose() outcome {
@@ -156,9 +175,13 @@ func (f *fixture) diagnose() outcome {
 	if f.Statement, err = query.Read(f.source, f.Catalog); err != nil {
 		f.t.Fatal(err)
 	}
-	o := outcome{Diagnosis: advise.Diagnose(f.Evidence), t: f.t, sql: f.source.SQL}
-	if o.Fix != nil {
-		o.script = o.Script(*o.Fix, advise.Unmeasured)
+	queues, err := queue.OfEach(f.Statement, f.Declarations)
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	o := outcome{reading: advise.Read(f.Evidence), t: f.t, sql: f.source.SQL}
+	if o.Diagnosis = advise.Diagnose(o.reading, queues); o.Unproved != nil {
+		o.script = o.write(*o.Unproved, "")
 	}
 	return o
 }
@@ -206,17 +229,17 @@ func (o outcome) advises(phrase string) outcome {
 func (o outcome) triesNothing() {
 	o.t.Helper()
 	if len(o.Candidates) > 0 {
-		o.t.Errorf("%s: tries %s", o.sql, o.Candidates[0].Summary())
+		o.t.Errorf("%s: tries %s", o.sql, o.Target.Values.Describe(o.Candidates[0]))
 	}
 }
 
 // indexes has every index that would be advised or tried.
-func (o outcome) indexes() (all []advise.NewIndex) {
-	for _, fix := range o.Candidates {
-		all = append(all, fix.Indexes...)
+func (o outcome) indexes() (all []fix.NewIndex) {
+	for _, c := range o.Candidates {
+		all = append(all, c.Indexes...)
 	}
-	if o.Fix != nil {
-		all = append(all, o.Fix.Indexes...)
+	if o.Unproved != nil {
+		all = append(all, o.Unproved.Indexes...)
 	}
 	return all
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/pgflatline/pgflatline/internal/diagnose"
+	"github.com/pgflatline/pgflatline/internal/explain"
+	"github.com/pgflatline/pgflatline/internal/input"
+	"github.com/pgflatline/pgflatline/internal/live"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
@@ -23,7 +26,7 @@ import (
 func diagnoseCommand(app *kingpin.Application) command {
 	cmd := app.Command("diagnose", "Watch a live server, then give each finding's cost, cause and fix. Exits 0 if clean, 1 on findings, 2 on an error or if it cannot see.")
 	flags := newServerFlags(cmd).withTarget(cmd).withAcceptFile(cmd).withQueuesFile(cmd)
-	options := diagnose.WatchOptions{Window: time.Minute}
+	options := live.Options{Window: time.Minute}
 	goDurationFlag(cmd, "window", "How long to watch. Reads that no statement explains are watched for as long again.", &options.Window)
 	queryID := cmd.Flag("queryid", "Only the statement that an alert named. Write a negative one as --queryid=-42.").PlaceHolder("ID").String()
 	fingerprint := cmd.Flag("fingerprint", "Only the query with this fingerprint, in all of its entries.").PlaceHolder("HEX").String()
@@ -41,8 +44,9 @@ func diagnoseCommand(app *kingpin.Application) command {
 			}
 		}
 		var isFingerprint bool
+		var askExporter func(context.Context) ([]report.Query, error)
 		options.Fingerprint, isFingerprint = sqltext.ParseFingerprint(*fingerprint)
-		if options.Params, err = diagnose.ValuesOf(*params); err != nil {
+		if options.Params, err = input.ValuesOf(*params); err != nil {
 			return err
 		}
 		switch {
@@ -55,7 +59,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 		case len(options.Params) > 0 && !options.Narrowed():
 			return errors.New("--param needs --queryid or --fingerprint, to say whose values they are")
 		case *exporter != "":
-			if options.Queries, err = diagnose.ExporterQueries(*exporter, flags.only); err != nil {
+			if askExporter, err = exporterQueries(*exporter, flags.only); err != nil {
 				return fmt.Errorf("--exporter: %w", err)
 			}
 		}
@@ -69,8 +73,17 @@ func diagnoseCommand(app *kingpin.Application) command {
 		options.Progress, options.Limits.Announce = out.progress, out.progress
 		ctx, stop := untilLeft(ctx)
 		defer stop()
-		result, err := diagnose.Watch(ctx, options)
-		return finish(ctx, result, err, out.stdout, show)
+		result, err := live.Watch(ctx, options)
+		if err = unlessLeft(ctx, err); err != nil {
+			return err
+		}
+		var queries []report.Query
+		if askExporter != nil && len(result.Findings) > 0 {
+			if queries, err = askExporter(ctx); err != nil {
+				result.Warnings = append(result.Warnings, "No span ranks or services: "+err.Error())
+			}
+		}
+		return finish(report.Watched(options.Server.Target, result, queries), out.stdout, show)
 	}}
 }
 
@@ -78,7 +91,7 @@ func explainCommand(app *kingpin.Application) command {
 	cmd := app.Command("explain", "Run one statement, read-only, and give its cause and fix. Exits 0 within --max-pages, 1 above it, 2 on an error.")
 	file := cmd.Arg("file", "A file with the statement, or - for standard input.").Required().String()
 	flags := newServerFlags(cmd).withTarget(cmd).withQueuesFile(cmd)
-	options := diagnose.ExplainOptions{}
+	options := explain.Options{}
 	maxPages := diagnose.DefaultMaxPages
 	intFlag(cmd, "max-pages", "The most pages that the statement may touch.", &maxPages)
 	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NAME=VALUE is for a named placeholder. NULL is null.").PlaceHolder("VALUE").Strings()
@@ -97,11 +110,14 @@ func explainCommand(app *kingpin.Application) command {
 		if options.SQLFile, err = readSQLFile(*file, out.stdin); err != nil {
 			return err
 		}
-		options.Credentials, options.Params, options.Limits.Announce = server.Credentials, *params, out.progress
+		options.Server, options.Params, options.Limits.Announce = server, *params, out.progress
 		ctx, stop := untilLeft(ctx)
 		defer stop()
-		result, err := diagnose.Explain(ctx, options)
-		return finish(ctx, result, err, out.stdout, show)
+		result, err := explain.Run(ctx, options)
+		if err = unlessLeft(ctx, err); err != nil {
+			return err
+		}
+		return finish(report.Explanation(result, options.MaxPages), out.stdout, show)
 	}}
 }
 
@@ -146,35 +162,32 @@ func untilLeft(ctx context.Context) (context.Context, context.CancelFunc) {
 // isStdin allows for kingpin, which hands a lone dash over as an empty argument.
 func isStdin(path string) bool { return path == "-" || path == "" }
 
-func readSQLFile(path string, stdin io.Reader) (diagnose.SQLFile, error) {
+func readSQLFile(path string, stdin io.Reader) (input.SQLFile, error) {
 	name := "standard input"
 	if !isStdin(path) {
 		file, err := os.Open(path)
 		if err != nil {
-			return diagnose.SQLFile{}, err
+			return input.SQLFile{}, err
 		}
 		defer file.Close()
 		name, stdin = path, file
 	}
-	file, err := diagnose.ReadSQLFile(stdin)
+	file, err := input.ReadSQLFile(stdin)
 	if err != nil {
 		return file, fmt.Errorf("%s: %w", name, err)
 	}
 	return file, nil
 }
 
-func showUnlessLeft(ctx context.Context, result printable, err error, stdout io.Writer, show func(io.Writer, printable) error) error {
+func unlessLeft(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return errors.New("interrupted; nothing was changed")
 	}
-	if err != nil {
-		return err
-	}
-	return show(stdout, result)
+	return err
 }
 
-func finish(ctx context.Context, result *report.Diagnosis, err error, stdout io.Writer, show func(io.Writer, printable) error) error {
-	switch err = showUnlessLeft(ctx, result, err, stdout, show); {
+func finish(result *report.Diagnosis, stdout io.Writer, show func(io.Writer, printable) error) error {
+	switch err := show(stdout, result); {
 	case err != nil:
 		return err
 	case result.NeedsAttention():

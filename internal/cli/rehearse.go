@@ -14,6 +14,8 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/pgflatline/pgflatline/internal/diagnose"
+	"github.com/pgflatline/pgflatline/internal/input"
+	"github.com/pgflatline/pgflatline/internal/rehearse"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
 )
@@ -28,7 +30,7 @@ func rehearseCommand(app *kingpin.Application) command {
 		"Exits 0 within --max-pages, 1 above it, 2 if it cannot tell.")
 	paths := cmd.Arg("file", "Files with one statement each, directories of *.sql files, or - for standard input.").Required().Strings()
 	flags := newServerFlags(cmd).withTarget(cmd).withQueuesFile(cmd)
-	options := diagnose.RehearseOptions{Limits: sandbox.DefaultLimits()}
+	options := rehearse.Options{Limits: sandbox.DefaultLimits()}
 	options.Limits.Timeout, options.Limits.RowsFlag, options.Limits.SizeFlag = 5*time.Minute, "--rows", "--max-size"
 	maxPages := diagnose.DefaultMaxPages
 	intFlag(cmd, "rows", "How many finished rows to generate. A backlog has a tenth as many.", &options.Limits.MaxRows)
@@ -36,7 +38,7 @@ func rehearseCommand(app *kingpin.Application) command {
 	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NAME=VALUE is for a named placeholder. NULL is null. Else a comment in the file gives it, or it is inferred.").PlaceHolder("VALUE").Strings()
 	cmd.Flag("column", "What a column holds in finished rows; repeat it for several values. In a value, {n} is the row's number.").PlaceHolder("TABLE.COLUMN=VALUE").
 		SetValue(repeatable{func(text string) (err error) {
-			if options.Columns, err = diagnose.AddColumn(options.Columns, text); err != nil {
+			if options.Columns, err = input.AddColumn(options.Columns, text); err != nil {
 				return fmt.Errorf("--column: %w", err)
 			}
 			return nil
@@ -70,28 +72,34 @@ func rehearseCommand(app *kingpin.Application) command {
 		if err != nil {
 			return err
 		}
-		options.Credentials, options.Params = server.Credentials, *params
+		if err := input.SetParams(files, *params); err != nil {
+			return err
+		}
+		options.Server = server
 		options.Progress = func(file string) { fmt.Fprintln(out.stderr, "Rehearsing", file) }
 		ctx, stop := untilLeft(ctx)
 		defer stop()
-		result, err := diagnose.Rehearse(ctx, files, options)
-		if err = showUnlessLeft(ctx, result, err, out.stdout, show); err != nil {
+		polls, err := rehearse.Run(ctx, files, options)
+		if err = unlessLeft(ctx, err); err != nil {
 			return err
 		}
-		switch {
-		case result.Count(report.Failed) > 0:
+		result := report.Rehearsed(polls, options)
+		switch err := show(out.stdout, result); {
+		case err != nil:
+			return err
+		case result.Count(rehearse.Failed) > 0:
 			return errAttention
-		case result.Count(report.CannotTell) > 0:
+		case result.Count(rehearse.CannotTell) > 0:
 			return errReported
 		}
 		return nil
 	}}
 }
 
-func readPollFiles(paths []string, stdin io.Reader) (files []diagnose.PollFile, err error) {
+func readPollFiles(paths []string, stdin io.Reader) (files []input.PollFile, err error) {
 	for _, path := range paths {
 		if isStdin(path) {
-			files = append(files, diagnose.ReadPollFile("standard input", stdin))
+			files = append(files, input.ReadPollFile("standard input", stdin))
 			continue
 		}
 		names, err := sqlFiles(path)
@@ -103,7 +111,7 @@ func readPollFiles(paths []string, stdin io.Reader) (files []diagnose.PollFile, 
 			if err != nil {
 				return nil, err
 			}
-			files = append(files, diagnose.ReadPollFile(name, file))
+			files = append(files, input.ReadPollFile(name, file))
 			file.Close()
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/units"
 	"github.com/prometheus/common/model"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/metrics"
-	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/rules"
 )
 
@@ -66,16 +66,16 @@ func (q queries) flatLine() definition {
 
 // verdictPanel says "All clear" only if every server that was seen in the range says so now.
 func (q queries) verdictPanel() panel {
-	verdict, up, blind := q.ofServer("verdict"), q.ofServer("up"), metrics.VerdictValue(report.Blind)
+	verdict, up, blind := q.ofServer("verdict"), q.ofServer("up"), metrics.VerdictValue(detect.CannotSee)
 	expr := fmt.Sprintf("max(\n  %s\n  or %d + 0 * last_over_time(%s[$__range])\n    %s\n  or %[2]d * group(%[5]s == 0 or %s == 0)\n) or vector(%[2]d)",
 		verdict, blind, up, q.UnlessReplaced(verdict, up, "$__range"),
 		q.ofServer("source_success"), q.Series("up", append(variableMatchers(q.server...), `job=~".*pgflatline.*"`)...))
 	words := map[string]dashboard.ValueMappingResult{}
-	for v, text := range map[report.Verdict]string{report.Clear: "All clear", report.Measuring: "Still measuring", report.Blind: "Cannot see", report.HasFindings: "Flat line found"} {
+	for v, text := range map[detect.ServerVerdict]string{detect.AllClear: "All clear", detect.Measuring: "Still measuring", detect.CannotSee: "Cannot see", detect.HasFindings: "Flat line found"} {
 		words[fmt.Sprint(metrics.VerdictValue(v))] = dashboard.ValueMappingResult{Text: &text}
 	}
 	return statPanel(panelInfo{"Is anything wrong?", "The worst of the servers' verdicts. Bad: anything but All clear. Cannot see also means that a server seen in this range is no longer scraped; else run pgflatline check.", 9, 4},
-		units.NoUnit, expr, "green", threshold{float64(metrics.VerdictValue(report.Measuring)), "orange"}, threshold{float64(metrics.VerdictValue(report.HasFindings)), "red"}).
+		units.NoUnit, expr, "green", threshold{float64(metrics.VerdictValue(detect.Measuring)), "orange"}, threshold{float64(metrics.VerdictValue(detect.HasFindings)), "red"}).
 		ColorMode(common.BigValueColorModeBackground).
 		Mappings([]dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: words}}})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/diagnose"
 	"github.com/pgflatline/pgflatline/internal/document"
 	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/live"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
@@ -84,7 +85,7 @@ func (s *story) awaitEnter(ctx context.Context) error {
 }
 
 func (s *story) diagnose(ctx context.Context) (*report.Diagnosis, error) {
-	options := diagnose.WatchOptions{
+	options := live.Options{
 		Server: monitor.DefaultOptions(), Window: findingWindow, Progress: func(string) {},
 		ProofOptions: diagnose.ProofOptions{Prove: true, Limits: sandbox.DefaultLimits()},
 	}
@@ -92,7 +93,11 @@ func (s *story) diagnose(ctx context.Context) (*report.Diagnosis, error) {
 	if err := wait(ctx, settleTime); err != nil {
 		return nil, err
 	}
-	return diagnose.Watch(ctx, options)
+	result, err := live.Watch(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return report.Watched("", result, nil), nil
 }
 
 func (s *story) showFinding(ctx context.Context) error {

@@ -1,4 +1,4 @@
-package diagnose
+package diagnose_test
 
 import (
 	"fmt"
@@ -7,10 +7,12 @@ import (
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/explain"
+	"github.com/pgflatline/pgflatline/internal/input"
 )
 
-// queue has about 330 pages, and nothing that waits.
-var queue = []string{
+// queueTable has about 330 pages, and nothing that waits.
+var queueTable = []string{
 	`CREATE TYPE phase AS ENUM ('new', 'retry', 'done')`,
 	`CREATE TABLE jobs (id bigserial PRIMARY KEY, status text NOT NULL DEFAULT 'pending', phase phase NOT NULL, worker text NOT NULL,
 		consent_token text, run_at timestamptz NOT NULL, pad text)`,
@@ -22,7 +24,7 @@ var queue = []string{
 func TestConditionsAreFollowedToTheTable(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", append(slices.Clone(queue), "CREATE VIEW all_jobs AS SELECT id, status AS state FROM public.jobs", "CREATE VIEW outer_view AS SELECT * FROM all_jobs",
+	b.Exec(t, "postgres", append(slices.Clone(queueTable), "CREATE VIEW all_jobs AS SELECT id, status AS state FROM public.jobs", "CREATE VIEW outer_view AS SELECT * FROM all_jobs",
 		"CREATE TABLE done (id bigint PRIMARY KEY)", "CREATE SEQUENCE ticket",
 		`CREATE FUNCTION listed() RETURNS SETOF jobs STABLE LANGUAGE sql AS 'SELECT * FROM public.jobs'`,
 		`CREATE FUNCTION take() RETURNS bigint LANGUAGE plpgsql AS $$ DECLARE found_id bigint; p public.phase := 'retry'; BEGIN
@@ -59,7 +61,7 @@ func TestConditionsAreFollowedToTheTable(t *testing.T) {
 func TestARewriteMeansTheSame(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", append(slices.Clone(queue), "CREATE INDEX ON jobs (phase)")...)
+	b.Exec(t, "postgres", append(slices.Clone(queueTable), "CREATE INDEX ON jobs (phase)")...)
 	for condition, want := range map[string]string{
 		"phase::text = ANY (ARRAY['new', 'retry'])":            "phase IN ('new', 'retry')",
 		"CAST(phase AS varchar) IN ('new')":                    "phase = 'new'",
@@ -87,7 +89,7 @@ func TestARewriteMeansTheSame(t *testing.T) {
 func TestOnlyAStateEntersAPredicate(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", queue...)
+	b.Exec(t, "postgres", queueTable...)
 	app := b.Connect(t, "postgres")
 	for name, c := range map[string]struct{ poll, secret string }{
 		"a token":           {"SELECT id FROM jobs WHERE consent_token = 's3cr3t' AND %d >= 0", "s3cr3t"},
@@ -126,9 +128,32 @@ func TestACandidateThatFailsLeavesTheOthers(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	// The type xid has no B-tree operator class.
-	b.Exec(t, "postgres", append(slices.Clone(queue), "ALTER TABLE jobs ADD COLUMN seen xid DEFAULT '1'")...)
+	b.Exec(t, "postgres", append(slices.Clone(queueTable), "ALTER TABLE jobs ADD COLUMN seen xid DEFAULT '1'")...)
 	result, err := b.explain("SELECT id FROM jobs WHERE seen = '2' AND status = 'pending' ORDER BY run_at")
 	if err != nil || !proved(result.Findings[0]) {
 		t.Errorf("%v, %s", err, dump(result))
+	}
+}
+
+func TestExplainFollowsTheFilesSettings(t *testing.T) {
+	b := newBench(t)
+	b.Exec(t, "postgres", `CREATE SCHEMA "My App"`, `CREATE TABLE public.jobs (state text)`,
+		`CREATE TABLE "My App".jobs AS SELECT n AS id, 'done' AS state FROM generate_series(1, 100000) n`, "ANALYZE")
+	explain := func(text string, params ...string) func(*explain.Options) {
+		return func(o *explain.Options) {
+			var err error
+			if o.SQLFile, err = input.ReadSQLFile(strings.NewReader(text)); err != nil {
+				t.Fatal(err)
+			}
+			o.Params = params
+		}
+	}
+	const poll = "SELECT id FROM jobs WHERE state = :state"
+	r, err := b.explain("", explain(`BEGIN; SET LOCAL search_path = "My App"; `+poll+"; COMMIT", "state='pending'"))
+	if f := only(t, r, err, advise.NoIndex); !proved(f) || !strings.Contains(f.Fix.SQL[0], `"My App".jobs`) {
+		t.Error(dump(f))
+	}
+	if _, err := b.explain("", explain("SET search_path = other; "+poll, "x")); err == nil || !strings.Contains(err.Error(), `relation "jobs" does not exist`) {
+		t.Error(err)
 	}
 }

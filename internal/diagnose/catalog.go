@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
@@ -29,9 +29,9 @@ type catalogReader struct {
 	parsed map[string]bool
 }
 
-// readStatement parses a statement with the catalogs that it depends on. catalog has only the client's settings at first.
+// ReadStatement parses a statement with the catalogs that it depends on. catalog has only the client's settings at first.
 // ownSQL is what else will run under the client's search_path.
-func readStatement(ctx context.Context, session *postgres.Session, catalog *stats.Catalog, source query.Source,
+func ReadStatement(ctx context.Context, session *postgres.Session, catalog *stats.Catalog, source query.Source,
 	choose func([][]stats.RelationCandidate) []stats.OID, ownSQL ...string) (_ *query.Statement, err error) {
 	r := &catalogReader{session: session, catalog: catalog, choose: choose, parsed: map[string]bool{}}
 	for _, sql := range append(ownSQL, source.SQL) {
@@ -55,7 +55,7 @@ func readStatement(ctx context.Context, session *postgres.Session, catalog *stat
 	if err := session.ReadPrivileges(ctx, catalog); err != nil {
 		return nil, err
 	}
-	if catalog.IndexNames, err = session.NamesLike(ctx, r.tables, advise.AdvisedNames); err != nil {
+	if catalog.IndexNames, err = session.NamesLike(ctx, r.tables, fix.AdvisedNames.String()); err != nil {
 		return nil, err
 	}
 	return query.Read(source, catalog) // now with the policies that apply
@@ -146,9 +146,9 @@ func (r *catalogReader) readRelations(ctx context.Context, names []sqltext.Name)
 	return err
 }
 
-// clientCatalog returns a catalog with only the settings that the connections of the login role have.
+// ClientCatalog returns a catalog with only the settings that the connections of the login role have.
 // client is the role that runs the statement, which differs after SET ROLE.
-func clientCatalog(ctx context.Context, session *postgres.Session, login, client stats.OID, roleName string) (*stats.Catalog, error) {
+func ClientCatalog(ctx context.Context, session *postgres.Session, login, client stats.OID, roleName string) (*stats.Catalog, error) {
 	settings, err := session.RoleSettings(ctx, login)
 	return &stats.Catalog{Client: client, Settings: settings, SearchPath: stats.SearchPath(settings["search_path"], roleName)}, err
 }

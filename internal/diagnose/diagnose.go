@@ -1,45 +1,74 @@
-// Package diagnose has the order of steps of the diagnose, explain and rehearse commands: read the
-// catalogs, parse the statement, find the causes, and prove a fix. It writes no SQL and no output.
+// Package diagnose has the one path from a statement to its advice: statement, queue, reading, causes, candidates, trials, steps.
+// The commands and the exporter differ only in where the statement comes from, and in which rows the trials run on.
 package diagnose
 
 import (
 	"context"
-	"time"
+	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
-	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/fix"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
-// catalogTime bounds each reading of the statistics or the catalogs.
-const catalogTime = 30 * time.Second
-
-// ProofOptions say whether fixes are measured, and where.
-type ProofOptions struct {
-	Prove bool
-	// Elsewhere, if not nil, is another server with the same tables. Everything is then measured there.
-	Elsewhere *postgres.Credentials
-	Limits    sandbox.Limits
+// Trials are rows on which candidates can be tried: a copy of the real ones, or generated ones.
+type Trials struct {
+	Copy *sandbox.Copy
+	// Statement is as the copy's server reads it.
+	Statement  *query.Statement
+	Situations []*sandbox.Situation
+	// Doubt, if not nil, is why a gain on these rows is no proof.
+	Doubt error
+	// NeedsAnalyze is set if the real table may get the copy's plans only with statistics as fresh.
+	NeedsAnalyze       bool
+	Guessed, Generated bool
 }
 
-// A subject is one statement on one server, with what is known of it.
-type subject struct {
-	advise.Evidence
-	server          *postgres.Server
-	serverStartedAt time.Time
-	// countersAgree is false if the accesses include other statements' scans.
-	countersAgree bool
-	// clientUnknown is set if our own role stands in for the poller's.
-	clientUnknown bool
+// A Result is the advice, with the trial that it rests on.
+type Result struct {
+	advise.Advice
+	// Best is nil if no candidate was tried, or none helped.
+	Best *sandbox.Trial
+	// HasCandidates is set if there is anything for a trial to measure.
+	HasCandidates bool
 }
 
-func (s *subject) sandbox(limits sandbox.Limits) sandbox.Options {
-	return sandbox.Options{Server: s.server, Database: s.Database, Catalog: s.Catalog, Limits: limits}
+// Advise takes the path once. Without trials, the fix is unproved. If the trials fail, it is returned as such with their error.
+func Advise(ctx context.Context, e advise.Evidence, trials *Trials) (Result, error) {
+	queues, err := queue.OfEach(e.Statement, e.Declarations)
+	if err != nil {
+		return Result{Advice: advise.NoAdvice(Sentence(err))}, nil
+	}
+	reading := advise.Read(e)
+	d := advise.Diagnose(reading, queues)
+
+	result := Result{Advice: advise.Advice{Causes: d.Causes, Notes: d.Notes}, HasCandidates: len(d.Candidates)+len(d.Additions) > 0}
+	if reading.Table != nil {
+		result.Table = reading.Table.SQLName()
+	}
+	if reading.Scan != nil && !e.HideText {
+		result.InnerQuery = sqltext.Redact(reading.Scan.InnerText(), advise.MaxQueryBytes)
+	}
+	if d.Unproved != nil {
+		result.Fix = new(fix.Write(*d.Unproved, d.Target, nil))
+	}
+	if trials == nil || !result.HasCandidates {
+		return result, nil
+	}
+	found, err := trials.Copy.Search(ctx, trials.Statement, trials.Situations, d.Candidates, d.Additions)
+	if err == nil {
+		conclusion{trials, reading, d, found}.addTo(&result)
+	}
+	return result, err
 }
 
-// withDatabase runs use on a connection of its own, within catalogTime. An empty name is the DSN's database.
-func withDatabase(ctx context.Context, server *postgres.Server, database string, use func(context.Context, *postgres.Session) error) error {
-	ctx, cancel := context.WithTimeout(ctx, catalogTime)
-	defer cancel()
-	return server.WithDatabase(ctx, database, func(session *postgres.Session) error { return use(ctx, session) })
+// Sentence ends an error with a full stop, unless it ends in SQL.
+func Sentence(err error) string {
+	if text := err.Error(); !strings.HasSuffix(text, ";") {
+		return text + "."
+	}
+	return err.Error()
 }

@@ -1,9 +1,11 @@
-package diagnose
+package diagnose_test
 
 import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/live"
 )
 
 // The planner keeps to the index that has the order, whatever is added.
@@ -27,7 +29,7 @@ func TestAnIndexInTheWayIsNamedWithItsUsersAndNeverDropped(t *testing.T) {
 func TestARoleIsChangedOnlyIfItSendsNothingElse(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", append(slices.Clone(queue), "CREATE INDEX waiting ON jobs (id) WHERE status = 'pending'", "ANALYZE jobs",
+	b.Exec(t, "postgres", append(slices.Clone(queueTable), "CREATE INDEX waiting ON jobs (id) WHERE status = 'pending'", "ANALYZE jobs",
 		"CREATE ROLE app LOGIN PASSWORD 'app'", "GRANT SELECT ON jobs, marker TO app", "ALTER ROLE app SET plan_cache_mode = force_generic_plan")...)
 	app := b.ConnectAs(t, "app", "app", "postgres")
 	poll := b.polling(app, 200, "SELECT id FROM jobs WHERE status = $1 ORDER BY id LIMIT 10", "pending")
@@ -35,7 +37,7 @@ func TestARoleIsChangedOnlyIfItSendsNothingElse(t *testing.T) {
 		f := b.watch(b.readerDSN, app, func() {
 			b.polling(app, others, map[bool]string{false: "SELECT now()", true: "SELECT count(*) FROM generate_series(1, 200000)"}[others == 1])()
 			poll()
-		}, proving, func(o *WatchOptions) { o.Params = values("pending") }).Findings[0]
+		}, proving, func(o *live.Options) { o.Params = values("pending") }).Findings[0]
 		sql, advice := strings.Join(f.Fix.SQL, " "), strings.Join(f.Fix.Advice, " ")
 		if !proved(f) || strings.Contains(sql, "ALTER ROLE app") != (others == 0) || strings.Contains(advice, "SET LOCAL plan_cache_mode") != (others > 0) {
 			t.Errorf("beside %d other calls: %s", others, dump(f))
@@ -55,7 +57,7 @@ func TestAClientsLiteralsStayOutOfAFix(t *testing.T) {
 		"v = 'canary.smith'":               "public.people (v);",
 	} {
 		for _, prove := range []bool{false, true} {
-			f := b.watch(b.readerDSN, app, b.polling(app, 10, "SELECT pad FROM people WHERE "+condition), func(o *WatchOptions) { o.Prove = prove }).Findings[0]
+			f := b.watch(b.readerDSN, app, b.polling(app, 10, "SELECT pad FROM people WHERE "+condition), func(o *live.Options) { o.Prove = prove }).Findings[0]
 			if text := dump(f); strings.Contains(text, "canary") || strings.Contains(text, "urge") || proved(f) != prove ||
 				!strings.Contains(strings.Join(slices.Concat(f.Fix.SQL, f.Fix.Advice), " "), want) {
 				t.Errorf("%s, proving %t: %s", condition, prove, text)

@@ -1,4 +1,4 @@
-package diagnose
+package diagnose_test
 
 import (
 	"context"
@@ -12,6 +12,10 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/diagnose"
+	"github.com/pgflatline/pgflatline/internal/explain"
+	"github.com/pgflatline/pgflatline/internal/input"
+	"github.com/pgflatline/pgflatline/internal/live"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
@@ -68,21 +72,21 @@ func newBench(t *testing.T, settings ...string) bench {
 
 // watch diagnoses a window in which work is done exactly once, and its counters have arrived.
 // Only the window's end waits, so that the figures are exact however slow the machine is.
-func (b bench) watch(dsn string, app *pgx.Conn, work func(), change ...func(*WatchOptions)) *report.Diagnosis {
+func (b bench) watch(dsn string, app *pgx.Conn, work func(), change ...func(*live.Options)) *report.Diagnosis {
 	b.t.Helper()
 	flush(b.t, b.Postgres, app, "public.marker")
-	options := WatchOptions{Server: monitor.DefaultOptions(), Window: 300 * time.Millisecond, ProofOptions: ProofOptions{Limits: sandbox.DefaultLimits()}}
+	options := live.Options{Server: monitor.DefaultOptions(), Window: 300 * time.Millisecond, ProofOptions: diagnose.ProofOptions{Limits: sandbox.DefaultLimits()}}
 	options.Server.Credentials.DSN, options.Server.Thresholds.PagesPerSecond = dsn, 50
 	once := sync.OnceFunc(work)
 	options.Progress = func(string) { once() }
 	for _, apply := range change {
 		apply(&options)
 	}
-	result, err := Watch(b.t.Context(), options)
+	result, err := live.Watch(b.t.Context(), options)
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	return result
+	return report.Watched("", result, nil)
 }
 
 // polling leaves the poll as the connection's last statement, where pg_stat_activity shows it.
@@ -99,15 +103,19 @@ func (b bench) polling(app *pgx.Conn, calls int, sql string, args ...any) func()
 	}
 }
 
-func proving(o *WatchOptions) { o.Prove = true }
+func proving(o *live.Options) { o.Prove = true }
 
-func (b bench) explain(sql string, change ...func(*ExplainOptions)) (*report.Diagnosis, error) {
-	options := ExplainOptions{Credentials: postgres.Credentials{DSN: b.readerDSN}, SQLFile: SQLFile{SQL: sql}, MaxPages: DefaultMaxPages}
+func (b bench) explain(sql string, change ...func(*explain.Options)) (*report.Diagnosis, error) {
+	options := explain.Options{Server: monitor.Options{Credentials: postgres.Credentials{DSN: b.readerDSN}}, SQLFile: input.SQLFile{SQL: sql}, MaxPages: diagnose.DefaultMaxPages}
 	options.Prove, options.Limits = true, sandbox.DefaultLimits()
 	for _, apply := range change {
 		apply(&options)
 	}
-	return Explain(b.t.Context(), options)
+	result, err := explain.Run(b.t.Context(), options)
+	if err != nil {
+		return nil, err
+	}
+	return report.Explanation(result, options.MaxPages), nil
 }
 
 // pagesOf runs a statement often enough to settle its plan, and returns the pages of one more run.

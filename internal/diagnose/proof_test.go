@@ -1,4 +1,4 @@
-package diagnose
+package diagnose_test
 
 import (
 	"slices"
@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/explain"
+	"github.com/pgflatline/pgflatline/internal/fix"
+	"github.com/pgflatline/pgflatline/internal/live"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/testenv"
@@ -14,7 +17,7 @@ import (
 func TestAStatementKnownOnlyByItsStoredText(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", queue...)
+	b.Exec(t, "postgres", queueTable...)
 	app := b.Connect(t, "postgres")
 	// It is longer than track_activity_query_size.
 	poll := "SELECT id, " + strings.Repeat("length(pad) + ", 100) + "1 FROM jobs WHERE status IN ('pending', 'failed') AND " +
@@ -32,7 +35,7 @@ func TestAStatementKnownOnlyByItsStoredText(t *testing.T) {
 	execute(t, app, f.Fix.Undo...)
 
 	bound := "SELECT " + strings.Repeat("length(pad) + ", 100) + "id FROM jobs WHERE worker = $1"
-	given := b.watch(b.readerDSN, app, b.polling(app, 10, bound, "host-9"), proving, func(o *WatchOptions) { o.Params = values("host-9") })
+	given := b.watch(b.readerDSN, app, b.polling(app, 10, bound, "host-9"), proving, func(o *live.Options) { o.Params = values("host-9") })
 	if f = given.Findings[0]; !proved(f) || f.Fix.GuessedValues || strings.Contains(dump(f), "host-9") {
 		t.Errorf("%s", dump(f))
 	}
@@ -41,23 +44,23 @@ func TestAStatementKnownOnlyByItsStoredText(t *testing.T) {
 func TestAStandbysFindingIsProvedElsewhere(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", queue...)
+	b.Exec(t, "postgres", queueTable...)
 	standby := b.StartStandby(t)
 	app := standby.Connect(t, "postgres")
 	const poll = "SELECT id FROM jobs WHERE phase = $1 ORDER BY run_at"
-	watch := func(change func(*WatchOptions)) report.Finding {
+	watch := func(change func(*live.Options)) report.Finding {
 		b := b
 		b.Postgres = standby
 		return only(t, b.watch(standby.MonitorDSN(t), app, b.polling(app, 10, poll, "new"), proving, change), nil, advise.NoIndex)
 	}
-	if f := watch(func(*WatchOptions) {}); proved(f) || !strings.Contains(dump(f.Notes), "--prove.dsn") {
+	if f := watch(func(*live.Options) {}); proved(f) || !strings.Contains(dump(f.Notes), "--prove.dsn") {
 		t.Errorf("%s", dump(f))
 	}
-	if f := watch(func(o *WatchOptions) { o.Elsewhere = &postgres.Credentials{DSN: b.readerDSN} }); !proved(f) {
+	if f := watch(func(o *live.Options) { o.Elsewhere = &postgres.Credentials{DSN: b.readerDSN} }); !proved(f) {
 		t.Errorf("%s", dump(f))
 	}
 	empty := testenv.StartPostgres(t)
-	if f := watch(func(o *WatchOptions) { o.Elsewhere = &postgres.Credentials{DSN: empty.DSN("postgres")} }); proved(f) || !strings.Contains(dump(f.Notes), "has no table public.jobs") {
+	if f := watch(func(o *live.Options) { o.Elsewhere = &postgres.Credentials{DSN: empty.DSN("postgres")} }); proved(f) || !strings.Contains(dump(f.Notes), "has no table public.jobs") {
 		t.Errorf("%s", dump(f))
 	}
 }
@@ -66,7 +69,7 @@ func TestAStandbysFindingIsProvedElsewhere(t *testing.T) {
 func TestExplainMeasuresTheRealTable(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", append(slices.Clone(queue), "ALTER TABLE jobs SET (autovacuum_enabled = off)", "DELETE FROM jobs WHERE id > 1")...)
+	b.Exec(t, "postgres", append(slices.Clone(queueTable), "ALTER TABLE jobs SET (autovacuum_enabled = off)", "DELETE FROM jobs WHERE id > 1")...)
 	for _, sql := range []string{"SELECT id FROM jobs WHERE status = 'pending' FOR UPDATE SKIP LOCKED", "DELETE FROM jobs WHERE status = 'pending'"} {
 		if result, err := b.explain(sql); err != nil || result.Explained.Pages < 250 || len(result.Findings) != 1 || proved(result.Findings[0]) {
 			t.Errorf("%s: %v, %s", sql, err, dump(result))
@@ -81,17 +84,17 @@ func TestExplainMeasuresTheRealTable(t *testing.T) {
 func TestWhatIsLessThanAProofIsCalledSo(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", queue...)
-	for sql, want := range map[string]report.FixStatus{
+	b.Exec(t, "postgres", queueTable...)
+	for sql, want := range map[string]fix.Status{
 		// A fifth of the rows match, and lie together.
-		"SELECT sum(length(pad)) FROM jobs WHERE run_at > now() - interval '2400 min'": report.Helps,
-		"SELECT id FROM jobs WHERE run_at < now() AND pad LIKE '%y%'":                  report.NothingHelped,
+		"SELECT sum(length(pad)) FROM jobs WHERE run_at > now() - interval '2400 min'": fix.Helps,
+		"SELECT id FROM jobs WHERE run_at < now() AND pad LIKE '%y%'":                  fix.NothingHelped,
 	} {
 		result, err := b.explain(sql)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if fix := result.Findings[0].Fix; fix == nil || fix.Status != want || *fix.Proved || len(fix.Tried) == 0 || (len(fix.SQL) > 0) != (want == report.Helps) {
+		if f := result.Findings[0].Fix; f == nil || f.Status != want || *f.Proved || len(f.Tried) == 0 || (len(f.SQL) > 0) != (want == fix.Helps) {
 			t.Errorf("%s: %s", sql, dump(result))
 		}
 	}
@@ -136,7 +139,7 @@ func TestOtherKindsOfFix(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t, "random_page_cost=1.1")
 			admin := b.Connect(t, "postgres")
-			execute(t, admin, slices.Concat(queue, c.setUp)...)
+			execute(t, admin, slices.Concat(queueTable, c.setUp)...)
 			flush(t, b.Postgres, admin, "marker")
 			execute(t, admin, "VACUUM ANALYZE")
 			flush(t, b.Postgres, admin, "marker")
@@ -156,10 +159,10 @@ func TestOtherKindsOfFix(t *testing.T) {
 func TestAnOwnerIsNotLentOurRights(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", append(slices.Clone(queue), "CREATE ROLE app", "CREATE VIEW shown AS SELECT id FROM jobs", "ALTER VIEW shown OWNER TO app",
+	b.Exec(t, "postgres", append(slices.Clone(queueTable), "CREATE ROLE app", "CREATE VIEW shown AS SELECT id FROM jobs", "ALTER VIEW shown OWNER TO app",
 		`CREATE FUNCTION peek() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM jobs); END'`, "ALTER FUNCTION peek OWNER TO app",
 		`CREATE FUNCTION listed() RETURNS SETOF bigint STABLE LANGUAGE sql AS 'SELECT id FROM jobs'`, "ALTER FUNCTION listed OWNER TO app")...)
-	asSuperuser := func(o *ExplainOptions) { o.Credentials.DSN = b.DSN("postgres") }
+	asSuperuser := func(o *explain.Options) { o.Server.Credentials.DSN = b.DSN("postgres") }
 	polls := []string{"SELECT peek()", "SELECT * FROM listed()", "DELETE FROM shown"}
 	for _, poll := range polls {
 		if _, err := b.explain(poll, asSuperuser); err == nil || !strings.Contains(err.Error(), "its owner may not read") {
@@ -177,7 +180,7 @@ func TestAnOwnerIsNotLentOurRights(t *testing.T) {
 func TestRowSecurityIsPartOfTheAdviceAndOfNoProof(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", append(slices.Clone(queue), "CREATE ROLE app", "GRANT SELECT ON jobs, marker TO app", "ALTER TABLE jobs ENABLE ROW LEVEL SECURITY",
+	b.Exec(t, "postgres", append(slices.Clone(queueTable), "CREATE ROLE app", "GRANT SELECT ON jobs, marker TO app", "ALTER TABLE jobs ENABLE ROW LEVEL SECURITY",
 		"CREATE POLICY own ON jobs USING (worker = current_setting('app.worker'))")...)
 	app := b.Connect(t, "postgres")
 	execute(t, app, "SET ROLE app", "SET app.worker = 'other'")
@@ -199,7 +202,7 @@ func TestAVirtualColumnIsIndexedByItsExpression(t *testing.T) {
 	if b.Major < 18 {
 		t.Skip("virtual generated columns are new in PostgreSQL 18")
 	}
-	b.Exec(t, "postgres", append(slices.Clone(queue), "ALTER TABLE jobs ADD ready bool GENERATED ALWAYS AS (pad IS NULL) VIRTUAL",
+	b.Exec(t, "postgres", append(slices.Clone(queueTable), "ALTER TABLE jobs ADD ready bool GENERATED ALWAYS AS (pad IS NULL) VIRTUAL",
 		"ALTER TABLE jobs ADD twice bigint GENERATED ALWAYS AS (id * 2) STORED", "VACUUM ANALYZE jobs")...)
 	result, err := b.explain("SELECT * FROM jobs WHERE ready")
 	f := only(t, result, err, advise.NoIndex)
@@ -212,7 +215,7 @@ func TestAVirtualColumnIsIndexedByItsExpression(t *testing.T) {
 func TestExplainSaysWhatItLeftOut(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	b.Exec(t, "postgres", append(slices.Clone(queue), "CREATE TABLE attempts (job bigint REFERENCES jobs ON DELETE CASCADE)",
+	b.Exec(t, "postgres", append(slices.Clone(queueTable), "CREATE TABLE attempts (job bigint REFERENCES jobs ON DELETE CASCADE)",
 		`CREATE FUNCTION each_id() RETURNS void LANGUAGE plpgsql AS 'BEGIN FOR n IN 1..2000 LOOP PERFORM FROM jobs WHERE id = n; END LOOP; END'`,
 		`CREATE FUNCTION each_row(wanted bigint) RETURNS void LANGUAGE plpgsql AS
 			'DECLARE n bigint; BEGIN FOR n IN SELECT id FROM jobs WHERE id = wanted LOOP PERFORM FROM jobs WHERE id = n; END LOOP; END'`)...)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
-	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -18,140 +18,148 @@ import (
 // maxQueriesTried bounds the queries of one function that are measured in search of the costly one.
 const maxQueriesTried = 4
 
+// ProofOptions say whether fixes are measured, and where.
+type ProofOptions struct {
+	Prove bool
+	// Elsewhere, if not nil, is another server with the same tables. Everything is then measured there.
+	Elsewhere *postgres.Credentials
+	Limits    sandbox.Limits
+}
+
 // A proof measures fixes for a subject, on a copy at site. The site is the subject itself unless --prove.dsn is given.
 type proof struct {
-	finding       *report.Finding
-	subject, site *subject
-	copied        *sandbox.Copy
+	*Subject
+	site    *Subject
+	reading *advise.Reading
+	copied  *sandbox.Copy
+	// result is nil until the path has been taken.
+	result *Result
+	notes  []string
 }
 
-// prove puts the outcome in the finding. Failing to is a note, not an error.
-func prove(ctx context.Context, f *report.Finding, s *subject, d advise.Diagnosis, options ProofOptions) {
-	p := &proof{finding: f, subject: s, site: s}
-	if err := p.run(ctx, d, options); err != nil && f.Fix != nil && f.Fix.Status == report.Proved {
-		f.Note("After the proof, %s", sentence(err))
-	} else if err != nil {
-		f.Note("Not proved: %s", sentence(err))
+// Prove gives the advice with trials on a copy. If there can be none, it gives it without, and a note says why.
+func (s *Subject) Prove(ctx context.Context, options ProofOptions) Result {
+	p := &proof{Subject: s, site: s, reading: advise.Read(s.Evidence)}
+	if err := p.run(ctx, options); err != nil {
+		p.notes = append(p.notes, "Not proved: "+Sentence(err))
 	}
+	if p.result == nil {
+		p.result = new(s.Advise(ctx))
+	}
+	p.result.Notes = append(p.result.Notes, p.notes...)
+	return *p.result
 }
 
-func (p *proof) run(ctx context.Context, d advise.Diagnosis, options ProofOptions) (err error) {
-	if at := slices.IndexFunc(p.subject.Catalog.Relations, func(r *stats.Relation) bool { return r.Restricted }); at >= 0 {
-		return fmt.Errorf("row security on %s applies to the poller, which changes its plans in ways that a copy cannot show", p.subject.Catalog.Relations[at].Name)
+func (p *proof) run(ctx context.Context, options ProofOptions) (err error) {
+	if table := p.RowSecurity(); table != nil {
+		return fmt.Errorf("row security on %s applies to the poller, which changes its plans in ways that a copy cannot show", table.Name)
 	}
 	if options.Elsewhere != nil {
-		if p.site, err = sameElsewhere(ctx, p.subject, *options.Elsewhere); err != nil {
+		if p.site, err = p.onOtherServer(ctx, *options.Elsewhere); err != nil {
 			return err
 		}
-		defer p.site.server.Close()
+		defer p.site.Server.Close()
 		p.noteOtherIndexes()
 	}
-	queries, err := p.runnable(d)
+	queries, err := p.runnable()
 	if err != nil {
 		return err
 	}
-	observed := sandbox.Observed{Pages: p.subject.Pages, Rows: p.subject.Rows}
-	if p.subject.countersAgree {
-		observed.Scan, observed.Outdated = d.Reading, d.Outdated
-	}
-	return sandbox.Open(ctx, p.site.sandbox(options.Limits), func(ctx context.Context, box *sandbox.Sandbox) (err error) {
+	return p.site.Sandbox(ctx, options.Limits, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
 		if p.copied, err = box.Copy(ctx); err != nil {
 			return err
 		}
-		return p.onCopy(ctx, queries, observed)
+		p.notes = append(p.notes, p.copied.Notes...)
+		return p.onCopy(ctx, queries)
 	})
 }
 
 // runnable returns the positions of the queries that may be run, the likeliest to be costly first.
-func (p *proof) runnable(d advise.Diagnosis) (positions []int, err error) {
-	if err := sandbox.CheckOwners(p.site.Statement, p.site.Catalog); err != nil {
+func (p *proof) runnable() (positions []int, err error) {
+	if err := sandbox.CheckOwners(p.site.Statement, p.site.Catalog()); err != nil {
 		return nil, err
 	}
-	for i, q := range p.subject.Statement.Queries {
+	for i, q := range p.Statement.Queries {
 		if len(q.Scans) == 0 || i >= len(p.site.Statement.Queries) {
 			continue
 		}
-		likeliest := d.Scan != nil && q == d.Scan.Query
-		switch refusal := sandbox.Check(p.site.Statement.Queries[i], p.site.Catalog); {
-		case refusal != nil && (likeliest || err == nil):
-			err = refusal
+		likeliest := p.reading.Scan != nil && q == p.reading.Scan.Query
+		switch refusal := sandbox.Check(p.site.Statement.Queries[i], p.site.Catalog()); {
+		case refusal != nil && likeliest:
+			return nil, refusal
 		case refusal != nil:
+			err = cmp.Or(err, refusal)
 		case likeliest:
 			positions = slices.Insert(positions, 0, i)
 		default:
 			positions = append(positions, i)
 		}
-		if likeliest && err != nil && !slices.Contains(positions, i) {
-			return nil, err
-		}
 	}
 	if len(positions) > 0 {
 		return positions[:min(len(positions), maxQueriesTried)], nil
 	}
-	if gaps := p.subject.Statement.Gaps; err == nil && len(gaps) > 0 {
+	if gaps := p.Statement.Gaps; err == nil && len(gaps) > 0 {
 		err = errors.New(gaps[0])
 	}
 	return nil, cmp.Or(err, errors.New("the statement reads no table that can be copied"))
 }
 
-func (p *proof) onCopy(ctx context.Context, queries []int, observed sandbox.Observed) error {
-	for _, note := range p.copied.Notes {
-		p.finding.Note("%s", note)
-	}
-	if err := p.copied.Profile(ctx, p.subject.Statement); err != nil {
-		return err
-	}
-	baseline, q, err := p.reproduce(ctx, queries, observed)
+// onCopy adds what the copy shows to the evidence, and takes the path.
+func (p *proof) onCopy(ctx context.Context, queries []int) error {
+	b, at, err := p.reproduce(ctx, queries)
 	if err != nil {
 		return err
 	}
-	e := p.subject.Evidence
-	e.Copy = &advise.CopyEvidence{Custom: baseline.Custom, Generic: baseline.Generic, Steered: baseline.Steered, FreshPages: p.copied.FreshPages(e.Catalog)}
-	if baseline.Reproduced() {
-		if e.Copy.Query = q; !baseline.Steered {
-			e.Plan = &baseline.Plan
+	if !b.Reproduced() && (!p.CountersAgree || (b.Guessed && b.Pages >= DefaultMaxPages)) {
+		return p.notReproduced(b)
+	}
+	e := p.Evidence
+	if e.Statement, err = p.copied.Profile(ctx, p.Statement); err != nil {
+		return err
+	}
+	e.Copy = &advise.CopyEvidence{Custom: b.Custom, Generic: b.Generic, PlanForced: b.PlanForced, FreshPages: p.copied.FreshPages(p.Catalog())}
+	if b.Reproduced() {
+		if e.Copy.Query = e.Statement.Queries[at]; !b.PlanForced {
+			e.Plan = &b.Plan
 		}
-		if !p.subject.countersAgree {
-			e.Accesses, e.Pages = baseline.Accesses(e.Catalog), baseline.Pages
+		if !p.CountersAgree {
+			e.Accesses, e.Pages = b.Accesses(p.Catalog()), b.Pages
 		}
-	} else if !p.subject.countersAgree || (baseline.Guessed && baseline.Pages >= DefaultMaxPages) {
-		return p.notReproduced(baseline)
 	}
-	d := advise.Diagnose(e)
-	p.finding.SetAdvice(d.Advice())
-	if !baseline.Reproduced() && baseline.Pages < DefaultMaxPages {
-		return p.notReproduced(baseline)
+	trials := &Trials{
+		Copy: p.copied, Statement: p.site.Statement, Situations: []*sandbox.Situation{p.copied.Situation(b)},
+		Doubt: p.doubt(b, p.Statement.Queries[at]), NeedsAnalyze: b.PlanForced || !b.SamePlan, Guessed: b.Guessed,
 	}
-	if len(d.Candidates)+len(d.Additions) == 0 {
-		return nil
+	var cheapCopy error
+	if !b.Reproduced() && b.Pages < DefaultMaxPages {
+		trials, cheapCopy = nil, p.notReproduced(b)
 	}
-	if p.doubt(d, baseline) != nil { // only a proof can show that an index is in the way
-		d.Additions = slices.DeleteFunc(d.Additions, func(fix advise.Fix) bool { return fix.Drop != nil })
-	}
-	result, err := p.copied.Search(ctx, p.site.Statement, baseline, d)
-	if err == nil {
-		p.conclude(d, baseline, result)
-	}
-	return err
+	result, err := Advise(ctx, e, trials)
+	p.result = &result
+	return cmp.Or(err, cheapCopy)
 }
 
 // reproduce returns the first query that costs on the copy what the statement does, or else the likeliest that ran.
-func (p *proof) reproduce(ctx context.Context, positions []int, observed sandbox.Observed) (baseline *sandbox.Baseline, q *query.Query, err error) {
+func (p *proof) reproduce(ctx context.Context, positions []int) (baseline *sandbox.Baseline, position int, err error) {
+	observed := sandbox.Observed{Pages: p.Pages, Rows: p.Rows}
+	if p.CountersAgree && p.reading.Table != nil {
+		observed.Scan, observed.MayHaveOldPlan = p.reading.AccessPath(), p.reading.MayHaveOldPlan()
+	}
 	for _, i := range positions {
 		b, failure := p.reproduceQuery(ctx, i, observed)
 		switch {
 		case failure != nil:
 			err = cmp.Or(err, failure)
 		case b.Reproduced():
-			return b, p.subject.Statement.Queries[i], nil
+			return b, i, nil
 		case baseline == nil && err == nil:
-			baseline, q = b, p.subject.Statement.Queries[i]
+			baseline, position = b, i
 		}
 	}
 	if baseline != nil {
-		return baseline, q, nil
+		err = nil
 	}
-	return nil, nil, err
+	return baseline, position, err
 }
 
 // reproduceQuery first takes a LIMIT in pg_stat_statements' text for a constant. That is the worse case: it makes a generic plan look cheap.
@@ -179,14 +187,38 @@ func (p *proof) reproduceQuery(ctx context.Context, i int, observed sandbox.Obse
 	return p.copied.Reproduce(ctx, s.Queries[i], observed)
 }
 
+// doubt returns why a gain on the copy would be no proof, or nil.
+func (p *proof) doubt(b *sandbox.Baseline, q *query.Query) error {
+	guessedKeys := map[string]bool{}
+	for _, param := range q.Params {
+		if param.Value == nil && param.Predicate != nil {
+			guessedKeys[param.Predicate.Key] = true
+		}
+	}
+	switch {
+	case !b.Reproduced():
+		return p.notReproduced(b)
+	case !b.SamePlan:
+		return errors.New("the copy costs about as much as the real table, but is read in another way, so the planner may also choose differently after the fix")
+	case p.FromFile && slices.ContainsFunc(p.Catalog().Relations, func(r *stats.Relation) bool { return r.RowSecurity }):
+		return errors.New("the table has row security, which the copy lacks, and which may apply to the poller")
+	case b.Ambiguous:
+		return errors.New("the statement returns its row however many match, so the guessed values assume that few do. Give --queryid and --param to be sure")
+	case p.Statement.Source.Normalized && len(guessedKeys) > 1:
+		return errors.New("the client's own text was not seen, so the values of several conditions were guessed, and the planner may treat " +
+			"the real ones differently. Give --queryid and a --param for each $n of the query above, or raise track_activity_query_size")
+	}
+	return nil
+}
+
 func (p *proof) notReproduced(b *sandbox.Baseline) error {
-	costs := fmt.Sprintf("costs %s, against %s on the real tables", human.Count(b.Pages, "page"), human.Number(p.subject.Pages))
+	costs := fmt.Sprintf("costs %s, against %s on the real tables", human.Count(b.Pages, "page"), human.Number(p.Pages))
 	switch {
 	case b.Guessed:
 		return fmt.Errorf("no values were found that reproduce the cost. With the nearest, a fresh copy %s. "+
 			"If dead rows or stale statistics are not the cause, give --queryid and a --param for each parameter", costs)
 	case p.copied.Share < 1:
-		return fmt.Errorf("a sample of %s %s: raise --prove.max-rows and --prove.max-size", human.Percent(p.copied.Share), costs)
+		return fmt.Errorf("a sample of %s %s: raise --prove.max-rows", human.Percent(p.copied.Share), costs)
 	}
 	return fmt.Errorf("a fresh copy %s. The copy has no dead rows, fresh statistics and no cached plan, so one of those makes the difference", costs)
 }

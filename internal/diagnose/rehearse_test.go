@@ -1,4 +1,4 @@
-package diagnose
+package diagnose_test
 
 import (
 	"context"
@@ -7,8 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pgflatline/pgflatline/internal/diagnose"
+	"github.com/pgflatline/pgflatline/internal/input"
+	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
-	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/rowgen"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/testenv"
@@ -23,11 +25,12 @@ func planRows(t *testing.T, dsn, poll string) (plan *rowgen.Plan) {
 		t.Fatal(err)
 	}
 	defer server.Close()
-	file, s := ReadPollFile("poll", strings.NewReader(poll)), subject{server: server}
-	if err := s.readCatalogs(t.Context(), file.SQLFile, file.Params, rowgen.Operators); err != nil {
+	file := input.ReadPollFile("poll", strings.NewReader(poll))
+	s, err := diagnose.FromFile(t.Context(), server, monitor.Options{}, file.SQLFile, file.Params, rowgen.Operators)
+	if err != nil {
 		t.Fatal(err)
 	}
-	err = sandbox.Open(t.Context(), s.sandbox(sandbox.DefaultLimits()), func(ctx context.Context, box *sandbox.Sandbox) error {
+	err = s.Sandbox(t.Context(), sandbox.DefaultLimits(), func(ctx context.Context, box *sandbox.Sandbox) error {
 		generated, err := box.Generate(ctx, s.Statement, s.Statement.Queries, rowgen.Options{Given: file.Columns, Finished: finishedRows, Waiting: waitingRows})
 		if err == nil {
 			plan = generated.Plan
@@ -134,23 +137,4 @@ func TestGeneratedRowsFitTheRealTables(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestCommentsGiveValues(t *testing.T) {
-	file := ReadPollFile("poll", strings.NewReader("\ufeff-- Rehearse: $3 = 'it''s' \r\n--rehearse:$1=NULL\r\n-- rehearse: \"Jobs\".state = a=b\r\n"+
-		"SELECT $1, $2, $3, '-- rehearse: $2 = in a literal'"))
-	params := []query.Value{{Text: "NULL", Null: true}, {Unknown: true}, {Text: "it's"}}
-	if file.Err != nil || !slices.Equal(file.Params, params) || fmt.Sprint(file.Columns) != fmt.Sprint([]rowgen.Given{{Name: "Jobs.state", Values: []query.Value{{Text: "a=b"}}}}) {
-		t.Errorf("%+v", file)
-	}
-}
-
-func FuzzPollFile(f *testing.F) {
-	f.Add("-- rehearse: $1 = 'a'\n-- rehearse: t.c = {n}\nSELECT $1")
-	f.Add("-- rehearse: $99999999999999999999 =\r\nSELECT $2000000000;")
-	f.Fuzz(func(t *testing.T, text string) {
-		if file := ReadPollFile("poll", strings.NewReader(text)); file.Err == nil && file.SQL == "" {
-			t.Error("neither a statement nor an error")
-		}
-	})
 }

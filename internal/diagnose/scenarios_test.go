@@ -1,4 +1,4 @@
-package diagnose
+package diagnose_test
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/live"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -95,7 +96,7 @@ func TestTheNumbersAgree(t *testing.T) {
 	b.Exec(t, "postgres", append(slices.Clone(jobs), "CREATE INDEX ON "+auftraege+" (due)")...)
 	app := b.Connect(t, "postgres")
 	for _, poll := range []string{"SELECT 1 FROM " + auftraege + " WHERE NOT sent", "SELECT 1 FROM " + auftraege + " WHERE pad = email ORDER BY due LIMIT 1"} {
-		result := b.watch(b.monitorDSN, app, b.polling(app, 30, poll), func(o *WatchOptions) { o.Window = 4 * time.Second })
+		result := b.watch(b.monitorDSN, app, b.polling(app, 30, poll), func(o *live.Options) { o.Window = 4 * time.Second })
 		if len(result.Findings) != 1 || math.Abs(*result.Findings[0].ExplainedRatio-1) > 0.1 {
 			t.Errorf("%s", dump(result))
 		}

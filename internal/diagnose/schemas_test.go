@@ -1,4 +1,4 @@
-package diagnose
+package diagnose_test
 
 import (
 	"errors"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/explain"
+	"github.com/pgflatline/pgflatline/internal/live"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
@@ -40,7 +42,7 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 		fix    string
 	}{
 		"quoted and non-ASCII": {sql: `SELECT * FROM T WHERE "état" = 'l''attente' ORDER BY "order" DESC NULLS LAST LIMIT 5`,
-			fix: `("état", "order" DESC NULLS LAST);`},
+			fix: `("order" DESC NULLS LAST) WHERE "état" = 'l''attente';`},
 		"three-part names": {sql: `SELECT T."Nr" FROM T WHERE T."doneAt" IS NULL AND T.due < current_timestamp`, fix: `(due) WHERE "doneAt" IS NULL`},
 		"a join": {sql: `SELECT a."Nr" FROM tenants t JOIN T AS a ON a.tenant_id = t.id AND NOT a.sent WHERE t.active ORDER BY a.due LIMIT 9 FOR UPDATE OF a`,
 			fix: `(due) WHERE NOT sent`},
@@ -77,7 +79,7 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 			if c.causes == nil {
 				c.causes = []advise.Code{advise.NoIndex}
 			}
-			result, err := b.explain(named(c.sql), func(o *ExplainOptions) { o.Params = c.params })
+			result, err := b.explain(named(c.sql), func(o *explain.Options) { o.Params = c.params })
 			f := only(t, result, err, c.causes...)
 			if !proved(f) || !*f.Fix.SameResults || f.Table != auftraege || !strings.Contains(dumpFix(f.Fix), c.fix) {
 				t.Fatalf("want %s in %s", c.fix, dump(f))
@@ -125,7 +127,7 @@ func TestWhatACopyCannotShowIsNotPassed(t *testing.T) {
 	b := newBench(t)
 	b.Exec(t, "postgres", jobs...)
 	const locking = `SELECT 1 FROM ` + auftraege + ` WHERE NOT sent FOR UPDATE`
-	if result, err := b.explain(locking, func(o *ExplainOptions) { o.Limits.MaxRows = 1200 }); err != nil || result.Explained.Pages < 400 {
+	if result, err := b.explain(locking, func(o *explain.Options) { o.Limits.MaxRows = 1200 }); err != nil || result.Explained.Pages < 400 {
 		t.Errorf("with a small sample: %v, %s", err, dump(result))
 	}
 	writes := `WITH a AS (UPDATE ` + auftraege + ` SET tries = 0 WHERE NOT sent), b AS (DELETE FROM ` + auftraege + ` WHERE pad = '') SELECT 1`
@@ -152,7 +154,7 @@ func TestNoCauseIsGivenWhenTheNumbersDisagree(t *testing.T) {
 		b.polling(app, 10, `SELECT * FROM `+auftraege)()
 		b.polling(app, 5, poll, "new")()
 	}
-	f := only(t, b.watch(b.monitorDSN, app, work, func(o *WatchOptions) { o.Window = 2 * time.Second }), nil, advise.Unknown)
+	f := only(t, b.watch(b.monitorDSN, app, work, func(o *live.Options) { o.Window = 2 * time.Second }), nil, advise.Unknown)
 	if f.Fix != nil || *f.ExplainedRatio > 0.5 || len(f.OtherReaders) != 1 || !strings.HasPrefix(f.OtherReaders[0].Query, "SELECT * FROM") {
 		t.Fatalf("%s", dump(f))
 	}
@@ -164,7 +166,7 @@ func TestNoCauseIsGivenWhenTheNumbersDisagree(t *testing.T) {
 	f = only(t, b.watch(b.monitorDSN, app, func() {
 		b.polling(app, 1000, `SELECT pad FROM `+auftraege+` WHERE "Nr" = 7`)()
 		b.polling(app, 5, poll, "new")()
-	}, func(o *WatchOptions) { o.Window = 2 * time.Second }), nil, advise.NoIndex)
+	}, func(o *live.Options) { o.Window = 2 * time.Second }), nil, advise.NoIndex)
 	if *f.ExplainedRatio > 0.6 || f.Fix == nil {
 		t.Errorf("%s", dump(f))
 	}
@@ -206,7 +208,7 @@ func TestReadsThatNoStatementExplains(t *testing.T) {
 	const failing = `SELECT 1 / count(*) FROM ` + auftraege + ` WHERE NOT sent` // at the end, as one that times out would
 	watch := func(inSecondWindow func()) *report.Diagnosis {
 		first, second := sync.OnceFunc(func() { scan(failing) }), sync.OnceFunc(inSecondWindow)
-		return b.watch(b.monitorDSN, app, nil, func(o *WatchOptions) {
+		return b.watch(b.monitorDSN, app, nil, func(o *live.Options) {
 			o.Progress = func(step string) {
 				if first(); strings.HasPrefix(step, "Checking") {
 					second()

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/pgflatline/pgflatline/internal/adviser"
 	"github.com/pgflatline/pgflatline/internal/config"
-	"github.com/pgflatline/pgflatline/internal/diagnose"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 )
 
@@ -88,7 +88,7 @@ func (f *Fleet) Replace(targets []config.Target) error {
 		if f.Get(member.Name) == member.Monitor {
 			continue
 		}
-		if diagnose.StartAdvice(member.Monitor); f.Sampled {
+		if adviser.Start(member.Monitor); f.Sampled {
 			go member.Monitor.Sample()
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
@@ -17,44 +18,44 @@ var adviceLabels = []string{"cause_code", "cause", "fix", "fix_status", "advice"
 
 func adviceLabelValues(f *finding) []string {
 	var codes, titles []string
-	var fix, status, advice string
+	var sql, status, advice string
 	if f.Advice != nil {
 		for _, cause := range f.Advice.Causes {
 			codes, titles = append(codes, string(cause.Code)), append(titles, cause.Title+".")
 		}
-		if script := f.Advice.Fix; script != nil {
-			status = "unproved"
-			fix, advice = fixLabels(*script)
+		if f.Advice.Fix != nil {
+			status = string(fix.Unproved)
+			sql, advice = fixLabels(*f.Advice.Fix)
 		} else if first := f.Advice.Causes[0]; first.Code == advise.Unknown {
 			advice = first.Evidence
 		}
 	}
-	return []string{strings.Join(codes, ","), strings.Join(titles, " "), fix, status, advice, strings.Join(f.AllClients(), ", "), whole(f.Command)}
+	return []string{strings.Join(codes, ","), strings.Join(titles, " "), sql, status, advice, strings.Join(f.AllClients(), ", "), whole(f.Command)}
 }
 
 // fixLabels never cuts SQL, since half a fix would be pasted like a whole one. It cuts advice between sentences.
-func fixLabels(script advise.Script) (fix, advice string) {
+func fixLabels(f fix.Fix) (sql, advice string) {
 	const seePage, more = "The fix does not fit here: the status page has it.", "The status page has more."
 	var sentences, statements []string
-	for _, sql := range script.SQL {
-		statements = append(statements, strings.TrimSuffix(sql, ";"))
+	for _, statement := range f.SQL() {
+		statements = append(statements, strings.TrimSuffix(statement, ";"))
 	}
 	if len(statements) > 0 {
-		fix = whole(strings.Join(statements, StatementSeparator) + ";")
-		if fix == "" || strings.Count(fix, StatementSeparator) >= len(statements) {
+		sql = whole(strings.Join(statements, StatementSeparator) + ";")
+		if sql == "" || strings.Count(sql, StatementSeparator) >= len(statements) {
 			return "", seePage
 		}
 	}
-	for _, change := range script.Changes {
+	for _, change := range f.Changes {
 		sentences = append(sentences, "In the query, replace "+change.From+" with "+change.To+".")
 	}
-	for _, sentence := range slices.Concat(sentences, script.Advice, script.Conditions) {
+	for _, sentence := range slices.Concat(sentences, f.Advice(), f.Conditions) {
 		if len(advice)+len(sqltext.Printable(sentence))+len(more) >= MaxLabelBytes {
-			return fix, advice + more
+			return sql, advice + more
 		}
 		advice += sqltext.Printable(sentence) + " "
 	}
-	return fix, strings.TrimSpace(advice)
+	return sql, strings.TrimSpace(advice)
 }
 
 // whole returns text that is to be pasted, or nothing if a label would change it.

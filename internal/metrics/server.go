@@ -5,7 +5,6 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
-	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -23,8 +22,8 @@ func failedDatabases(v *monitor.Snapshot) []monitor.DatabaseResult {
 }
 
 // VerdictValue is a verdict as pgflatline_verdict has it. Worse is higher.
-func VerdictValue(v report.Verdict) int {
-	return len(report.Verdicts) - 1 - slices.Index(report.Verdicts, v)
+func VerdictValue(v detect.ServerVerdict) int {
+	return len(detect.ServerVerdicts) - 1 - slices.Index(detect.ServerVerdicts, v)
 }
 
 var addressMetrics = infoGroup("address_info", "The host and port in the DSN, which tie spans to the server.",
@@ -36,7 +35,7 @@ var serverMetrics = metricGroup[monitor.Snapshot]{
 	metrics: []metric[monitor.Snapshot]{
 		gauge("up", "Whether the server answered.", func(v *monitor.Snapshot) float64 { return oneIf(v.Up()) }),
 		gauge("verdict", "The status page's verdict: 0 is all clear, 1 still measuring, 2 cannot see, and 3 findings.",
-			func(v *monitor.Snapshot) float64 { return float64(VerdictValue(report.Judge("", v).Verdict)) }),
+			func(v *monitor.Snapshot) float64 { return float64(VerdictValue(v.Verdict())) }),
 		gauge("databases_watched", "Databases that pass the filters and take connections.",
 			func(v *monitor.Snapshot) float64 { return float64(len(v.Databases)) }).when((*monitor.Snapshot).Up),
 		gauge("databases_failed", "Watched databases whose tables and indexes could not be read.",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/report"
@@ -24,7 +25,7 @@ func advisedSite(t *testing.T, settings ...string) (s *site, stop func()) {
 	s.settles(oneFinding(inQueue))
 	f := s.Latest().Found[0]
 	s.SetAdvice(map[monitor.FindingKey]*monitor.Advice{f.Key: {
-		Advice:  advise.Advice{Causes: []advise.Cause{{Code: advise.Unknown}}, Fix: &advise.Script{SQL: []string{"ANALYZE queue;"}}},
+		Advice:  advise.Advice{Causes: []advise.Cause{{Code: advise.Unknown}}, Fix: &fix.Fix{Steps: []fix.Step{{Kind: fix.Analyze}}}},
 		Indexes: monitor.IndexSets{f.Tables[0]: f.Indexes[f.Tables[0]]},
 	}})
 	return s, stop

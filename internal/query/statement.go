@@ -185,6 +185,9 @@ func (s *Statement) add(q *Query, depth int) {
 	each(q.tree, func(call *pg.FuncCall) { q.CallsQueries = s.followCall(call, q.Params, depth) || q.CallsQueries })
 }
 
+// Catalog returns the catalog that the statement was read with.
+func (s *Statement) Catalog() *stats.Catalog { return s.catalog }
+
 // Scans lists the scans of all its queries.
 func (s *Statement) Scans() (scans []*Scan) {
 	for _, q := range s.Queries {

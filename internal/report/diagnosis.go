@@ -1,11 +1,12 @@
 package report
 
 import (
-	"fmt"
 	"strconv"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/explain"
+	"github.com/pgflatline/pgflatline/internal/live"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -62,8 +63,7 @@ type SnapshotHolder struct {
 	who string
 }
 
-// HolderOf describes the holder of a snapshot.
-func HolderOf(h stats.XminHolder, in *stats.Instance) *SnapshotHolder {
+func holderOf(h stats.XminHolder, in *stats.Instance) *SnapshotHolder {
 	who, release := advise.DescribeHolder(h, in.Roles)
 	holder := &SnapshotHolder{
 		Kind: h.Kind, Name: sqltext.Printable(h.Name), Database: sqltext.Printable(in.Databases[h.Database].Name), User: sqltext.Printable(in.Roles[h.Role]),
@@ -79,7 +79,54 @@ func HolderOf(h stats.XminHolder, in *stats.Instance) *SnapshotHolder {
 // NeedsAttention reports whether anything was found.
 func (d *Diagnosis) NeedsAttention() bool { return len(d.Findings)+len(d.Unexplained) > 0 }
 
-// Warn adds a warning.
-func (d *Diagnosis) Warn(format string, args ...any) {
-	d.Warnings = append(d.Warnings, sqltext.Printable(fmt.Sprintf(format, args...)))
+// maxReaders is how many of a table's other statements are named.
+const maxReaders = 3
+
+// Watched describes what diagnose saw. queries, which may be nil, give the span ranks and the services.
+func Watched(target string, r *live.Result, queries []Query) *Diagnosis {
+	d := &Diagnosis{Findings: []Finding{}, Blind: r.Last.Blind, Warnings: printable(r.Warnings), WindowSeconds: r.Seconds()}
+	d.Unexplained, d.AcceptedReads = unexplained(target, r.Unexplained, r.Last.Commands)
+	for _, accepted := range r.Accepted {
+		d.Accepted = append(d.Accepted, Describe(target, accepted, nil))
+	}
+	for _, found := range r.Findings {
+		f := Describe(target, found.Finding, queries)
+		if f.ExplainedRatio != nil && *f.ExplainedRatio < detect.Agreeing {
+			for _, other := range found.Others[:min(len(found.Others), maxReaders)] {
+				f.OtherReaders = append(f.OtherReaders, Reader{strconv.FormatInt(other.QueryID, 10), other.Text.Redacted, other.Window.PagesPerSecond()})
+			}
+		}
+		if f.Accepted != nil {
+			d.Accepted = append(d.Accepted, f)
+		} else {
+			d.Findings = append(d.Findings, f)
+		}
+	}
+	for _, t := range r.DeadRows {
+		d.DeadRows = append(d.DeadRows, DeadRows{sqltext.Printable(t.DatabaseName), sqltext.Printable(t.Schema), sqltext.Printable(t.Name), t.DeadRows, t.LiveRows})
+	}
+	if holder := stats.OldestHolder(r.Holders(0)); holder != nil {
+		d.OldestSnapshot = holderOf(*holder, r.Last.Instance)
+	}
+	return d
+}
+
+// Explanation describes what explain measured.
+func Explanation(r *explain.Result, maxPages float64) *Diagnosis {
+	d := &Diagnosis{Findings: []Finding{}, Warnings: printable(r.Warnings), Explained: &Explained{r.Pages, maxPages, r.Rows, r.Seconds, r.OnCopy}}
+	if r.Advice != nil {
+		f := fileFinding(r.Statement.Source.SQL, r.Database, r.Role, *r.Advice)
+		f.RowsPerCall, f.PagesPerCall, f.Relations = &r.Rows, &r.Pages, relationsRead(r.Catalog(), r.Accesses)
+		d.Findings = append(d.Findings, f)
+	}
+	return d
+}
+
+func fileFinding(sql, database, role string, advice advise.Advice) Finding {
+	f := Finding{
+		Database: sqltext.Printable(database), User: sqltext.Printable(role),
+		Fingerprint: sqltext.FingerprintOf(sql).Label(), Query: sqltext.Redact(sql, advise.MaxQueryBytes),
+	}
+	f.setAdvice(advice)
+	return f
 }

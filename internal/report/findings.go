@@ -17,12 +17,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-const (
-	// MaxRelations is how many of a finding's relations are listed. Its ratio covers them all.
-	MaxRelations = 10
-	// Agreeing is the least explained ratio at which the numbers are said to agree.
-	Agreeing = 0.8
-)
+// MaxRelations is how many of a finding's relations are listed. Its ratio covers them all.
+const MaxRelations = 10
 
 // A Finding is a statement that meets the rule, or one that was asked about.
 type Finding struct {
@@ -118,6 +114,10 @@ func Describe(target string, s monitor.Finding, queries []Query) Finding {
 		PagesPerSecond: quotient(w.Pages(), w.Seconds), BusyCores: quotient(w.ExecSeconds, w.Seconds),
 	}
 	f.setSource(s)
+	if s.Advice != nil {
+		f.setAdvice(s.Advice.Advice)
+		f.AdvisedAt = s.Advice.At
+	}
 	if s.Class != "" {
 		// The same text may poll another schema's table, which this entry must not accept.
 		var table string
@@ -150,8 +150,8 @@ func RelationOf(load monitor.RelationLoad) Relation {
 	}
 }
 
-// RelationsRead lists the relations that one run of a statement read, busiest first.
-func RelationsRead(catalog *stats.Catalog, accesses map[stats.OID]stats.Access) (read []Relation) {
+// relationsRead lists the relations that one run of a statement read, busiest first.
+func relationsRead(catalog *stats.Catalog, accesses map[stats.OID]stats.Access) (read []Relation) {
 	add := func(table *stats.Relation, oid stats.OID, index string) {
 		if pages := accesses[oid].Pages; pages > 0 {
 			read = append(read, Relation{
@@ -192,9 +192,9 @@ func (f Finding) Agreement() string {
 	}
 	verdict := "They agree."
 	switch {
-	case *f.ExplainedRatio < Agreeing:
+	case *f.ExplainedRatio < detect.Agreeing:
 		verdict = "Something else reads these relations too."
-	case *f.ExplainedRatio > 1/Agreeing:
+	case *f.ExplainedRatio > 1/detect.Agreeing:
 		verdict = "The statement also reads other relations, or the counters lag; try a longer window."
 	case len(f.AmbiguousWith) > 0:
 		verdict = "Another table of that name would fit as well."

@@ -2,15 +2,12 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
-
-// MaxQueryBytes is how much of a statement's redacted text a diagnosis shows.
-const MaxQueryBytes = 2000
 
 // A Cause is a reason, with the figures that show it.
 type Cause struct {
@@ -26,26 +23,9 @@ type Reader struct {
 	PagesPerSecond float64 `json:"pages_per_second"`
 }
 
-// FixStatus says how far a fix was checked.
-type FixStatus string
-
-// The statuses.
-const (
-	// Unproved was not measured, or only on a copy that does not show the real cost.
-	Unproved FixStatus = "unproved"
-	// Proved cuts the pages to a tenth, on a copy that costs what the real tables do.
-	Proved FixStatus = "proved"
-	// ProvedInPart cures some of a poll's rehearsals, and not the others.
-	ProvedInPart FixStatus = "proved_in_part"
-	// Helps halves them there, but no more.
-	Helps FixStatus = "helps"
-	// NothingHelped means that every trial failed, so the fix has no SQL.
-	NothingHelped FixStatus = "nothing_helped"
-)
-
 // A Fix has the fields from Proved on only if it was tried on a copy.
 type Fix struct {
-	Status FixStatus `json:"status"`
+	Status fix.Status `json:"status"`
 	// SQL is all that must be run, in order. Ending a session is left to Advice.
 	SQL      []string `json:"sql,omitempty"`
 	Changes  []Change `json:"query_changes,omitempty"`
@@ -83,38 +63,36 @@ type Trial struct {
 	Error  string   `json:"error,omitempty"`
 }
 
-// SetAdvice replaces the finding's causes and fix, and its table if the advice has one.
-func (f *Finding) SetAdvice(a advise.Advice) {
-	f.SetCauses(a.Causes...)
-	f.Table, f.InnerQuery = cmp.Or(a.Table, f.Table), cmp.Or(a.InnerQuery, f.InnerQuery)
-	if f.Fix, f.Upkeep = nil, nil; a.Fix != nil {
-		f.SetFix(*a.Fix)
-	}
-	for _, note := range a.Notes {
-		f.Note("%s", note)
-	}
-}
-
-// SetCauses replaces the finding's causes.
-func (f *Finding) SetCauses(causes ...advise.Cause) {
-	f.Causes = nil
-	for _, c := range causes {
+func (f *Finding) setAdvice(a advise.Advice) {
+	for _, c := range a.Causes {
 		f.Causes = append(f.Causes, Cause{c.Code, sqltext.Printable(c.Evidence), c.Title})
 	}
+	f.Table, f.InnerQuery, f.Notes = cmp.Or(a.Table, f.Table), a.InnerQuery, printable(a.Notes)
+	if a.Fix != nil {
+		f.Fix, f.Upkeep = fixOf(*a.Fix), a.Fix.Upkeep
+	}
 }
 
-// SetFix replaces the finding's fix with an unproved one.
-func (f *Finding) SetFix(script advise.Script) {
-	f.Fix = &Fix{Status: Unproved, SQL: script.SQL, Advice: script.Advice, Warnings: script.Warnings, Undo: script.Undo}
-	for _, change := range script.Changes {
-		f.Fix.Changes = append(f.Fix.Changes, Change(change))
+func fixOf(from fix.Fix) *Fix {
+	f := &Fix{Status: fix.Unproved, SQL: from.SQL(), Advice: printable(from.Advice()), Warnings: slices.Concat(from.Conditions, from.Costs), Undo: from.Undo()}
+	for _, change := range from.Changes {
+		f.Changes = append(f.Changes, Change(change))
 	}
-	f.Upkeep = script.Upkeep
-}
-
-// Note adds a note, unless the finding has it already.
-func (f *Finding) Note(format string, args ...any) {
-	if note := sqltext.Printable(fmt.Sprintf(format, args...)); !slices.Contains(f.Notes, note) {
-		f.Notes = append(f.Notes, note)
+	p := from.Proof
+	if p == nil {
+		return f
 	}
+	f.Status, f.Proved, f.PagesBefore, f.StillFails = p.Status, new(p.Status == fix.Proved), &p.PagesBefore, printable(p.StillFails)
+	f.CopiedRows, f.Sampled, f.Generated, f.GuessedValues = &p.Rows, p.Sampled, p.Generated, p.Guessed
+	if p.Status != fix.NothingHelped {
+		f.PagesAfter, f.SameResults, f.IndexBytes = &p.PagesAfter, &p.SameResults, p.IndexBytes
+	}
+	for _, t := range p.Tried {
+		trial := Trial{Change: sqltext.Printable(t.Change), Error: sqltext.Printable(t.Error)}
+		if t.Error == "" {
+			trial.Pages = &t.Pages
+		}
+		f.Tried = append(f.Tried, trial)
+	}
+	return f
 }

@@ -7,14 +7,15 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/document"
 	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/rehearse"
 )
 
-var outcomeStyles = map[Outcome]struct {
+var outcomeStyles = map[rehearse.Outcome]struct {
 	tone           document.Tone
 	label, verdict string
 }{
-	Passed: {document.Good, "ok", "passed"}, Failed: {document.Bad, "FAIL", "failed"}, CannotTell: {document.Caution, "?", "cannot tell"},
-	Skipped: {document.Plain, "skip", ""}, Sensitivity: {document.Caution, "note", ""},
+	rehearse.Passed: {document.Good, "ok", "passed"}, rehearse.Failed: {document.Bad, "FAIL", "failed"}, rehearse.CannotTell: {document.Caution, "?", "cannot tell"},
+	rehearse.Skipped: {document.Plain, "skip", ""}, rehearse.Sensitivity: {document.Caution, "note", ""},
 }
 
 // Document lays the rehearsals out, with the totals last, where a log ends.
@@ -24,15 +25,15 @@ func (r *Rehearsals) Document() *document.Document {
 		p.describe(d)
 	}
 	tone := document.Good
-	if r.Count(Passed) < len(r.Polls) {
+	if r.Count(rehearse.Passed) < len(r.Polls) {
 		tone = document.Bad
 	}
 	d.Heading(tone, "%s at %s and a limit of %s: %d passed, %d failed, %d cannot tell", human.Count(float64(len(r.Polls)), "poll"),
-		human.Count(float64(r.Rows), "row"), human.Count(r.MaxPages, "page"), r.Count(Passed), r.Count(Failed), r.Count(CannotTell))
+		human.Count(float64(r.Rows), "row"), human.Count(r.MaxPages, "page"), r.Count(rehearse.Passed), r.Count(rehearse.Failed), r.Count(rehearse.CannotTell))
 	return d
 }
 
-func (p *Poll) describe(d *document.Document) {
+func (p Poll) describe(d *document.Document) {
 	d.Heading(outcomeStyles[p.Outcome].tone, "%s: %s", p.File, outcomeStyles[p.Outcome].verdict)
 	if p.Query != "" {
 		d.SQL(p.Query)
@@ -49,8 +50,8 @@ func (p *Poll) describe(d *document.Document) {
 	list(d, "What was assumed", p.Assumptions)
 }
 
-func (r *Rehearsal) line() string {
-	line := r.Title() + ": " + r.Summary + "."
+func (r Rehearsal) line() string {
+	line := r.title() + ": " + r.Summary + "."
 	if r.PagesWithFix != nil {
 		line += " With the fix: " + human.Count(*r.PagesWithFix, "page") + "."
 	}
@@ -103,30 +104,30 @@ func (r *Rehearsals) JUnit() ([]byte, error) {
 	return []byte(xml.Header + string(encoded) + "\n"), err
 }
 
-func (p *Poll) junit() junitSuite {
+func (p Poll) junit() junitSuite {
 	d := &document.Document{}
 	p.describe(d)
 	whole := strings.TrimSpace(d.Text(false))
 	suite := junitSuite{junitCounts: junitCounts{Name: p.File}, Time: fmt.Sprintf("%.3f", p.Seconds)}
-	add := func(name string, outcome Outcome, message string) {
+	add := func(name string, outcome rehearse.Outcome, message string) {
 		c := junitCase{Name: name, Class: p.File, File: p.File}
 		switch outcome {
-		case Failed:
+		case rehearse.Failed:
 			c.Failure, suite.Failures = &junitProblem{message, whole}, suite.Failures+1
-		case CannotTell:
+		case rehearse.CannotTell:
 			c.Error, suite.Errors = &junitProblem{message, whole}, suite.Errors+1
-		case Skipped:
+		case rehearse.Skipped:
 			c.Skipped, suite.Skipped = &junitProblem{Message: message}, suite.Skipped+1
-		case Passed, Sensitivity:
+		case rehearse.Passed, rehearse.Sensitivity:
 			c.Output = message
 		}
 		suite.Cases, suite.Tests = append(suite.Cases, c), suite.Tests+1
 	}
 	for _, r := range p.Rehearsals {
-		add(r.Title(), r.Outcome, r.line())
+		add(r.title(), r.Outcome, r.line())
 	}
 	if p.Error != "" {
-		add("Rehearsal", CannotTell, p.Error)
+		add("Rehearsal", rehearse.CannotTell, p.Error)
 	}
 	return suite
 }

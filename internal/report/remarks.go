@@ -2,15 +2,11 @@ package report
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
-
-// shownSchemas is how many are named in a sentence; the JSON has them all.
-const shownSchemas = 3
 
 // setSource gives the finding its table, and says what is unusual about its entries, its table and its past.
 func (f *Finding) setSource(m monitor.Finding) {
@@ -34,10 +30,10 @@ func (f Finding) Remarks() (remarks []string) {
 		add("This is one query in %d entries of pg_stat_statements, judged together. The role and the queryid are the costliest entry's.", f.Entries)
 	}
 	if len(f.Schemas) > 1 {
-		add("The query reads a table of the same name in %d schemas: %s.", len(f.Schemas), SomeOf(f.Schemas))
+		add("The query reads a table of the same name in %d schemas: %s.", len(f.Schemas), human.SomeOf(f.Schemas))
 	}
 	if len(f.AmbiguousWith) > 0 {
-		add("The table is ambiguous: the query may read %s, or the table of that name in %s. Check the client's search_path before you apply a fix.", f.Table, SomeOf(f.AmbiguousWith))
+		add("The table is ambiguous: the query may read %s, or the table of that name in %s. Check the client's search_path before you apply a fix.", f.Table, human.SomeOf(f.AmbiguousWith))
 	}
 	if f.OtherText {
 		add("The text may be another statement's: the pages are those of %s, which the text does not name. "+
@@ -51,14 +47,6 @@ func (f Finding) Remarks() (remarks []string) {
 		add("A call cost %s until about %s. A step like this is a changed plan or a held snapshot, not growth.", human.Count(*earlier, "page"), timeOf(f.ChangedAt))
 	}
 	return remarks
-}
-
-// SomeOf lists the first few names, and counts the rest.
-func SomeOf(names []string) string {
-	if len(names) > shownSchemas {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shownSchemas], ", "), len(names)-shownSchemas)
-	}
-	return strings.Join(names, ", ")
 }
 
 func printable(names []string) (shown []string) {

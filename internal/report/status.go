@@ -5,16 +5,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 // A FindingList is the response of /api/v1/findings. Verdict is the worst of the servers'.
 type FindingList struct {
-	Verdict     Verdict       `json:"verdict,omitempty"`
-	Findings    []Finding     `json:"findings"`
-	Cleared     []Finding     `json:"cleared,omitempty"`
-	Unexplained []Unexplained `json:"unexplained_reads,omitempty"`
+	Verdict     detect.ServerVerdict `json:"verdict,omitempty"`
+	Findings    []Finding            `json:"findings"`
+	Cleared     []Finding            `json:"cleared,omitempty"`
+	Unexplained []Unexplained        `json:"unexplained_reads,omitempty"`
 	// Accepted and AcceptedReads do not count towards the verdict.
 	Accepted      []Finding     `json:"accepted,omitempty"`
 	AcceptedReads []Unexplained `json:"accepted_unexplained_reads,omitempty"`
@@ -38,10 +39,6 @@ func Findings(target string, snapshot *monitor.Snapshot, queries []Query) (findi
 		f.LastFound = m.LastFound
 		for _, point := range m.History {
 			f.History = append(f.History, Moment{point.End, point.Seconds, point.PagesPerSecond()})
-		}
-		if m.Advice != nil {
-			f.SetAdvice(m.Advice.Advice)
-			f.AdvisedAt = m.Advice.At
 		}
 		if m.Class != "" {
 			f.AdvicePending, f.Command, f.CommandNeedsPassword = m.AdvicePending, m.Command, snapshot.Commands.NeedPassword

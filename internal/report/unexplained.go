@@ -29,12 +29,16 @@ func UnexplainedReads(target string, snapshot *monitor.Snapshot) (open, accepted
 	if snapshot == nil {
 		return nil, nil
 	}
-	for _, m := range snapshot.Unexplained {
+	return unexplained(target, snapshot.Unexplained, snapshot.Commands)
+}
+
+func unexplained(target string, reads []monitor.UnexplainedReads, commands monitor.Commands) (open, accepted []Unexplained) {
+	for _, m := range reads {
 		u := Unexplained{
 			Target: target, Database: sqltext.Printable(m.DatabaseName), Table: sqltext.Printable(sqltext.QuoteName(m.Schema) + "." + sqltext.QuoteName(m.Table)),
 			Relations: []Relation{}, PagesPerSecond: m.PagesPerSecond, PagesPerScan: m.PagesPerScan, Reason: m.Reason,
 			Acceptance: acceptanceOf(m.Acceptance, target, m.DatabaseName, "", m.Schema+"."+m.Table, m.PagesPerSecond),
-			Command:    snapshot.Commands.Diagnose, CommandNeedsPassword: snapshot.Commands.NeedPassword,
+			Command:    commands.Diagnose, CommandNeedsPassword: commands.NeedPassword,
 		}
 		for _, load := range m.Relations[:min(len(m.Relations), MaxRelations)] {
 			u.Relations = append(u.Relations, RelationOf(load))

@@ -180,5 +180,5 @@ func (c *Copy) Measure(ctx context.Context, q *query.Query) (Measurement, error)
 	if err != nil {
 		return Measurement{}, err
 	}
-	return c.measure(ctx, st, c.ordinaryValues(st), lasting, nil)
+	return c.measure(ctx, st, c.ordinaryValues(st), settled, nil)
 }

@@ -45,7 +45,7 @@ func (s *Sandbox) GenerateCostliest(ctx context.Context, source *query.Statement
 		if err := g.Fill(ctx, min(options.Finished, trialRows)); err != nil {
 			return nil, err
 		}
-		run, err := g.Run(ctx, How{ReadOnly: true})
+		run, err := g.Measure(ctx, false, true)
 		if err != nil {
 			return nil, err
 		}
@@ -289,7 +289,7 @@ func (g *Generated) WithDeadRows(ctx context.Context, batch *rowgen.Batch, use f
 func (g *Generated) withRows(ctx context.Context, batch *rowgen.Batch, then, use func() error) error {
 	finished := g.Rows
 	g.Rows += int64(g.options.Waiting)
-	err := g.undone(ctx, func() error {
+	err := g.withRollback(ctx, func() error {
 		if err := g.insert(ctx, batch.Inserts(g.options.Finished+1, g.options.Finished+g.options.Waiting)); err != nil {
 			return err
 		}

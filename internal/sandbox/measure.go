@@ -63,6 +63,8 @@ type target struct {
 // A statement is a query that is ready to run on a target.
 type statement struct {
 	*query.Query
+	// source is the query with its writes and row locks.
+	source   *query.Query
 	prepare  string
 	readOnly bool
 	// types are the parameters', as the server settled them.
@@ -76,8 +78,8 @@ type planning int
 const (
 	// custom is a plan for the values, as an unnamed statement gets.
 	custom planning = iota
-	// lasting is the plan that a prepared statement settles on.
-	lasting
+	// settled is the plan that a prepared statement settles on.
+	settled
 	// generic is the plan for all values.
 	generic
 )
@@ -89,6 +91,7 @@ func (t *target) prepare(ctx context.Context, q *query.Query, readOnly bool) (st
 	if err := Check(q, t.Catalog); err != nil {
 		return nil, err
 	}
+	source := q
 	if readOnly {
 		q = q.ReadOnly(t.Catalog)
 	}
@@ -97,7 +100,7 @@ func (t *target) prepare(ctx context.Context, q *query.Query, readOnly bool) (st
 		return nil, err
 	}
 	t.literals = append(t.literals, q.Literals()...)
-	st = &statement{Query: q, readOnly: readOnly, settings: t.clientSettings(q)}
+	st = &statement{Query: q, source: source, readOnly: readOnly, settings: t.clientSettings(q)}
 	var firstErr error
 	for _, guess := range []bool{false, true} {
 		st.prepare = "PREPARE pgflatline AS " + sql
@@ -148,7 +151,7 @@ func (t *target) prepared(ctx context.Context, st *statement, values []query.Val
 			t.literals = append(t.literals, value.Text)
 		}
 	}
-	return t.undone(ctx, func() error {
+	return t.withRollback(ctx, func() error {
 		if _, err := t.run(ctx, script{Settings: st.settings, Statements: []string{st.prepare}, ReadOnly: true}); err != nil {
 			return err
 		}
@@ -198,7 +201,7 @@ func (t *target) measure(ctx context.Context, st *statement, values []query.Valu
 		// The first plan also loads what the planner caches, which a client pays for only once.
 		warmUp := sc
 		warmUp.Statements = []string{"EXPLAIN " + execute}
-		if plan == lasting && len(st.types) > 0 {
+		if plan == settled && len(st.types) > 0 {
 			warmUp.Statements = slices.Repeat(warmUp.Statements, customPlans+1)
 		}
 		if _, err := t.run(ctx, warmUp); err != nil {

@@ -12,9 +12,13 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// Profile sets the statistics, and the longest value, of the columns that a statement's scans use.
-// The statement may have been read with another server's catalog.
-func (c *Copy) Profile(ctx context.Context, s *query.Statement) error {
+// Profile reads a statement again, with a catalog of its own in which the columns that it uses have the copy's statistics
+// and their longest values. The statement may have been read with another server's catalog.
+func (c *Copy) Profile(ctx context.Context, original *query.Statement) (*query.Statement, error) {
+	s, err := query.Read(original.Source, original.Catalog().Clone())
+	if err != nil {
+		return nil, err
+	}
 	unlimited := map[*stats.Relation][]*stats.Column{}
 	for _, scan := range s.Scans() {
 		used := query.Index{Keys: scan.Order, Where: scan.Where}.Columns()
@@ -25,16 +29,16 @@ func (c *Copy) Profile(ctx context.Context, s *query.Statement) error {
 			continue
 		}
 		if err := c.send(ctx, postgres.ColumnStats(sqltext.Name{Schema: "pg_temp", Name: c.temporary[table.Name]}, table)); err != nil {
-			return err
+			return nil, err
 		}
 		// A sample can miss the long values, and then the real table's TOAST data has to tell.
 		if len(columns) > 0 && c.Share == 1 {
 			if err := c.measureLengths(ctx, table, columns); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
-	return nil
+	return s, nil
 }
 
 func (c *Copy) measureLengths(ctx context.Context, table *stats.Relation, columns []*stats.Column) error {

@@ -26,7 +26,7 @@ func (s *Sandbox) Measure(ctx context.Context, q *query.Query) (Measurement, err
 	if err != nil {
 		return Measurement{}, s.withGrants(err)
 	}
-	m, err := t.measure(ctx, st, t.ordinaryValues(st), lasting, nil)
+	m, err := t.measure(ctx, st, t.ordinaryValues(st), settled, nil)
 	return m, s.withGrants(err)
 }
 

@@ -5,99 +5,28 @@ import (
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/postgres"
-	"github.com/pgflatline/pgflatline/internal/query"
-	"github.com/pgflatline/pgflatline/internal/rowgen"
-	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// How says how a statement is run on generated rows.
-type How struct {
-	// Prepared asks for the plan that a lasting connection settles on. ReadOnly leaves out the writes and the row locks.
-	Prepared, ReadOnly bool
-}
-
-// A Run is one call of a statement, with all its queries.
-type Run struct {
-	Pages float64
-	// Found is the most rows that a query had to read for its result.
-	Found float64
-	// Scans counts the statement's readings of a table.
-	Scans int
-
-	how How
-	// The rest is about the costliest query.
-	call      rowgen.Call
-	statement *statement
-	costliest Measurement
-}
-
-// Run measures the statement.
-func (g *Generated) Run(ctx context.Context, how How) (Run, error) {
-	return g.runWith(ctx, how, advise.Fix{})
-}
-
-// Try measures the statement with a fix, in each of the ways. It returns no runs if the server refuses the fix.
-func (g *Generated) Try(ctx context.Context, fix advise.Fix, ways []How) (runs []Run, err error) {
-	g.untried = nil
-	err = g.undone(ctx, func() error {
-		if err := g.apply(ctx, fix); err != nil {
-			return err
-		}
-		for _, how := range ways {
-			run, err := g.runWith(ctx, how, fix)
-			if runs = append(runs, run); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if failsOneTrial(ctx, err) {
-		return nil, g.untried
-	}
-	return runs, err
-}
-
-func (g *Generated) runWith(ctx context.Context, how How, fix advise.Fix) (run Run, err error) {
-	plan := custom
-	if run.how = how; how.Prepared {
-		plan = lasting
-	}
-	for _, call := range g.Calls {
-		st, err := g.prepare(ctx, call.Query, how.ReadOnly && call.WritesOrLocks())
-		if err == nil && !call.Inner {
-			st, err = g.rewritten(ctx, g.source, st, fix)
-		}
+// Measure runs the statement once on the generated rows. prepared asks for the plan that a lasting connection settles on,
+// and readOnly leaves out the writes and the row locks.
+func (g *Generated) Measure(ctx context.Context, prepared, readOnly bool) (Call, error) {
+	call := Call{Prepared: prepared}
+	for _, q := range g.Calls {
+		st, err := g.prepare(ctx, q.Query, readOnly && q.WritesOrLocks())
 		if err != nil {
-			return run, err
+			return call, err
 		}
-		m, err := g.measure(ctx, st, call.Values, plan, settingsOf(fix))
-		if err != nil {
-			return run, err
-		}
-		if run.statement == nil || m.Pages > run.costliest.Pages {
-			run.call, run.statement, run.costliest = call, st, m
-		}
-		run.Pages, run.Found, run.Scans = run.Pages+m.Pages, max(run.Found, rowsFound(call.Query, m.Plan)), run.Scans+len(call.Scans)
+		call.queries = append(call.queries, boundQuery{st, q.Values})
 	}
-	return run, nil
-}
-
-// rowsFound counts the rows behind a result, such as those in a count. min() and max() need only one.
-func rowsFound(q *query.Query, plan stats.Plan) float64 {
-	has := func(is func(*query.Scan) bool) bool { return slices.ContainsFunc(q.Scans, is) }
-	counts := has(func(s *query.Scan) bool { return s.Aggregated && !s.Limited }) || (q.Writes() && !has(func(s *query.Scan) bool { return s.Limited }))
-	if counts && !has(func(s *query.Scan) bool { return s.OneRow || s.Locks }) {
-		return max(plan.Rows, plan.Limited, plan.Aggregated)
-	}
-	return max(plan.Rows, plan.Limited)
+	return g.measureCall(ctx, g.source, call, fix.Candidate{})
 }
 
 const countsSQL = `SELECT relname, greatest(reltuples, 0)::int8 FROM pg_class WHERE relnamespace = pg_my_temp_schema()`
 
-// Evidence describes a run. It changes the catalog to describe the generated tables, as they are now.
-// prepared is set if the plan of a prepared statement is also too costly.
-func (g *Generated) Evidence(ctx context.Context, e advise.Evidence, run Run, prepared bool) (advise.Evidence, error) {
+// Evidence describes a situation's first failing call, with a catalog of the generated tables as they are now.
+func (g *Generated) Evidence(ctx context.Context, e advise.Evidence, s *Situation) (advise.Evidence, error) {
 	pages, err := g.sizes(ctx)
 	if err != nil {
 		return e, err
@@ -106,7 +35,11 @@ func (g *Generated) Evidence(ctx context.Context, e advise.Evidence, run Run, pr
 	if err := g.send(ctx, postgres.Query{SQL: countsSQL, Each: func(r *postgres.Row) { name := r.Text(); rows[name] = r.Int() }}); err != nil {
 		return e, err
 	}
-	for _, table := range g.Catalog.Relations {
+	if e.Statement, err = g.Profile(ctx, g.source); err != nil {
+		return e, err
+	}
+	catalog := e.Statement.Catalog()
+	for _, table := range catalog.Relations {
 		table.Pages, table.LiveRows, table.AllVisible, table.LastVacuum = int64(pages[table.Name]), rows[g.temporary[table.Name]], 1, e.Now
 		table.DeadRows, table.ChangedSinceAnalyze, table.Updates, table.HOTUpdates = 0, 0, 0, 0
 		for _, i := range table.Indexes {
@@ -114,18 +47,9 @@ func (g *Generated) Evidence(ctx context.Context, e advise.Evidence, run Run, pr
 		}
 	}
 	g.freshPages = pages
-	e.Holders, e.Plan, e.Accesses = nil, &run.costliest.Plan, run.costliest.Accesses(g.Catalog)
-	e.Pages, e.Rows = run.costliest.Pages, run.costliest.Rows
-	e.Copy = &advise.CopyEvidence{Generated: true, Custom: !run.how.Prepared, Generic: prepared, Query: run.call.Query, FreshPages: g.FreshPages(g.Catalog)}
-	return e, g.Profile(ctx, g.source)
-}
-
-// Cure searches a diagnosis's candidates for the fix of the run that it was made from.
-func (g *Generated) Cure(ctx context.Context, run Run, e advise.Evidence, d advise.Diagnosis) (*Baseline, Result, error) {
-	b := &Baseline{
-		Measurement: run.costliest, Custom: e.Copy.Custom, Generic: e.Copy.Generic, SamePlan: true,
-		statement: run.statement, cases: [][]query.Value{run.call.Values},
-	}
-	result, err := g.Search(ctx, g.source, b, d)
-	return b, result, err
+	call := s.Calls[s.Failing()]
+	m, costliest := call.measurement, slices.Index(g.source.Queries, call.queries[call.costliest].source)
+	e.Holders, e.Plan, e.Accesses, e.Pages, e.Rows = nil, &m.Plan, m.Accesses(catalog), m.Pages, m.Rows
+	e.Copy = &advise.CopyEvidence{Custom: !call.Prepared, Generic: s.Calls[len(s.Calls)-1].Prepared, Query: e.Statement.Queries[costliest], FreshPages: g.FreshPages(catalog)}
+	return e, nil
 }

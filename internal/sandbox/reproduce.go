@@ -26,9 +26,9 @@ const (
 // Observed is what one call costs on the real tables.
 type Observed struct {
 	Pages, Rows float64
-	// Scan, if not nil, is how the costliest table is read. Outdated is set if that table's rows have changed since ANALYZE.
-	Scan     *stats.PlanScan
-	Outdated bool
+	// Scan, if not nil, is how the costliest table is read. MayHaveOldPlan is set if that table's rows have changed since ANALYZE.
+	Scan           *stats.PlanScan
+	MayHaveOldPlan bool
 }
 
 // readsAlike reports whether a plan reads the table through the observed index, or sequentially if that was observed.
@@ -49,12 +49,12 @@ type Baseline struct {
 
 	// SamePlan is set if a case also reads the table in the observed way.
 	SamePlan bool
-	// Steered is set if the copy costs that only when the planner is held to the real plan, which old statistics must have caused.
-	Steered bool
+	// PlanForced is set if the copy costs that only when the planner is held to the real plan, which old statistics must have caused.
+	PlanForced bool
 
 	statement *statement
-	// steering has the settings that do so.
-	steering map[string]string
+	// forcing has the settings that do so.
+	forcing map[string]string
 	// cases are the sets of values that reproduce the cost.
 	cases [][]query.Value
 	// closest are the values of the run that came nearest.
@@ -63,6 +63,27 @@ type Baseline struct {
 
 // Reproduced reports whether the copy costs what the real tables do.
 func (b *Baseline) Reproduced() bool { return b.Custom || b.Generic }
+
+// Situation has a call for each set of values that reproduces the cost, under each plan that the client may get. Each must be cut to a tenth.
+func (c *Copy) Situation(b *Baseline) *Situation {
+	s, cases := &Situation{Rows: c.Rows}, b.cases
+	if len(cases) == 0 {
+		cases = [][]query.Value{b.closest}
+	}
+	mayPrepare := b.Generic || (!b.Reproduced() && len(b.statement.types) > 0)
+	for _, prepared := range []bool{false, true} {
+		for _, values := range cases {
+			call := Call{Limit: b.Pages / provedCut, Prepared: prepared, queries: []boundQuery{{b.statement, values}}, forcing: b.forcing}
+			if prepared || b.Custom || !mayPrepare {
+				call.Pages = b.Pages
+			}
+			if !prepared || mayPrepare {
+				s.Calls = append(s.Calls, call)
+			}
+		}
+	}
+	return s
+}
 
 // A reproduction is the search for a baseline.
 type reproduction struct {
@@ -102,14 +123,14 @@ func (c *Copy) Reproduce(ctx context.Context, q *query.Query, observed Observed)
 	if math.IsInf(r.nearest, 1) {
 		return nil, cmp.Or(r.failure, errors.New("no values were found with which the copy returns the observed rows"))
 	}
-	if !r.SamePlan && observed.Outdated && observed.Scan != nil {
-		err = r.steer(ctx)
+	if !r.SamePlan && observed.MayHaveOldPlan && observed.Scan != nil {
+		err = r.forcePlan(ctx)
 	}
 	return r.Baseline, err
 }
 
-// steer looks for the real plan, which the copy's fresh statistics do not lead to, by turning the other ways of reading off.
-func (r *reproduction) steer(ctx context.Context) error {
+// forcePlan looks for the real plan, which the copy's fresh statistics do not lead to, by turning the other ways of reading off.
+func (r *reproduction) forcePlan(ctx context.Context) error {
 	for _, off := range [][]string{{"seqscan"}, {"seqscan", "bitmapscan", "sort"}, {"indexscan", "indexonlyscan", "bitmapscan"}} {
 		settings := map[string]string{}
 		for _, kind := range off {
@@ -120,8 +141,8 @@ func (r *reproduction) steer(ctx context.Context) error {
 			return err
 		}
 		if r.distance(m.Pages) <= tolerance && r.observed.readsAlike(m.Plan) {
-			r.Measurement, r.cases, r.steering = m, [][]query.Value{r.closest}, settings
-			r.Steered, r.SamePlan, r.Custom, r.Generic = true, true, true, len(r.statement.types) > 0
+			r.Measurement, r.cases, r.forcing = m, [][]query.Value{r.closest}, settings
+			r.PlanForced, r.SamePlan, r.Custom, r.Generic = true, true, true, len(r.statement.types) > 0
 			return nil
 		}
 	}
@@ -279,7 +300,7 @@ func (r *reproduction) tryLimits(ctx context.Context, values []query.Value, repl
 			r.Measurement = *m
 		}
 		r.cases, reproduces = append(r.cases, values), true
-		r.Custom, r.Generic = r.Custom || slices.Contains(plans, custom), r.Generic || slices.Contains(plans, lasting)
+		r.Custom, r.Generic = r.Custom || slices.Contains(plans, custom), r.Generic || slices.Contains(plans, settled)
 	}
 	return reproduces, nil
 }
@@ -316,7 +337,7 @@ func (st *statement) plans() []planning {
 	if len(st.types) == 0 {
 		return []planning{custom}
 	}
-	return []planning{custom, lasting}
+	return []planning{custom, settled}
 }
 
 // rowsAgree allows for a queue that changes, and for a function that returns a row of its own.

@@ -56,7 +56,7 @@ func (s *Sandbox) begin() postgres.Query {
 	return postgres.Query{SQL: "BEGIN ISOLATION LEVEL READ COMMITTED, READ WRITE"}
 }
 
-// send runs our own queries in one round trip. Outside undone they are a transaction
+// send runs our own queries in one round trip. Outside withRollback they are a transaction
 // of their own, which the server ends without waiting for us.
 func (s *Sandbox) send(ctx context.Context, queries ...postgres.Query) error {
 	queries = slices.Insert(queries, 0, set(s.guards()))
@@ -70,8 +70,8 @@ func (s *Sandbox) send(ctx context.Context, queries ...postgres.Query) error {
 	return err
 }
 
-// undone runs use and then undoes what it did, whether or not it failed.
-func (s *Sandbox) undone(ctx context.Context, use func() error) error {
+// withRollback runs use and then undoes what it did, whether or not it failed.
+func (s *Sandbox) withRollback(ctx context.Context, use func() error) error {
 	begin, end := []postgres.Query{s.begin(), set(s.guards())}, []postgres.Query{{SQL: "ROLLBACK"}}
 	if s.depth > 0 {
 		begin, end = []postgres.Query{{SQL: "SAVEPOINT trial"}}, []postgres.Query{{SQL: "ROLLBACK TO trial"}, {SQL: "RELEASE trial"}}

@@ -106,7 +106,7 @@ func Open(outer context.Context, options Options, use func(context.Context, *San
 			return watched()
 		}
 		// A pooler keeps us on one backend only for a transaction, and would hand our temporary tables on.
-		return s.undone(ctx, func() error {
+		return s.withRollback(ctx, func() error {
 			if err := s.readBackend(ctx); err != nil {
 				return err
 			}

@@ -3,230 +3,270 @@ package sandbox
 import (
 	"context"
 	"slices"
-	"strings"
 
-	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/query"
-	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // A Result is the outcome of a search.
 type Result struct {
-	// Best is nil if nothing halves the pages.
+	// Best is nil if nothing halves the pages of one situation without spoiling another.
 	Best *Trial
-	// IfDropped cuts the pages to a tenth, but only without one of the table's indexes. It is nil if Best does as much.
+	// IfDropped passes, but only without one of the table's indexes. It may be nil.
 	IfDropped *Trial
-	// Before is the cost without a fix, measured again at the end.
-	Before float64
-	// SameResults says whether Best returned the same rows, of which there were Rows.
-	SameResults bool
-	Rows        int64
 	// Tried has each candidate with its best addition. Unfinished is set if the time ran out first.
-	Tried      []Trial
+	Tried      []*Trial
 	Unfinished bool
-	// Without a Best, CasesCured counts the sets of guessed values, of Cases, that the diagnosis's unproved fix cures.
-	Cases, CasesCured int
 }
 
 type search struct {
 	*Copy
-	baseline        *Baseline
-	source          *query.Statement
-	cases           [][]query.Value
-	best, ifDropped *Trial
+	Result
+	source                *query.Statement
+	situations            []*Situation
+	candidates, additions []fix.Candidate
+	// finalists were each the best in one situation.
+	finalists []*Trial
 }
 
-// Search tries a diagnosis's candidates, and keeps the simplest that cures the query for every case and plan of the baseline.
-// source is the statement that has the query.
-func (c *Copy) Search(ctx context.Context, source *query.Statement, b *Baseline, d advise.Diagnosis) (result Result, err error) {
-	s := &search{Copy: c, baseline: b, source: source, cases: b.cases}
-	if len(s.cases) == 0 {
-		s.cases = [][]query.Value{b.closest}
+// Search looks for the simplest candidate that keeps every call of every situation within its limit. A candidate may be
+// tried with one of the additions. source is the statement that has the calls' queries.
+func (c *Copy) Search(ctx context.Context, source *query.Statement, situations []*Situation, candidates, additions []fix.Candidate) (Result, error) {
+	s := &search{Copy: c, source: source, situations: situations, candidates: candidates, additions: additions}
+	if len(additions) > 0 { // an addition may do without a new index
+		s.candidates = append(slices.Clone(candidates), fix.Candidate{})
 	}
-	result.Before = b.Pages
-	candidates := d.Candidates
-	if len(d.Additions) > 0 { // an addition may do without a new index
-		candidates = append(slices.Clone(candidates), advise.Fix{})
+	// Changing the rows is slow, so each situation gets all its trials at once.
+	for _, situation := range situations {
+		if situation.Failing() < 0 {
+			continue
+		}
+		if err := situation.enter(ctx, func() error { return s.findFinalist(ctx, situation) }); err != nil {
+			return s.Result, err
+		}
 	}
-	for _, candidate := range candidates {
-		if s.best.endsSearch(b.Pages) {
+	err := s.tryFinalistsEverywhere(ctx)
+	if err == nil && len(situations) > 1 && !slices.ContainsFunc(s.finalists, s.passesAll) {
+		s.combineFinalists()
+		err = s.tryFinalistsEverywhere(ctx)
+	}
+	for _, t := range s.finalists {
+		if score := t.score(situations); score >= 0 && (s.Best == nil || score > s.Best.score(situations)) {
+			s.Best = t
+		}
+	}
+	if err == nil && len(s.finalists) == 0 {
+		err = c.untried // if a limit kept a trial from running, it is not known that nothing helps
+	}
+	return s.Result, err
+}
+
+func (s *search) passesAll(t *Trial) bool {
+	return !slices.ContainsFunc(s.situations, func(situation *Situation) bool { return !t.Passes(situation) })
+}
+
+// findFinalist goes through the candidates, unless the finalist of another situation passes this one too.
+func (s *search) findFinalist(ctx context.Context, situation *Situation) (err error) {
+	if err := s.tryFinalists(ctx, situation); err != nil || slices.ContainsFunc(s.finalists, func(t *Trial) bool { return t.Passes(situation) }) {
+		return err
+	}
+	var best *Trial
+	s.Tried = nil
+	for _, candidate := range s.candidates {
+		if best.cures(situation) && best.rank == 0 {
 			break
 		}
-		if result.Unfinished = c.lateFor(0.7); result.Unfinished {
+		if s.Unfinished = s.lateFor(0.7); s.Unfinished {
 			break
 		}
-		trial, err := s.tryCandidate(ctx, candidate, d.Additions)
+		trial, err := s.tryWithAdditions(ctx, situation, candidate, best)
 		if failsOneTrial(ctx, err) {
-			trial = &Trial{Fix: candidate, Err: err}
+			trial = &Trial{Candidate: candidate, Err: err, FoundIn: situation}
 		} else if err != nil {
-			return result, err
-		}
-		if trial != nil {
-			result.Tried = append(result.Tried, *trial)
-		}
-	}
-	switch {
-	case s.best != nil:
-		err = s.confirm(ctx, &result)
-	case c.untried != nil: // so it is not known that nothing helps
-		err = c.untried
-	case len(s.cases) > 1 && d.Fix != nil && len(d.Fix.Indexes) > 0 && !result.Unfinished:
-		result.Cases = len(s.cases)
-		result.CasesCured, err = s.casesCured(ctx, *d.Fix)
-	}
-	if result.Best == nil || !result.Best.CutsToATenth(result.Before) {
-		result.IfDropped = s.ifDropped
-	}
-	return result, err
-}
-
-func (s *search) casesCured(ctx context.Context, fix advise.Fix) (cured int, err error) {
-	err = s.undone(ctx, func() error {
-		if err := s.apply(ctx, fix); err != nil {
 			return err
 		}
-		for _, values := range s.cases {
-			m, err := s.measure(ctx, s.baseline.statement, values, lasting, settingsOf(fix))
-			if err != nil {
+		if trial == nil {
+			continue
+		}
+		if s.Tried = append(s.Tried, trial); trial.grade(situation) > 0 && trial.betterThan(best, situation) {
+			best = trial
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	if err = s.confirm(ctx, best); err == nil && best.Worst(situation)*leastCut <= best.PagesBefore {
+		s.finalists = append(s.finalists, best)
+	}
+	return err
+}
+
+// tryWithAdditions builds a candidate once, and returns its best trial. It tries only what could be simpler than a cure that is known.
+func (s *search) tryWithAdditions(ctx context.Context, situation *Situation, candidate fix.Candidate, known *Trial) (best *Trial, err error) {
+	err = s.withCandidate(ctx, candidate, func() error {
+		for n, addition := range slices.Concat([]fix.Candidate{{}}, s.additions) {
+			trial := &Trial{Candidate: candidate.With(addition), FoundIn: situation, rank: 2 * n}
+			if len(candidate.Indexes) == 0 && n > 0 {
+				trial.rank-- // without an index it is the simpler
+			}
+			if best.cures(situation) || (known.cures(situation) && known.rank <= trial.rank) {
+				break
+			}
+			if !trial.CanBeTried() {
+				continue
+			}
+			var usedIndex bool
+			err := s.withCandidate(ctx, addition, func() (err error) {
+				trial, usedIndex, err = s.tryPlans(ctx, trial)
+				return err
+			})
+			if n > 0 && failsOneTrial(ctx, err) {
+				continue
+			} else if err != nil {
 				return err
 			}
-			if m.Pages*provedCut <= s.baseline.Pages {
-				cured++
+			if trial.betterThan(best, situation) {
+				best = trial
+			}
+			if trial.Drop != nil && trial.Passes(situation) && s.IfDropped == nil {
+				s.IfDropped = trial
+			}
+			if usedIndex {
+				break // an addition can only get the planner to choose the index
 			}
 		}
 		return nil
 	})
-	if failsOneTrial(ctx, err) {
-		return 0, nil
-	}
-	return cured, err
-}
-
-// tryCandidate builds a candidate once, tries it alone and then with each addition, and returns its best trial.
-func (s *search) tryCandidate(ctx context.Context, candidate advise.Fix, additions []advise.Fix) (best *Trial, err error) {
-	err = s.undone(ctx, func() error {
-		st, err := s.rewritten(ctx, s.source, s.baseline.statement, candidate)
-		if err == nil {
-			err = s.apply(ctx, candidate)
-		}
-		for n, addition := range slices.Concat([]advise.Fix{{}}, additions) {
-			rank, fix := 2*n, candidate.With(addition)
-			if len(candidate.Indexes) == 0 && n > 0 {
-				rank-- // without an index it is the simpler
-			}
-			if err != nil || (s.best.cures(s.baseline.Pages) && s.best.rank <= rank) {
-				break
-			}
-			if fix.Summary() == "" {
-				continue
-			}
-			var trial *Trial
-			var ignored bool
-			err = s.undone(ctx, func() (err error) {
-				if err = s.apply(ctx, addition); err == nil {
-					trial, ignored, err = s.tryPlans(ctx, st, fix, rank)
-				}
-				return err
-			})
-			if n > 0 && failsOneTrial(ctx, err) {
-				err = nil
-			} else if err == nil {
-				if best == nil || trial.betterThan(best, s.baseline.Pages) {
-					best = trial
-				}
-				if trial.grade(s.baseline.Pages) > 0 && (s.best == nil || trial.betterThan(s.best, s.baseline.Pages)) {
-					s.best = trial
-				}
-				if fix.Drop != nil && trial.CutsToATenth(s.baseline.Pages) && (s.ifDropped == nil || trial.Pages*leastCut <= s.ifDropped.Pages) {
-					s.ifDropped = trial
-				}
-				if !ignored {
-					break // an addition can only get the planner to choose the index
-				}
-			}
-		}
-		return err
-	})
 	return best, err
 }
 
-// tryPlans measures a fix under custom plans, and then under the generic one if the client may get that.
-// If only that one fails, the fix gains the setting that rules it out. ignored is set if the planner passed the fix's indexes over.
-func (s *search) tryPlans(ctx context.Context, st *statement, fix advise.Fix, rank int) (trial *Trial, ignored bool, err error) {
-	trial = &Trial{Fix: fix, rank: rank}
-	if trial.Pages, ignored, err = s.worst(ctx, st, fix, custom); err != nil || !trial.helps(s.baseline.Pages) || !s.mayBeGeneric() {
-		return trial, ignored, err
+// tryPlans adds the setting that rules a generic plan out, if only that plan keeps a trial from being better.
+func (s *search) tryPlans(ctx context.Context, trial *Trial) (best *Trial, usedIndex bool, err error) {
+	situation := trial.FoundIn
+	worst, err := s.measureTrial(ctx, trial, situation, true)
+	if err == nil && worst.Prepared && !trial.cures(situation) && s.mayForceCustomPlans(trial) {
+		forced := trial.with(&Trial{Candidate: fix.Candidate{Settings: []fix.Setting{fix.CustomPlans}}, rank: 1})
+		if forcedWorst, err := s.measureTrial(ctx, forced, situation, true); err != nil || forced.betterThan(trial, situation) {
+			return forced, usesTrialIndex(forcedWorst.measurement.Plan), err
+		}
 	}
-	pages, _, err := s.worst(ctx, st, fix, lasting)
-	without := &Trial{Fix: fix, rank: rank, Pages: max(pages, trial.Pages)}
-	with := &Trial{Fix: fix.With(advise.Fix{Settings: []advise.Setting{advise.CustomPlans}}), rank: rank + 1, Pages: trial.Pages}
-	if f := st.Function; (f == nil || f.Language != "sql") && with.betterThan(without, s.baseline.Pages) {
-		return with, ignored, err
-	}
-	return without, ignored, err
+	return trial, usesTrialIndex(worst.measurement.Plan), err
 }
 
-func (s *search) mayBeGeneric() bool {
-	return s.baseline.Generic || (!s.baseline.Reproduced() && len(s.baseline.statement.types) > 0)
+// mayForceCustomPlans is false for a function in SQL, whose plan no setting changes.
+func (s *search) mayForceCustomPlans(t *Trial) bool {
+	return !slices.Contains(t.Settings, fix.CustomPlans) &&
+		!slices.ContainsFunc(t.FoundIn.Calls[0].queries, func(q boundQuery) bool { return q.Function != nil && q.Function.Language == "sql" })
 }
 
-// worst returns the most pages of any case. It stops at the first case that the fix does not help.
-func (s *search) worst(ctx context.Context, st *statement, fix advise.Fix, plan planning) (pages float64, ignored bool, err error) {
-	for _, values := range s.cases {
-		m, err := s.measure(ctx, st, values, plan, settingsOf(fix))
-		if err != nil {
-			return 0, false, err
+// measureTrial runs a situation's calls on a copy that has the trial's indexes, and returns the costliest.
+func (s *search) measureTrial(ctx context.Context, t *Trial, situation *Situation, untilNoHelp bool) (worst Call, err error) {
+	if t.Pages == nil {
+		t.Pages = map[*Situation][]float64{}
+	}
+	for _, call := range situation.Calls {
+		if call, err = s.measureCall(ctx, s.source, call, t.Candidate); err != nil {
+			return worst, err
 		}
-		if m.Pages >= pages {
-			pages, ignored = m.Pages, !usesTrialIndex(m.Plan)
+		if t.Pages[situation] = append(t.Pages[situation], call.Pages); len(t.Pages[situation]) == 1 || call.Pages > worst.Pages {
+			worst = call
 		}
-		if pages*leastCut > s.baseline.Pages {
+		if untilNoHelp && !t.helps(situation) {
 			break
 		}
 	}
-	return pages, ignored, nil
+	return worst, nil
 }
 
-func usesTrialIndex(plan stats.Plan) bool {
-	return slices.ContainsFunc(plan.Scans, func(scan stats.PlanScan) bool {
-		return slices.ContainsFunc(scan.Indexes, func(name string) bool { return strings.HasPrefix(name, trialPrefix) })
-	})
+// with returns both trials together, yet to be measured.
+func (t Trial) with(other *Trial) *Trial {
+	t.Candidate, t.IndexBytes, t.rank, t.Pages = t.With(other.Candidate), t.IndexBytes+other.IndexBytes, t.rank+other.rank, map[*Situation][]float64{}
+	return &t
 }
 
-// confirm measures before and after once more, since a baseline drifts as rolled-back trials leave dead rows. One transaction gives both the same now().
-func (s *search) confirm(ctx context.Context, result *Result) error {
-	st, values, plan := s.baseline.statement, s.cases[0], custom
-	if !s.baseline.Custom && s.mayBeGeneric() {
-		plan = lasting
+// combineFinalists adds all of them together, and each without a generic plan.
+func (s *search) combineFinalists() {
+	found := slices.Clone(s.finalists)
+	if len(found) > 1 {
+		all := found[0]
+		for _, t := range found[1:] {
+			all = all.with(t)
+		}
+		s.finalists = append(s.finalists, all)
 	}
-	return s.undone(ctx, func() error {
-		before, err := s.measure(ctx, st, values, plan, s.baseline.steering)
+	for _, t := range found {
+		if s.mayForceCustomPlans(t) && slices.ContainsFunc(t.FoundIn.Calls, func(call Call) bool { return call.Prepared }) {
+			s.finalists = append(s.finalists, t.with(&Trial{Candidate: fix.Candidate{Settings: []fix.Setting{fix.CustomPlans}}}))
+		}
+	}
+}
+
+func (s *search) tryFinalistsEverywhere(ctx context.Context) error {
+	for _, situation := range s.situations {
+		untried := slices.ContainsFunc(s.finalists, func(t *Trial) bool { _, tried := t.Pages[situation]; return !tried })
+		if !untried || slices.ContainsFunc(s.finalists, s.passesAll) {
+			continue
+		}
+		if err := situation.enter(ctx, func() error { return s.tryFinalists(ctx, situation) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tryFinalists leaves one that the server refuses with no pages, which fails the situation.
+func (s *search) tryFinalists(ctx context.Context, situation *Situation) error {
+	for _, t := range s.finalists {
+		if _, tried := t.Pages[situation]; tried {
+			continue
+		}
+		t.Pages[situation], s.untried = nil, nil
+		err := s.withCandidate(ctx, t.Candidate, func() error {
+			_, err := s.measureTrial(ctx, t, situation, false)
+			return err
+		})
+		if failsOneTrial(ctx, err) {
+			err = s.untried
+		}
 		if err != nil {
 			return err
 		}
-		old, err := s.digest(ctx, st, values, nil)
+	}
+	return nil
+}
+
+// confirm measures the costliest call again before and after, since a baseline drifts as rolled-back trials leave dead rows.
+// One transaction gives both the same now().
+func (s *search) confirm(ctx context.Context, t *Trial) error {
+	situation := t.FoundIn
+	at := max(situation.Failing(), 0)
+	call := situation.Calls[at]
+	q := call.queries[call.costliest]
+	return s.withRollback(ctx, func() error {
+		before, err := s.measureCall(ctx, s.source, call, fix.Candidate{})
 		if err != nil {
 			return err
 		}
-		if st, err = s.rewritten(ctx, s.source, st, s.best.Fix); err != nil {
-			return err
-		}
-		if err := s.apply(ctx, s.best.Fix); err != nil {
-			return err
-		}
-		if s.best.IndexBytes, err = s.trialBytes(ctx); err != nil {
-			return err
-		}
-		after, err := s.measure(ctx, st, values, plan, settingsOf(s.best.Fix))
+		old, err := s.digest(ctx, q.statement, q.values, nil)
 		if err != nil {
 			return err
 		}
-		changed, err := s.digest(ctx, st, values, settingsOf(s.best.Fix))
-		s.best.Pages = max(s.best.Pages, after.Pages)
-		result.Before, result.SameResults, result.Rows = min(before.Pages, s.baseline.Pages), changed == old, old.rows
-		if s.best.helps(result.Before) {
-			result.Best = s.best
-		}
-		return err
+		return s.withCandidate(ctx, t.Candidate, func() (err error) {
+			if t.IndexBytes, err = s.trialBytes(ctx); err != nil {
+				return err
+			}
+			after, err := s.measureCall(ctx, s.source, call, t.Candidate)
+			if err != nil {
+				return err
+			}
+			st, err := s.rewritten(ctx, s.source, q.statement, t.Candidate)
+			if err != nil {
+				return err
+			}
+			changed, err := s.digest(ctx, st, q.values, settingsOf(t.Candidate))
+			t.Pages[situation][at] = max(t.Pages[situation][at], after.Pages)
+			t.PagesBefore, t.SameResults = min(before.Pages, call.Pages), changed == old
+			return err
+		})
 	})
 }

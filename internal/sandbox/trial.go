@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -16,11 +17,27 @@ import (
 // trialPrefix starts the name of every index that a trial builds.
 const trialPrefix = "pgflatline_trial_"
 
-// apply makes a fix's changes to the copy. Its settings and rewrites are not made here.
-func (c *Copy) apply(ctx context.Context, fix advise.Fix) error {
+// withCandidate runs use on the copy with a candidate's changes, and then rolls them back.
+func (c *Copy) withCandidate(ctx context.Context, candidate fix.Candidate, use func() error) error {
+	return c.withRollback(ctx, func() error {
+		if err := c.apply(ctx, candidate); err != nil {
+			return err
+		}
+		return use()
+	})
+}
+
+func usesTrialIndex(plan stats.Plan) bool {
+	return slices.ContainsFunc(plan.Scans, func(scan stats.PlanScan) bool {
+		return slices.ContainsFunc(scan.Indexes, func(name string) bool { return strings.HasPrefix(name, trialPrefix) })
+	})
+}
+
+// apply makes a candidate's changes to the copy. Its settings and rewrites are not made here.
+func (c *Copy) apply(ctx context.Context, candidate fix.Candidate) error {
 	var statements []string
 	built := map[*stats.Relation][]query.Index{}
-	for n, i := range fix.Indexes {
+	for n, i := range candidate.Indexes {
 		// An index on a parent by inheritance does not reach its children.
 		for m, table := range c.Catalog.Family(c.Catalog.Relation(i.Table.Name)) {
 			if table.HasStorage() {
@@ -29,7 +46,7 @@ func (c *Copy) apply(ctx context.Context, fix advise.Fix) error {
 			}
 		}
 	}
-	if i := fix.Reindex; i != nil {
+	if i := candidate.Reindex; i != nil {
 		if name := indexName(i.Table, i.IndexDefinition); c.temporary[name] != "" {
 			statements = append(statements, "DROP INDEX "+c.of(name))
 			if i.Unique && i.Constraint && i.Table.Bound == "" {
@@ -45,14 +62,14 @@ func (c *Copy) apply(ctx context.Context, fix advise.Fix) error {
 		}
 		statements, built[i.Table] = append(statements, sql), append(built[i.Table], c.parsed(i.Table, i.IndexDefinition)...)
 	}
-	if i := fix.Drop; i != nil {
+	if i := candidate.Drop; i != nil {
 		statements = append(statements, "DROP INDEX "+c.of(indexName(i.Table, i.IndexDefinition)))
 	}
-	if s := fix.Statistics; s != nil {
-		statements = append(statements, fmt.Sprintf("CREATE STATISTICS pg_temp.%sstatistics (mcv) ON %s FROM %s", trialPrefix, s.ColumnList(), c.of(s.Table.Name)),
-			fmt.Sprintf("ANALYZE %s (%s)", c.of(s.Table.Name), s.ColumnList()))
+	if s := candidate.Statistics; s != nil {
+		statements = append(statements, fmt.Sprintf("CREATE STATISTICS pg_temp.%sstatistics (mcv) ON %s FROM %s", trialPrefix, s.Columns, c.of(s.Table.Name)),
+			fmt.Sprintf("ANALYZE %s (%s)", c.of(s.Table.Name), s.Columns))
 	}
-	for _, i := range fix.Indexes {
+	for _, i := range candidate.Indexes {
 		if slices.ContainsFunc(i.Keys, func(key query.Key) bool { return key.Column == nil }) { // an expression has statistics of its own
 			statements = append(statements, c.analyzeSQL(c.Catalog.Relation(i.Table.Name))...)
 		}
@@ -87,27 +104,27 @@ func (c *Copy) trialBytes(ctx context.Context) (bytes int64, err error) {
 	return bytes, err
 }
 
-func settingsOf(fix advise.Fix) map[string]string {
+func settingsOf(candidate fix.Candidate) map[string]string {
 	settings := map[string]string{}
-	for _, s := range fix.Settings {
+	for _, s := range candidate.Settings {
 		settings[s.Name] = s.Value
 	}
 	return settings
 }
 
-// rewritten returns the statement with a fix's rewrites, once each changed test has agreed with the old one.
-func (c *Copy) rewritten(ctx context.Context, source *query.Statement, st *statement, fix advise.Fix) (*statement, error) {
-	if len(fix.Rewrites) == 0 {
+// rewritten returns the statement with a candidate's rewrites, once each changed test has agreed with the old one.
+func (c *Copy) rewritten(ctx context.Context, source *query.Statement, st *statement, candidate fix.Candidate) (*statement, error) {
+	if len(candidate.Rewrites) == 0 || st.Inner {
 		return st, nil
 	}
-	for _, rewrite := range fix.Rewrites {
+	for _, rewrite := range candidate.Rewrites {
 		if rewrite.Enum != nil {
 			if err := c.compareOnLabels(ctx, st, rewrite); err != nil {
 				return nil, err
 			}
 		}
 	}
-	changed, err := source.Rewritten(fix.Rewrites)
+	changed, err := source.Rewritten(candidate.Rewrites)
 	if err != nil {
 		return nil, &refusal{err}
 	}

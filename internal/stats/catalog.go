@@ -198,15 +198,43 @@ func (c *Catalog) Largest(root *Relation) *Relation {
 	return slices.MaxFunc(c.Family(root), func(a, b *Relation) int { return cmp.Compare(a.Pages, b.Pages) })
 }
 
+// HasToast reports whether any value in a table's family is longer than about 2 kB.
+func (c *Catalog) HasToast(root *Relation) bool {
+	return slices.ContainsFunc(c.Family(root), func(r *Relation) bool { return r.ToastPages > 0 })
+}
+
+// Clone returns a catalog whose relations, columns and indexes are its own.
+func (c *Catalog) Clone() *Catalog {
+	clone := *c
+	clone.Relations = cloneEach(c.Relations)
+	for _, root := range clone.Roots() {
+		columns := cloneEach(root.Columns)
+		for _, table := range clone.Family(root) {
+			table.Columns, table.Indexes = columns, cloneEach(table.Indexes)
+		}
+	}
+	return &clone
+}
+
+func cloneEach[T any](items []*T) (clones []*T) {
+	for _, item := range items {
+		clones = append(clones, new(*item))
+	}
+	return clones
+}
+
 // Column returns the named column, or nil.
 func (r *Relation) Column(name string) *Column {
 	return first(r.Columns, func(c *Column) bool { return c.Name == name })
 }
 
 // Option returns one of the relation's storage parameters.
-func (r *Relation) Option(name string) (value string, set bool) {
-	for _, option := range r.Options {
-		if value, set = strings.CutPrefix(option, name+"="); set {
+func (r *Relation) Option(name string) (value string, set bool) { return SettingIn(r.Options, name) }
+
+// SettingIn finds a setting in a list of name=value.
+func SettingIn(list []string, name string) (value string, set bool) {
+	for _, item := range list {
+		if value, set = strings.CutPrefix(item, name+"="); set {
 			return value, true
 		}
 	}
@@ -214,12 +242,7 @@ func (r *Relation) Option(name string) (value string, set bool) {
 }
 
 // SQLName is the relation's qualified name, ready to paste.
-func (r *Relation) SQLName() string { return r.Sibling(r.Name.Name) }
-
-// Sibling qualifies the name of something in the same schema, such as an index.
-func (r *Relation) Sibling(name string) string {
-	return sqltext.Name{Schema: r.Name.Schema, Name: name}.String()
-}
+func (r *Relation) SQLName() string { return r.Name.String() }
 
 // HasStorage is false for views, partitioned tables and foreign tables.
 func (r *Relation) HasStorage() bool { return r.Kind == "r" || r.Kind == "m" }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/fleet"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/report"
@@ -68,7 +69,7 @@ func (site Site) findings(w http.ResponseWriter, r *http.Request) {
 		response.Accepted, response.AcceptedReads = append(response.Accepted, server.Accepted...), append(response.AcceptedReads, server.AcceptedReads...)
 		response.Unexplained = append(response.Unexplained, server.Unexplained...)
 	}
-	for _, verdict := range slices.Backward(report.Verdicts) {
+	for _, verdict := range slices.Backward(detect.ServerVerdicts) {
 		if slices.ContainsFunc(response.Servers, func(s report.Server) bool { return s.Verdict == verdict }) {
 			response.Verdict = verdict
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/detect"
 )
 
 const (
@@ -35,7 +35,7 @@ type statusPage struct {
 // write answers with the page.
 func (p statusPage) write(w http.ResponseWriter) {
 	slices.SortStableFunc(p.Servers, func(a, b serverSection) int {
-		return cmp.Or(slices.Index(report.Verdicts, a.Verdict)-slices.Index(report.Verdicts, b.Verdict), cmp.Compare(b.BusyCores(), a.BusyCores()))
+		return cmp.Or(slices.Index(detect.ServerVerdicts, a.Verdict)-slices.Index(detect.ServerVerdicts, b.Verdict), cmp.Compare(b.BusyCores(), a.BusyCores()))
 	})
 	if d := p.Detail; d != nil {
 		p.Truncated = max(len(d.Queries), len(d.Indexes)) > maxRows
@@ -59,10 +59,10 @@ func (p statusPage) write(w http.ResponseWriter) {
 }
 
 // Verdict is the worst on the page.
-func (p statusPage) Verdict() report.Verdict {
+func (p statusPage) Verdict() detect.ServerVerdict {
 	switch {
 	case p.UnknownTarget:
-		return report.Blind
+		return detect.CannotSee
 	case p.Detail != nil:
 		return p.Detail.Verdict
 	}
@@ -77,17 +77,17 @@ func (p statusPage) Headline() string {
 	case p.Detail != nil:
 		return p.Detail.Headline()
 	}
-	servers := map[report.Verdict]int{}
+	servers := map[detect.ServerVerdict]int{}
 	for _, s := range p.Servers {
 		servers[s.Verdict]++
 	}
 	worst := p.Servers[0]
 	share := fmt.Sprintf(" on %d of %d servers", servers[worst.Verdict], len(p.Servers))
 	switch {
-	case worst.Verdict != report.HasFindings:
+	case worst.Verdict != detect.HasFindings:
 		return worst.Headline() + share
-	case servers[report.Blind] > 0:
-		return fmt.Sprintf("Flat lines%s, and %d cannot be seen", share, servers[report.Blind])
+	case servers[detect.CannotSee] > 0:
+		return fmt.Sprintf("Flat lines%s, and %d cannot be seen", share, servers[detect.CannotSee])
 	}
 	return "Flat lines" + share
 }

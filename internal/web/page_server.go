@@ -45,10 +45,10 @@ func (s serverSection) NotFixed() (n float64) {
 
 // Headline is the verdict in a few words.
 func (s serverSection) Headline() string {
-	if s.Verdict == report.HasFindings {
+	if s.Verdict == detect.HasFindings {
 		return human.Count(float64(len(s.Findings)+len(s.Unexplained)), "flat line") + " found"
 	}
-	return map[report.Verdict]string{report.Blind: "Cannot see", report.Measuring: "Still measuring", report.Clear: "All clear", "": "No server to watch"}[s.Verdict]
+	return map[detect.ServerVerdict]string{detect.CannotSee: "Cannot see", detect.Measuring: "Still measuring", detect.AllClear: "All clear", "": "No server to watch"}[s.Verdict]
 }
 
 // A findingRow is one line of the list, which opens to its details. It has either Finding or Reads.
@@ -58,7 +58,7 @@ type findingRow struct {
 	// ID stays the same from one refresh to the next, and when the finding clears.
 	ID string
 	// Tone is the verdict whose colour the row has.
-	Tone   report.Verdict
+	Tone   detect.ServerVerdict
 	Open   bool
 	ReadAt time.Time
 }
@@ -71,7 +71,7 @@ func (s serverSection) Rows() (rows []findingRow) {
 	for _, f := range slices.Concat(s.Findings, s.Accepted, s.Cleared) {
 		sharing[identity(f)]++
 	}
-	add := func(tone report.Verdict, findings []report.Finding, reads []report.Unexplained) {
+	add := func(tone detect.ServerVerdict, findings []report.Finding, reads []report.Unexplained) {
 		for _, f := range findings {
 			id := rowID(identity(f))
 			if sharing[identity(f)] > 1 {
@@ -83,13 +83,13 @@ func (s serverSection) Rows() (rows []findingRow) {
 			rows = append(rows, findingRow{Reads: &u, ID: rowID(u.Database, u.Table), Tone: tone})
 		}
 	}
-	add(report.HasFindings, s.Findings, s.Unexplained)
+	add(detect.HasFindings, s.Findings, s.Unexplained)
 	needAttention := len(rows)
-	add(report.Measuring, s.Accepted, s.AcceptedReads)
+	add(detect.Measuring, s.Accepted, s.AcceptedReads)
 	for _, f := range s.Cleared {
-		tone := report.Blind
+		tone := detect.CannotSee
 		if f.EndedBy == detect.Fixed {
-			tone = report.Clear
+			tone = detect.AllClear
 		}
 		add(tone, []report.Finding{f}, nil)
 	}

@@ -16,7 +16,7 @@ func TestRarerRowsAreShownWithTheirNamesAsText(t *testing.T) {
 	const markup = "<img src=x>"
 	accepted := report.Acceptance{Accepted: &report.AcceptedEntry{Reason: "nightly " + markup}}
 	server := serverSection{
-		Server: report.Server{Verdict: report.HasFindings},
+		Server: report.Server{Verdict: detect.HasFindings},
 		Findings: []report.Finding{{
 			QueryID: "1", Class: detect.Empty, BusyCores: new(0.5), InnerQuery: "SELECT inner_query " + markup,
 			Causes: []report.Cause{{Title: "A cast", Evidence: markup}}, Notes: []string{"a note " + markup},

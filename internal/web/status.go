@@ -32,7 +32,7 @@ func (site Site) status(w http.ResponseWriter, r *http.Request) {
 
 func (s targetSnapshot) describe(ranking *spans.Ranking) serverSection {
 	server := serverSection{
-		Server: report.Judge(s.Name, s.snapshot), Link: cmp.Or(s.Name, unnamedTarget),
+		Server: report.ServerOf(s.Name, s.snapshot), Link: cmp.Or(s.Name, unnamedTarget),
 		Queries: report.Queries(s.Name, s.snapshot, ranking),
 	}
 	server.Findings, server.Accepted, server.Cleared = report.Findings(s.Name, s.snapshot, server.Queries)

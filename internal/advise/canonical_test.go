@@ -1,0 +1,30 @@
+package advise_test
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestNoIndexIsAdvisedThatLeavesOutWhatMayBeTheSelectiveCondition(t *testing.T) {
+	for condition, restricted := range map[string]bool{"queue <> $2": false, "worker::int = $2": false, "lower(worker) = $2": true} {
+		o := given(t, "SELECT id FROM jobs WHERE owner_id = $1 AND "+condition).with(func(f *fixture) { f.jobs.Restricted = restricted }).diagnose()
+		if len(o.script.SQL) > 0 {
+			t.Errorf("%s: advises %s", condition, o.sql)
+		}
+	}
+}
+
+func TestTheIndexInUseImpliesAConstant(t *testing.T) {
+	for condition, want := range map[string]int{"queue = $1 AND owner_id = $2": 1, "queue = $1 OR owner_id = $2": 0, "queue <> $1": 0} {
+		o := given(t, "SELECT id FROM jobs WHERE "+condition).with(normalized).index("mail", "(due) WHERE queue = 'mail'").walking("mail").diagnose()
+		if got := o.reading.WithImpliedConstants().Source.SQL; strings.Count(got, "queue = 'mail'") != want {
+			t.Errorf("%s: got %v", condition, got)
+		}
+	}
+}
+
+func TestNoIndexIsAdvisedThatTheMissingConstantsMayAlreadyHave(t *testing.T) {
+	if o := given(t, "SELECT id FROM jobs WHERE queue = $1").with(normalized).index("mail", "(due) WHERE queue = 'mail'").diagnose(); o.Unproved != nil {
+		t.Errorf("advises %s", o.sql)
+	}
+}

@@ -1,0 +1,157 @@
+package advise
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/query"
+)
+
+// These causes are in what the table's indexes lack.
+
+func prefixLike(p poll) *finding {
+	for _, part := range p.Scan.Where.Conjuncts() {
+		t := part.Predicate
+		if t == nil || t.Operator != query.Prefix || t.Column == nil || t.Column.Bytewise {
+			continue
+		}
+		onColumn := func(key query.Key) bool { return key.SQL == t.Key }
+		searchable := p.findIndex(func(i query.TableIndex) bool { return i.Valid && slices.ContainsFunc(i.SearchKeys(p.Scan), onColumn) })
+		if i := p.findIndex(func(i query.TableIndex) bool { return i.Valid && onColumn(i.Keys[0]) }); i != nil && searchable == nil {
+			return because("%s sorts %s by a collation other than C, so LIKE cannot search it for a prefix. %s", quote(i.Name), redact(t.Key), p.describe())
+		}
+	}
+	return nil
+}
+
+func unindexedJoin(p poll) *finding {
+	// With conditions of its own, the table may be the side that should drive the join.
+	if !p.SeqScan || (!p.Scan.Correlated && len(searchingIndex(p.constantNeeds(p.Scan))) > 0) {
+		return nil
+	}
+	for _, t := range p.Scan.Where.Predicates() {
+		if t.Operand == query.Joined && t.Operator == query.Equal && len(t.Keys) > 0 &&
+			p.findIndex(func(i query.TableIndex) bool {
+				return i.Valid && p.Scan.Where.Implies(i.Where) && i.Keys[0].SQL == t.Key
+			}) == nil {
+			return because("%s is joined by %s, which no index leads with. %s", quote(p.Table.Name.Name), redact(t.Key), p.describe())
+		}
+	}
+	return nil
+}
+
+// sortsBacklog goes by a LIMIT that is filled in every call, which only a backlog does.
+func (r *Reading) sortsBacklog() bool {
+	s := r.Scan
+	return r.Sort && !s.Query.Inner && (s.Limited || s.Fenced) && !s.OneRow && r.Rows >= 1 && math.Abs(r.Rows-cmp.Or(s.Limit, math.Round(r.Rows))) < 0.02
+}
+
+func backlogSorted(p poll) *finding {
+	if !p.sortsBacklog() {
+		return nil
+	}
+	return because("No index has the order %s, so every row that matches is read and sorted to return %s. %s",
+		redact(query.Index{Method: "btree", Keys: p.Scan.Order}.KeysSQL()), number(p.Rows), p.describe())
+}
+
+func partitionsUnindexed(p poll) *finding {
+	if p.Partition == p.Table || !p.SeqScan || p.betterIndex() != nil {
+		return nil
+	}
+	var scanned, indexed float64
+	for _, table := range p.catalog.Family(p.Table) {
+		if access := p.Accesses[table.OID]; access.Scans >= leastScans && access.Pages > 0 {
+			scanned++
+		}
+		if table.HasStorage() && slices.ContainsFunc(p.indexes.Of(table), func(i query.TableIndex) bool { return i.Valid && i.NeedsNoFilter(p.Scan) }) {
+			indexed++
+		}
+	}
+	return because("Each call reads %s of %s sequentially, %s in all. An index that serves the statement is on %s of them.",
+		count(scanned, "partition"), quote(p.Table.Name.Name), count(p.familyPages(p.Table), "page"), number(indexed))
+}
+
+func noIndex(p poll) *finding {
+	if p.Partition != p.Table || !p.SeqScan || p.betterIndex() != nil {
+		return nil
+	}
+	by := columnsOf(p.Filter...)
+	if by == "" && len(p.Scan.Order) > 0 {
+		by = redact(p.Scan.Order[0].SQL)
+	}
+	return because("No index leads to the rows that the statement asks for (by %s). %s", by, p.describe())
+}
+
+func primaryKeyWalk(p poll) *finding {
+	if !p.discardsRows() || !p.Index.Primary {
+		return nil
+	}
+	return because("The planner walks the primary key, hoping to meet matching rows early, and throws away what it meets.%s %s", p.describeEstimate(), p.describe())
+}
+
+func rowsFiltered(p poll) *finding {
+	if !p.discardsRows() || p.Index.Primary {
+		return nil
+	}
+	by := "The statement's other conditions reject"
+	if len(p.Filter) > 0 {
+		by = "The filter on " + columnsOf(p.Filter...) + " rejects"
+	}
+	return because("%s the rows that %s finds, once each is fetched.%s %s", by, quote(p.Index.Name), p.describeEstimate(), p.describe())
+}
+
+// skippedKey returns the position of the index's first key that keeps a later one from narrowing the search, or -1.
+func (r *Reading) skippedKey() int {
+	if r.Index == nil || r.Index.Method != "btree" || r.discardsRows() {
+		return -1
+	}
+	gap := slices.IndexFunc(r.Index.Keys, func(key query.Key) bool { return !r.Scan.Where.HasEqualityOn(key) })
+	if gap < 0 || !r.Scan.Where.Bounds(r.Index.Keys[gap+1:]...) {
+		return -1
+	}
+	return gap
+}
+
+func (r *Reading) describeSkippedKey(effect string) *finding {
+	return because("%s is on %s, and the query gives no single value for %s, so %s. The index has %s, and each call reads %s.", quote(r.Index.Name),
+		redact(r.Index.KeysSQL()), redact(r.Index.Keys[r.skippedKey()].SQL), effect, count(float64(r.Index.Pages), "page"), number(min(r.IndexPages, r.Pages)))
+}
+
+func leadingColumnSkipped(p poll) *finding {
+	if p.skippedKey() != 0 {
+		return nil
+	}
+	return p.describeSkippedKey("the index is read end to end")
+}
+
+func middleColumnSkipped(p poll) *finding {
+	if p.skippedKey() < 1 {
+		return nil
+	}
+	return p.describeSkippedKey("the keys after it narrow nothing")
+}
+
+func scanPerOrBranch(p poll) *finding {
+	for _, part := range p.Scan.Where.Conjuncts() {
+		if len(part.Any) > 1 && p.Scans >= 1.5 && p.skippedKey() >= 0 && part.Bounds(p.Index.Keys...) {
+			return because("Each of the %d branches of the OR reads the index again: %s per call.", len(part.Any), count(math.Round(p.Scans), "scan"))
+		}
+	}
+	return nil
+}
+
+func backlogNotWanted(p poll) *finding {
+	state, live := p.constantNeeds(p.Scan).predicate, float64(p.Partition.LiveRows)
+	var waiting float64
+	if p.Index != nil && !p.Index.Where.IsTrue() && p.Index.Where.Implies(state) {
+		waiting = float64(p.Index.Rows)
+	} else if p.SeqScan {
+		waiting = leastMatching(state) * live
+	}
+	rejecting := slices.DeleteFunc(slices.Clone(p.Filter), state.Implies)
+	if state.IsTrue() || p.returnsRows() || waiting < max(10*manyRows, 0.1*live) || len(rejecting) == 0 {
+		return nil
+	}
+	return because("About %s are waiting, and the conditions on %s reject them only after they are read.", count(waiting, "row"), columnsOf(rejecting...))
+}

@@ -1,0 +1,149 @@
+package advise
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/fix"
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// These causes are in the state of the table and its indexes: dead rows, bloat and failed builds.
+
+// ManyDeadRows is the least that could explain a hundred pages.
+const ManyDeadRows = 1000
+
+// readsDeadRows reports whether dead rows add to the pages, and whether the statement would be cheap without them.
+func (r *Reading) readsDeadRows() (reads, only bool) {
+	const manyPages = 100
+	dead, live := float64(r.Partition.DeadRows), float64(r.Partition.LiveRows)
+	switch {
+	case dead < ManyDeadRows:
+		return false, false
+	case dead > live && r.Pages*live/(live+dead) < manyPages:
+		return true, true
+	case r.Scan == nil || r.Index == nil:
+		return dead > live, false
+	}
+	fewLive := r.Fetched < dead
+	// A partial index holds few live rows, so that fewer dead ones fill it.
+	rightIndex := r.Index.Narrows(r.Scan) && dead > float64(r.Index.Rows)/4 && (len(r.Filter) == 0 || r.Fetched < manyRows)
+	return fewLive && (rightIndex || dead > live), fewLive && rightIndex && !r.reproduced()
+}
+
+// deadRowsHolder returns the holder that keeps the dead rows, if one does.
+func (r *Reading) deadRowsHolder() *stats.XminHolder {
+	holder := stats.OldestHolder(r.Holders)
+	if holder == nil || r.Index == nil {
+		return holder
+	}
+	// A scan marks the index entries of rows that nobody can see, and then skips them. If it still passes them all, somebody can.
+	began := r.Now.Add(-time.Duration(holder.Seconds * float64(time.Second)))
+	if r.Entries-r.Fetched < ManyDeadRows/10 && (holder.Seconds == 0 || r.Partition.LastVacuum.Before(began)) {
+		return nil
+	}
+	return holder
+}
+
+func (r *Reading) deadRows(only bool, why string, remedy fix.Candidate) *finding {
+	table := r.Partition
+	f := because("%s has %s and %s. %s. %s", quote(table.Name.Name), count(float64(table.DeadRows), "dead row"), count(float64(table.LiveRows), "live one"), why, r.describe())
+	remedy.Vacuum = table
+	f.remedy, f.sufficient, f.noIndexHelps = &remedy, only, only
+	return f
+}
+
+func oldSnapshot(p poll) *finding {
+	reads, only := p.readsDeadRows()
+	holder := p.deadRowsHolder()
+	if !reads || holder == nil {
+		return nil
+	}
+	who, release := DescribeHolder(*holder, p.Roles)
+	return p.deadRows(only, fmt.Sprintf("Vacuum cannot remove them while %s holds a snapshot that is %s old", who, count(float64(holder.Transactions), "transaction")), fix.Candidate{
+		Advice: []string{"No index cures this. First find out what " + who + " is doing, and end it: " + release},
+		Upkeep: []string{"Set idle_in_transaction_session_timeout, and keep long reports off this server."},
+	})
+}
+
+func vacuumLag(p poll) *finding {
+	reads, only := p.readsDeadRows()
+	if !reads || p.deadRowsHolder() != nil {
+		return nil
+	}
+	last := "The table has not been vacuumed since its counters began"
+	if at := p.Partition.LastVacuum; !at.IsZero() {
+		last = "The table was last vacuumed " + human.Seconds(max(p.Now.Sub(at).Seconds(), 0)) + " ago"
+	}
+	settings := []fix.Setting{{Name: "autovacuum_vacuum_scale_factor", Value: "0"}, {Name: "autovacuum_vacuum_threshold", Value: "1000"}}
+	if p.Partition.AutovacuumOff {
+		last, settings = last+", and autovacuum is off for it", append(settings, fix.Setting{Name: "autovacuum_enabled", Value: "on"})
+	}
+	return p.deadRows(only, last, fix.Candidate{StorageParameters: settings, Advice: []string{"No index cures this. The settings make autovacuum come sooner."}})
+}
+
+// DescribeHolder says who holds a snapshot, and how to make it let go.
+func DescribeHolder(h stats.XminHolder, roles map[stats.OID]string) (who, release string) {
+	details := "role " + quote(roles[h.Role])
+	if h.Application != "" {
+		details += ", application " + sqltext.QuoteLiteral(h.Application)
+	}
+	if h.Seconds > 0 {
+		details += ", open for " + human.Seconds(h.Seconds)
+	}
+	switch h.Kind {
+	case stats.HolderSlot:
+		return "replication slot " + quote(h.Name),
+			"end the long query on its standby or, if the slot is abandoned, SELECT pg_drop_replication_slot(" + sqltext.QuoteLiteral(h.Name) + ");"
+	case stats.HolderStandby:
+		return "the standby behind process " + h.Name, "end the long query there, or turn its hot_standby_feedback off."
+	case stats.HolderPrepared:
+		return "a prepared transaction (" + details + ")", "COMMIT PREPARED or ROLLBACK PREPARED " + sqltext.QuoteLiteral(h.Name) + ";"
+	}
+	return "process " + h.Name + " (" + details + ")", "have it commit or, as a last resort, SELECT pg_terminate_backend(" + h.Name + ");"
+}
+
+func indexBloat(p poll) *finding {
+	const leastBloat, pageBytes = 5, 8192
+	i := p.Index
+	if i == nil || i.Method != "btree" || p.IndexPages < p.Pages/2 || i.Rows < 0 {
+		return nil
+	}
+	how, fresh := "By estimate, its rows need", math.Ceil(i.Bytes(float64(i.Rows))/pageBytes)+1
+	if p.Copy != nil && p.Copy.FreshPages[i.OID] > 0 {
+		how, fresh = "Built afresh on a copy, it takes", p.Copy.FreshPages[i.OID]
+	} else if p.staleStatistics() || slices.ContainsFunc(i.Columns(), func(c *stats.Column) bool { return c.MaxBytes == 0 && c.Stats == nil }) {
+		how, fresh = "By estimate, its rows need at most", 4*fresh // the row count or the keys' width is in doubt
+	}
+	if float64(i.Pages) < leastBloat*fresh {
+		return nil
+	}
+	f := because("%s has %s. %s %s. %s", quote(i.Name), count(float64(i.Pages), "page"), how, number(fresh), p.describe()).curedBy(p.reindex(*i))
+	// With the same plan, a rebuilt index costs that much less.
+	after := p.Pages - p.IndexPages*(1-fresh/float64(i.Pages))
+	f.sufficient = p.Scan == nil || p.indexLeavesNoFilter() || (after < manyRows && i.Narrows(p.Scan))
+	return f
+}
+
+func (r *Reading) reindex(i query.TableIndex) fix.Candidate {
+	return fix.Candidate{Reindex: &fix.ExistingIndex{Table: r.Partition, IndexDefinition: i.IndexDefinition}}
+}
+
+func invalidIndex(p poll) *finding {
+	i := p.findIndex(func(i query.TableIndex) bool {
+		return !i.Valid && (i.NeedsNoFilter(p.Scan) || (i.Narrows(p.Scan) && !i.Where.IsTrue()) || p.mayImply(i))
+	})
+	switch {
+	case i == nil || p.indexLeavesNoFilter():
+		return nil
+	case i.Building:
+		return because("%s would serve the statement, but is still being built. %s", quote(i.Name), p.describe()).
+			advising("Wait for the build. pg_stat_progress_create_index shows how far it is, and what it waits for.").withoutTrials()
+	}
+	return because("%s would serve the statement, but is invalid, as a failed concurrent build leaves it. %s", quote(i.Name), p.describe()).curedBy(p.reindex(*i))
+}

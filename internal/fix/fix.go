@@ -1,0 +1,123 @@
+// Package fix turns a candidate into typed steps. A fix's SQL, its undo, its warnings and another tenant's copy of it
+// are all rendered from those steps, so nothing searches or rewrites finished SQL. It does no I/O.
+//
+//	f := fix.Write(candidate, target, nil)
+//	fmt.Println(f.SQL(), f.Undo())
+package fix
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Fix is what a person is told to do.
+type Fix struct {
+	Steps []Step
+	// HasPlaceholder is set if a step has one in the place of a value that may not show. The steps are then advice, not SQL.
+	HasPlaceholder bool
+	Changes        []Change
+	Remarks        []string
+	// Without the Conditions, the fix may not work or may block the application. Costs are what it takes once it is applied.
+	Conditions, Costs []string
+	// Upkeep is what keeps the statement cheap.
+	Upkeep []string
+	// Proof is nil unless the fix was tried.
+	Proof *Proof
+}
+
+// A Change replaces a part of the statement's text.
+type Change struct{ From, To string }
+
+// Status says how far a fix was checked.
+type Status string
+
+// The statuses.
+const (
+	// Unproved was not measured, or only on a copy that does not show the real cost.
+	Unproved Status = "unproved"
+	// Proved cuts the pages to a tenth, on a copy that costs what the real tables do.
+	Proved Status = "proved"
+	// ProvedInPart cures some of a poll's rehearsals, and not the others.
+	ProvedInPart Status = "proved_in_part"
+	// Helps halves the pages, but no more.
+	Helps Status = "helps"
+	// NothingHelped means that every trial failed, so the fix has no steps.
+	NothingHelped Status = "nothing_helped"
+)
+
+// A Proof is what the trials showed. Under NothingHelped it has no figures for after.
+type Proof struct {
+	Status                  Status
+	PagesBefore, PagesAfter float64
+	SameResults             bool
+	IndexBytes, Rows        int64
+	// Sampled and Generated say where the rows came from, if they are no full copy. Guessed is set if values were found by trial.
+	Sampled, Generated, Guessed bool
+	// StillFails names the situations that the fix does not cure.
+	StillFails []string
+	// Tried is given when nothing was proved.
+	Tried []Trial
+}
+
+// A Trial is one candidate's outcome: its pages, or why the server refused it.
+type Trial struct {
+	Change, Error string
+	Pages         float64
+}
+
+// SQL is all that must be run, in order.
+func (f Fix) SQL() []string { return f.unlessPlaceholder(f.Steps) }
+
+// Undo takes the SQL back.
+func (f Fix) Undo() []string { return f.unlessPlaceholder(f.undoSteps()) }
+
+func (f Fix) undoSteps() []Step {
+	var undo, rebuilds []Step
+	for _, s := range slices.Backward(f.Steps) {
+		if s.Kind == AttachIndex && s.Undo != nil { // a parent's index takes the attached ones with it
+			rebuilds = append(rebuilds, *s.Undo)
+		} else if s.Undo != nil {
+			undo = append(undo, *s.Undo)
+		}
+	}
+	return append(undo, rebuilds...)
+}
+
+func (f Fix) unlessPlaceholder(steps []Step) []string {
+	if f.HasPlaceholder {
+		return nil
+	}
+	return sqlOf(steps)
+}
+
+func sqlOf(steps []Step) (sql []string) {
+	for _, s := range steps {
+		sql = append(sql, s.SQL())
+	}
+	return sql
+}
+
+// Advice is what must be done besides running the SQL.
+func (f Fix) Advice() []string {
+	if !f.HasPlaceholder {
+		return f.Remarks
+	}
+	return append(slices.Clone(f.Remarks), "The index needs a value from the query, which could be private. If it is the same in every call, "+
+		"put the query's literal in the place of each <value>, and run: "+strings.Join(sqlOf(f.Steps), " "), "To undo that: "+strings.Join(sqlOf(f.undoSteps()), " "))
+}
+
+// WithSchema adds the steps of a fix for one schema, moved to another. A step that is there already, such as a role's setting, is left out.
+func (f Fix) WithSchema(other Fix, from, to string) Fix {
+	f.Steps, f.HasPlaceholder = slices.Clip(f.Steps), f.HasPlaceholder || other.HasPlaceholder
+	for _, step := range other.Steps {
+		if step = step.InSchema(from, to); !slices.ContainsFunc(f.Steps, step.sameAs) {
+			f.Steps = append(f.Steps, step)
+		}
+	}
+	return f
+}
+
+func (s Step) sameAs(other Step) bool {
+	s.Undo, other.Undo = nil, nil
+	return s == other
+}

@@ -1,0 +1,110 @@
+package fix
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+func (w *writer) condition(format string, args ...any) {
+	w.Conditions = union(w.Conditions, fmt.Sprintf(format, args...))
+}
+
+func (w *writer) cost(format string, args ...any) {
+	w.Costs = union(w.Costs, fmt.Sprintf(format, args...))
+}
+
+// warn says what can keep the steps from working, what they can block, and what they cost.
+func (w *writer) warn(c Candidate) {
+	if slices.ContainsFunc(slices.Concat(w.Steps, w.undoSteps()), func(s Step) bool { return s.Lock() >= Share }) {
+		w.condition("The steps without CONCURRENTLY wait for the table's open transactions, and block others meanwhile. " +
+			"Run those under SET lock_timeout = '2s', and try again if they time out.")
+	}
+	if slices.ContainsFunc(w.Steps, func(s Step) bool { return !s.InTransaction() }) {
+		w.cost("Run the SQL outside a transaction.")
+	}
+	if w.OldTransaction != "" && (len(c.Indexes) > 0 || c.Reindex != nil) {
+		w.condition("A concurrent build waits for every older transaction, and %s has one open.", w.OldTransaction)
+	}
+	if len(c.Indexes) == 0 {
+		return
+	}
+	if w.MayPrepare && (len(c.Settings) == 0 || w.Scan.Query.Function != nil) {
+		w.condition("A connection that has prepared the statement can keep its generic plan. If the pages do not fall, have the poller reconnect.")
+	}
+	for _, i := range c.Indexes {
+		w.estimateSize(i)
+		w.warnOfLostHOTUpdates(i)
+		w.warnOfLongKeys(i)
+		w.warnOfRedundancy(i)
+	}
+	w.Upkeep = append(w.Upkeep, "If a concurrent build fails it leaves an invalid index, which slows writes and serves no query. Drop it and try again.",
+		"Have the poller back off when it finds nothing.")
+	if w.Scan.Locks && !w.Scan.SkipLocked {
+		w.Upkeep = append(w.Upkeep, "With several pollers, add SKIP LOCKED so that they do not queue behind one another.")
+	}
+}
+
+func (w *writer) estimateSize(i NewIndex) {
+	var rows float64
+	for _, table := range w.Catalog.Family(i.Table) {
+		rows += float64(table.LiveRows)
+	}
+	switch keys, size := w.Values.inSentence(i.KeysSQL()), human.Bytes(i.Bytes(rows)); {
+	case rows == 0 || w.Proof != nil:
+	case i.Where.IsTrue():
+		w.cost("By estimate, the index %s takes about %s.", keys, size)
+	default:
+		w.cost("The index %s holds only the rows that match its predicate: by estimate, %s if all of them did.", keys, size)
+	}
+}
+
+// warnOfLostHOTUpdates names the columns that no index has yet.
+func (w *writer) warnOfLostHOTUpdates(i NewIndex) {
+	table := w.Catalog.Largest(i.Table)
+	var names []string
+	for _, column := range i.Columns() {
+		if !slices.ContainsFunc(w.Indexes.Of(table), func(other query.TableIndex) bool { return slices.Contains(other.Columns(), column) }) {
+			names = union(names, quote(column.Name))
+		}
+	}
+	var share string
+	if table.Updates > 0 {
+		share = fmt.Sprintf(" So far, %s of this table's updates were HOT.", human.Percent(float64(table.HOTUpdates)/float64(table.Updates)))
+	}
+	if len(names) > 0 {
+		w.cost("An UPDATE that changes %s can no longer be HOT: it will write to every index.%s", strings.Join(names, " or "), share)
+	}
+}
+
+// warnOfLongKeys names the B-tree keys whose values are short today, but whose type sets no limit.
+func (w *writer) warnOfLongKeys(i NewIndex) {
+	const refuses = "the index will refuse a row whose keys exceed about 2,700 bytes."
+	var names []string
+	for _, key := range i.Keys {
+		unlimited := slices.ContainsFunc(key.Columns, func(c *stats.Column) bool { return c.MaxBytes == 0 && c.Category != stats.CategoryNumber })
+		constant := i.Where.Has(func(t *query.Predicate) bool { return t.Key == key.SQL && t.Operator == query.Equal })
+		if i.Method == "btree" && unlimited && !constant && !w.Indexes.InBTree(i.Table, key, i.Where) {
+			names = append(names, w.Values.inSentence(key.SQL))
+		}
+	}
+	switch keys := strings.Join(names, " or "); {
+	case keys == "":
+	case w.Catalog.HasToast(i.Table) && !w.LengthsMeasured:
+		w.condition("The table has long values in some column. Make sure that it is not %s: %s", keys, refuses)
+	default:
+		w.cost("Nothing suggests that %s holds long values. If that changes, %s", keys, refuses)
+	}
+}
+
+func (w *writer) warnOfRedundancy(i NewIndex) {
+	for _, other := range w.Indexes.Of(i.Table) {
+		if !other.Unique && !other.Constraint && len(other.Included) == 0 && i.Includes(other.Index) {
+			w.cost("The new index makes %s redundant: it has the same leading keys and the same rows.", quote(other.Name))
+		}
+	}
+}

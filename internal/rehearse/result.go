@@ -1,0 +1,124 @@
+package rehearse
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// Outcome is that of a poll, or of one of its rehearsals.
+type Outcome string
+
+// The outcomes. A poll has one of the first three.
+const (
+	Passed     Outcome = "passed"
+	Failed     Outcome = "failed"
+	CannotTell Outcome = "cannot_tell"
+	// Skipped does not apply to the poll.
+	Skipped Outcome = "skipped"
+	// Sensitivity is measured, and never fails.
+	Sensitivity Outcome = "sensitivity"
+)
+
+// The names of the rehearsals.
+const (
+	History      = "history"
+	FutureJobs   = "backlog_future"
+	OtherQueue   = "backlog_other_queue"
+	DueJobs      = "backlog_due"
+	GenericPlan  = "generic_plan"
+	HeldSnapshot = "held_snapshot"
+)
+
+// A Poll is one file's statement, rehearsed.
+type Poll struct {
+	File, SQL, Table, Database, Role string
+	// Err says why the rehearsals did not run to their end.
+	Err         error
+	Seconds     float64
+	Rehearsals  []*Rehearsal
+	Assumptions []string
+	// Advice is nil unless the poll failed.
+	Advice *advise.Advice
+}
+
+// A Rehearsal is a poll's cost in one situation.
+type Rehearsal struct {
+	// Column is the one by which another queue's rows differ.
+	Name, Column string
+	Outcome      Outcome
+	Summary      string
+	// MaxPages is the limit, with the allowance for the rows that the poll found.
+	Pages, MaxPages, PagesWithFix *float64
+	// OverLimitAtRows is an estimate, given if the cost grows with the rows.
+	Sizes           []stats.Size
+	OverLimitAtRows float64
+}
+
+// Title names the rehearsal for a reader.
+func (r Rehearsal) Title() string {
+	return map[string]string{
+		History: "History", FutureJobs: "Backlog, in the future", OtherQueue: "Backlog, with another " + r.Column, DueJobs: "Backlog, due",
+		GenericPlan: "Lasting connection", HeldSnapshot: "Held snapshot",
+	}[r.Name]
+}
+
+// Outcome passes a poll only if some rehearsal passed, and none was in doubt.
+func (p *Poll) Outcome() Outcome {
+	has := func(outcome Outcome) bool {
+		return slices.ContainsFunc(p.Rehearsals, func(r *Rehearsal) bool { return r.Outcome == outcome })
+	}
+	switch {
+	case has(Failed):
+		return Failed
+	case p.Err == nil && !has(CannotTell) && has(Passed):
+		return Passed
+	}
+	return CannotTell
+}
+
+func (r *Rehearsal) setPages(pages, limit float64) {
+	r.Pages, r.MaxPages, r.Outcome = &pages, &limit, Passed
+	if pages > limit {
+		r.Outcome = Failed
+	}
+}
+
+// setGrowth says how the cost follows the history's size.
+func (r *Rehearsal) setGrowth(sizes []stats.Size, limit float64) {
+	last := sizes[len(sizes)-1]
+	var pages, rows []string
+	for _, size := range sizes {
+		pages, rows = append(pages, human.Number(size.Pages)), append(rows, human.Number(float64(size.Rows)))
+	}
+	r.Sizes, r.Summary = sizes, fmt.Sprintf("%s pages at %s finished rows", strings.Join(pages, ", "), strings.Join(rows, ", "))
+	switch r.setPages(last.Pages, limit); {
+	case stats.Grows(sizes):
+		r.OverLimitAtRows = roughly(stats.RowsAt(sizes, limit))
+		r.Summary = fmt.Sprintf("grows with the table: %s; over the limit at about %s", r.Summary, human.Count(r.OverLimitAtRows, "row"))
+	case last.Pages <= limit || !stats.Grows([]stats.Size{sizes[0], last}): // else a change of plan hides the growth
+		r.Summary = fmt.Sprintf("flat at %s, up to %s", human.Count(last.Pages, "page"), human.Count(float64(last.Rows), "finished row"))
+	}
+}
+
+// setDeadRows says what dead rows add to the cost without them.
+func (r *Rehearsal) setDeadRows(without float64, with stats.Size, limit float64) {
+	r.Outcome, r.Pages = Sensitivity, &with.Pages
+	r.Summary = fmt.Sprintf("%s after %s came and went", human.Count(with.Pages, "page"), human.Count(float64(with.Rows), "row"))
+	if sizes := []stats.Size{{Pages: without}, with}; without <= limit && stats.Grows(sizes) {
+		r.OverLimitAtRows = roughly(stats.RowsAt(sizes, limit))
+		r.Summary += "; over the limit after about " + human.Count(r.OverLimitAtRows, "row")
+	}
+	r.Summary += ". No index cures that: keep transactions short"
+}
+
+// roughly keeps two digits.
+func roughly(n float64) float64 {
+	unit := math.Pow(10, max(math.Floor(math.Log10(n))-1, 0))
+	return math.Round(n/unit) * unit
+}

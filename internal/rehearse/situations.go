@@ -1,0 +1,207 @@
+package rehearse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/rowgen"
+	"github.com/pgflatline/pgflatline/internal/sandbox"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// pagesPerRow is allowed for each due row and each table that it is read from: a B-tree's three levels, and the row's own page.
+const pagesPerRow = 4
+
+// A situation is the tables with their history, and with one backlog or none.
+type situation struct {
+	sandbox.Situation
+	// batch is nil for the history alone.
+	batch *rowgen.Batch
+	// result is for the plan that suits the values. It is reported only if its rehearsal was chosen.
+	result *Rehearsal
+	chosen bool
+}
+
+func (s *situation) due() bool { return s.batch != nil && s.batch.Kind == rowgen.Due }
+
+func (r *rehearsal) add(name string, outcome Outcome, summary string) *Rehearsal {
+	result := &Rehearsal{Name: name, Outcome: outcome, Summary: summary}
+	r.poll.Rehearsals = append(r.poll.Rehearsals, result)
+	return result
+}
+
+// prepares reports whether a lasting connection is rehearsed: without parameters it has the same plan.
+func (r *rehearsal) prepares() bool {
+	return r.GenericPlan && slices.ContainsFunc(r.generated.Calls, func(call rowgen.Call) bool { return len(call.Params) > 0 })
+}
+
+func (r *rehearsal) newSituation(batch *rowgen.Batch, chosen bool) *situation {
+	s := &situation{batch: batch, result: &Rehearsal{Name: History}, chosen: chosen}
+	if batch != nil {
+		s.result.Column = batch.Column
+		s.result.Name = map[rowgen.Kind]string{rowgen.Due: DueJobs, rowgen.Future: FutureJobs, rowgen.OtherQueue: OtherQueue}[batch.Kind]
+		s.Enter = func(ctx context.Context, use func() error) error { return r.generated.WithBacklog(ctx, batch, use) }
+	}
+	s.Name = s.result.Title()
+	return s
+}
+
+// measure makes a call under each plan that counts. Writing the rows that it finds is the poll's work, not its waste.
+func (r *rehearsal) measure(ctx context.Context, s *situation) error {
+	s.Calls, s.Rows = nil, r.generated.Rows
+	for _, prepared := range []bool{false, true} {
+		if (prepared && !r.prepares()) || (!prepared && !s.chosen) {
+			continue
+		}
+		call, err := r.generated.Measure(ctx, prepared, s.due())
+		if err != nil {
+			return fmt.Errorf("running the statement: %w", err)
+		}
+		if s.due() {
+			call.RowPages = pagesPerRow * call.Found * float64(call.Scans)
+		}
+		call.Limit = r.MaxPages + call.RowPages
+		s.Calls = append(s.Calls, call)
+	}
+	return nil
+}
+
+// keep lists a situation, and takes the evidence from it if it is the first to fail.
+func (r *rehearsal) keep(ctx context.Context, s *situation) error {
+	if r.situations = append(r.situations, s); s.chosen {
+		r.poll.Rehearsals = append(r.poll.Rehearsals, s.result)
+	}
+	if r.evidence != nil || s.Failing() < 0 {
+		return nil
+	}
+	e, err := r.generated.Evidence(ctx, r.subject.Evidence, &s.Situation)
+	if err == nil {
+		r.evidence = &e
+	}
+	return err
+}
+
+func (r *rehearsal) rehearse(ctx context.Context, waiting int) error {
+	if err := r.rehearseHistory(ctx); err != nil {
+		return err
+	}
+	backlogs := r.generated.Plan.Backlogs
+	if r.Backlog && len(backlogs) == 0 {
+		r.add(DueJobs, Skipped, "the statement looks a row up by its key")
+	}
+	for _, batch := range backlogs {
+		if !r.Backlog || (batch.Kind == rowgen.Future && !r.FutureRows) {
+			continue
+		}
+		if err := r.rehearseBacklog(ctx, batch, waiting); err != nil {
+			return err
+		}
+	}
+	if r.GenericPlan {
+		r.reportGenericPlan()
+	}
+	if r.HeldSnapshot {
+		return r.rehearseHeldSnapshot(ctx, waiting)
+	}
+	return nil
+}
+
+// rehearseHistory leaves the tables at their full size.
+func (r *rehearsal) rehearseHistory(ctx context.Context) error {
+	history := r.generated.Plan.History
+	switch {
+	case history == nil && r.History:
+		r.add(History, Skipped, "the poll has no condition on a state, so finished rows are taken to be deleted")
+		fallthrough
+	case history == nil || (!r.History && (r.Backlog || !r.prepares())):
+		return r.generated.Fill(ctx, 0)
+	case history.Impossible != "":
+		return errors.New("finished rows cannot be generated: " + history.Impossible)
+	}
+	s, sizes := r.newSituation(nil, r.History), []stats.Size{}
+	for _, share := range []int{100, 10, 1} {
+		rows := r.Limits.MaxRows / share
+		if share > 1 && (rows == 0 || !r.History) {
+			continue
+		}
+		if err := r.generated.Fill(ctx, rows); err != nil {
+			return err
+		}
+		if err := r.measure(ctx, s); err != nil {
+			return err
+		}
+		if history.Unchecked && s.Calls[0].Found > 0 {
+			r.add(History, CannotTell, "the poll returns the generated rows, and no condition on its own table says which are finished. "+
+				"Say what finished rows hold with --column 'TABLE.COLUMN=VALUE', or give --no-history if they are deleted")
+			return r.generated.Fill(ctx, 0)
+		}
+		sizes = append(sizes, stats.Size{Rows: rows, Pages: s.Calls[0].Pages})
+	}
+	s.result.setGrowth(sizes, r.MaxPages)
+	return r.keep(ctx, s)
+}
+
+func (r *rehearsal) rehearseBacklog(ctx context.Context, batch *rowgen.Batch, waiting int) error {
+	s := r.newSituation(batch, true)
+	if batch.Impossible != "" {
+		if s.result.Outcome, s.result.Summary = Skipped, "no such rows were found that the table takes and the poll leaves out"; s.due() {
+			s.result.Outcome, s.result.Summary = CannotTell, batch.Impossible
+		}
+		r.poll.Rehearsals = append(r.poll.Rehearsals, s.result)
+		return nil
+	}
+	return s.Enter(ctx, func() error {
+		if err := r.measure(ctx, s); err != nil {
+			return err
+		}
+		call := s.Calls[0]
+		s.result.setPages(call.Pages, call.Limit)
+		s.result.Summary = fmt.Sprintf("%s with %s waiting", human.Count(call.Pages, "page"), human.Count(float64(waiting), "row"))
+		switch {
+		case s.due() && call.Found > 0:
+			s.result.Summary += fmt.Sprintf(", to find %s, for which the limit is %s", human.Number(call.Found), human.Number(call.Limit))
+		case s.due() && s.result.Outcome == Passed:
+			s.result.Outcome = CannotTell
+			s.result.Summary = "the poll returns none of the rows that were made to be due. Give its values with --param, or theirs with --column"
+		}
+		return r.keep(ctx, s)
+	})
+}
+
+// reportGenericPlan gives the situation that is the furthest over its limit, or the nearest to it.
+func (r *rehearsal) reportGenericPlan() {
+	if !r.prepares() || len(r.situations) == 0 {
+		r.add(GenericPlan, Skipped, map[bool]string{false: "the statement has no parameters, so it has only one plan", true: "there are no rows to run it on"}[r.prepares()])
+		return
+	}
+	result, worst := r.add(GenericPlan, Passed, ""), -1.0
+	for _, s := range r.situations {
+		call := s.Calls[len(s.Calls)-1]
+		if share := call.Pages / max(call.Limit, 1); share > worst {
+			worst, result.Summary = share, fmt.Sprintf("%s once the statement is prepared, at its worst (%s)", human.Count(call.Pages, "page"), s.result.Title())
+			result.setPages(call.Pages, call.Limit)
+		}
+	}
+}
+
+func (r *rehearsal) rehearseHeldSnapshot(ctx context.Context, waiting int) error {
+	backlogs := r.generated.Plan.Backlogs
+	if len(backlogs) == 0 || backlogs[len(backlogs)-1].Impossible != "" {
+		r.add(HeldSnapshot, Skipped, "there are no due rows to churn")
+		return nil
+	}
+	without, err := r.generated.Measure(ctx, false, true)
+	if err != nil {
+		return err
+	}
+	return r.generated.WithDeadRows(ctx, backlogs[len(backlogs)-1], func() error {
+		with, err := r.generated.Measure(ctx, false, true)
+		if err == nil {
+			r.add(HeldSnapshot, Sensitivity, "").setDeadRows(without.Pages, stats.Size{Rows: waiting, Pages: with.Pages}, r.MaxPages)
+		}
+		return err
+	})
+}
