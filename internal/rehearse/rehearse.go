@@ -116,7 +116,7 @@ func (r *rehearsal) run(ctx context.Context, columns []rowgen.Given) error {
 	if slices.ContainsFunc(queries, func(q *query.Query) bool { return q.Loop == query.Unbound }) {
 		unmeasured = cmp.Or(unmeasured, errors.New("a function runs a query in a loop, and that query was measured only once"))
 	}
-	rows := rowgen.Options{Given: slices.Concat(columns, r.Columns), Finished: r.Limits.MaxRows, Waiting: max(r.Limits.MaxRows/backlogShare, 1)}
+	rows := rowgen.Options{Declarations: s.Declarations, Given: slices.Concat(columns, r.Columns), Finished: r.Limits.MaxRows, Waiting: max(r.Limits.MaxRows/backlogShare, 1)}
 	err := s.Sandbox(ctx, r.Limits, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
 		if r.generated, err = box.GenerateCostliest(ctx, s.Statement, queries, rows); err != nil {
 			return err
