@@ -40,7 +40,10 @@ type Token struct {
 func AllTokens(sql string) iter.Seq[Token] {
 	return func(yield func(Token) bool) {
 		lexer := NewLexer(sql)
-		for token, more := lexer.Next(); more && yield(token); token, more = lexer.Next() {
+		for token, more := lexer.Next(); more; token, more = lexer.Next() {
+			if !yield(token) {
+				return
+			}
 		}
 	}
 }
