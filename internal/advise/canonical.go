@@ -8,17 +8,23 @@ import (
 )
 
 // canonicalIndex returns the queue's one index, or nil where nothing short of a trial shows that it helps.
-// Its predicate is the poll's states. Its keys are the equalities, then the order, then the lists and the ranges.
+// Its predicate is the poll's states. Its keys are the equalities, and then either the order or the lists and the ranges.
 func (p poll) canonicalIndex() *fix.Candidate {
 	s := p.Scan
 	// Without its constants, the statement may match a partial index that the planner passes over already.
 	if p.Statement.Source.Normalized && p.findIndex(func(i query.TableIndex) bool { return i.Valid && p.mayImply(i) }) != nil {
 		return nil
 	}
+	// Another costly scan would keep the statement costly.
+	if slices.ContainsFunc(p.OtherScans, func(other *query.Scan) bool {
+		return !slices.ContainsFunc(p.indexesFor(other), func(i query.TableIndex) bool { return i.Valid && i.Narrows(other) })
+	}) {
+		return nil
+	}
 	// A value that may not show enters the predicate only if no index can do without it.
 	withPrivateValues := p.needs(s, s.Where, func(t *query.Predicate) bool { return t.Operand == query.Constant && p.needsPredicate(s, t) })
 	for _, needs := range []indexNeeds{p.constantNeeds(s), withPrivateValues} {
-		indexes := slices.Concat(longValueIndexes(needs), prefixIndexes(needs), orderedIndexWithFilters(needs), searchingIndex(needs), joinIndex(needs))
+		indexes := slices.Concat(longValueIndexes(needs), prefixIndexes(needs), p.inOrder(needs), searchingIndex(needs), joinIndex(needs))
 		at := slices.IndexFunc(indexes, func(i query.Index) bool {
 			return i.Narrows(s) || (p.sortsBacklog() && i.NeedsNoSort(s)) || len(needs.joins) > 0
 		})
@@ -40,6 +46,18 @@ func (p poll) canonicalIndex() *fix.Candidate {
 	return nil
 }
 
+// inOrder returns the index that has the poll's order, unless that would keep a list or a range from being searched.
+// The order comes first all the same if the cost is the sort, or if the planner would otherwise keep to an index that has it.
+func (p poll) inOrder(needs indexNeeds) []query.Index {
+	switch {
+	case p.sortsBacklog():
+		return orderedIndex(needs)
+	case len(needs.lists)+len(needs.ranges) == 0 || (!p.Sort && (p.Index == nil || !p.Index.Narrows(p.Scan))):
+		return orderedIndexWithFilters(needs)
+	}
+	return nil
+}
+
 // mustHelp reports whether an index does what the access path does not, whichever condition it is that rejects the rows.
 func (p poll) mustHelp(i query.Index) bool {
 	s := p.Scan
@@ -48,6 +66,11 @@ func (p poll) mustHelp(i query.Index) bool {
 	}
 	if better := p.betterIndex(); better != nil && (!i.NeedsNoSort(s) || better.NeedsNoSort(s)) {
 		return false // the planner passes over one that is as good
+	}
+	if p.discardsRows() && !p.staleStatistics() && p.findIndex(func(other query.TableIndex) bool {
+		return p.passesOver(other) && other.Narrows(s) && len(other.SearchKeys(s))+len(other.Where.Conjuncts()) > 1
+	}) != nil {
+		return false // the planner overestimates these conditions together, and would pass over this index too
 	}
 	leavesFilter := slices.ContainsFunc(s.Where.WithoutOptional().Conjuncts(), func(part query.Condition) bool {
 		ownRows := part.Has(func(t *query.Predicate) bool {
