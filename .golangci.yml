@@ -2,7 +2,7 @@ version: "2"
 
 run:
   allow-parallel-runners: true
-  build-tags: [bench, otelcol, soak]
+  build-tags: [bench, libraries, otelcol, soak]
 
 linters:
   default: standard

@@ -22,7 +22,7 @@ DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./i
 # A module of its own, so that nothing else requires the OpenTelemetry Collector.
 CONNECTOR = connector/pgflatlineconnector
 
-.PHONY: help build demo test test-all test-rulers test-dashboards test-deploy otelcol test-connector test-collector dist test-dist screenshot soak quiet bench lint generate need-go
+.PHONY: help build demo test test-all test-rulers test-dashboards test-deploy test-libraries otelcol test-connector test-collector dist test-dist screenshot soak quiet bench lint generate need-go
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -66,6 +66,12 @@ test-deploy: build ## Check the chart, the Compose file, the unit and the workfl
 	  scripts/tools.sh systemd-analyze && cd deploy/check && \
 	  HELM=$$helm ACTIONLINT=$$actionlint DOCKER_COMPOSE=$$compose PGFLATLINE="$(CURDIR)/bin/pgflatline" go test -count=1 .
 
+test-libraries: need-go ## Have real queue libraries create their tables, and recognise those (Debian 12; needs micromamba)
+	scripts/tools.sh postgresql debian-queues
+	bin=$$(scripts/tools.sh node-24) && export PATH="$$bin:$$PATH" && \
+	  (cd internal/queue/libraries/check && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error) && \
+	  go test -tags libraries -count=1 -run TestLibraries ./internal/queue $(ARGS)
+
 otelcol: need-go ## Build bin/otelcol/otelcol-pgflatline, an OpenTelemetry Collector with the connector; the first run takes minutes
 	@mkdir -p bin
 	go tool -modfile=connector/tools/go.mod builder --config=connector/builder.yaml
@@ -104,7 +110,7 @@ screenshot: need-go ## Take the README's picture of the status page, from the de
 	cp bin/demo-finding.png docs/status-page.png
 
 lint: need-go ## Run go vet and golangci-lint
-	go vet -tags bench,otelcol,soak $(PACKAGES)
+	go vet -tags bench,libraries,otelcol,soak $(PACKAGES)
 	linter=$$(scripts/tools.sh golangci-lint) && "$$linter" run $(PACKAGES) && cd deploy/check && go vet . && "$$linter" run .
 	linter=$$(scripts/tools.sh golangci-lint) && cd $(CONNECTOR) && go vet ./... && "$$linter" run ./...
 

@@ -120,6 +120,19 @@ provide_node() {
   find_program node
 }
 
+# Prints a bin directory. pg-boss and graphile-worker need a later Node.js than Debian's.
+provide_node_24() {
+  local bin=$tools/node-24/bin
+  { [[ -x $bin/node ]] || conda_install node-24 nodejs=24; } && echo "$bin"
+}
+
+# The queue libraries that Debian packages, and what runs them.
+provide_debian_queues() {
+  local packages=(php-illuminate-queue php-illuminate-database php-symfony-doctrine-messenger php-doctrine-dbal php-cli php-pgsql
+    ruby-delayed-job-active-record ruby-pg libquartz2-java unzip)
+  dpkg -s "${packages[@]}" &>/dev/null || apt_install "${packages[@]}"
+}
+
 provide_chromium() {
   local programs=(chromium chromium-browser google-chrome)
   find_program "${programs[@]}" && return
