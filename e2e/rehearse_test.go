@@ -166,6 +166,16 @@ func TestRehearseFindsTheFinishedRowsAmongOtherConditions(t *testing.T) {
 	}
 }
 
+func TestRehearseTakesTheStateThatIsCostlyOnlyOncePrepared(t *testing.T) {
+	t.Parallel()
+	db := newAppDatabase(t, startSafetyServer(t), "shop",
+		"CREATE TABLE events (seq bigint PRIMARY KEY, notify bool NOT NULL, body bytea NOT NULL)", "CREATE INDEX ON events (seq) WHERE notify")
+	result := rehearse(t, db.dsnFlag("app"), someRows, "--no-backlog", writeFile(t, "poll.sql", "SELECT EXISTS (SELECT FROM events WHERE notify AND seq > $1)"))
+	if !slices.Equal(result.expect(t, "failed").with("failed"), []string{"generic_plan"}) {
+		t.Error(result.output)
+	}
+}
+
 func TestRehearseDoesNotCallAFixProvedThatCuresOnlySomeSituations(t *testing.T) {
 	t.Parallel()
 	db := newAppDatabase(t, startSafetyServer(t), "shop", createTasks)

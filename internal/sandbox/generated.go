@@ -32,7 +32,7 @@ type Generated struct {
 // GenerateCostliest is Generate with that one of the possible states whose finished rows cost the statement the most.
 func (s *Sandbox) GenerateCostliest(ctx context.Context, source *query.Statement, queries []*query.Query, options rowgen.Options) (*Generated, error) {
 	const trialRows = 20_000
-	costliest, most := 0, -1.0
+	costliest, most, mostPrepared := 0, -1.0, 0.0
 	for state, states := 0, 1; state < states; state++ {
 		options.State = state
 		g, err := s.Generate(ctx, source, queries, options)
@@ -49,8 +49,13 @@ func (s *Sandbox) GenerateCostliest(ctx context.Context, source *query.Statement
 		if err != nil {
 			return nil, err
 		}
-		if run.Pages > 2*most { // a page more or less must not outweigh the likelier state
-			costliest, most = state, run.Pages
+		prepared, err := g.Measure(ctx, true, true)
+		if err != nil {
+			return nil, err
+		}
+		// A page more or less must not outweigh the likelier state. The plan of a prepared statement breaks a tie.
+		if run.Pages > 2*most || (2*run.Pages >= most && prepared.Pages > 2*max(mostPrepared, run.Pages)) {
+			costliest, most, mostPrepared = state, run.Pages, prepared.Pages
 		}
 	}
 	options.State = costliest
