@@ -276,20 +276,16 @@ func (b *body) collect(tree any) error {
 			if err := b.collect(node[key]); err != nil {
 				return err
 			}
-			b.markLoop(loops[strings.TrimPrefix(key, "PLpgSQL_stmt_")], b.queries[first:], key == "PLpgSQL_stmt_fors")
+			end := len(b.queries)
+			if key == "PLpgSQL_stmt_fors" {
+				end-- // the last is the query that FOR loops over, which runs once
+			}
+			for i := first; i < end; i++ {
+				b.queries[i].loop = max(b.queries[i].loop, loops[strings.TrimPrefix(key, "PLpgSQL_stmt_")])
+			}
 		}
 	}
 	return nil
-}
-
-// markLoop records that queries are inside a loop. The last of a FOR over a query is that query, which runs once.
-func (b *body) markLoop(loop Loop, queries []bodyQuery, lastIsHead bool) {
-	if lastIsHead && len(queries) > 0 {
-		queries = queries[:len(queries)-1]
-	}
-	for i := range queries {
-		queries[i].loop = max(queries[i].loop, loop)
-	}
 }
 
 // asStatement makes a SELECT of an expression or an assignment.

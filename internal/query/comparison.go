@@ -88,7 +88,7 @@ func (r *reader) condition(expression *pg.Node, negated bool, s *scope, scan *Sc
 		b = rowEquality(expression.GetAExpr())
 	}
 	if b == nil {
-		if r.tests++; r.tests > maxTests {
+		if r.predicates++; r.predicates > maxPredicates {
 			scan.Incomplete = true
 			return Condition{}
 		}
@@ -97,12 +97,12 @@ func (r *reader) condition(expression *pg.Node, negated bool, s *scope, scan *Sc
 			r.budget.spend(len(scan.Table.Columns))
 			return r.condition(local, negated, r.scopeOf(tableItem(scan).named("", nil)), scan)
 		}
-		t := r.test(local, negated, scan)
+		p := r.predicate(local, negated, scan)
 		if !negated && r.view == nil {
-			t.Rewrite = r.withoutCast(expression, t)
+			p.Rewrite = r.withoutCast(expression, p)
 		}
-		r.noteJoin(t, expression, s, scan)
-		return Condition{Predicate: t}
+		r.noteJoin(p, expression, s, scan)
+		return Condition{Predicate: p}
 	}
 	var parts []Condition
 	for _, argument := range b.Args {
@@ -137,15 +137,15 @@ type comparison struct {
 	many, array bool
 }
 
-func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Predicate {
+func (r *reader) predicate(expression *pg.Node, negated bool, scan *Scan) *Predicate {
 	table := scan.Table
 	r.spendOn(expression, table)
 	expression = simplified(expression, table)
 	if null := expression.GetNullTest(); null != nil && negated && null.Arg.GetRowExpr() == nil {
 		null.Nulltesttype, negated = pg.NullTestType_IS_NULL+pg.NullTestType_IS_NOT_NULL-null.Nulltesttype, false
 	}
-	t := &Predicate{}
-	t.Columns, _ = columnsIn(expression, table)
+	p := &Predicate{}
+	p.Columns, _ = columnsIn(expression, table)
 	c := split(expression, table)
 	if negated {
 		c = c.negate()
@@ -156,53 +156,53 @@ func (r *reader) test(expression *pg.Node, negated bool, scan *Scan) *Predicate 
 		c = comparison{}
 	}
 	c.subject = r.withImplicitCast(c, table)
-	t.Distinct = !negated && expression.GetAExpr().GetKind() == pg.A_Expr_Kind_AEXPR_DISTINCT
-	if r.setKeys(t, c.subject, table); t.Key == "" || slices.ContainsFunc(c.values, func(v *pg.Node) bool { own, _ := columnsIn(v, table); return len(own) > 0 }) {
-		c, t.Key, t.Column, t.Keys = comparison{values: []*pg.Node{expression}}, "", nil, nil
+	p.Distinct = !negated && expression.GetAExpr().GetKind() == pg.A_Expr_Kind_AEXPR_DISTINCT
+	if r.setKeys(p, c.subject, table); p.Key == "" || slices.ContainsFunc(c.values, func(v *pg.Node) bool { own, _ := columnsIn(v, table); return len(own) > 0 }) {
+		c, p.Key, p.Column, p.Keys = comparison{values: []*pg.Node{expression}}, "", nil, nil
 	}
-	t.Operator, t.Many, t.compared = c.operator, c.many, c
+	p.Operator, p.Many, p.compared = c.operator, c.many, c
 	if c.operator == Range && c.subject.GetRowExpr() == nil {
-		t.Comparison = c.symbol
+		p.Comparison = c.symbol
 	}
-	r.query.noteParams(scan, t, c)
+	r.query.noteParams(scan, p, c)
 	for _, value := range c.values {
-		t.Operand, t.Subquery = max(t.Operand, r.operand(value, t.Column, table)), t.Subquery || contains[*pg.SubLink](value)
+		p.Operand, p.Subquery = max(p.Operand, r.operand(value, p.Column, table)), p.Subquery || contains[*pg.SubLink](value)
 	}
 	each(c.subject, func(node *pg.Node) {
 		if node.GetParamRef() != nil {
-			t.Operand, t.HasParams = max(t.Operand, r.query.param(node).operand()), true
+			p.Operand, p.HasParams = max(p.Operand, r.query.param(node).operand()), true
 		}
-		t.replacesNull = t.replacesNull || replacesNull(node)
+		p.replacesNull = p.replacesNull || replacesNull(node)
 	})
-	if t.Operand <= Bound {
-		r.inlineValues(expression, c.values, t.Column)
-		t.Values = c.constants(t.Column)
+	if p.Operand <= Bound {
+		r.inlineValues(expression, c.values, p.Column)
+		p.Values = c.constants(p.Column)
 	}
-	t.passesNull = c.operator == NotEqual && (len(c.values) == 0 || (c.array && len(t.Values) == 0))
-	if t.Operator == Prefix && len(t.Values) == 1 && strings.IndexAny(t.Values[0], "%_") == 0 {
-		t.Operator = Other
+	p.passesNull = c.operator == NotEqual && (len(c.values) == 0 || (c.array && len(p.Values) == 0))
+	if p.Operator == Prefix && len(p.Values) == 1 && strings.IndexAny(p.Values[0], "%_") == 0 {
+		p.Operator = Other
 	}
-	t.SQL = expressionSQL(expression)
-	t.Immutable = t.Operand <= Bound && t.SQL != "" && r.isImmutable(expression, table) && !mayRaise(expression, table)
-	if t.canonical = t.SQL; t.Operator == Equal && len(t.Values) == 1 {
-		t.canonical = t.Key + " = " + sqltext.QuoteLiteral(t.Values[0])
+	p.SQL = expressionSQL(expression)
+	p.Immutable = p.Operand <= Bound && p.SQL != "" && r.isImmutable(expression, table) && !mayRaise(expression, table)
+	if p.canonical = p.SQL; p.Operator == Equal && len(p.Values) == 1 {
+		p.canonical = p.Key + " = " + sqltext.QuoteLiteral(p.Values[0])
 	}
-	return t
+	return p
 }
 
 // Operands returns the SQL of what the key is compared with. array is set if that is one array of values.
-func (t *Predicate) Operands() (sql []string, array bool) {
-	if t.Key == "" {
+func (p *Predicate) Operands() (sql []string, array bool) {
+	if p.Key == "" {
 		return nil, false
 	}
-	values := t.compared.values
-	if t.compared.subject.GetRowExpr() != nil {
+	values := p.compared.values
+	if p.compared.subject.GetRowExpr() != nil {
 		values = values[:1] // Key is the row's first column
 	}
 	for _, value := range values {
 		sql = append(sql, expressionSQL(value))
 	}
-	return sql, t.compared.array
+	return sql, p.compared.array
 }
 
 func replacesNull(node *pg.Node) bool {
@@ -217,20 +217,20 @@ func replacesNull(node *pg.Node) bool {
 	return false
 }
 
-func (r *reader) setKeys(t *Predicate, subject *pg.Node, table *stats.Relation) {
+func (r *reader) setKeys(p *Predicate, subject *pg.Node, table *stats.Relation) {
 	parts := []*pg.Node{subject}
 	if row := subject.GetRowExpr(); row != nil {
 		parts = row.Args
 	}
 	for i, part := range parts {
 		if key, ok := keyOf(part, table); ok && i == 0 {
-			t.Key, t.Column = key.SQL, key.Column
+			p.Key, p.Column = key.SQL, key.Column
 		}
 		key, ok := r.key(part, table)
 		if !ok {
 			return
 		}
-		t.Keys = append(t.Keys, key)
+		p.Keys = append(p.Keys, key)
 	}
 }
 

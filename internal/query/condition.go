@@ -57,14 +57,14 @@ func (c Condition) Predicates() []*Predicate {
 	if c.Predicate != nil {
 		return []*Predicate{c.Predicate}
 	}
-	var tests []*Predicate
+	var all []*Predicate
 	for _, part := range slices.Concat(c.All, c.Any) {
-		tests = append(tests, part.Predicates()...)
+		all = append(all, part.Predicates()...)
 	}
-	return tests
+	return all
 }
 
-// Has reports whether any test matches.
+// Has reports whether any predicate matches.
 func (c Condition) Has(matches func(*Predicate) bool) bool {
 	return slices.ContainsFunc(c.Predicates(), matches)
 }
@@ -132,9 +132,7 @@ func (c Condition) SQL() string {
 		if part.Predicate == nil {
 			sql = "(" + sql + ")"
 		}
-		if !slices.Contains(parts, sql) {
-			parts = append(parts, sql)
-		}
+		parts = appendNew(parts, sql)
 	}
 	return strings.Join(parts, separator)
 }

@@ -118,7 +118,7 @@ func ReadDeclaredCondition(sql string, table *stats.Relation, catalog *stats.Cat
 	if err != nil {
 		return Condition{}, err
 	}
-	condition, err := readPredicate(expression, table, catalog)
+	condition, err := readCondition(expression, table, catalog)
 	for _, p := range condition.Predicates() {
 		switch c := p.Column; {
 		case p.SQL == "":

@@ -135,3 +135,38 @@ func usingColumn(name string, joinType pg.JoinType, left, right output) output {
 	}
 	return left.with(right)
 }
+
+// An equality is a predicate that a scan's key equals another scan's.
+type equality struct {
+	predicate *Predicate
+	key       string
+}
+
+func (r *reader) noteJoin(p *Predicate, expression *pg.Node, s *scope, scan *Scan) {
+	if p.Operator != Equal || p.Operand != Joined || p.Many {
+		return
+	}
+	for _, side := range []*pg.Node{expression.GetAExpr().GetLexpr(), expression.GetAExpr().GetRexpr()} {
+		if side.GetColumnRef() == nil {
+			continue
+		}
+		from := s.resolve(side.GetColumnRef()).from
+		for other, column := range from {
+			if key, ok := keyOf(column, other.Table); ok && other != scan && len(from) == 1 {
+				r.joins, p.Partner, p.PartnerColumn = append(r.joins, equality{p, key.SQL}), other, key.Column
+			}
+		}
+	}
+}
+
+// passValues lets a.x = b.x AND b.x = $1 search a by that value, as the planner does.
+func (r *reader) passValues() {
+	for _, j := range r.joins {
+		r.budget.spend(1 + len(j.predicate.Partner.Where.All)/10)
+		for _, part := range j.predicate.Partner.Where.Conjuncts() {
+			if p := part.Predicate; p != nil && p.Key == j.key && p.Operator == Equal && !p.Many && p.Operand < Joined {
+				j.predicate.Operand, j.predicate.HasParams = Variable, p.HasParams
+			}
+		}
+	}
+}

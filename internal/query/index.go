@@ -29,7 +29,7 @@ func ReadIndex(definition string, table *stats.Relation, catalog *stats.Catalog)
 	if statement == nil {
 		return Index{}, errors.New("the text is not a CREATE INDEX")
 	}
-	where, err := readPredicate(statement.WhereClause, table, catalog)
+	where, err := readCondition(statement.WhereClause, table, catalog)
 	if err != nil {
 		return Index{}, err
 	}
@@ -73,33 +73,32 @@ func IndexesOf(table *stats.Relation, catalog *stats.Catalog) (indexes []TableIn
 // ReadCheck parses a CHECK constraint's expression. One that cannot be read is true.
 func ReadCheck(sql string, table *stats.Relation, catalog *stats.Catalog) Condition {
 	expression, _ := parseExpression(sql)
-	check, _ := readPredicate(expression, table, catalog)
+	check, _ := readCondition(expression, table, catalog)
 	return check
 }
 
-// readPredicate reads all or nothing: a predicate that lacked a predicate would promise rows that its index does not have.
-func readPredicate(expression *pg.Node, table *stats.Relation, catalog *stats.Catalog) (predicate Condition, err error) {
+// readCondition reads all or nothing: an index predicate that lacked a part would promise rows that its index does not have.
+func readCondition(expression *pg.Node, table *stats.Relation, catalog *stats.Catalog) (where Condition, err error) {
 	if expression == nil {
-		return predicate, nil
+		return where, nil
 	}
 	scan, r := &Scan{Table: table}, newReader(&Query{}, catalog, &budget{})
 	err = r.budget.within(func() error {
 		if c := r.condition(expression, false, r.scopeOf(tableItem(scan)), scan); !scan.Incomplete {
-			predicate = c
+			where = c
 			return nil
 		}
 		return errTooComplex
 	})
-	return predicate, err
+	return where, err
 }
 
 // Definition writes the part of CREATE INDEX that follows the table's name.
 func (i Index) Definition() string {
-	sql := i.KeysSQL()
-	if !i.Where.IsTrue() {
-		sql += " WHERE " + i.Where.SQL()
+	if i.Where.IsTrue() {
+		return i.KeysSQL()
 	}
-	return sql
+	return i.KeysSQL() + " WHERE " + i.Where.SQL()
 }
 
 // KeysSQL writes the keys in parentheses, after the access method unless that is btree.
@@ -120,8 +119,8 @@ func (i Index) Columns() (columns []*stats.Column) {
 	for _, key := range i.Keys {
 		columns = append(columns, key.Columns...)
 	}
-	for _, t := range i.Where.Predicates() {
-		columns = append(columns, t.Columns...)
+	for _, p := range i.Where.Predicates() {
+		columns = append(columns, p.Columns...)
 	}
 	return append(columns, i.Included...)
 }

@@ -26,20 +26,20 @@ func (k Key) ForLike() Key {
 	return k
 }
 
-func (t *Predicate) isIndexCond(key Key) bool {
-	return t.Key == key.SQL && t.Operand != Volatile && t.Operator != Other && t.Operator != NotEqual && (t.Operator != Prefix || key.Bytewise())
+func (p *Predicate) isIndexCond(key Key) bool {
+	return p.Key == key.SQL && p.Operand != Volatile && p.Operator != Other && p.Operator != NotEqual && (p.Operator != Prefix || key.Bytewise())
 }
 
 // Bounds reports whether every branch of the condition has an index condition on one of the keys.
 func (c Condition) Bounds(keys ...Key) bool {
 	return slices.ContainsFunc(keys, func(key Key) bool {
-		return !c.WithoutOptional().KeepOnly(func(t *Predicate) bool { return t.isIndexCond(key) }).IsTrue()
+		return !c.WithoutOptional().KeepOnly(func(p *Predicate) bool { return p.isIndexCond(key) }).IsTrue()
 	})
 }
 
 // HasEqualityOn reports whether the condition leaves a key a few values, so that the next key can narrow the search.
 func (c Condition) HasEqualityOn(key Key) bool {
-	return c.WithoutOptional().KeepOnly(func(t *Predicate) bool { return t.Operator == Equal || t.Operator == IsNull }).Bounds(key)
+	return c.WithoutOptional().KeepOnly(func(p *Predicate) bool { return p.Operator == Equal || p.Operator == IsNull }).Bounds(key)
 }
 
 // WithoutOptional reads "$1 IS NULL OR a = $1" as "a = $1", as a custom plan does when there is a value.
@@ -78,8 +78,8 @@ func (i Index) Narrows(s *Scan) bool {
 func (i Index) FilterQuals(s *Scan) []Condition {
 	keys := i.SearchKeys(s)
 	return slices.DeleteFunc(s.Where.WithoutOptional().Conjuncts(), func(part Condition) bool {
-		indexable := !part.KeepOnly(func(t *Predicate) bool {
-			return !t.AlwaysTrue() && (t.Immutable || (len(t.Keys) > 0 && t.isIndexCond(t.Keys[0].ForLike()) && (t.Operand != Joined || s.Correlated)))
+		indexable := !part.KeepOnly(func(p *Predicate) bool {
+			return !p.AlwaysTrue() && (p.Immutable || (len(p.Keys) > 0 && p.isIndexCond(p.Keys[0].ForLike()) && (p.Operand != Joined || s.Correlated)))
 		}).IsTrue()
 		// An index that leaves the finished rows out does the work of the query's condition on the same column.
 		excluded := i.Where.Has(func(p *Predicate) bool { return p.Operator != NotNull && p.Key != "" && part.Bounds(Key{SQL: p.Key}) })
@@ -92,7 +92,7 @@ func (i Index) NeedsNoFilter(s *Scan) bool { return i.Narrows(s) && len(i.Filter
 
 // NeedsNoSort reports whether the index can return a scan's rows in the order of its first sort keys.
 func (i Index) NeedsNoSort(s *Scan) bool {
-	single := s.Where.KeepOnly(func(t *Predicate) bool { return t.Operator == Equal && !t.Many })
+	single := s.Where.KeepOnly(func(p *Predicate) bool { return p.Operator == Equal && !p.Many })
 	varying := func(keys []Key) []Key {
 		return slices.DeleteFunc(slices.Clone(keys), func(key Key) bool { return single.Bounds(key) })
 	}
@@ -116,9 +116,9 @@ func (i Index) Includes(other Index) bool {
 }
 
 // SharesColumn reports whether the condition is on a column of the predicate's.
-func (c Condition) SharesColumn(t *Predicate) bool {
+func (c Condition) SharesColumn(other *Predicate) bool {
 	return c.Has(func(p *Predicate) bool {
-		return slices.ContainsFunc(p.Columns, func(column *stats.Column) bool { return slices.Contains(t.Columns, column) })
+		return slices.ContainsFunc(p.Columns, func(column *stats.Column) bool { return slices.Contains(other.Columns, column) })
 	})
 }
 

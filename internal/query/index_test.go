@@ -21,7 +21,7 @@ func TestReadIndex(t *testing.T) {
 
 func TestAPredicateIsReadWholeOrNotAtAll(t *testing.T) {
 	catalog := testCatalog()
-	if index, err := ReadIndex("CREATE INDEX ON jobs (a) WHERE "+strings.Repeat("done OR ", maxTests)+"done", catalog.Relations[0], catalog); err == nil {
+	if index, err := ReadIndex("CREATE INDEX ON jobs (a) WHERE "+strings.Repeat("done OR ", maxPredicates)+"done", catalog.Relations[0], catalog); err == nil {
 		t.Errorf("read as %s", index.Definition())
 	}
 }

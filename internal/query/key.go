@@ -2,6 +2,7 @@ package query
 
 import (
 	"slices"
+	"strings"
 
 	pg "github.com/sqlc-dev/oliphant"
 
@@ -26,8 +27,8 @@ func ownColumn(node *pg.Node, table *stats.Relation) *stats.Column {
 func columnsIn(expression *pg.Node, table *stats.Relation) (columns []*stats.Column, others bool) {
 	each(expression, func(node *pg.Node) {
 		column := ownColumn(node, table)
-		if column != nil && !slices.Contains(columns, column) {
-			columns = append(columns, column)
+		if column != nil {
+			columns = appendNew(columns, column)
 		}
 		others = others || node.GetSubLink() != nil || (column == nil && node.GetColumnRef() != nil)
 	})
@@ -125,4 +126,30 @@ func (r *reader) isVolatile(expression *pg.Node) (volatile bool) {
 		volatile = volatile || slices.ContainsFunc(overloads, func(f *stats.Function) bool { return f.Volatility == "v" })
 	})
 	return volatile
+}
+
+// neverRaise are the functions that have a result for every value.
+var neverRaise = strings.Fields(`lower upper md5 length char_length octet_length left right btrim ltrim rtrim reverse replace starts_with
+	hashtext hashtextextended cardinality jsonb_typeof jsonb_exists jsonb_extract_path jsonb_extract_path_text`)
+
+// mayRaise reports whether an expression can fail for some row. In an index, it would make that row's INSERT fail.
+func mayRaise(expression *pg.Node, table *stats.Relation) (raises bool) {
+	varies := func(node *pg.Node) bool { return node != nil && contains[*pg.ColumnRef](node) }
+	each(expression, func(node *pg.Node) {
+		switch n := node.Node.(type) {
+		case *pg.Node_TypeCast:
+			column, to := ownColumn(n.TypeCast.Arg, table), nameOf(n.TypeCast.TypeName.Names).Name
+			widens := column != nil && strings.HasPrefix(column.BaseType, "int") && (to == "int8" || to == "float8" || to == "numeric") && len(n.TypeCast.TypeName.Typmods) == 0
+			raises = raises || (varies(n.TypeCast.Arg) && !isTextType(n.TypeCast.TypeName) && !widens)
+		case *pg.Node_AExpr:
+			operator := nameOf(n.AExpr.Name).Name
+			raises = raises || (slices.Contains([]string{"/", "%", "~", "~*", "~~", "~~*"}, operator) && varies(n.AExpr.Rexpr))
+		case *pg.Node_FuncCall:
+			name, arguments := nameOf(n.FuncCall.Funcname).Name, n.FuncCall.Args
+			// These fail only by their later arguments.
+			byConstants := slices.Contains([]string{"mod", "substr", "substring", "split_part"}, name) && len(arguments) > 0 && !slices.ContainsFunc(arguments[1:], varies)
+			raises = raises || (slices.ContainsFunc(arguments, varies) && !slices.Contains(neverRaise, name) && !byConstants && name != "abs")
+		}
+	})
+	return raises
 }

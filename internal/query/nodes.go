@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"strconv"
 
 	pg "github.com/sqlc-dev/oliphant"
@@ -115,12 +116,7 @@ func relationName(r *pg.RangeVar) sqltext.Name {
 	return sqltext.Name{Schema: r.GetSchemaname(), Name: r.GetRelname()}
 }
 
-func aliasOf(r *pg.RangeVar) string {
-	if r.GetAlias() != nil {
-		return r.Alias.Aliasname
-	}
-	return r.GetRelname()
-}
+func aliasOf(r *pg.RangeVar) string { return cmp.Or(r.GetAlias().GetAliasname(), r.GetRelname()) }
 
 func nameNodes(parts ...string) []*pg.Node {
 	nodes := make([]*pg.Node, len(parts))

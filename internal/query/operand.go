@@ -1,12 +1,14 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	pg "github.com/sqlc-dev/oliphant"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -129,4 +131,50 @@ func DefaultValue(column *stats.Column) (text string, ok bool) {
 		return "", false
 	}
 	return constantText(uncast(expression))
+}
+
+// withImplicitCast returns a comparison's subject. The server casts an integer column that is compared with a fraction.
+func (r *reader) withImplicitCast(c comparison, table *stats.Relation) *pg.Node {
+	column := ownColumn(c.subject, table)
+	if column == nil || !slices.Contains([]string{"int2", "int4", "int8"}, column.BaseType) || c.many {
+		return c.subject
+	}
+	for _, value := range c.values {
+		if name := r.fractionType(value); name != "" {
+			return castNode(c.subject, &pg.TypeName{Names: nameNodes("pg_catalog", name), Typemod: -1})
+		}
+	}
+	return c.subject
+}
+
+// fractionType returns numeric or float8 if an expression is known to have that type, and otherwise "".
+func (r *reader) fractionType(value *pg.Node) string {
+	switch n := value.GetNode().(type) {
+	case *pg.Node_AConst:
+		if strings.ContainsAny(n.AConst.GetFval().GetFval(), ".") {
+			return "numeric"
+		}
+	case *pg.Node_TypeCast:
+		if name := nameOf(n.TypeCast.TypeName.Names).Name; name == "numeric" || name == "float8" {
+			return name
+		}
+	case *pg.Node_AExpr:
+		if slices.Contains([]string{"+", "-", "*", "/"}, nameOf(n.AExpr.Name).Name) {
+			left, right := r.fractionType(n.AExpr.Lexpr), r.fractionType(n.AExpr.Rexpr)
+			if right == "float8" {
+				return right
+			}
+			return cmp.Or(left, right)
+		}
+	case *pg.Node_FuncCall:
+		switch name := nameOf(n.FuncCall.Funcname).Name; {
+		case name == "extract" && len(r.catalog.Overloads(sqltext.Name{Name: name}, -1)) > 0: // before PostgreSQL 14 it is date_part
+			return "numeric"
+		case name == "extract" || name == "date_part":
+			return "float8"
+		case slices.Contains([]string{"floor", "ceil", "round", "trunc"}, name) && len(n.FuncCall.Args) > 0:
+			return r.fractionType(n.FuncCall.Args[0])
+		}
+	}
+	return ""
 }

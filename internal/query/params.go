@@ -82,7 +82,7 @@ func (p *Param) comparedWithTime() bool {
 }
 
 // noteParams ties the parameters in a predicate's values to that predicate.
-func (q *Query) noteParams(scan *Scan, t *Predicate, c comparison) {
+func (q *Query) noteParams(scan *Scan, predicate *Predicate, c comparison) {
 	keys := map[*pg.Node]Key{}
 	for i, value := range c.values {
 		subject := c.subject
@@ -94,15 +94,15 @@ func (q *Query) noteParams(scan *Scan, t *Predicate, c comparison) {
 			if p == nil {
 				return
 			}
-			if t.HasParams = true; p.Predicate == nil {
-				p.Predicate, p.Scan = t, scan
+			if predicate.HasParams = true; p.Predicate == nil {
+				p.Predicate, p.Scan = predicate, scan
 			}
 			if _, done := keys[subject]; !done {
 				keys[subject], _ = keyOf(subject, scan.Table)
 			}
 			if key := keys[subject]; key.SQL != "" && p.Key == nil && uncast(value) == node {
-				p.Predicate, p.Scan, p.Key = t, scan, &key
-				if key.Column != nil && t.Operator != Contains {
+				p.Predicate, p.Scan, p.Key = predicate, scan, &key
+				if key.Column != nil && predicate.Operator != Contains {
 					if p.LikelyType = key.Column.Type; c.array {
 						p.LikelyType += "[]"
 					}

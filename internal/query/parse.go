@@ -11,8 +11,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
-// parseAll returns the statements of a text. Its errors hold no literal.
-func parseAll(sql string) (statements []*pg.Node, err error) {
+// parse returns a text's one statement. Its errors hold no literal.
+func parse(sql string) (tree *pg.Node, err error) {
 	if _, err := parserSteps(sql); err != nil {
 		return nil, err
 	}
@@ -21,24 +21,13 @@ func parseAll(sql string) (statements []*pg.Node, err error) {
 	if err != nil {
 		return nil, syntaxError(err)
 	}
-	for _, raw := range result.Stmts {
-		statements = append(statements, raw.Stmt)
+	if len(result.Stmts) != 1 {
+		return nil, fmt.Errorf("the text has %d statements, not one", len(result.Stmts))
 	}
-	return statements, nil
-}
-
-func parse(sql string) (*pg.Node, error) {
-	statements, err := parseAll(sql)
-	if err != nil {
+	if err := checkTree(result.Stmts[0].Stmt); err != nil {
 		return nil, err
 	}
-	if len(statements) != 1 {
-		return nil, fmt.Errorf("the text has %d statements, not one", len(statements))
-	}
-	if err := checkTree(statements[0]); err != nil {
-		return nil, err
-	}
-	return statements[0], nil
+	return result.Stmts[0].Stmt, nil
 }
 
 // Parses reports whether a server would take the text's syntax. The parser also takes "interval $1", which only pg_stat_statements writes.

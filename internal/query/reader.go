@@ -11,18 +11,18 @@ import (
 
 // These bound the work on a huge statement, or on views that repeat one another.
 const (
-	maxScans = 100
-	maxViews = 50
-	maxTests = 2000
+	maxScans      = 100
+	maxViews      = 50
+	maxPredicates = 2000
 )
 
 // A reader follows a query's blocks down to its scans.
 type reader struct {
-	query   *Query
-	catalog *stats.Catalog
-	joins   []equality
-	views   int
-	tests   int
+	query      *Query
+	catalog    *stats.Catalog
+	joins      []equality
+	views      int
+	predicates int
 	// view is the innermost view around the present block, whose text is then not the query's.
 	view *stats.Relation
 	// nullable has the scans on the optional side of an outer join, for the rest of the query.
@@ -32,11 +32,6 @@ type reader struct {
 
 func newReader(q *Query, catalog *stats.Catalog, b *budget) *reader {
 	return &reader{query: q, catalog: catalog, nullable: map[*Scan]bool{}, budget: b}
-}
-
-func (r *reader) read() {
-	r.statement(r.query.tree, nil)
-	r.passValues()
 }
 
 func (r *reader) statement(node *pg.Node, outer *scope) fromItem {
@@ -89,7 +84,7 @@ func (r *reader) merge(m *pg.MergeStmt, outer *scope) {
 	r.from(mergeJoin(m), s)
 	for _, when := range m.MergeWhenClauses {
 		r.subqueries(when, s)
-		// The server tests a WHEN's condition only after the join.
+		// The server checks a WHEN's condition only after the join.
 		for _, scan := range s.trace(when.GetMergeWhenClause().GetCondition()).fence().fenced {
 			scan.Fenced = true
 		}
@@ -263,7 +258,7 @@ func (r *reader) filter(expression *pg.Node, s *scope, scans []*Scan) {
 		condition := r.condition(expression, false, s, scan)
 		if r.nullable[scan] { // IS NULL there asks for the rows that have no match
 			scan.Anti = scan.Anti || (condition.Predicate != nil && condition.Predicate.Operator == IsNull)
-			condition = condition.KeepOnly(func(t *Predicate) bool { return t.RejectsNull() && !t.replacesNull })
+			condition = condition.KeepOnly(func(p *Predicate) bool { return p.RejectsNull() && !p.replacesNull })
 		}
 		r.budget.spend(len(scan.Where.All) / 10)
 		scan.Where, scan.Correlated = And(scan.Where, condition), scan.Correlated || correlated

@@ -22,21 +22,21 @@ type Rewrite struct {
 	start int
 }
 
-// withoutCast rewrites a predicate of an enum's text as the same predicate of the enum. That is equivalent
+// withoutCast rewrites a predicate on an enum's text as the same predicate on the enum. That is equivalent
 // because the operator is kept, it is = or <>, and each value is a label, which has only one text.
-func (r *reader) withoutCast(original *pg.Node, t *Predicate) *Rewrite {
+func (r *reader) withoutCast(original *pg.Node, p *Predicate) *Rewrite {
 	e := original.GetAExpr()
-	if e == nil || len(t.Columns) != 1 || t.Operand != Constant || (t.Operator != Equal && t.Operator != NotEqual) || len(t.Values) == 0 {
+	if e == nil || len(p.Columns) != 1 || p.Operand != Constant || (p.Operator != Equal && p.Operator != NotEqual) || len(p.Values) == 0 {
 		return nil
 	}
-	cast, column := e.Lexpr.GetTypeCast(), t.Columns[0]
-	if cast.GetArg().GetColumnRef() == nil || !isTextType(cast.TypeName) || t.Key != "("+expressionSQL(castNode(columnNode(column.Name), cast.TypeName))+")" ||
-		slices.ContainsFunc(t.Values, func(value string) bool { return !slices.Contains(column.Labels, value) }) {
+	cast, column := e.Lexpr.GetTypeCast(), p.Columns[0]
+	if cast.GetArg().GetColumnRef() == nil || !isTextType(cast.TypeName) || p.Key != "("+expressionSQL(castNode(columnNode(column.Name), cast.TypeName))+")" ||
+		slices.ContainsFunc(p.Values, func(value string) bool { return !slices.Contains(column.Labels, value) }) {
 		return nil
 	}
 	compare := func(subject *pg.Node) string {
-		values := make([]*pg.Node, len(t.Values))
-		for i, value := range t.Values {
+		values := make([]*pg.Node, len(p.Values))
+		for i, value := range p.Values {
 			values[i] = pg.MakeAConstStrNode(value, -1)
 		}
 		if len(values) == 1 {
@@ -48,7 +48,7 @@ func (r *reader) withoutCast(original *pg.Node, t *Predicate) *Rewrite {
 	if !found {
 		return nil
 	}
-	return &Rewrite{From: r.query.Text[start:end], To: compare(cast.Arg), Enum: column, Before: t.SQL, After: compare(columnNode(column.Name)), start: start}
+	return &Rewrite{From: r.query.Text[start:end], To: compare(cast.Arg), Enum: column, Before: p.SQL, After: compare(columnNode(column.Name)), start: start}
 }
 
 // extent returns the offsets of the first and the last token that a tree records.
@@ -118,22 +118,19 @@ func (s *Statement) Rewritten(rewrites []*Rewrite) (*Statement, error) {
 	source := s.Source
 	source.SQL, source.OtherCalls = applyRewrites(source.SQL, rewrites), nil
 	rewritten, err := Read(source, s.catalog)
-	if err == nil {
-		rewritten.keepVarying(s)
+	if err != nil {
+		return nil, err
 	}
-	return rewritten, err
-}
-
-// keepVarying carries over which constants vary, since a rewrite keeps the predicates in their order.
-func (s *Statement) keepVarying(original *Statement) {
-	for i, scan := range s.Scans() {
-		before := original.Scans()[i].Where.Predicates()
-		for n, t := range scan.Where.Predicates() {
-			if n < len(before) && before[n].Operand > t.Operand {
-				t.vary()
+	// The same constants vary, and a rewrite keeps the predicates in their order.
+	for i, scan := range rewritten.Scans() {
+		before := s.Scans()[i].Where.Predicates()
+		for n, p := range scan.Where.Predicates() {
+			if n < len(before) && before[n].Operand > p.Operand {
+				p.vary()
 			}
 		}
 	}
+	return rewritten, nil
 }
 
 func applyRewrites(text string, rewrites []*Rewrite) string {

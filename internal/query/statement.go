@@ -6,6 +6,7 @@
 package query
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -81,7 +82,7 @@ func Read(source Source, catalog *stats.Catalog) (*Statement, error) {
 		if text == source.SQL {
 			continue
 		}
-		// One that the budget cut short lacks tests for that reason alone.
+		// One that the budget cut short lacks predicates for that reason alone.
 		other, err := readOnce(Source{SQL: text, Values: source.Values, Nested: source.Nested}, catalog, others)
 		if err == nil && others.spent <= maxWork {
 			s.markVarying(other)
@@ -113,14 +114,12 @@ func (s *Statement) read() error {
 		return err
 	}
 	switch {
-	case tree.GetPrepareStmt() != nil:
-		s.add(&Query{Text: s.Source.SQL, Params: params, tree: tree.GetPrepareStmt().Query}, 0)
 	case tree.GetCallStmt() != nil:
 		each(tree, func(call *pg.FuncCall) { s.followCall(call, params, 0) })
 	case tree.GetDoStmt() != nil:
 		s.followDo(tree.GetDoStmt())
-	case isQuery(tree):
-		s.add(&Query{Text: s.Source.SQL, Params: params, tree: tree}, 0)
+	case isQuery(tree) || tree.GetPrepareStmt() != nil:
+		s.add(&Query{Text: s.Source.SQL, Params: params, tree: cmp.Or(tree.GetPrepareStmt().GetQuery(), tree)}, 0)
 	default:
 		return errors.New("the statement is not a SELECT, INSERT, UPDATE, DELETE or MERGE")
 	}
@@ -179,7 +178,9 @@ func (s *Statement) add(q *Query, depth int) {
 	s.inlineFunctions(q.tree)
 	s.budget.spend(4 * size(q.tree))
 	qualify(q.tree, s.catalog)
-	newReader(q, s.catalog, s.budget).read()
+	r := newReader(q, s.catalog, s.budget)
+	r.statement(q.tree, nil)
+	r.passValues()
 	q.noteLimits()
 	s.Queries = append(s.Queries, q)
 	each(q.tree, func(call *pg.FuncCall) { q.CallsQueries = s.followCall(call, q.Params, depth) || q.CallsQueries })
@@ -196,27 +197,28 @@ func (s *Statement) Scans() (scans []*Scan) {
 	return scans
 }
 
-// markVarying compares two calls test by test: a constant that differs is no constant.
-func (s *Statement) markVarying(other *Statement) {
-	tests := func(s *Statement) (all []*Predicate) {
-		for _, scan := range s.Scans() {
-			all = append(all, scan.Where.Predicates()...)
-		}
-		return all
+func (s *Statement) predicates() (all []*Predicate) {
+	for _, scan := range s.Scans() {
+		all = append(all, scan.Where.Predicates()...)
 	}
-	mine, theirs := tests(s), tests(other)
-	for i, t := range mine {
-		if t.Operand <= Bound && (len(mine) != len(theirs) || t.SQL != theirs[i].SQL) {
-			t.vary()
+	return all
+}
+
+// markVarying compares two calls predicate by predicate: a constant that differs is no constant.
+func (s *Statement) markVarying(other *Statement) {
+	mine, theirs := s.predicates(), other.predicates()
+	for i, p := range mine {
+		if p.Operand <= Bound && (len(mine) != len(theirs) || p.SQL != theirs[i].SQL) {
+			p.vary()
 		}
-		if len(mine) == len(theirs) && t.Key != theirs[i].Key {
-			t.Keys = nil // the constant is inside the expression
+		if len(mine) == len(theirs) && p.Key != theirs[i].Key {
+			p.Keys = nil // the constant is inside the expression
 		}
 	}
 }
 
-func (t *Predicate) vary() {
-	t.Operand, t.Values, t.Rewrite, t.Immutable, t.canonical = Variable, nil, nil, false, ""
+func (p *Predicate) vary() {
+	p.Operand, p.Values, p.Rewrite, p.Immutable, p.canonical = Variable, nil, nil, false, ""
 }
 
 // Writes reports whether the query changes rows.

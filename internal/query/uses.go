@@ -1,7 +1,6 @@
 package query
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -175,7 +174,7 @@ func (u *Uses) add(tree *pg.Node, withStandIns bool) {
 		case *pg.IntoClause:
 			u.Commands = append(u.Commands, "SELECT INTO")
 		case *pg.CurrentOfExpr:
-			u.Commands = append(u.Commands, fmt.Sprintf("WHERE CURRENT OF %s", sqltext.QuoteName(m.CursorName)))
+			u.Commands = append(u.Commands, "WHERE CURRENT OF "+sqltext.QuoteName(m.CursorName))
 		}
 		return true
 	})

@@ -6,8 +6,35 @@ import (
 
 	pg "github.com/sqlc-dev/oliphant"
 
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
+
+// ReadSet returns the setting that a SET or RESET statement changes, and the value as set_config takes it.
+// The value is "" for the default. The name is "" for SET TRANSACTION and its like.
+func ReadSet(sql string) (name, value string, err error) {
+	tree, err := parse(sql)
+	set := tree.GetVariableSetStmt()
+	if err != nil || set == nil || set.Kind == pg.VariableSetKind_VAR_SET_MULTI {
+		return "", "", err
+	}
+	name = strings.ToLower(set.Name)
+	if set.Kind == pg.VariableSetKind_VAR_RESET_ALL {
+		name = "all"
+	}
+	var items []string
+	for _, arg := range set.Args {
+		item, ok := constantText(arg)
+		if !ok {
+			return "", "", errors.New("the value of a SET must be a word, a string or a number")
+		}
+		if name == "search_path" && arg.GetAConst().GetSval() != nil {
+			item = sqltext.QuoteName(item)
+		}
+		items = append(items, item)
+	}
+	return name, strings.Join(items, ", "), nil
+}
 
 // PartitionKeySQL writes a table's "RANGE (a, b)" as an index on the same keys.
 func PartitionKeySQL(table *stats.Relation) string {
