@@ -90,7 +90,7 @@ type Column struct {
 	DomainChecks []string
 	// Labels are an enum's values.
 	Labels []string
-	// Bytewise is set if the collation is C, so that a plain index serves LIKE.
+	// Bytewise is set if the collation is C, so that LIKE can use a plain index.
 	Bytewise bool
 	// Stats is nil unless the role may read the column and ANALYZE has run.
 	Stats *ColumnStats

@@ -47,81 +47,100 @@ type Entry[V any] struct {
 
 // Begin starts a reading. If it is not comparable with the last, as when it
 // comes from another server, it only sets a baseline.
-func (l *DeltaTracker[K, V]) Begin(at time.Time, comparableWithLast bool) {
-	if l.entries == nil {
-		l.entries = map[K]*Entry[V]{}
+func (t *DeltaTracker[K, V]) Begin(at time.Time, comparableWithLast bool) {
+	if t.entries == nil {
+		t.entries = map[K]*Entry[V]{}
 	}
-	l.seconds = 0
-	if comparableWithLast && !l.readAt.IsZero() {
-		l.seconds = max(at.Sub(l.readAt).Seconds(), 0)
+	t.seconds = 0
+	if comparableWithLast && !t.readAt.IsZero() {
+		t.seconds = max(at.Sub(t.readAt).Seconds(), 0)
 	}
-	l.decay = Decay(l.seconds)
-	l.readAt = at
-	l.reading++
+	t.decay = Decay(t.seconds)
+	t.readAt = at
+	t.reading++
 }
 
 // Observe records a counter's total. A changed origin, or a total that fell,
 // means that it has started again from zero.
-func (l *DeltaTracker[K, V]) Observe(key K, total Usage, origin int64) *Entry[V] {
-	entry, known := l.entries[key]
+func (t *DeltaTracker[K, V]) Observe(key K, total Usage, origin int64) *Entry[V] {
+	entry, known := t.entries[key]
 	if !known {
 		entry = &Entry[V]{}
-		l.entries[key] = entry
+		t.entries[key] = entry
 	}
 	entry.Latest = Usage{}
-	if l.seconds > 0 && (known || l.NewKeysStartAtZero) {
+	if t.seconds > 0 && (known || t.NewKeysStartAtZero) {
 		entry.Latest = total
 		if known && origin == entry.origin {
 			entry.Latest = total.Sub(entry.total)
 		}
-		entry.Latest.Seconds = l.seconds
-		entry.Recent = entry.Recent.Scaled(l.decay).Extend(entry.Latest)
+		entry.Latest.Seconds = t.seconds
+		entry.Recent = entry.Recent.Scaled(t.decay).Extend(entry.Latest)
 		if entry.Recent.Calls+entry.Recent.Pages() < idleThreshold {
 			entry.Recent = Usage{Seconds: entry.Recent.Seconds}
 		}
-		entry.History.Add(l.readAt, entry.Latest)
+		entry.History.Add(t.readAt, entry.Latest)
 	}
-	entry.total, entry.origin, entry.reading = total, origin, l.reading
+	entry.total, entry.origin, entry.reading = total, origin, t.reading
 	return entry
 }
 
 // Resume starts to follow a key whose total at the last reading is known. Call it between Begin and the key's Observe.
-func (l *DeltaTracker[K, V]) Resume(key K, total Usage, value V) {
-	l.entries[key] = &Entry[V]{Value: value, total: total}
+func (t *DeltaTracker[K, V]) Resume(key K, total Usage, value V) {
+	t.entries[key] = &Entry[V]{Value: value, total: total}
 }
 
 // End forgets the keys that this reading did not have, telling gone of each if it is not nil.
-func (l *DeltaTracker[K, V]) End(gone func(*Entry[V])) {
-	for key, entry := range l.entries {
-		if entry.reading != l.reading {
+func (t *DeltaTracker[K, V]) End(gone func(*Entry[V])) {
+	for key, entry := range t.entries {
+		if entry.reading != t.reading {
 			if gone != nil {
 				gone(entry)
 			}
-			delete(l.entries, key)
+			delete(t.entries, key)
 		}
 	}
 }
 
 // Forget drops a key whose next total cannot be compared with its last.
-func (l *DeltaTracker[K, V]) Forget(key K) { delete(l.entries, key) }
+func (t *DeltaTracker[K, V]) Forget(key K) { delete(t.entries, key) }
 
 // Get returns the entry for key, or nil.
-func (l *DeltaTracker[K, V]) Get(key K) *Entry[V] { return l.entries[key] }
+func (t *DeltaTracker[K, V]) Get(key K) *Entry[V] { return t.entries[key] }
 
 // All yields the entries in no particular order.
-func (l *DeltaTracker[K, V]) All() iter.Seq[*Entry[V]] { return maps.Values(l.entries) }
+func (t *DeltaTracker[K, V]) All() iter.Seq[*Entry[V]] { return maps.Values(t.entries) }
 
 // ReadAt is the time of the last reading.
-func (l *DeltaTracker[K, V]) ReadAt() time.Time { return l.readAt }
+func (t *DeltaTracker[K, V]) ReadAt() time.Time { return t.readAt }
 
 // Seconds is the time between the last two readings, or 0 after a baseline.
-func (l *DeltaTracker[K, V]) Seconds() float64 { return l.seconds }
+func (t *DeltaTracker[K, V]) Seconds() float64 { return t.seconds }
 
 // Total is the counter's value at the last reading.
 func (e *Entry[V]) Total() Usage { return e.total }
 
 // Decay is the factor by which the last reading has scaled Recent.
-func (l *DeltaTracker[K, V]) Decay() float64 { return l.decay }
+func (t *DeltaTracker[K, V]) Decay() float64 { return t.decay }
 
 // Decay is the weight of work that is so many seconds old.
 func Decay(seconds float64) float64 { return math.Exp(-seconds / decayTime.Seconds()) }
+
+// A MonotonicSum is a sum of counters that does not fall when one of them is removed.
+// Prometheus would take the fall for a reset, and all that remains for new work.
+type MonotonicSum struct{ last, carried int64 }
+
+// Next takes the plain sum, and whether a part has been removed since the last call.
+func (s *MonotonicSum) Next(sum int64, partRemoved bool) int64 {
+	switch {
+	case partRemoved:
+		s.carried += s.last - sum
+	case sum < s.last:
+		s.carried = 0 // a real reset
+	}
+	s.last = sum
+	return s.Value()
+}
+
+// Value is the result of the last call to Next.
+func (s *MonotonicSum) Value() int64 { return s.last + s.carried }

@@ -82,3 +82,56 @@ func ratio(amount, per float64) float64 {
 	}
 	return amount / per
 }
+
+// Access is how one table or index was used.
+type Access struct {
+	Scans, Pages float64
+	// Tuples were returned by its scans. Fetched is those of an index's that were live.
+	Tuples, Fetched float64
+	// Written is the rows inserted, updated or deleted.
+	Written float64
+}
+
+// Add sums two accesses.
+func (a Access) Add(other Access) Access {
+	return Access{a.Scans + other.Scans, a.Pages + other.Pages, a.Tuples + other.Tuples, a.Fetched + other.Fetched, a.Written + other.Written}
+}
+
+// Sub is the access since an earlier reading of the same counters.
+func (a Access) Sub(before Access) Access {
+	// A table's pages include those of its TOAST table, which a rewrite replaces.
+	subtract(
+		[]counter{{&a.Scans, before.Scans}, {&a.Tuples, before.Tuples}, {&a.Fetched, before.Fetched}, {&a.Written, before.Written}},
+		[]counter{{&a.Pages, before.Pages}})
+	return a
+}
+
+// Div divides the access among calls.
+func (a Access) Div(calls float64) Access {
+	return Access{a.Scans / calls, a.Pages / calls, a.Tuples / calls, a.Fetched / calls, a.Written / calls}
+}
+
+// A counter is two readings of one cumulative value.
+type counter struct {
+	now    *float64
+	before float64
+}
+
+// subtract turns each counter's reading into its increase. All subtraction of counters goes through it.
+//
+// The counters are reset together: if a monotonic one fell, all started again from
+// zero, and the readings are already the increases. A derived one can also fall
+// without a reset, and its increase is then zero.
+func subtract(monotonic, derived []counter) {
+	for _, c := range monotonic {
+		if *c.now < c.before {
+			return
+		}
+	}
+	for _, c := range monotonic {
+		*c.now -= c.before
+	}
+	for _, c := range derived {
+		*c.now = max(*c.now-c.before, 0)
+	}
+}
