@@ -148,33 +148,29 @@ func (c *Copy) analyze(ctx context.Context) error {
 			}
 		}
 	}
-	for _, root := range c.Catalog.Roots() {
-		statements = append(statements, c.analyzeSQL(root)...)
-	}
-	return c.exec(ctx, statements...)
+	return c.exec(ctx, append(statements, c.analyzeSQL(c.Catalog.Roots()...)...)...)
 }
 
 // analyzeSQL names the children by inheritance, which ANALYZE of their parent leaves out.
-func (c *Copy) analyzeSQL(root *stats.Relation) []string {
-	tables := []string{c.of(root.Name)}
-	for _, table := range c.Catalog.Family(root)[1:] {
-		if table.Bound == "" {
-			tables = append(tables, c.of(table.Name))
+func (c *Copy) analyzeSQL(roots ...*stats.Relation) (statements []string) {
+	for _, root := range roots {
+		tables := []string{c.of(root.Name)}
+		for _, table := range c.Catalog.Family(root)[1:] {
+			if table.Bound == "" {
+				tables = append(tables, c.of(table.Name))
+			}
 		}
+		statements = append(statements, "ANALYZE "+strings.Join(tables, ", "))
 	}
-	return []string{"ANALYZE " + strings.Join(tables, ", ")}
+	return statements
 }
 
 // FreshPages returns the size that each of a catalog's indexes has when it is newly built.
 func (c *Copy) FreshPages(catalog *stats.Catalog) map[stats.OID]float64 {
-	pages := map[stats.OID]float64{}
-	for oid, name := range namesOf(catalog) {
-		pages[oid] = c.freshPages[name]
-	}
-	return pages
+	return byOID(catalog, c.freshPages)
 }
 
-// Measure runs a query, writes and all, under the plan that a lasting connection gets.
+// Measure runs a query, writes and all, under the plan that a prepared statement settles on.
 func (c *Copy) Measure(ctx context.Context, q *query.Query) (Measurement, error) {
 	st, err := c.prepare(ctx, q, false)
 	if err != nil {

@@ -30,7 +30,7 @@ func (c *Copy) copyIndexes(ctx context.Context) error {
 				}
 			}
 		}
-		if err := c.build(ctx, built, 0, statements...); err != nil {
+		if err := c.build(ctx, built, statements...); err != nil {
 			return err
 		}
 	}

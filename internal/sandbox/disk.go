@@ -132,12 +132,12 @@ func (c *Copy) pathSetting() map[string]string {
 	return map[string]string{"search_path": c.clientSettings(&query.Query{})["search_path"]}
 }
 
-// build runs the statements that build indexes, if those fit with so many bytes more.
-func (c *Copy) build(ctx context.Context, indexes map[*stats.Relation][]query.Index, more int64, statements ...string) error {
+// build runs the statements that build indexes, if those fit.
+func (c *Copy) build(ctx context.Context, indexes map[*stats.Relation][]query.Index, statements ...string) error {
 	if len(statements) == 0 {
 		return nil
 	}
-	if err := c.roomForIndexes(ctx, indexes, more); err != nil {
+	if err := c.roomForIndexes(ctx, indexes, 0); err != nil {
 		return err
 	}
 	return c.exec(ctx, statements...)

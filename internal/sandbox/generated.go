@@ -10,6 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
@@ -210,7 +212,7 @@ func (g *Generated) Fill(ctx context.Context, rows int) error {
 	return err
 }
 
-// uselessIndexes are slow to build, and have no column that the statement tests or sorts by.
+// uselessIndexes are slow to build, and have no column that the statement filters or sorts by.
 func (g *Generated) uselessIndexes() map[*stats.IndexDefinition]bool {
 	var read []*stats.Column
 	for _, scan := range g.source.Scans() {
@@ -270,35 +272,27 @@ func (g *Generated) vacuumAll(ctx context.Context) error {
 
 // WithBacklog runs use with a batch's rows after the finished ones.
 func (g *Generated) WithBacklog(ctx context.Context, batch *rowgen.Batch, use func() error) error {
-	return g.withRows(ctx, batch, func() error {
-		var statements []string
-		for _, root := range g.Catalog.Roots() {
-			statements = append(statements, g.analyzeSQL(root)...)
-		}
-		return g.exec(ctx, statements...)
-	}, use)
+	return g.withRows(ctx, batch, g.analyzeSQL(g.Catalog.Roots()...), use)
 }
 
 // WithDeadRows runs use after a batch's rows have come and gone. Nothing can remove the rows that an open
 // transaction has deleted, which is what a held snapshot does to everyone's.
 func (g *Generated) WithDeadRows(ctx context.Context, batch *rowgen.Batch, use func() error) error {
-	return g.withRows(ctx, batch, func() error {
-		var statements []string
-		for _, insert := range batch.Inserts(0, 0) {
-			statements = append(statements, "DELETE FROM "+g.of(insert.Table.Name)+" WHERE age(xmin) <= 0")
-		}
-		return g.exec(ctx, statements...)
-	}, use)
+	var deletes []string
+	for _, insert := range batch.Inserts(0, 0) {
+		deletes = append(deletes, "DELETE FROM "+g.of(insert.Table.Name)+" WHERE age(xmin) <= 0")
+	}
+	return g.withRows(ctx, batch, deletes, use)
 }
 
-func (g *Generated) withRows(ctx context.Context, batch *rowgen.Batch, then, use func() error) error {
+func (g *Generated) withRows(ctx context.Context, batch *rowgen.Batch, then []string, use func() error) error {
 	finished := g.Rows
 	g.Rows += int64(g.options.Waiting)
 	err := g.withRollback(ctx, func() error {
 		if err := g.insert(ctx, batch.Inserts(g.options.Finished+1, g.options.Finished+g.options.Waiting)); err != nil {
 			return err
 		}
-		if err := then(); err != nil {
+		if err := g.exec(ctx, then...); err != nil {
 			return err
 		}
 		return use()
@@ -318,11 +312,56 @@ func (g *Generated) removeRolledBack(ctx context.Context) error {
 		for _, i := range table.Indexes {
 			parsed, _ := query.ReadIndex(i.SQL, table, g.Catalog)
 			if name := indexName(table, i); g.temporary[name] != "" && table.HasStorage() && (g.Rows == 0 || !parsed.Where.IsTrue()) {
-				if err := g.build(ctx, map[*stats.Relation][]query.Index{table: {parsed}}, 0, "REINDEX INDEX "+g.of(name)); err != nil {
+				if err := g.build(ctx, map[*stats.Relation][]query.Index{table: {parsed}}, "REINDEX INDEX "+g.of(name)); err != nil {
 					return err
 				}
 			}
 		}
 	}
 	return nil
+}
+
+// Measure runs the statement once on the generated rows. prepared asks for the plan that a prepared statement settles on,
+// and readOnly leaves out the writes and the row locks.
+func (g *Generated) Measure(ctx context.Context, prepared, readOnly bool) (Call, error) {
+	call := Call{Prepared: prepared}
+	for _, q := range g.Calls {
+		st, err := g.prepare(ctx, q.Query, readOnly && q.WritesOrLocks())
+		if err != nil {
+			return call, err
+		}
+		call.queries = append(call.queries, boundQuery{st, q.Values})
+	}
+	return g.measureCall(ctx, g.source, call, fix.Candidate{})
+}
+
+const countsSQL = `SELECT relname, greatest(reltuples, 0)::int8 FROM pg_class WHERE relnamespace = pg_my_temp_schema()`
+
+// Evidence describes a situation's first failing call, with a catalog of the generated tables as they are now.
+func (g *Generated) Evidence(ctx context.Context, e advise.Evidence, s *Situation) (advise.Evidence, error) {
+	pages, err := g.sizes(ctx)
+	if err != nil {
+		return e, err
+	}
+	rows := map[string]int64{}
+	if err := g.send(ctx, postgres.Query{SQL: countsSQL, Each: func(r *postgres.Row) { name := r.Text(); rows[name] = r.Int() }}); err != nil {
+		return e, err
+	}
+	if e.Statement, err = g.Profile(ctx, g.source); err != nil {
+		return e, err
+	}
+	catalog := e.Statement.Catalog()
+	for _, table := range catalog.Relations {
+		table.Pages, table.LiveRows, table.AllVisible, table.LastVacuum = int64(pages[table.Name]), rows[g.temporary[table.Name]], 1, e.Now
+		table.DeadRows, table.ChangedSinceAnalyze, table.Updates, table.HOTUpdates = 0, 0, 0, 0
+		for _, i := range table.Indexes {
+			i.Pages, i.Rows = int64(pages[indexName(table, i)]), rows[g.temporary[indexName(table, i)]]
+		}
+	}
+	g.freshPages = pages
+	call := s.Calls[s.Failing()]
+	m, costliest := call.measurement, slices.Index(g.source.Queries, call.queries[call.costliest].source)
+	e.Holders, e.Plan, e.Accesses, e.Pages, e.Rows = nil, &m.Plan, m.Accesses(catalog), m.Pages, m.Rows
+	e.Copy = &advise.CopyEvidence{Custom: !call.Prepared, Generic: s.Calls[len(s.Calls)-1].Prepared, Query: e.Statement.Queries[costliest], FreshPages: g.FreshPages(catalog)}
+	return e, nil
 }

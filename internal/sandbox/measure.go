@@ -31,11 +31,15 @@ type Measurement struct {
 
 // Accesses returns how the run read each table and index of a catalog.
 func (m Measurement) Accesses(catalog *stats.Catalog) map[stats.OID]stats.Access {
-	accesses := map[stats.OID]stats.Access{}
+	return byOID(catalog, m.accesses)
+}
+
+func byOID[V any](catalog *stats.Catalog, byName map[sqltext.Name]V) map[stats.OID]V {
+	values := map[stats.OID]V{}
 	for oid, name := range namesOf(catalog) {
-		accesses[oid] = m.accesses[name]
+		values[oid] = byName[name]
 	}
-	return accesses
+	return values
 }
 
 func namesOf(catalog *stats.Catalog) map[stats.OID]sqltext.Name {
@@ -43,7 +47,7 @@ func namesOf(catalog *stats.Catalog) map[stats.OID]sqltext.Name {
 	for _, r := range catalog.Relations {
 		names[r.OID] = r.Name
 		for _, i := range r.Indexes {
-			names[i.OID] = sqltext.Name{Schema: r.Name.Schema, Name: i.Name}
+			names[i.OID] = indexName(r, i)
 		}
 	}
 	return names
@@ -255,4 +259,57 @@ func (t *target) digest(ctx context.Context, st *statement, values []query.Value
 		})
 	})
 	return d, err
+}
+
+// onRealTables prepares a query's read-only form, which takes no lock but ACCESS SHARE.
+func (s *Sandbox) onRealTables(ctx context.Context, q *query.Query) (*target, *statement, error) {
+	t := &target{Sandbox: s, counted: namesOf(s.Catalog), underPolicies: newChecker(s.Catalog).policiesAreHarmless()}
+	if err := s.mayLock("reading the statement's tables and indexes", readingLocks(s.Catalog)); err != nil {
+		return nil, nil, err
+	}
+	st, err := t.prepare(ctx, q, true)
+	return t, st, err
+}
+
+// Measure runs a query on the real tables, without its writes and row locks, under the plan that a prepared statement settles on.
+// A parameter of unknown value gets an ordinary one of its type.
+func (s *Sandbox) Measure(ctx context.Context, q *query.Query) (Measurement, error) {
+	t, st, err := s.onRealTables(ctx, q)
+	if err != nil {
+		return Measurement{}, s.withGrants(err)
+	}
+	m, err := t.measure(ctx, st, t.ordinaryValues(st), settled, nil)
+	return m, s.withGrants(err)
+}
+
+// Plan asks how the server would read the real tables. Nothing is run. Without all the values, it is the plan for any values.
+func (s *Sandbox) Plan(ctx context.Context, q *query.Query) (plan stats.Plan, err error) {
+	t, st, err := s.onRealTables(ctx, q)
+	if err != nil {
+		return plan, err
+	}
+	values, kind := t.ordinaryValues(st), custom
+	if q.UnknownValues() > 0 {
+		values, kind = nil, generic
+	}
+	err = t.prepared(ctx, st, values, func() error {
+		sc, execute := st.call(values, kind, map[string]string{"enable_partition_pruning": fmt.Sprint(kind == custom)})
+		sc.Value = "EXPLAIN (VERBOSE, FORMAT JSON) " + execute
+		text, err := t.run(ctx, sc)
+		if err == nil {
+			plan, err = readPlan(text, nil)
+		}
+		return err
+	})
+	return plan, err
+}
+
+func (s *Sandbox) withGrants(err error) error {
+	if postgres.SQLState(err) != postgres.InsufficientPrivilege {
+		return err
+	}
+	if grants := Grants(s.Catalog, s.backend.role); grants != "" {
+		return fmt.Errorf("%w. The role needs: %s", err, grants)
+	}
+	return fmt.Errorf("%w; the measurement needs a role that sees every row", err)
 }
