@@ -47,16 +47,8 @@ func checkCommand(app *kingpin.Application) command {
 			})
 		}
 		checking.Wait()
-		if err := errors.Join(ctx.Err(), show(out.stdout, result)); err != nil {
-			return err
-		}
-		switch {
-		case !result.All(func(s check.Server) bool { return s.Reachable }):
-			return errReported
-		case !result.All(func(s check.Server) bool { return s.Ready }):
-			return errAttention
-		}
-		return nil
+		reachable, ready := result.All(func(s check.Server) bool { return s.Reachable }), result.All(func(s check.Server) bool { return s.Ready })
+		return outcome(errors.Join(ctx.Err(), show(out.stdout, result)), reachable && !ready, !reachable)
 	}}
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"os/exec"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -29,6 +31,19 @@ var (
 	errAttention = errors.New("needs attention")
 	errReported  = errors.New("failed")
 )
+
+// outcome is the error that ends a command, given that of printing its report.
+func outcome(printing error, needsAttention, failed bool) error {
+	switch {
+	case printing != nil:
+		return printing
+	case needsAttention:
+		return errAttention
+	case failed:
+		return errReported
+	}
+	return nil
+}
 
 type command struct {
 	clause *kingpin.CmdClause
@@ -92,4 +107,20 @@ func versionText() string {
 		version.Version = strings.TrimPrefix(info.Main.Version, "v")
 	}
 	return version.Print("pgflatline")
+}
+
+// programName is how a shell on this machine runs this very program: by its name if that is on the PATH.
+func programName() string {
+	const name = "pgflatline"
+	path, err := os.Executable()
+	if err != nil {
+		return name
+	}
+	onPath, _ := exec.LookPath(name)
+	found, foundErr := os.Stat(onPath)
+	running, runningErr := os.Stat(path)
+	if foundErr == nil && runningErr == nil && os.SameFile(found, running) {
+		return name
+	}
+	return path
 }

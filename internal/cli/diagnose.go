@@ -35,7 +35,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 	checkLimits := proofFlags(cmd, &options.ProofOptions)
 	show := formatFlag(cmd)
 	flags.withFilters(cmd)
-	thresholds := thresholdFlags(cmd)
+	thresholdFlags(cmd, &flags.options.Thresholds)
 
 	return command{cmd, func(ctx context.Context, out streams) (err error) {
 		if *queryID != "" {
@@ -63,7 +63,6 @@ func diagnoseCommand(app *kingpin.Application) command {
 				return fmt.Errorf("--exporter: %w", err)
 			}
 		}
-		flags.options.Thresholds = *thresholds
 		accepted, acceptErr := flags.accepted()
 		options.Server, err = flags.single()
 		if err = errors.Join(err, acceptErr, checkLimits()); err != nil {
@@ -71,10 +70,10 @@ func diagnoseCommand(app *kingpin.Application) command {
 		}
 		flags.options.Accepted.Store(&accepted)
 		options.Progress, options.Limits.Announce = out.progress, out.progress
-		ctx, stop := untilLeft(ctx)
+		ctx, stop := untilInterrupted(ctx)
 		defer stop()
 		result, err := live.Watch(ctx, options)
-		if err = unlessLeft(ctx, err); err != nil {
+		if err = unlessInterrupted(ctx, err); err != nil {
 			return err
 		}
 		var queries []report.Query
@@ -83,7 +82,8 @@ func diagnoseCommand(app *kingpin.Application) command {
 				result.Warnings = append(result.Warnings, "No span ranks or services: "+err.Error())
 			}
 		}
-		return finish(report.Watched(options.Server.Target, result, queries), out.stdout, show)
+		diagnosis := report.Watched(options.Server.Target, result, queries)
+		return outcome(show(out.stdout, diagnosis), diagnosis.NeedsAttention(), len(diagnosis.Blind) > 0)
 	}}
 }
 
@@ -111,13 +111,14 @@ func explainCommand(app *kingpin.Application) command {
 			return err
 		}
 		options.Server, options.Params, options.Limits.Announce = server, *params, out.progress
-		ctx, stop := untilLeft(ctx)
+		ctx, stop := untilInterrupted(ctx)
 		defer stop()
 		result, err := explain.Run(ctx, options)
-		if err = unlessLeft(ctx, err); err != nil {
+		if err = unlessInterrupted(ctx, err); err != nil {
 			return err
 		}
-		return finish(report.Explanation(result, options.MaxPages), out.stdout, show)
+		diagnosis := report.Explanation(result, options.MaxPages)
+		return outcome(show(out.stdout, diagnosis), diagnosis.NeedsAttention(), len(diagnosis.Blind) > 0)
 	}}
 }
 
@@ -154,11 +155,6 @@ func proofFlags(cmd *kingpin.CmdClause, options *diagnose.ProofOptions) func() e
 
 func (s streams) progress(step string) { fmt.Fprintln(s.stderr, step) }
 
-// untilLeft also ends on a closed terminal, and on Ctrl-Z: a suspended command could not give way to a waiting session.
-func untilLeft(ctx context.Context) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGTSTP)
-}
-
 // isStdin allows for kingpin, which hands a lone dash over as an empty argument.
 func isStdin(path string) bool { return path == "-" || path == "" }
 
@@ -179,21 +175,14 @@ func readSQLFile(path string, stdin io.Reader) (input.SQLFile, error) {
 	return file, nil
 }
 
-func unlessLeft(ctx context.Context, err error) error {
+// untilInterrupted also ends on a closed terminal, and on Ctrl-Z: a suspended command could not give way to a waiting session.
+func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGTSTP)
+}
+
+func unlessInterrupted(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return errors.New("interrupted; nothing was changed")
 	}
 	return err
-}
-
-func finish(result *report.Diagnosis, stdout io.Writer, show func(io.Writer, printable) error) error {
-	switch err := show(stdout, result); {
-	case err != nil:
-		return err
-	case result.NeedsAttention():
-		return errAttention
-	case len(result.Blind) > 0:
-		return errReported
-	}
-	return nil
 }

@@ -20,10 +20,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/sandbox"
 )
 
-const (
-	// A history of fewer rows than minRows fits in so few pages that any poll passes. Row numbers must fit an integer column.
-	minRows, maxRows = 10_000, 1_000_000_000
-)
+// A history of fewer rows than minRows fits in so few pages that any poll passes. Row numbers must fit an integer column.
+const minRows, maxRows = 10_000, 1_000_000_000
 
 func rehearseCommand(app *kingpin.Application) command {
 	cmd := app.Command("rehearse", "Measure polls on generated rows, in temporary copies of tables that may be empty. "+
@@ -37,12 +35,10 @@ func rehearseCommand(app *kingpin.Application) command {
 	intFlag(cmd, "max-pages", "The most pages that a poll may touch, besides those for the rows that it finds.", &maxPages)
 	params := cmd.Flag("param", "The value of $1; repeat it for $2 and on. NAME=VALUE is for a named placeholder. NULL is null. Else a comment in the file gives it, or it is inferred.").PlaceHolder("VALUE").Strings()
 	cmd.Flag("column", "What a column holds in finished rows; repeat it for several values. In a value, {n} is the row's number.").PlaceHolder("TABLE.COLUMN=VALUE").
-		SetValue(repeatable{func(text string) (err error) {
-			if options.Columns, err = input.AddColumn(options.Columns, text); err != nil {
-				return fmt.Errorf("--column: %w", err)
-			}
-			return nil
-		}})
+		SetValue(repeatable{named("column", func(text string) (err error) {
+			options.Columns, err = input.AddColumn(options.Columns, text)
+			return err
+		})})
 	cmd.Flag("history", "Rehearse a table full of finished rows.").Default("true").BoolVar(&options.History)
 	cmd.Flag("backlog", "Rehearse many waiting rows: in the future, for another queue, and due.").Default("true").BoolVar(&options.Backlog)
 	cmd.Flag("future-rows", "Include the backlog in the future. Turn it off if such rows have a state that the poll does not ask for.").Default("true").BoolVar(&options.FutureRows)
@@ -52,7 +48,7 @@ func rehearseCommand(app *kingpin.Application) command {
 	goDurationFlag(cmd, "timeout", "The most time for one poll.", &options.Limits.Timeout)
 	show := formatFlag(cmd, "junit")
 
-	return command{cmd, func(ctx context.Context, out streams) error {
+	return command{cmd, func(ctx context.Context, out streams) (err error) {
 		options.MaxPages, options.Limits.Announce = float64(maxPages), out.progress
 		switch rows := options.Limits.MaxRows; {
 		case rows < minRows || rows > maxRows:
@@ -64,8 +60,7 @@ func rehearseCommand(app *kingpin.Application) command {
 		case !options.History && !options.Backlog && !options.GenericPlan:
 			return errors.New("every rehearsal that can fail a poll is turned off")
 		}
-		server, err := flags.single()
-		if err != nil {
+		if options.Server, err = flags.single(); err != nil {
 			return err
 		}
 		files, err := readPollFiles(*paths, out.stdin)
@@ -75,24 +70,15 @@ func rehearseCommand(app *kingpin.Application) command {
 		if err := input.SetParams(files, *params); err != nil {
 			return err
 		}
-		options.Server = server
 		options.Progress = func(file string) { fmt.Fprintln(out.stderr, "Rehearsing", file) }
-		ctx, stop := untilLeft(ctx)
+		ctx, stop := untilInterrupted(ctx)
 		defer stop()
 		polls, err := rehearse.Run(ctx, files, options)
-		if err = unlessLeft(ctx, err); err != nil {
+		if err = unlessInterrupted(ctx, err); err != nil {
 			return err
 		}
 		result := report.Rehearsed(polls, options)
-		switch err := show(out.stdout, result); {
-		case err != nil:
-			return err
-		case result.Count(rehearse.Failed) > 0:
-			return errAttention
-		case result.Count(rehearse.CannotTell) > 0:
-			return errReported
-		}
-		return nil
+		return outcome(show(out.stdout, result), result.Count(rehearse.Failed) > 0, result.Count(rehearse.CannotTell) > 0)
 	}}
 }
 

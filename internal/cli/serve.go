@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
 	"os"
 	"runtime/debug"
 
@@ -11,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/version"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pgflatline/pgflatline/internal/fleet"
 	"github.com/pgflatline/pgflatline/internal/monitor"
@@ -30,13 +34,13 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 	externalURL := cmd.Flag("web.external-url", "Where a browser reaches this exporter. Alerts then link to its runbooks.").PlaceHolder("URL").String()
 	options := &flags.withFilters(cmd).options
 	goDurationFlag(cmd, "collect.min-interval", "Scrapes closer together than this share one collection.", &options.MinInterval)
-	limitFlag(cmd, "statements", &options.Limits.Statements)
-	limitFlag(cmd, "indexes", &options.Limits.Indexes)
-	limitFlag(cmd, "tables", &options.Limits.Tables)
+	intFlag(cmd, "statements.limit", "The most statements to export; 0 is no limit.", &options.Limits.Statements)
+	intFlag(cmd, "indexes.limit", "The most indexes to export; 0 is no limit.", &options.Limits.Indexes)
+	intFlag(cmd, "tables.limit", "The most tables to export; 0 is no limit.", &options.Limits.Tables)
 	cmd.Flag("query-text", "Show statements' redacted text.").Default("true").BoolVar(&options.QueryText)
 	cmd.Flag("advice", "Work out each finding's cause and an unproved fix, from the catalogs and the counters.").Default("true").BoolVar(&options.Advice)
 	receiving := newOTLPFlags(cmd)
-	thresholds := thresholdFlags(cmd)
+	thresholdFlags(cmd, &options.Thresholds)
 	newLogger := logFlags(cmd)
 
 	return command{cmd, func(ctx context.Context, out streams) error {
@@ -45,8 +49,8 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 			debug.SetGCPercent(gcPercent)
 		}
 		logger := newLogger(out.stderr)
-		options.Thresholds, options.Logger = *thresholds, logger
-		options.Command = monitor.CommandOptions{Program: programName(), ConfigFile: flags.configFile, DiagnoseFlags: changedThresholds(*thresholds) + flags.diagnoseFlag()}
+		options.Logger = logger
+		options.Command = monitor.CommandOptions{Program: programName(), ConfigFile: flags.configFile, DiagnoseFlags: changedThresholds(options.Thresholds) + flags.diagnoseFlag()}
 		if err := toolkit.Validate(*webConfig); err != nil {
 			return fmt.Errorf("--web.config.file: %w", err)
 		}
@@ -86,4 +90,37 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 		logger.Info("Starting pgflatline", "version", version.Version, "servers", len(servers.Members()))
 		return serveEndpoints(ctx, endpoints, *webConfig, logger)
 	}}
+}
+
+// An endpoint is an address to listen on, and the flag that gave it.
+type endpoint struct {
+	flag, address string
+	handler       http.Handler
+	// configure is nil for a server with the usual settings.
+	configure func(*http.Server)
+}
+
+// serveEndpoints serves all of them, with the TLS and auth of webConfig, until ctx ends or one fails.
+func serveEndpoints(ctx context.Context, endpoints []endpoint, webConfig string, logger *slog.Logger) error {
+	listeners := make([]net.Listener, len(endpoints))
+	for i, e := range endpoints {
+		var err error
+		if listeners[i], err = net.Listen("tcp", e.address); err != nil {
+			return fmt.Errorf("--%s: %w", e.flag, err)
+		}
+		defer listeners[i].Close()
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for i, e := range endpoints {
+		logger := logger.With("flag", e.flag)
+		group.Go(func() error {
+			return web.Serve(ctx, e.handler, logger, func(server *http.Server) error {
+				if e.configure != nil {
+					e.configure(server)
+				}
+				return toolkit.Serve(listeners[i], server, &toolkit.FlagConfig{WebConfigFile: &webConfig}, logger)
+			})
+		})
+	}
+	return group.Wait()
 }

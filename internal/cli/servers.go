@@ -83,14 +83,13 @@ func (f *serverFlags) accepted() ([]detect.Acceptance, error) {
 func filterFlags(cmd *kingpin.CmdClause, what string, filter *monitor.Filter) {
 	add := func(name, help string, patterns *[]*regexp.Regexp) {
 		cmd.Flag(name, help+" "+what+" whose whole name matches. Repeatable.").PlaceHolder("REGEXP").
-			SetValue(repeatable{func(expression string) error {
+			SetValue(repeatable{named(name, func(expression string) error {
 				pattern, err := monitor.Pattern(expression)
-				if err != nil {
-					return fmt.Errorf("--%s: %w", name, err)
+				if err == nil {
+					*patterns = append(*patterns, pattern)
 				}
-				*patterns = append(*patterns, pattern)
-				return nil
-			}})
+				return err
+			})})
 	}
 	add(what+".include", "Watch only the", &filter.Include)
 	add(what+".exclude", "Leave out the", &filter.Exclude)

@@ -23,13 +23,11 @@ func thresholdFlagsOf(t *detect.Thresholds) []thresholdFlag {
 	}
 }
 
-// thresholdFlags returns thresholds that are filled in, but not validated, once the flags are parsed.
-func thresholdFlags(cmd *kingpin.CmdClause) *detect.Thresholds {
-	t := detect.DefaultThresholds()
-	for _, flag := range thresholdFlagsOf(&t) {
+// thresholdFlags takes its defaults from what t holds. It does not validate the values.
+func thresholdFlags(cmd *kingpin.CmdClause, t *detect.Thresholds) {
+	for _, flag := range thresholdFlagsOf(t) {
 		numberFlag(cmd, flag.name, flag.help, flag.value)
 	}
-	return &t
 }
 
 // changedThresholds writes the flags that give another command the same thresholds.

@@ -39,15 +39,12 @@ type Options struct {
 var ErrInterrupted = errors.New("interrupted")
 
 // Run runs the demo, and removes everything that it made.
-func Run(ctx context.Context, options Options) error {
-	err := run(ctx, options)
-	if err != nil && ctx.Err() != nil {
-		return ErrInterrupted
-	}
-	return err
-}
-
-func run(ctx context.Context, options Options) (err error) {
+func Run(ctx context.Context, options Options) (err error) {
+	defer func() {
+		if err != nil && ctx.Err() != nil {
+			err = ErrInterrupted
+		}
+	}()
 	n := &narrator{out: options.Out}
 	n.step("Starting a throwaway PostgreSQL")
 	binDir, err := pgserver.Find()

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -15,6 +16,9 @@ import (
 
 // unnamedTarget picks the --dsn server out from among named ones. No name starts with a dash.
 const unnamedTarget = "-"
+
+// unknownTarget does not repeat the request, which may be a DSN meant for another exporter.
+const unknownTarget = "Unknown target. Give ?target=NAME with a name from the config file; /api/v1/targets lists them."
 
 // A targetSnapshot is a target and its snapshot, which is nil before the first collection.
 type targetSnapshot struct {
@@ -131,4 +135,21 @@ func acrossServers(targets []targetSnapshot, ranking *spans.Ranking) []report.Qu
 	})...)
 	report.SortQueries(queries)
 	return queries
+}
+
+// discovery answers Prometheus's HTTP service discovery, pointing it back at the address that it asked.
+func (site Site) discovery(w http.ResponseWriter, r *http.Request) {
+	type group struct {
+		Targets []string          `json:"targets"`
+		Labels  map[string]string `json:"labels"`
+	}
+	groups := []group{}
+	for _, member := range site.Servers.Members() {
+		if member.Name != "" {
+			labels := map[string]string{"__metrics_path__": "/probe", "__param_target": member.Name, "instance": member.Name}
+			maps.Copy(labels, member.Labels)
+			groups = append(groups, group{Targets: []string{r.Host}, Labels: labels})
+		}
+	}
+	writeJSON(w, groups)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/report"
 )
 
 const (
@@ -115,3 +116,24 @@ func (p statusPage) AgeSeconds() float64 {
 
 // Stale reports whether the page is too old to be trusted.
 func (p statusPage) Stale() bool { return p.AgeSeconds() > staleAfter.Seconds() }
+
+func (site Site) status(w http.ResponseWriter, r *http.Request) {
+	targets, known := site.findSnapshots(r)
+	p, ranking := statusPage{UnknownTarget: !known}, site.recentSpans()
+	if ranking != nil {
+		p.HasSpans, p.SpanPeriod = true, ranking.Period.Round(time.Second)
+	}
+	switch {
+	case !known:
+	case len(targets) == 0:
+		p.Detail = &serverSection{Queries: report.Queries("", nil, ranking)}
+	case len(targets) == 1:
+		p.Detail, p.HasOverview = new(targets[0].describe(ranking)), len(site.Servers.Members()) > 1
+		p.Detail.Indexes, p.Window = report.Indexes(targets[0].Name, targets[0].snapshot), targets[0].Options.Window
+	default:
+		for _, s := range targets {
+			p.Servers = append(p.Servers, s.describe(nil))
+		}
+	}
+	p.write(w)
+}

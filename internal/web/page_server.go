@@ -10,6 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/report"
+	"github.com/pgflatline/pgflatline/internal/spans"
 )
 
 // A serverSection is all that is shown of one server.
@@ -102,4 +103,21 @@ func (s serverSection) Rows() (rows []findingRow) {
 func rowID(parts ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return fmt.Sprintf("finding-%x", sum[:6])
+}
+
+func (s targetSnapshot) describe(ranking *spans.Ranking) serverSection {
+	server := serverSection{
+		Server: report.ServerOf(s.Name, s.snapshot), Link: cmp.Or(s.Name, unnamedTarget),
+		Queries: report.Queries(s.Name, s.snapshot, ranking),
+	}
+	server.Findings, server.Accepted, server.Cleared = report.Findings(s.Name, s.snapshot, server.Queries)
+	server.Unexplained, server.AcceptedReads = report.UnexplainedReads(s.Name, s.snapshot)
+	if s.snapshot == nil || !s.snapshot.Up() {
+		return server
+	}
+	server.Version = s.snapshot.Instance.Version()
+	if statements := s.snapshot.Statements; statements != nil {
+		server.Statements = len(statements.Exported) + statements.Omitted.Count
+	}
+	return server
 }

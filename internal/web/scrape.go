@@ -78,3 +78,16 @@ func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own
 		}
 	})).ServeHTTP(w, r)
 }
+
+// probe only ever looks a name up, so a request cannot make us connect anywhere new.
+func (site Site) probe(w http.ResponseWriter, r *http.Request) {
+	name := r.URL.Query().Get("target")
+	switch server := site.Servers.Get(name); {
+	case name == "":
+		http.Error(w, unknownTarget, http.StatusBadRequest)
+	case server == nil:
+		http.Error(w, unknownTarget, http.StatusNotFound)
+	default:
+		scrape(w, r, server, nil)
+	}
+}

@@ -38,8 +38,8 @@ func (site Site) Handler() http.Handler {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) { scrape(w, r, site.Servers.Get(""), own) })
-	mux.HandleFunc("GET /probe", probe(site.Servers))
-	mux.HandleFunc("GET /api/v1/targets", discovery(site.Servers))
+	mux.HandleFunc("GET /probe", site.probe)
+	mux.HandleFunc("GET /api/v1/targets", site.discovery)
 	mux.HandleFunc("GET /api/v1/findings", site.findings)
 	mux.HandleFunc("GET /api/v1/queries", site.queries)
 	mux.HandleFunc("GET /api/v1/indexes", site.indexes)
