@@ -29,7 +29,7 @@ func infer(scan *query.Scan, catalog *stats.Catalog, known *Queue) (queues []Que
 		return []Queue{p.reading(nil, NoState, Declared)}
 	}
 	if states := filter(all, p.onKnownState); len(states) > 0 {
-		return []Queue{p.reading(states, Measured, p.base.Basis)}
+		return []Queue{p.reading(states, Measured, FromPoll)}
 	}
 	fits, bases := map[*query.Predicate]Fit{}, map[*query.Predicate]Basis{}
 	for _, t := range all {
@@ -112,8 +112,9 @@ func (p poll) reading(states []*query.Predicate, fit Fit, basis Basis) Queue {
 			q.roles[t] = State
 		}
 	}
+	// A declared condition may be shown, so one that comes from the poll must not pass for declared.
 	if q.Waiting.IsTrue() {
-		if q.Waiting = p.Where.KeepOnly(q.ExcludesFinished); !q.Deleted {
+		if q.Waiting = p.Where.KeepOnly(q.ExcludesFinished); !q.Deleted || !q.Waiting.IsTrue() {
 			q.Basis = basis
 		}
 	}

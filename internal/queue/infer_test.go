@@ -152,7 +152,7 @@ func TestWhatIsKnownOverridesInference(t *testing.T) {
 		want                               string
 	}{
 		{poll: "lane = 'new' AND sent IS NULL", waiting: "lane <> 'old'", want: "declared: State! Flag!, waiting lane <> 'old'"},
-		{poll: "sent IS NULL AND deleted IS NULL", finished: "sent IS NOT NULL", want: "declared: State! Flag!, waiting sent IS NULL"},
+		{poll: "sent IS NULL AND deleted IS NULL", finished: "sent IS NOT NULL", want: "poll: State! Flag!, waiting sent IS NULL"},
 		{poll: "tenant = 17", waiting: "tenant = 0", want: "declared: State, waiting tenant = 0"},
 		{poll: "enabled", waiting: "sent IS NULL", want: "declared: State!, waiting sent IS NULL"},
 		{poll: "sent IS NULL AND tries <= $1", due: "tries", want: "poll: State! Due, waiting sent IS NULL"},
