@@ -1,0 +1,186 @@
+package fix_test
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pgflatline/pgflatline/internal/fix"
+	"github.com/pgflatline/pgflatline/internal/query"
+)
+
+// kindNames reads the constants from the source, so that a new one cannot be missed.
+func kindNames(t *testing.T) (names []string) {
+	file, err := parser.ParseFile(token.NewFileSet(), "step.go", nil, 0)
+	must(t, err)
+	for _, declaration := range file.Decls {
+		group, ok := declaration.(*ast.GenDecl)
+		if !ok || group.Tok != token.CONST {
+			continue
+		}
+		if name, ok := group.Specs[0].(*ast.ValueSpec).Type.(*ast.Ident); ok && name.Name == "Kind" {
+			for _, spec := range group.Specs {
+				names = append(names, spec.(*ast.ValueSpec).Names[0].Name)
+			}
+		}
+	}
+	if len(names) == 0 {
+		t.Fatal("step.go declares no Kind")
+	}
+	return names
+}
+
+func TestEveryKindHasARow(t *testing.T) {
+	for kind, name := range kindNames(t) {
+		t.Run(name, func(t *testing.T) {
+			defer func() {
+				if recover() != nil {
+					t.Error("it has no row in kinds")
+				}
+			}()
+			if sql := (fix.Step{Kind: fix.Kind(kind)}).SQL(); len(sql) < 2 || !strings.HasSuffix(sql, ";") {
+				t.Errorf("its SQL is %q", sql)
+			}
+		})
+	}
+}
+
+const (
+	jobs     = `"Büro 1"."Auf""träge"`
+	pollJobs = `SELECT id FROM ` + jobs + ` WHERE "Zu stand" = 'neu' ORDER BY "order" LIMIT 1`
+)
+
+// longName fills a name's 63 bytes, so that an index's must be cut between two characters.
+var longName = strings.Repeat("ä", 31) + "x"
+
+func tenant(schema string) string {
+	return strings.ReplaceAll(`CREATE SCHEMA @;
+		CREATE TYPE @."Stand" AS ENUM ('neu', 'fertig');
+		CREATE TABLE @."Auf""träge" (id int CONSTRAINT "Schlüssel 1" PRIMARY KEY, "Zu stand" @."Stand", "order" int) WITH (autovacuum_vacuum_threshold = 77);
+		INSERT INTO @."Auf""träge" SELECT n, 'fertig', n FROM generate_series(1, 10) n;
+		CREATE FUNCTION @."Nächster"(n int) RETURNS int LANGUAGE plpgsql SET random_page_cost = 3 AS
+			$$ BEGIN RETURN (SELECT id FROM @."Auf""träge" WHERE "order" = n); END $$;
+		CREATE TABLE @."Teile" (id int, "Zu stand" @."Stand", "order" int) PARTITION BY RANGE (id);
+		CREATE TABLE @."Teil 1" PARTITION OF @."Teile" FOR VALUES FROM (0) TO (10);
+		CREATE TABLE @."Teil 2" PARTITION OF @."Teile" FOR VALUES FROM (10) TO (20) PARTITION BY RANGE (id);
+		CREATE TABLE @."Teil 2a" PARTITION OF @."Teil 2" FOR VALUES FROM (10) TO (15);
+		CREATE TABLE @."Teil 2b" PARTITION OF @."Teil 2" DEFAULT;
+		CREATE INDEX "Schon da" ON @."Teil 2a" ("order") WHERE "Zu stand" = 'neu'`, "@", schema)
+}
+
+func index(definition string) func(*testing.T, fix.Target) fix.Candidate {
+	return func(t *testing.T, target fix.Target) fix.Candidate {
+		i, err := query.ReadIndex("CREATE INDEX ON t "+definition, target.Scan.Table, target.Catalog)
+		must(t, err)
+		return fix.Candidate{Indexes: []fix.NewIndex{{Table: target.Scan.Table, Index: i}}}
+	}
+}
+
+func settings(*testing.T, fix.Target) fix.Candidate {
+	return fix.Candidate{Settings: []fix.Setting{fix.CustomPlans, fix.CheapRandomReads}}
+}
+
+func TestStepsOnAServer(t *testing.T) {
+	d := startDatabase(t, tenant(`"Büro 1"`), tenant(`"büro.2"`), `CREATE ROLE "Zähler ""1"""`,
+		`CREATE TABLE `+longName+` (id int)`, `CREATE TABLE taken (id int, a int)`, `CREATE INDEX taken_poll ON taken (a)`,
+		`CREATE TABLE parent (id int)`, `CREATE TABLE child () INHERITS (parent)`)
+	const pollParts = `SELECT id FROM "Büro 1"."Teile" WHERE "Zu stand" = 'neu' ORDER BY "order" LIMIT 1`
+	cases := []struct {
+		name, sql string
+		candidate func(*testing.T, fix.Target) fix.Candidate
+		// added has a part of each definition that the fix adds or changes.
+		added []string
+	}{
+		{"partial index", pollJobs, index(`("order" DESC) WHERE "Zu stand" = 'neu'`), []string{`("order" DESC) WHERE ("Zu stand" = 'neu'`}},
+		{"index that names a type", pollJobs, index(`("order") WHERE "Zu stand" = 'neu'::"Büro 1"."Stand"`), []string{`'neu'::"Büro 1"."Stand"`}},
+		{"long name", "SELECT FROM " + longName, index("(id)"), []string{`ä_poll" ON`}},
+		{"taken name", "SELECT FROM taken", index("(id)"), []string{"taken_poll2 ON"}},
+		{"inheritance", "SELECT FROM parent", index("(id)"), []string{"ON public.parent", "ON public.child"}},
+		{"sub-partitions", pollParts, index(`("order", id)`), []string{
+			`ON ONLY "Büro 1"."Teile"`, `ON "Büro 1"."Teil 1"`, `ON ONLY "Büro 1"."Teil 2"`, `ON "Büro 1"."Teil 2a"`, `ON "Büro 1"."Teil 2b"`,
+		}},
+		{"adopted index", pollParts, index(`("order") WHERE "Zu stand" = 'neu'`), []string{
+			`ON ONLY "Büro 1"."Teile"`, `ON "Büro 1"."Teil 1"`, `ON ONLY "Büro 1"."Teil 2"`, `"Schon da" ON "Büro 1"."Teil 2a"`, `ON "Büro 1"."Teil 2b"`,
+		}},
+		{"reindex", pollJobs, func(_ *testing.T, target fix.Target) fix.Candidate {
+			return fix.Candidate{Reindex: &fix.ExistingIndex{Table: target.Scan.Table, IndexDefinition: target.Scan.Table.Indexes[0]}}
+		}, nil},
+		{"statistics", pollJobs, func(_ *testing.T, target fix.Target) fix.Candidate {
+			return fix.Candidate{Statistics: &fix.Statistics{Table: target.Scan.Table, Columns: `"Zu stand", "order"`}}
+		}, []string{`(mcv) ON "Zu stand", "order" FROM ` + jobs}},
+		{"vacuum", pollJobs, func(_ *testing.T, target fix.Target) fix.Candidate {
+			return fix.Candidate{Vacuum: target.Scan.Table, StorageParameters: []fix.Setting{
+				{Name: "autovacuum_vacuum_threshold", Value: "1000"}, {Name: "autovacuum_vacuum_scale_factor", Value: "0"},
+			}}
+		}, []string{jobs + " autovacuum_vacuum_threshold=1000", jobs + " autovacuum_vacuum_scale_factor=0"}},
+		{"role's settings", pollJobs, settings, []string{`"Zähler ""1""" in postgres plan_cache_mode=force_custom_plan`, "in postgres random_page_cost=1.1"}},
+		{"routine's settings", `SELECT "Büro 1"."Nächster"(1)`, settings, []string{
+			`"Büro 1"."Nächster"(integer) plan_cache_mode=force_custom_plan`, `"Büro 1"."Nächster"(integer) random_page_cost=1.1`,
+		}},
+	}
+	var started int
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			started++
+			target := d.target(t, c.sql)
+			f := fix.Write(c.candidate(t, target), target, &fix.Proof{Status: fix.Proved})
+			d.applyAndUndo(t, f, c.added)
+			if !strings.Contains(c.sql, "Büro 1") {
+				return
+			}
+			t.Run("in two schemas", func(t *testing.T) {
+				added := slices.Clone(c.added)
+				for _, part := range c.added {
+					if !strings.Contains(part, "in postgres") { // a role is set only once
+						added = append(added, strings.ReplaceAll(part, "Büro 1", "büro.2"))
+					}
+				}
+				d.applyAndUndo(t, f.WithSchema(f, "Büro 1", "büro.2"), added)
+			})
+		})
+	}
+	if started < len(cases) { // -run chose some
+		return
+	}
+	for kind, name := range kindNames(t) {
+		t.Run("ran "+name, func(t *testing.T) {
+			if fix.Kind(kind) == fix.CreateChunkIndexes {
+				t.Skip("it needs TimescaleDB, which the test servers do not have")
+			}
+			if !d.ran[fix.Kind(kind)] {
+				t.Error("no case runs a step of this kind")
+			}
+		})
+	}
+}
+
+func (d *database) applyAndUndo(t *testing.T, f fix.Fix, want []string) {
+	t.Helper()
+	if len(f.SQL()) == 0 {
+		t.Fatalf("the fix has no SQL: %+v", f)
+	}
+	before := d.definitions(t)
+	for _, step := range f.Steps {
+		d.run(t, step)
+	}
+	added := slices.DeleteFunc(d.definitions(t), func(definition string) bool { return slices.Contains(before, definition) })
+	all := strings.Join(added, "\n")
+	if len(added) != len(want) || strings.Contains(all, "INVALID") || slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(all, part) }) {
+		t.Errorf("the fix added\n%s\nwant valid ones with %q", all, want)
+	}
+	for _, sql := range f.Undo() {
+		at := slices.IndexFunc(f.Steps, func(s fix.Step) bool { return s.Undo != nil && s.Undo.SQL() == sql })
+		if at < 0 {
+			t.Fatalf("%s undoes no step", sql)
+		}
+		d.run(t, *f.Steps[at].Undo)
+	}
+	if diff := cmp.Diff(before, d.definitions(t)); diff != "" {
+		t.Errorf("the undo did not restore the catalogs (-before +after):\n%s", diff)
+	}
+}
