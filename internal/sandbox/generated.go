@@ -222,6 +222,9 @@ func (g *Generated) uselessIndexes() map[*stats.IndexDefinition]bool {
 	}
 	useless := map[*stats.IndexDefinition]bool{}
 	for _, table := range g.Catalog.Relations {
+		for _, column := range table.Columns { // the generated values follow from a guess, so they are no evidence for it
+			column.Stats = g.Catalog.Relation(table.Name).Column(column.Name).Stats
+		}
 		for _, i := range table.Indexes {
 			parsed, err := query.ReadIndex(i.SQL, table, g.Catalog)
 			useless[i] = err == nil && parsed.Method == "gin" && !slices.ContainsFunc(parsed.Columns(), func(c *stats.Column) bool { return slices.Contains(read, c) })
