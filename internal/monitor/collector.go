@@ -12,7 +12,7 @@ import (
 
 // A collector holds what is remembered from one collection to the next.
 type collector struct {
-	server     *postgres.Server
+	server     Reader
 	options    Options
 	statements *statementTracker
 	relations  *relationTracker
@@ -25,7 +25,7 @@ type collector struct {
 	verdicts Verdicts
 }
 
-func newCollector(server *postgres.Server, options Options) *collector {
+func newCollector(server Reader, options Options) *collector {
 	return &collector{
 		server: server, options: options, statements: newStatementTracker(options),
 		relations: newRelationTracker(options), changes: changeLog{logger: options.Logger},
@@ -46,7 +46,7 @@ var errNoStatements = errors.New("pg_stat_statements is not available")
 
 // collect reads the sources in order. It calls publish with what it has so far, for callers that cannot wait for the rest.
 func (w *collector) collect(ctx context.Context, publish func(*Snapshot)) *Snapshot {
-	c := &collection{collector: w, snapshot: &Snapshot{At: time.Now()}}
+	c := &collection{collector: w, snapshot: &Snapshot{At: w.options.Now()}}
 	if len(w.relations.databases) >= postgres.MaxConnections {
 		w.server.EndSpareConn()
 	}

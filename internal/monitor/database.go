@@ -3,7 +3,6 @@ package monitor
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
@@ -89,7 +88,9 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	if load != nil {
 		readers = load.readers
 		// If this fails, a finding names no table, but no counter is lost.
-		if err := within(ctx, 0.5, func(ctx context.Context) error { return resolveNames(ctx, session, in, readers) }); err != nil {
+		if err := within(ctx, 0.5, func(ctx context.Context) error {
+			return resolveNames(ctx, session, in, readers, db.tracker.options.Now())
+		}); err != nil {
 			db.tracker.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
 		}
 	}
@@ -130,7 +131,7 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	db.tableDetails, db.indexDetails = tables, indexes
 	db.attachDetails()
 	row := in.Databases[db.oid]
-	db.visit = visit{at: time.Now(), serverStartedAt: in.StartedAt, transactions: row.Transactions + session.Transactions(), blocks: row.Blocks}
+	db.visit = visit{at: db.tracker.options.Now(), serverStartedAt: in.StartedAt, transactions: row.Transactions + session.Transactions(), blocks: row.Blocks}
 	return nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -105,7 +104,7 @@ func (c *collection) reportDatabases(databases []*database) error {
 			first, failures = cmp.Or(first, db), failures+1
 			db.failures++
 		} else if db.failures = 0; db.oid != c.snapshot.Instance.Database && db.visit.at.After(c.snapshot.At) {
-			c.addressCheckedAt = time.Now()
+			c.addressCheckedAt = c.options.Now()
 		}
 		if errors.Is(db.err, errOtherServer) {
 			c.server.Disconnect() // a failover may have left the persistent connection behind

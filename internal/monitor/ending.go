@@ -94,7 +94,7 @@ func (w *collector) carryOver(snapshot *Snapshot, failed bool) {
 		last.Found[i].Indexes = w.relations.indexSets(last.Found[i].Database)
 	}
 	for _, f := range slices.Concat(last.Found, last.Cleared) {
-		if f.hide(); time.Since(f.LastFound) <= findingRetention {
+		if f.hide(); snapshot.At.Sub(f.LastFound) <= findingRetention {
 			f.Indexes = w.relations.indexSets(f.Database)
 			hidden = append(hidden, f)
 		}

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/detect"
@@ -35,7 +34,7 @@ func advisedSite(t *testing.T, settings ...string) (s *site, stop func()) {
 func (s *site) endsBy(want detect.Ending) (f report.Finding) {
 	s.t.Helper()
 	s.until("a finding that ended by "+string(want), func(snapshot *monitor.Snapshot) error {
-		<-s.ticks
+		s.passSecond()
 		_, _, cleared := report.Findings("", snapshot, nil)
 		if len(cleared) != 1 {
 			return fmt.Errorf("not cleared: %s", describe(snapshot))
@@ -59,9 +58,9 @@ func pollWithPause(seconds int) string {
 
 // timeOut sends calls that are cancelled after their scan, which pg_stat_statements does not count.
 func (s *site) timeOut() {
-	conn := s.connect().PgConn()
-	s.every(10, func(int) error {
-		_, err := conn.Exec(context.Background(), "SET statement_timeout = 50; "+pollWithPause(1)).ReadAll()
+	conn := s.connect()
+	s.every(conn, 10, func(int) error {
+		_, err := conn.PgConn().Exec(context.Background(), "SET statement_timeout = 50; "+pollWithPause(1)).ReadAll()
 		if postgres.SQLState(err) == "57014" {
 			return nil
 		}
@@ -166,16 +165,20 @@ func TestACureInsideAnIntervalDoesNotLowerBefore(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, createQueue)
 	app := s.connect()
-	s.ticks = time.Tick(3 * time.Second)
+	scrape := func() *monitor.Snapshot {
+		s.passSecond()
+		s.passSecond()
+		return s.scrape()
+	}
 	s.healthy()
 	repeat(t, app, 100, poll)
-	full := s.scrape().Found[0].Window
+	full := scrape().Found[0].Window
 	repeat(t, app, 50, poll)
 	s.Exec(t, "postgres", "CREATE INDEX ON queue (status)")
 	repeat(t, app, 50, poll)
-	s.scrape()
+	scrape()
 	repeat(t, app, 100, poll)
-	_, _, cleared := report.Findings("", s.scrape(), nil)
+	_, _, cleared := report.Findings("", scrape(), nil)
 	if !slices.ContainsFunc(cleared, func(f report.Finding) bool {
 		return f.EndedBy == detect.Fixed && math.Abs(f.Before.PagesPerCall-full.Pages()/100) < 1 && *f.PagesPerCall < 3
 	}) {

@@ -11,10 +11,10 @@ import (
 // followAddress drops the persistent connection if the address now leads to another server, as after a failover that
 // leaves the old primary running. Reading another database shows that too, so this connects only when none has been read.
 func (c *collection) followAddress(ctx context.Context) {
-	if !c.server.Connected() || c.options.OneOff || time.Since(c.addressCheckedAt) < c.options.Window {
+	if !c.server.Connected() || c.options.OneOff || c.options.Now().Sub(c.addressCheckedAt) < c.options.Window {
 		return
 	}
-	c.addressCheckedAt = time.Now()
+	c.addressCheckedAt = c.options.Now()
 	// Two connections must agree, or an address that takes servers in turn would move us at every check.
 	var reached []time.Time
 	for range 2 {

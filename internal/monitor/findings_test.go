@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
@@ -190,8 +189,8 @@ func TestWhatOnlyLooksLikeAPoll(t *testing.T) {
 		},
 		"a read streamed in fetches": func(t *testing.T) {
 			s := newSite(t, createQueue)
-			conn := s.connect().PgConn()
-			s.every(5, func(int) error { return stream(context.Background(), conn, "SELECT body FROM queue", 1000) })
+			conn := s.connect()
+			s.every(conn, 5, func(int) error { return stream(context.Background(), conn.PgConn(), "SELECT body FROM queue", 1000) })
 			if s.Major < 16 {
 				exempt(s, "SELECT body FROM queue", detect.ExemptStreamed)
 			} else {
@@ -208,7 +207,7 @@ func TestAFindingSaysWhenItBeganAndOutlastsOneFailedCollection(t *testing.T) {
 	repeat(t, app, 20, poll)
 	s.healthy()
 	s.Exec(t, "postgres", "DROP INDEX pending")
-	dropped := time.Now()
+	dropped := s.Options().Now()
 	repeat(t, app, 50, poll)
 	found := s.healthy().Found
 	if len(found) != 1 || found[0].Change.PagesPerCall > 5 || found[0].Change.At.Before(dropped) {

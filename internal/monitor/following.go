@@ -33,7 +33,7 @@ type following struct {
 // blockRequest asks for every relation if a statement that matters is new, or may read a table that is not followed.
 func (db *database) blockRequest(readers []reader) postgres.BlockRequest {
 	options, followed := db.tracker.options, db.following.tables
-	request := postgres.BlockRequest{Always: db.exportedOIDs(), MaxUnread: options.Thresholds.PagesPerSecond * options.Window.Seconds() / 2}
+	request := postgres.BlockRequest{Now: options.Now, Always: db.exportedOIDs(), MaxUnread: options.Thresholds.PagesPerSecond * options.Window.Seconds() / 2}
 	unseen := func(r reader) bool {
 		return r.readings < searchReadings || slices.ContainsFunc(r.mayRead(), func(oid stats.OID) bool { return !followed[oid] && db.counts.Table(oid) != nil })
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,7 +32,21 @@ var createQueue = []string{
 type watcher struct {
 	*monitor.Monitor
 	t *testing.T
+	// clock is nil for the system's.
+	clock *clock
 }
+
+// A clock stands still until it is advanced.
+type clock struct{ nanoseconds atomic.Int64 }
+
+func newClock() *clock {
+	c := &clock{}
+	c.nanoseconds.Store(time.Now().UnixNano())
+	return c
+}
+
+func (c *clock) Now() time.Time          { return time.Unix(0, c.nanoseconds.Load()) }
+func (c *clock) advance(d time.Duration) { c.nanoseconds.Add(int64(d)) }
 
 // watch returns a monitor that collects whenever it is asked to.
 func watch(t *testing.T, dsn string, change ...func(*monitor.Options)) watcher {
@@ -46,7 +61,7 @@ func watch(t *testing.T, dsn string, change ...func(*monitor.Options)) watcher {
 		t.Fatal(err)
 	}
 	t.Cleanup(m.Close)
-	return watcher{m, t}
+	return watcher{Monitor: m, t: t}
 }
 
 func limits(statements, indexes, tables int) func(*monitor.Options) {
@@ -58,6 +73,9 @@ func limits(statements, indexes, tables int) func(*monitor.Options) {
 func (w watcher) within(timeout time.Duration) *monitor.Snapshot {
 	ctx, cancel := context.WithTimeout(w.t.Context(), timeout)
 	defer cancel()
+	if w.clock != nil {
+		w.clock.advance(time.Millisecond)
+	}
 	return w.Collect(ctx)
 }
 

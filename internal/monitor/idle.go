@@ -58,7 +58,7 @@ func (db *database) rest(load *workload, now time.Time) {
 
 // sortOutIdle returns the databases to read, and rests the others. The one longest unread is read anyway, once a window has passed.
 func (c *collection) sortOutIdle(databases []*database, workloads map[stats.OID]*workload) (active []*database) {
-	now, spare := time.Now(), true
+	now, spare := c.options.Now(), true
 	for _, db := range slices.SortedStableFunc(slices.Values(databases), readingOrder) {
 		idle := db.staysIdle(c.snapshot.Instance, workloads[db.oid], now)
 		if idle && spare && now.Sub(db.visit.at) > max(c.options.Window, time.Minute) {

@@ -29,6 +29,7 @@ var (
 // A Monitor is safe for concurrent use.
 type Monitor struct {
 	minInterval time.Duration
+	now         func() time.Time
 	lifetime    context.Context
 	stop        context.CancelFunc
 	closeOnce   sync.Once
@@ -76,7 +77,7 @@ func New(options Options) (*Monitor, error) {
 		return nil, err
 	}
 	m := &Monitor{
-		minInterval: options.MinInterval, collector: newCollector(server, options), commands: commands, addresses: addresses,
+		minInterval: options.MinInterval, now: options.Now, collector: newCollector(cmp.Or[Reader](options.Reader, server), options), commands: commands, addresses: addresses,
 		closed: make(chan struct{}), collected: make(chan struct{}),
 	}
 	m.lifetime, m.stop = context.WithCancel(context.Background())
@@ -100,10 +101,10 @@ func (m *Monitor) Collect(ctx context.Context) *Snapshot {
 		case <-late.C:
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			return m.annotated(cmp.Or(f.partial.Load(), downSnapshot(errStillRunning)))
+			return m.annotated(cmp.Or(f.partial.Load(), m.downSnapshot(errStillRunning)))
 		case <-canceled:
 			if errors.Is(ctx.Err(), context.Canceled) {
-				return downSnapshot(ctx.Err())
+				return m.downSnapshot(ctx.Err())
 			}
 		}
 	}
@@ -114,10 +115,10 @@ func (m *Monitor) startOrJoin(deadline time.Time) *pendingCollection {
 	defer m.mu.Unlock()
 	switch {
 	case m.lifetime.Err() != nil:
-		return finishedCollection(downSnapshot(errClosed))
+		return finishedCollection(m.downSnapshot(errClosed))
 	case m.inFlight != nil:
 		return m.inFlight
-	case m.latest != nil && time.Since(m.latest.At) < m.minInterval:
+	case m.latest != nil && m.now().Sub(m.latest.At) < m.minInterval:
 		return finishedCollection(m.latest)
 	}
 	f := &pendingCollection{done: make(chan struct{})}
@@ -185,9 +186,9 @@ func finishedCollection(snapshot *Snapshot) *pendingCollection {
 	return f
 }
 
-func downSnapshot(err error) *Snapshot {
+func (m *Monitor) downSnapshot(err error) *Snapshot {
 	return &Snapshot{
-		At: time.Now(), Interrupted: !errors.Is(err, errStillRunning),
+		At: m.now(), Interrupted: !errors.Is(err, errStillRunning),
 		Blind: []detect.BlindCondition{detect.ServerDown(err)}, Sources: []SourceResult{{Name: SourceServer, Err: err}},
 	}
 }

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"regexp"
@@ -38,6 +39,31 @@ type Options struct {
 	// Queues may be nil. It is replaced on a reload.
 	Queues *atomic.Pointer[[]queue.Declaration]
 	Logger *slog.Logger
+	// Clock and Reader, if not nil, take the place of the system's clock and of the server that Credentials name.
+	Clock  Clock
+	Reader Reader
+}
+
+// A Clock dates the readings. Deadlines go by the system's clock.
+type Clock interface{ Now() time.Time }
+
+// A Reader lends sessions on one server. Its methods are those of postgres.Server.
+type Reader interface {
+	WithConn(ctx context.Context, use func(*postgres.Session) error) error
+	WithDatabase(ctx context.Context, database string, use func(*postgres.Session) error) error
+	WithSpareConn(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error
+	EndSpareConn()
+	Connected() bool
+	Disconnect()
+	Close()
+}
+
+// Now is the time by the monitor's clock.
+func (o Options) Now() time.Time {
+	if o.Clock == nil {
+		return time.Now()
+	}
+	return o.Clock.Now()
 }
 
 // Limits bound what is exported. 0 is no limit.

@@ -51,7 +51,7 @@ func (w *relationTracker) export(databases []*database, snapshot *Snapshot) {
 			tableLists, indexLists = append(tableLists, &db.tableCandidates), append(indexLists, &db.indexCandidates)
 		}
 	}
-	now, window := time.Now(), w.options.Window.Seconds()
+	now, window := w.options.Now(), w.options.Window.Seconds()
 
 	tables := w.tableSelection.choose(tableLists, w.options.Limits.Tables, now, w.historySpan())
 	snapshot.Tables, snapshot.OmittedTables = make([]Table, len(tables)), w.tableSelection.omitted

@@ -3,7 +3,6 @@ package monitor
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/stats"
@@ -61,7 +60,7 @@ func (c *collection) readInstance(ctx context.Context) error {
 			return err
 		}
 	}
-	c.addressCheckedAt = time.Now()
+	c.addressCheckedAt = c.options.Now()
 	return read(ctx)
 }
 

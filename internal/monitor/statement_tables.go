@@ -46,10 +46,10 @@ type statementTables struct {
 	exemption       detect.Exemption
 }
 
-func resolveNames(ctx context.Context, session *postgres.Session, in *stats.Instance, readers []reader) error {
+func resolveNames(ctx context.Context, session *postgres.Session, in *stats.Instance, readers []reader, now time.Time) error {
 	budget := maxResolvesPerDatabase
 	for _, r := range readers {
-		if r.text == nil || len(r.text.relations)+len(r.text.functions) == 0 || time.Since(r.resolvedAt) < resolveInterval {
+		if r.text == nil || len(r.text.relations)+len(r.text.functions) == 0 || now.Sub(r.resolvedAt) < resolveInterval {
 			continue
 		}
 		if budget--; budget < 0 {
@@ -58,6 +58,7 @@ func resolveNames(ctx context.Context, session *postgres.Session, in *stats.Inst
 		if err := r.resolve(ctx, session, in); err != nil {
 			return err
 		}
+		r.resolvedAt = now
 	}
 	return nil
 }
@@ -90,7 +91,7 @@ func (r reader) resolve(ctx context.Context, session *postgres.Session, in *stat
 		path := stats.SearchPath(settings["search_path"], in.Roles[r.role])
 		preferred = append(preferred, slices.DeleteFunc(path, func(schema string) bool { return schema == "public" })...)
 	}
-	r.resolvedAt, r.names, r.preferred = time.Now(), names, preferred
+	r.names, r.preferred = names, preferred
 	return nil
 }
 

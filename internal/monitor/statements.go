@@ -105,7 +105,7 @@ func (w *statementTracker) read(ctx context.Context, session *postgres.Session, 
 	evictions := w.table.Evictions
 	defer w.borrowRows()()
 	err := within(ctx, 0.5, func(ctx context.Context) error { return session.Statements(ctx, extension, &w.table) })
-	if err != nil {
+	if w.table.ReadAt = w.options.Now(); err != nil {
 		return nil, err
 	}
 	w.observe(statementEpoch{in.StartedAt.UnixMicro(), in.SeesAllStatistics, extension.Version}, watched)

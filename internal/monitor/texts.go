@@ -63,6 +63,7 @@ type textNeeds struct {
 
 type textFetcher struct {
 	keepRedacted, oneOff bool
+	now                  func() time.Time
 	tokens               float64
 	notBefore            time.Time
 	// outcome keeps its error until a fetch succeeds.
@@ -70,14 +71,14 @@ type textFetcher struct {
 }
 
 func newTextFetcher(options Options) textFetcher {
-	return textFetcher{keepRedacted: options.QueryText, oneOff: options.OneOff, tokens: maxTokens, outcome: SourceResult{Name: SourceTexts}}
+	return textFetcher{keepRedacted: options.QueryText, oneOff: options.OneOff, now: options.Now, tokens: maxTokens, outcome: SourceResult{Name: SourceTexts}}
 }
 
 type statementLookup func(stats.StatementKey) *statementEntry
 
 // fetch gets missing texts if any are needed and it is time to. It reports whether it tried.
 func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, extension *stats.Extension, needs textNeeds, lookup statementLookup) bool {
-	started := time.Now()
+	started := f.now()
 	f.tokens = min(f.tokens+1.0/collectionsPerToken, maxTokens)
 	f.outcome.Duration = 0
 
@@ -99,17 +100,17 @@ func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, exte
 	if due {
 		f.tokens--
 		f.outcome.Err = within(ctx, 0.4, func(ctx context.Context) error { return f.fromStatStatements(ctx, session, extension, wanted, lookup) })
-		pause := (time.Since(started) - cheapFetch) * pauseFactor
+		pause := (f.now().Sub(started) - cheapFetch) * pauseFactor
 		if f.outcome.Err != nil {
 			pause = max(pause, retryFetch)
 		}
-		f.notBefore = time.Now().Add(pause)
+		f.notBefore = f.now().Add(pause)
 	}
 	if urgent = slices.DeleteFunc(urgent, func(e *statementEntry) bool { return e.Value.kind() != sqltext.Unknown }); len(urgent) > 0 {
 		// A second chance, with nothing to report if it fails too.
 		_ = within(ctx, 0.2, func(ctx context.Context) error { return f.fromStatActivity(ctx, session, urgent, lookup) })
 	}
-	f.outcome.Duration = time.Since(started)
+	f.outcome.Duration = f.now().Sub(started)
 	return due || len(urgent) > 0
 }
 
@@ -140,10 +141,10 @@ func (f *textFetcher) fromStatStatements(ctx context.Context, session *postgres.
 	}
 	for _, entry := range wanted {
 		if entry.Value.text == nil {
-			entry.Value.text = &cachedText{Text: Text{Kind: sqltext.Unknown}, retryAt: time.Now()}
+			entry.Value.text = &cachedText{Text: Text{Kind: sqltext.Unknown}, retryAt: f.now()}
 		}
 		if text := entry.Value.text; !text.retryAt.IsZero() {
-			text.retryAt = time.Now().Add(retryText)
+			text.retryAt = f.now().Add(retryText)
 		}
 	}
 	return nil
@@ -161,7 +162,7 @@ func (f *textFetcher) fromStatActivity(ctx context.Context, session *postgres.Se
 		if active.Cut {
 			text.Fingerprint, text.traits.Unfiltered = 0, false
 		}
-		text.retryAt = time.Now()
+		text.retryAt = f.now()
 		entry.Value.text = text
 	}
 	return err

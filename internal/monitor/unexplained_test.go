@@ -46,7 +46,7 @@ func TestReadsThatNoStatementExplains(t *testing.T) {
 			s := newSite(t, createQueue)
 			conn := s.connect()
 			repeat(t, conn, 1, "SET statement_timeout = '80ms'")
-			s.every(10, func(int) error {
+			s.every(conn, 10, func(int) error {
 				_, _ = conn.Exec(context.Background(), "SELECT pg_sleep(1 + count(*)) FROM queue WHERE status = 'pending'")
 				return nil
 			})
@@ -80,7 +80,7 @@ func TestReadsThatNoStatementExplains(t *testing.T) {
 		"a failing walk of the index that look-ups use": func(t *testing.T) {
 			s := newSite(t, createQueue, "enable_seqscan=off", "enable_sort=off")
 			conn := s.connect()
-			s.every(10, func(int) error {
+			s.every(conn, 10, func(int) error {
 				_, _ = conn.Exec(context.Background(), "SELECT id FROM queue WHERE 1 / (10000 - id) = 5 AND status = 'done' ORDER BY id LIMIT 1")
 				return nil
 			})

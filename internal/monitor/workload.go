@@ -1,8 +1,6 @@
 package monitor
 
 import (
-	"time"
-
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -88,10 +86,10 @@ func (w *statementTracker) isCursorPoll(e *statementEntry) bool {
 		return false
 	}
 	if text == nil {
-		return e.Total().Calls == 1 && time.Since(w.cursorPolls[key]) < findingRetention
+		return e.Total().Calls == 1 && w.table.ReadAt.Sub(w.cursorPolls[key]) < findingRetention
 	}
 	if text.traits.Cursor {
-		w.cursorPolls[key] = time.Now()
+		w.cursorPolls[key] = w.table.ReadAt
 	}
 	return text.traits.Cursor
 }

@@ -87,20 +87,21 @@ type BlockRequest struct {
 	MaxUnread float64
 	// Always are tables and indexes to read even if they show no change.
 	Always []stats.OID
+	Now    func() time.Time
 }
 
 // Read brings the counts up to date.
 func (b *BlockReader) Read(ctx context.Context, s *Session, request BlockRequest) error {
 	b.Complete, b.EarlierTables, b.EarlierIndexes = false, map[stats.OID]stats.TableBlocks{}, map[stats.OID]stats.IndexBlocks{}
 	enough, err := false, error(nil)
-	if request.Tables != nil && time.Since(b.fullReadAt) < fullReadInterval {
+	if request.Tables != nil && request.Now().Sub(b.fullReadAt) < fullReadInterval {
 		enough, err = b.lookAtListed(ctx, s, request)
 		request.Always = nil
 	}
 	if err == nil && !enough {
 		b.Complete, err = true, b.lookAtAll(ctx, s, request)
 	}
-	if b.ReadAt = time.Now(); err != nil {
+	if b.ReadAt = request.Now(); err != nil {
 		b.fullReadAt = time.Time{}
 	}
 	return err
@@ -132,7 +133,7 @@ func (b *BlockReader) look(ctx context.Context, s *Session, marks Query, more ..
 		l.sameServer, b.ServerStartedAt = startedAt.Equal(b.ServerStartedAt), startedAt
 		s.direct, b.Rollbacks, l.definitions.indexUpdates = r.Int() == s.PID(), r.Int(), r.Int()
 	}}, {SQL: totalsSQL, Each: func(r *Row) { l.totals = totals{r.Int(), r.Int(), r.Bool()} }}}, more...)
-	if s.major < 15 {
+	if s.Major() < 15 {
 		queries = queries[1:]
 	}
 	err = s.Read(ctx, queries...)
@@ -173,10 +174,10 @@ func (b *BlockReader) lookAtAll(ctx context.Context, s *Session, request BlockRe
 	switch {
 	case err != nil:
 		return err
-	case l.sameServer && l.definitions == b.definitions && time.Since(b.fullReadAt) < fullReadInterval:
+	case l.sameServer && l.definitions == b.definitions && request.Now().Sub(b.fullReadAt) < fullReadInterval:
 		err = b.readChanged(ctx, s, append(l.changed, request.Always...))
 	default:
-		err = b.readAll(ctx, s)
+		b.fullReadAt, err = request.Now(), b.readAll(ctx, s)
 	}
 	l.totals.unread -= b.Pages()
 	b.Schemas, b.definitions, b.totals = schemas, l.definitions, l.totals
@@ -208,7 +209,7 @@ func (b *BlockReader) readAll(ctx context.Context, s *Session) error {
 		return err
 	}
 	b.Replace(tables, indexes)
-	b.owners, b.fullReadAt = map[stats.OID]stats.OID{}, time.Now()
+	b.owners = map[stats.OID]stats.OID{}
 	for _, t := range tables {
 		if t.ToastOID != 0 {
 			b.owners[t.ToastOID] = t.OID

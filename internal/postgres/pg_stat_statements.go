@@ -3,12 +3,11 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// Statements reads every entry into table, reusing its memory. It never touches the text file.
+// Statements reads every entry into table, reusing its memory. It never touches the text file. The caller sets ReadAt.
 func (s *Session) Statements(ctx context.Context, e *stats.Extension, table *stats.StatementTable) error {
 	*table = stats.StatementTable{Entries: table.Entries[:0], Evictions: -1}
 	var queries []Query
@@ -35,7 +34,6 @@ func (s *Session) Statements(ctx context.Context, e *stats.Extension, table *sta
 		})
 	}})
 	err := s.Read(ctx, queries...)
-	table.ReadAt = time.Now()
 	if !e.HasTopLevel() {
 		table.Entries = mergeDuplicates(table.Entries)
 	}

@@ -72,7 +72,7 @@ func (s *Server) WithConn(ctx context.Context, use func(*Session) error) error {
 		s.conn = session
 	}
 	err := use(s.conn)
-	if s.conn.conn.IsClosed() {
+	if s.conn.Closed() {
 		s.Disconnect()
 	}
 	return err
@@ -84,7 +84,7 @@ func (s *Server) Connected() bool { return s.conn != nil }
 // Disconnect drops the persistent connection. WithConn opens another.
 func (s *Server) Disconnect() {
 	if s.conn != nil {
-		s.closeInBackground(s.conn.lease, s.conn.conn, "")
+		s.closeInBackground(s.conn.Conn.(serverConn), "")
 		s.conn = nil
 	}
 }
@@ -112,7 +112,7 @@ func (s *Server) WithDatabaseNow(ctx context.Context, database string, use func(
 	if err != nil {
 		return err
 	}
-	defer s.closeInBackground(session.lease, session.conn, database)
+	defer s.closeInBackground(session.Conn.(serverConn), database)
 	return use(session)
 }
 
@@ -188,7 +188,7 @@ func (s *Server) dial(ctx context.Context, database, password string, limitLockW
 	config.DialFunc = held.dialer(config.DialFunc)
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
-		s.closeInBackground(held, nil, database)
+		s.closeInBackground(serverConn{lease: held}, database)
 		if config.Password == "" && SQLState(err) == invalidPassword {
 			return nil, fmt.Errorf("%w: %w; no password was given: set PGPASSWORD, or give this server a password file or a password command", ErrUnreachable, connectError{err})
 		}
@@ -197,12 +197,12 @@ func (s *Server) dial(ctx context.Context, database, password string, limitLockW
 	s.mu.Lock()
 	s.unansweredLinger = 0
 	s.mu.Unlock()
-	return newSession(conn, held), nil
+	return NewSession(serverConn{conn, held}), nil
 }
 
 // closeInBackground closes a connection in the background and frees its slot once the server has closed its end.
-func (s *Server) closeInBackground(held *lease, conn *pgconn.PgConn, database string) {
-	gone := make(chan struct{})
+func (s *Server) closeInBackground(c serverConn, database string) {
+	held, conn, gone := c.lease, c.conn, make(chan struct{})
 	linger := maxLinger
 	s.mu.Lock()
 	if database != "" {

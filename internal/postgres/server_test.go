@@ -143,8 +143,8 @@ func TestReadsAreReadOnlyBoundedAndLeaveNothingSet(t *testing.T) {
 	if _, err := ask(ctx, server, "", "SELECT ''"); err != nil {
 		t.Fatal(err)
 	}
-	results, err := server.conn.conn.Exec(ctx, "SELECT name FROM pg_settings WHERE source = 'session'").ReadAll()
-	if err != nil || len(results[0].Rows) > 0 || server.conn.conn.TxStatus() != 'I' {
+	results, err := server.conn.Conn.(serverConn).conn.Exec(ctx, "SELECT name FROM pg_settings WHERE source = 'session'").ReadAll()
+	if err != nil || len(results[0].Rows) > 0 || server.conn.Conn.(serverConn).conn.TxStatus() != 'I' {
 		t.Errorf("left set: %s, %v", results[0].Rows, err)
 	}
 }

@@ -3,18 +3,14 @@ package postgres
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// A Session is one connection. It is not safe for concurrent use.
+// A Session reads through one connection. It is not safe for concurrent use.
 type Session struct {
-	conn  *pgconn.PgConn
-	lease *lease
-	major int
+	Conn
 	// lockWait is the longest that Read waits for a lock, and grace how long it goes on after its context has ended.
 	lockWait, grace time.Duration
 	// batches counts the round trips. direct is set once it is known that no pooler is in between.
@@ -22,12 +18,8 @@ type Session struct {
 	direct  bool
 }
 
-func newSession(conn *pgconn.PgConn, held *lease) *Session {
-	version := conn.ParameterStatus("server_version")
-	digits := len(version) - len(strings.TrimLeft(version, "0123456789"))
-	major, _ := strconv.Atoi(version[:digits])
-	return &Session{conn: conn, lease: held, major: major, lockWait: maxLockWait}
-}
+// NewSession returns a Session that reads through conn.
+func NewSession(conn Conn) *Session { return &Session{Conn: conn, lockWait: maxLockWait} }
 
 // A Query is one statement of ours, with arguments in text form.
 type Query struct {
@@ -58,8 +50,6 @@ const OwnMark = " /* pgflatline */"
 
 const maxLockWait = 500 * time.Millisecond
 
-var binaryResults = []int16{1}
-
 // Read runs the queries in one read-only transaction and one round trip. ctx must have a deadline.
 func (s *Session) Read(ctx context.Context, queries ...Query) error {
 	deadline, ok := ctx.Deadline()
@@ -68,7 +58,11 @@ func (s *Session) Read(ctx context.Context, queries ...Query) error {
 	}
 	// The server gives up first, which keeps the connection usable.
 	timeout := max(time.Until(deadline)*9/10, time.Millisecond)
-	guard := Query{SQL: guardSQL, Args: []string{milliseconds(timeout), milliseconds(min(timeout, s.lockWait)), s.encodingFor(queries)}}
+	encoding := s.Encoding()
+	if slices.ContainsFunc(queries, func(q Query) bool { return q.RawText }) {
+		encoding = unconverted
+	}
+	guard := Query{SQL: guardSQL, Args: []string{milliseconds(timeout), milliseconds(min(timeout, s.lockWait)), encoding}}
 	if s.grace > 0 && ctx.Err() == nil {
 		var stop func()
 		ctx, stop = withGrace(ctx, s.grace)
@@ -79,26 +73,14 @@ func (s *Session) Read(ctx context.Context, queries ...Query) error {
 
 // Run sends the queries in one round trip, with none of Read's guards.
 func (s *Session) Run(ctx context.Context, queries ...Query) error {
-	var batch pgconn.Batch
-	for _, query := range queries {
-		batch.ExecParams(query.SQL+OwnMark, textParams(query.Args...), nil, nil, binaryResults)
-	}
 	s.batches++
-	results := s.conn.ExecBatch(ctx, &batch)
 	var row Row
-	for i := 0; results.NextResult(); i++ {
-		reader := results.ResultReader()
-		for queries[i].Each != nil && reader.NextRow() {
-			row.values = reader.Values()
-			queries[i].Each(&row)
-		}
-		_, _ = reader.Close() // its error is also the batch's
-	}
-	return errors.Join(results.Close(), row.err)
+	err := s.Send(ctx, queries, func(query int, values [][]byte) {
+		row.values = values
+		queries[query].Each(&row)
+	})
+	return errors.Join(err, row.err)
 }
-
-// Encoding is the client_encoding under which the server's texts can be read.
-func (s *Session) Encoding() string { return s.encodingFor(nil) }
 
 // Transactions is the least that the connection adds to its database's count. A new backend has one of its own.
 func (s *Session) Transactions() int64 {
@@ -108,34 +90,4 @@ func (s *Session) Transactions() int64 {
 	return s.batches
 }
 
-// Closed reports whether the connection has ended.
-func (s *Session) Closed() bool { return s.conn.IsClosed() }
-
-// Major is the server's major version.
-func (s *Session) Major() int { return s.major }
-
-// PID is the process ID that the connection was given. Behind a pooler it is no backend's.
-func (s *Session) PID() int64 { return int64(s.conn.PID()) }
-
-func (s *Session) encodingFor(queries []Query) string {
-	const unconverted = "SQL_ASCII"
-	if encoding := s.conn.ParameterStatus("server_encoding"); encoding == unconverted || encoding == "MULE_INTERNAL" {
-		return unconverted
-	}
-	for _, query := range queries {
-		if query.RawText {
-			return unconverted
-		}
-	}
-	return "UTF8"
-}
-
 func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
-
-func textParams(args ...string) [][]byte {
-	params := make([][]byte, len(args))
-	for i, arg := range args {
-		params[i] = append([]byte{}, arg...)
-	}
-	return params
-}

@@ -43,7 +43,7 @@ const activeTextsSQL = `SELECT query_id, usesysid, datid, query, ` + cutSQL + `
 
 // ActiveTexts looks the query IDs up in pg_stat_activity, which has them from PostgreSQL 14.
 func (s *Session) ActiveTexts(ctx context.Context, queryIDs []int64) ([]ActiveText, error) {
-	if s.major < 14 {
+	if s.Major() < 14 {
 		return nil, nil
 	}
 	var texts []ActiveText
@@ -69,7 +69,7 @@ type SentText struct {
 // SentTexts calls each with every text in pg_stat_activity that was sent after a given time.
 func (s *Session) SentTexts(ctx context.Context, after time.Time, each func(SentText)) error {
 	queryID := "query_id"
-	if s.major < 14 {
+	if s.Major() < 14 {
 		queryID = "0"
 	}
 	return s.Read(ctx, Query{

@@ -199,12 +199,22 @@ func (c *FieldClient) PagesPerCall(t testing.TB) float64 {
 	return (totalAfter(measuredCalls) - warm) / measuredCalls
 }
 
+// Poll makes calls at once. The tables' counters then have all but the last, which pg_stat_activity shows.
+func (c *FieldClient) Poll(t testing.TB, calls int) {
+	t.Helper()
+	for n := range calls {
+		if n == calls-1 {
+			c.flush(t)
+		}
+		must(t, "poll", c.poll(t.Context()))
+	}
+}
+
 // PollDuring polls at the case's rate while watch runs.
 func (c *FieldClient) PollDuring(t testing.TB, watch func()) {
 	t.Helper()
 	// Otherwise the tables' counters would get the pages of earlier calls while they are watched.
-	_, err := c.conn.Exec(t.Context(), "SELECT pg_stat_force_next_flush()")
-	must(t, "flush the statistics", err)
+	c.flush(t)
 	var polling sync.WaitGroup
 	defer polling.Wait()
 	stop := make(chan struct{})
@@ -224,6 +234,11 @@ func (c *FieldClient) PollDuring(t testing.TB, watch func()) {
 		}
 	})
 	watch()
+}
+
+func (c *FieldClient) flush(t testing.TB) {
+	_, err := c.conn.Exec(t.Context(), "SELECT pg_stat_force_next_flush()")
+	must(t, "flush the statistics", err)
 }
 
 // Close ends the connection, and with it the plans and advisory locks that it holds.

@@ -3,6 +3,7 @@ package monitor_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"strings"
 	"sync"
@@ -17,14 +18,26 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-// A site is a server with clients that poll in the background, and a monitor that judges it over three seconds.
+var realTime = flag.Bool("real-time", false, "run the sites' clients in the background, and wait for each second to pass")
+
+// A site is a server with clients, and a monitor that judges it over three seconds. To pass a second, the clients
+// make that second's calls and the clock moves on. Before PostgreSQL 15 statistics cannot be flushed, so time is real.
 type site struct {
 	*testenv.Postgres
 	watcher
-	ticks <-chan time.Time
+	// ticks is nil unless time is real.
+	ticks   <-chan time.Time
+	clients []*client
 }
 
-// sideBySide runs tests at once. They mostly wait, so more run than t.Parallel would allow.
+type client struct {
+	conn             *pgx.Conn
+	perSecond, calls int
+	call             func(n int) error
+	stopped          bool
+}
+
+// sideBySide runs tests at once. In real time they mostly wait, so more run than t.Parallel would allow.
 func sideBySide(t *testing.T, tests map[string]func(*testing.T)) {
 	slots := make(chan struct{}, 5)
 	var running sync.WaitGroup
@@ -41,13 +54,21 @@ func sideBySide(t *testing.T, tests map[string]func(*testing.T)) {
 func newSite(t *testing.T, setup []string, settings ...string) *site {
 	pg := testenv.StartPostgres(t, append(settings, "autovacuum=off", "jit=off", "max_parallel_workers_per_gather=0")...)
 	pg.Exec(t, "postgres", setup...)
-	s := &site{Postgres: pg, watcher: watcher{t: t}, ticks: time.Tick(time.Second)}
+	s := &site{Postgres: pg, watcher: watcher{t: t}}
+	if *realTime || pg.Major < 15 {
+		s.ticks = time.Tick(time.Second)
+	}
 	s.watch()
 	return s
 }
 
 func (s *site) watch(change ...func(*monitor.Options)) {
-	s.watcher = watch(s.t, s.MonitorDSN(s.t), append(change, func(o *monitor.Options) { o.Window = 3 * time.Second })...)
+	s.watcher = watch(s.t, s.MonitorDSN(s.t), append(change, func(o *monitor.Options) {
+		if o.Window = 3 * time.Second; s.ticks == nil {
+			o.Clock = newClock()
+		}
+	})...)
+	s.clock, _ = s.Options().Clock.(*clock)
 }
 
 // queueIn is createQueue in a schema of its own.
@@ -59,8 +80,13 @@ func queueIn(schema string) []string {
 	return statements
 }
 
-// every calls step with a count, so many times a second, until the test ends or stop is called.
-func (s *site) every(perSecond int, step func(n int) error) (stop func()) {
+// every calls step, which uses conn, with a count, so many times a second, until the test ends or stop is called.
+func (s *site) every(conn *pgx.Conn, perSecond int, step func(n int) error) (stop func()) {
+	if s.ticks == nil {
+		c := &client{conn: conn, perSecond: perSecond, call: step}
+		s.clients = append(s.clients, c)
+		return func() { c.stopped = true }
+	}
 	ctx, cancel := context.WithCancel(s.t.Context())
 	var running sync.WaitGroup
 	stop = func() { cancel(); running.Wait() }
@@ -82,7 +108,7 @@ func (s *site) every(perSecond int, step func(n int) error) (stop func()) {
 
 // send has a connection send a statement that may depend on the count. Each is parsed anew.
 func (s *site) send(conn *pgx.Conn, perSecond int, sql func(n int) string) (stop func()) {
-	return s.every(perSecond, func(n int) error {
+	return s.every(conn, perSecond, func(n int) error {
 		_, err := conn.PgConn().Exec(context.Background(), sql(n)).ReadAll()
 		return err
 	})
@@ -94,8 +120,28 @@ func always(sql string) func(int) string { return func(int) string { return sql 
 
 // scrape collects once a second, as a hurried Prometheus would.
 func (s *site) scrape() *monitor.Snapshot {
-	<-s.ticks
+	s.passSecond()
 	return s.healthy()
+}
+
+func (s *site) passSecond() {
+	if s.ticks != nil {
+		<-s.ticks
+		return
+	}
+	for _, c := range s.clients {
+		if c.stopped {
+			continue
+		}
+		for range c.perSecond {
+			if err := c.call(c.calls); err != nil {
+				s.t.Fatalf("a client failed: %v", err)
+			}
+			c.calls++
+		}
+		repeat(s.t, c.conn, 1, "SELECT pg_stat_force_next_flush()")
+	}
+	s.clock.advance(time.Second)
 }
 
 // settles scrapes until check has been content three times in a row.

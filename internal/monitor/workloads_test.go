@@ -1,0 +1,88 @@
+package monitor_test
+
+import (
+	"math"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+// A workload is a scenario, a field case or a reported case.
+type workload struct {
+	testenv.FieldCase
+	set     string
+	flagged func(major int) bool
+}
+
+func allWorkloads(t *testing.T) (all []workload) {
+	for _, s := range testenv.Scenarios(t) {
+		c := testenv.FieldCase{Name: s.Name, Poll: s.Poll, Setup: s.Setup, Hold: s.Hold, Rate: s.Rate, Protocol: "simple"}
+		all = append(all, workload{c, "scenarios", s.Flagged})
+	}
+	for _, set := range []string{"field", "reported"} {
+		for _, c := range testenv.FieldCases(t, filepath.Join(testenv.RepoRoot(t), "testdata", set)) {
+			all = append(all, workload{c, set, func(int) bool { return !c.Healthy() }})
+		}
+	}
+	return all
+}
+
+func (w workload) String() string { return w.set + "/" + w.Name }
+
+func (w workload) recordingPath() string { return filepath.Join("testdata", w.set, w.Name+".json.gz") }
+
+func (w workload) hash() string { return hashOf(w.Poll, w.Setup, w.Hold, w.Protocol, w.Params, w.Rate) }
+
+// scrapes span more than the default window, and more readings than unexplained reads need in order to show.
+const scrapes = 5
+
+// interval is the time between scrapes and the calls in it. A rare statement is scraped rarely, so that it has calls to be judged by.
+func (w workload) interval() (length time.Duration, calls int) {
+	n := max(math.Ceil(10*w.Rate), detect.DefaultThresholds().MinCalls)
+	return time.Duration(n / w.Rate * float64(time.Second)), int(n)
+}
+
+// expectVerdict watches a workload with the default options. From the second scrape on, every verdict must be right.
+func (w workload) expectVerdict(t *testing.T, dsn string, reader monitor.Reader, flagged bool, send func(calls int)) {
+	clock := newClock()
+	m := watch(t, dsn, func(o *monitor.Options) { o.Reader, o.Clock = reader, clock })
+	length, calls := w.interval()
+	m.healthy()
+	for scrape := 1; scrape < scrapes; scrape++ {
+		send(calls)
+		clock.advance(length)
+		snapshot := m.healthy()
+		if len(snapshot.Blind)+len(snapshot.Unexplained)+len(snapshot.Cleared) > 0 || snapshot.NeedsAttention() != flagged || len(snapshot.Found) > 1 {
+			t.Fatalf("scrape %d: want flagged = %t, got:\n%s\nblind: %v", scrape, flagged, describe(snapshot), snapshot.Blind)
+		}
+		// A healthy statement is quiet because it was judged, and not because it was missed.
+		if !slices.ContainsFunc(snapshot.Statements.Exported, func(s monitor.Statement) bool {
+			return s.RoleName == w.Name && s.Text.Fingerprint != 0 && s.Window.Pages() > 0 && (s.Class != "") == flagged &&
+				math.Abs(s.Window.PerSecond(s.Window.Calls)/w.Rate-1) < 0.001
+		}) {
+			t.Fatalf("scrape %d: no statement has the client's rate of %v: %+v", scrape, w.Rate, snapshot.Statements.Exported)
+		}
+		if flagged && snapshot.Found[0].Source.Table == "" {
+			t.Fatalf("scrape %d: the finding names no table:\n%s", scrape, describe(snapshot))
+		}
+	}
+}
+
+func TestRecordedWorkloadsGetTheRightVerdict(t *testing.T) {
+	t.Parallel()
+	workloads := allWorkloads(t)
+	if files, _ := filepath.Glob("testdata/*/*.json.gz"); len(files) != len(workloads) {
+		t.Errorf("%d recordings of %d workloads: run `make record`", len(files), len(workloads))
+	}
+	for _, w := range workloads {
+		t.Run(w.String(), func(t *testing.T) {
+			r := loadRecording(t, w)
+			w.expectVerdict(t, "postgres://monitor@localhost/postgres", replay{t: t, recording: r}, w.flagged(r.Major), func(int) { r.nextScrape() })
+		})
+	}
+}
