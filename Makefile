@@ -15,6 +15,9 @@ PACKAGES ?= ./...
 # The seed of the property tests. 0 picks a new one.
 SEED ?= 1
 RACE ?= -race
+# Most tests wait for servers, so more run at once than there are cores.
+PARALLEL ?= 6
+CASES ?= testdata/field
 BENCH ?= .
 VERSIONS ?= 13 14 15 16 17 18
 # The packages whose tests depend on the version of PostgreSQL.
@@ -22,7 +25,7 @@ DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./i
 # A module of its own, so that nothing else requires the OpenTelemetry Collector.
 CONNECTOR = connector/pgflatlineconnector
 
-.PHONY: help build demo test test-all test-rulers test-dashboards test-deploy test-libraries otelcol test-connector test-collector dist test-dist screenshot soak quiet bench lint generate need-go
+.PHONY: help build demo test test-field record test-all test-rulers test-dashboards test-deploy test-libraries otelcol test-connector test-collector dist test-dist screenshot soak quiet bench lint generate need-go
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,7 +42,14 @@ demo: build ## Find and fix a bad poll on a throwaway PostgreSQL; ARGS=--once ex
 test: need-go ## Install the servers that are lacking, then run the tests; PACKAGES and ARGS narrow them
 	scripts/tools.sh postgresql prometheus alertmanager pgbouncer chromium
 	@$(GO_BUILD) $(RACE) -o bin/test/pgflatline .
-	RAPID_SEED=$(SEED) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/test/pgflatline" go test $(RACE) -count=1 -timeout=20m $(PACKAGES) $(ARGS)
+	RAPID_SEED=$(SEED) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/test/pgflatline" go test $(RACE) -count=1 -parallel=$(PARALLEL) -timeout=20m $(PACKAGES) $(ARGS)
+
+test-field: ## Diagnose, fix and measure every case in the directory CASES
+	PGFLATLINE_TEST_FIELD="$(CASES)" $(MAKE) --no-print-directory test RACE= PACKAGES=./e2e ARGS="-v -timeout=1h -run TestFieldCases $(ARGS)"
+
+record: need-go ## Record again what a real server answers during each scenario and case, for the tests that replay it
+	scripts/tools.sh postgresql
+	go test -tags soak -count=1 -timeout=1h -run TestSoakLiveWorkloads ./internal/monitor -record $(ARGS)
 
 test-all: need-go ## Run the database tests on conda-forge's PostgreSQL 13 to 18 (needs micromamba); VERSIONS narrows them
 	@set -e; for version in $(VERSIONS); do \
@@ -90,9 +100,10 @@ dist: need-go ## Build archives, Debian packages and checksums into dist/; PLATF
 test-dist: dist ## Run the demo from the archive, the package and go install, and import the public packages
 	VERSION='$(VERSION)' scripts/test-dist.sh
 
-soak: build ## Make 2,000 scrapes under churn with flat memory, prove on a 2 GB table, and check and rehearse the cases
+soak: build ## Make 2,000 scrapes under churn with flat memory, prove on a 2 GB table, and run and rehearse every case live
 	scripts/tools.sh postgresql
-	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags soak -count=1 -timeout=1h -v -run TestSoak ./e2e
+	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags soak -count=1 -timeout=2h -v -run TestSoak ./e2e
+	go test -tags soak -count=1 -timeout=1h ./internal/monitor -real-time
 
 quiet: build ## Run pgbench for ten minutes with autovacuum, backups and index builds, and require that nothing is found
 	scripts/tools.sh postgresql

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -56,6 +57,7 @@ func (r *fieldResult) fault(format string, args ...any) {
 var (
 	createsIndex = regexp.MustCompile(`(?i)\bCREATE\s+(UNIQUE\s+)?INDEX\b`)
 	dropsIndex   = regexp.MustCompile(`(?i)\bDROP\s+INDEX\b`)
+	parameter    = regexp.MustCompile(`\$\d+`)
 	setsLocal    = regexp.MustCompile(`SET LOCAL ([^;]+);`)
 )
 
@@ -128,24 +130,34 @@ func (r *fieldResult) checkProof(t *testing.T) {
 	changed, pages := r.LoadedCase, r.after
 	for _, change := range r.finding.Fix.QueryChanges {
 		if !strings.Contains(changed.Poll, change.From) {
-			t.Logf("the proof is not checked, because %q is not in the client's own text", change.From)
+			r.fault("the proved fix changes %q, which is not in the client's text", change.From)
 			return
 		}
 		changed.Poll = strings.Replace(changed.Poll, change.From, change.To, 1)
 	}
 	if pages == nil || changed.Poll != r.Poll {
-		// A parameter that became a literal can no longer be bound.
-		for n := range changed.Params {
-			if !regexp.MustCompile(fmt.Sprintf(`\$%d\b`, n+1)).MatchString(changed.Poll) {
-				t.Logf("the proof is not checked, because the changed query has no $%d", n+1)
-				return
-			}
-		}
-		pages = new(pagesOfNewClient(t, changed))
+		pages = new(pagesOfNewClient(t, withoutUnusedParams(changed)))
 	}
 	if *pages > provedShare*r.before {
 		r.fault("the fix is called proved, but %.0f pages became %.0f", r.before, *pages)
 	}
+}
+
+// withoutUnusedParams renumbers the parameters, since one that became a literal can no longer be bound.
+func withoutUnusedParams(c testenv.LoadedCase) testenv.LoadedCase {
+	params, renumbered := c.Params, map[string]string{}
+	c.Params = nil
+	c.Poll = parameter.ReplaceAllStringFunc(c.Poll, func(old string) string {
+		if n, _ := strconv.Atoi(old[1:]); renumbered[old] == "" && n >= 1 && n <= len(params) {
+			c.Params = append(c.Params, params[n-1])
+			renumbered[old] = fmt.Sprint("$", len(c.Params))
+		}
+		if renumbered[old] == "" {
+			return old
+		}
+		return renumbered[old]
+	})
+	return c
 }
 
 func pagesOfNewClient(t *testing.T, c testenv.LoadedCase) float64 {

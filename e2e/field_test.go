@@ -13,7 +13,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-// A fieldMode is how much diagnose may do, and the score that it must reach.
+// A fieldMode is how much diagnose may do. Its name is its key in uncured.
 type fieldMode struct {
 	name, roles string
 	args        []string
@@ -21,29 +21,36 @@ type fieldMode struct {
 	settings []string
 	// exporter takes the fix from a running exporter, in place of diagnose.
 	exporter bool
-	// Of 20 curable cases, 6 uncured are 14 cured.
-	maxUncured, maxUseless int
 }
 
 var fieldModes = []fieldMode{
-	{name: "pg_monitor", roles: "pg_monitor", maxUncured: 6, maxUseless: 2},
-	{name: "prove", roles: "pg_monitor, pg_read_all_data", args: []string{"--prove"}, maxUncured: 1},
+	{name: "pg_monitor", roles: "pg_monitor"},
+	{name: "prove", roles: "pg_monitor, pg_read_all_data", args: []string{"--prove"}},
 }
 
-// fieldCases reads a directory of testdata, and reports whether it did: $PGFLATLINE_TEST_FIELD names other cases, of which no score is required.
-func fieldCases(t *testing.T, set string) (cases []testenv.FieldCase, own bool) {
+// quickCases are those that `make test` runs: each protocol, each kind of fix, and a healthy poll.
+var quickCases = []string{
+	"always_true_conditions", "cached_plan_after_fix", "function_not_exists_earlier", "future_backlog_priority_first",
+	"limit_without_order_cleanup", "recursive_lock_dead_rows", "update_from_future_rows", "update_from_partial_ok",
+	"join_planned_on_old_statistics", "row_cursor_over_partitions",
+}
+
+// fieldCases reads directories, which may be relative to the repository.
+func fieldCases(t *testing.T, dirs ...string) (cases []testenv.FieldCase) {
 	t.Helper()
 	if major := testenv.StartPostgres(t).Major; major < 15 {
 		t.Skipf("the field cases need PostgreSQL 15 or later, not %d", major)
 	}
-	if dir := os.Getenv("PGFLATLINE_TEST_FIELD"); dir != "" {
+	for _, dir := range dirs {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(testenv.RepoRoot(t), dir)
 		}
-		return testenv.FieldCases(t, dir), false
+		cases = append(cases, testenv.FieldCases(t, dir)...)
 	}
-	return testenv.FieldCases(t, filepath.Join(testenv.RepoRoot(t), "testdata", set)), true
+	return cases
 }
+
+const fieldDir, reportedDir = "testdata/field", "testdata/reported"
 
 // eachFieldCase runs a subtest for each case. They mostly wait, so more run at once than t.Parallel would allow.
 func eachFieldCase(t *testing.T, cases []testenv.FieldCase, test func(*testing.T, testenv.FieldCase)) {
@@ -60,18 +67,33 @@ func eachFieldCase(t *testing.T, cases []testenv.FieldCase, test func(*testing.T
 	running.Wait()
 }
 
-func TestFieldCases(t *testing.T) { scoreFieldCases(t, "field", fieldModes) }
+// TestFieldCases runs quickCases, or every case in the directory $PGFLATLINE_TEST_FIELD. Cases that are not ours are only scored.
+func TestFieldCases(t *testing.T) {
+	t.Parallel()
+	if dir := filepath.Clean(os.Getenv("PGFLATLINE_TEST_FIELD")); dir != "." {
+		ours := strings.TrimPrefix(dir, testenv.RepoRoot(t)+"/")
+		scoreFieldCases(t, fieldCases(t, dir), fieldModes, ours == fieldDir || ours == reportedDir)
+		return
+	}
+	cases := slices.DeleteFunc(fieldCases(t, fieldDir, reportedDir), func(c testenv.FieldCase) bool { return !slices.Contains(quickCases, c.Name) })
+	if len(cases) != len(quickCases) {
+		t.Fatalf("only %d of the cases %v exist", len(cases), quickCases)
+	}
+	scoreFieldCases(t, cases, fieldModes, true)
+}
 
-func TestReportedCases(t *testing.T) { scoreFieldCases(t, "reported", fieldModes) }
-
-func scoreFieldCases(t *testing.T, set string, modes []fieldMode) {
-	cases, own := fieldCases(t, set)
+// scoreFieldCases tries each case in each mode. With strict, a fault or an outcome that uncured does not allow fails the test.
+func scoreFieldCases(t *testing.T, cases []testenv.FieldCase, modes []fieldMode, strict bool) {
 	complain := (*testing.T).Logf
-	if own {
+	if strict {
 		complain = (*testing.T).Errorf
 	}
 	var mu sync.Mutex
-	results := map[string][]fieldResult{}
+	curable := map[string]int{}
+	outcomes := map[string]map[fieldOutcome]int{}
+	for _, mode := range modes {
+		outcomes[mode.name] = map[fieldOutcome]int{}
+	}
 	eachFieldCase(t, cases, func(t *testing.T, c testenv.FieldCase) {
 		for _, mode := range modes {
 			if c.Healthy() && (mode.args != nil || mode.exporter) {
@@ -80,30 +102,45 @@ func scoreFieldCases(t *testing.T, set string, modes []fieldMode) {
 			t.Run(mode.name, func(t *testing.T) {
 				result := mode.try(t, c)
 				t.Log(result)
+				if strict {
+					result.checkOutcome(t, mode)
+				}
 				for _, fault := range result.faults {
 					complain(t, "%s", fault)
 				}
 				mu.Lock()
 				defer mu.Unlock()
-				results[mode.name] = append(results[mode.name], result)
+				if c.ReferenceFix != nil {
+					if outcomes[mode.name][result.outcome]++; result.outcome != outcomeCheap {
+						curable[mode.name]++
+					}
+				}
 			})
 		}
 	})
-
-	allCurable := len(slices.DeleteFunc(slices.Clone(cases), func(c testenv.FieldCase) bool { return c.ReferenceFix == nil }))
 	for _, mode := range modes {
-		ran, count := 0, map[fieldOutcome]int{}
-		for _, result := range results[mode.name] {
-			if result.ReferenceFix != nil {
-				ran++
-				count[result.outcome]++
-			}
-		}
-		scored := ran - count[outcomeCheap]
-		t.Logf("%s: cured %d of %d curable cases: %v", mode.name, count[outcomeCured], scored, count)
-		if own && ran == allCurable && (count[outcomeCured] < scored-mode.maxUncured || count[outcomeUseless] > mode.maxUseless) {
-			t.Errorf("%s: want at least %d cured and at most %d useless", mode.name, scored-mode.maxUncured, mode.maxUseless)
-		}
+		t.Logf("%s: cured %d of %d curable cases: %v", mode.name, outcomes[mode.name][outcomeCured], curable[mode.name], outcomes[mode.name])
+	}
+}
+
+// checkOutcome requires a cure, or what uncured has in its place. Where only a rewrite helps, it requires a finding.
+func (r *fieldResult) checkOutcome(t *testing.T, mode fieldMode) {
+	const scoredOn = 15
+	if r.Healthy() || (r.outcome == outcomeCheap && r.Server.Major > scoredOn) {
+		return
+	}
+	want, listed := uncured[mode.name][r.Name]
+	switch {
+	case listed && r.outcome == outcomeCured:
+		t.Logf("cured, though uncured lists it as %q", want)
+	case !listed && r.ReferenceFix == nil:
+		want = outcomeUseless
+	case !listed:
+		want = outcomeCured
+	}
+	worstFirst := []fieldOutcome{outcomeUseless, outcomeNoAdvice, outcomeHelped, outcomeCured}
+	if slices.Index(worstFirst, r.outcome) < slices.Index(worstFirst, want) {
+		r.fault("the outcome is %q, and must be %q or better", r.outcome, want)
 	}
 }
 

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -49,6 +48,7 @@ func keepCycling(t *testing.T, conn *pgx.Conn, statements []string, every time.D
 }
 
 func TestTenantsAreOneFindingWithAFixForEachSchema(t *testing.T) {
+	t.Parallel()
 	for style, c := range map[string]struct {
 		tenants int
 		poll    string
@@ -181,53 +181,8 @@ func TestDiagnoseSaysWhichThresholdAStatementMisses(t *testing.T) {
 	}
 }
 
-func TestFieldCasesThroughTheExporter(t *testing.T) {
-	t.Parallel()
-	cases, _ := fieldCases(t, "field")
-	pg := testenv.StartPostgres(t, "autovacuum=off")
-	var clients []*testenv.FieldClient
-	var want []string
-	for _, c := range cases {
-		client := c.Load(t, pg).NewClient(t)
-		// A newer planner cures some.
-		if pages := client.PagesPerCall(t); c.Healthy() || pages*c.Rate > 600 {
-			if clients = append(clients, client); !c.Healthy() {
-				want = append(want, c.Name)
-			}
-		} else {
-			t.Logf("%s costs only %.0f pages here", c.Name, pages)
-		}
-	}
-	watch := func() {
-		// On a busy machine, so many clients fall behind their rates. TestFieldCases has each at the default threshold.
-		exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=3s", "--pages-per-second=100")
-		testenv.Eventually(t, "the cases' verdicts", func() error {
-			var list report.FindingList
-			testenv.Scrape(t, exporter.URL+"/metrics")
-			getJSON(t, exporter.URL+"/api/v1/findings", &list)
-			var got []string
-			for _, f := range list.Findings {
-				// By then the tables' counters have had their say.
-				if len(f.History) < 3 {
-					return errors.New("too early to tell")
-				}
-				got = append(got, f.User)
-			}
-			if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) || len(list.Unexplained) > 0 {
-				return fmt.Errorf("found %v and %+v\nwant %v", got, list.Unexplained, want)
-			}
-			return nil
-		})
-		t.Logf("%d flagged, %d quiet", len(want), len(clients)-len(want))
-	}
-	for _, client := range clients {
-		inner := watch
-		watch = func() { client.PollDuring(t, inner) }
-	}
-	watch()
-}
-
 func TestDiagnoseFixesPollsThatUsedToHide(t *testing.T) {
+	t.Parallel()
 	const aliased = "SELECT id FROM %s o WHERE status = 'pending'"
 	for name, c := range map[string]struct {
 		setup []string

@@ -1,0 +1,16 @@
+package e2e
+
+// uncured has, for each mode, the field and reported cases that are known not to be cured, with the worst outcome that is accepted.
+// Every other case with a reference fix must be cured. The scores in docs/proving.md follow from this list: change both together.
+var uncured = map[string]map[string]fieldOutcome{
+	"prove": {
+		"or_filter_on_ordered_partial": outcomeNoAdvice,
+	},
+	"pg_monitor": {
+		"future_backlog_misestimate":   outcomeNoAdvice,
+		"left_join_retry_order_walk":   outcomeUseless,
+		"or_filter_on_ordered_partial": outcomeNoAdvice,
+		"jsonb_partial_not_implied":    outcomeNoAdvice,
+		"lateral_latest_of_rare_key":   outcomeUseless,
+	},
+}
