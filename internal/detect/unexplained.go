@@ -55,11 +55,11 @@ type TableReads struct {
 	Cheap, Costly float64
 	// Shortfall is the pages of the database's tables less those of its statements, which also reach tables that they do not name.
 	Shortfall float64
-	Clues
+	DatabaseEvents
 }
 
-// Clues are what else happened in the table's database.
-type Clues struct {
+// DatabaseEvents are what else happened in the table's database.
+type DatabaseEvents struct {
 	// CursorPages were touched by fetches that returned little. They explain nothing, since no query is known.
 	CursorPages, Rollbacks        float64
 	Evicted, Untracked, NoUtility bool
@@ -86,13 +86,13 @@ type Explained struct {
 	Scans, Written float64
 }
 
-// HasLead reports whether something happened that PostgreSQL records under no query.
-func (c Clues) HasLead() bool { return c.CursorPages > 0 || c.Rollbacks > 0 }
+// HasCursorOrRollbacks reports whether something happened that PostgreSQL records under no query.
+func (c DatabaseEvents) HasCursorOrRollbacks() bool { return c.CursorPages > 0 || c.Rollbacks > 0 }
 
 // Explain takes the statements' work into account. scans are all of the table's.
-// Look-ups would hide a long scan of the same index, and writes any scan, so with a lead the known ones are set aside.
+// Look-ups would hide a long scan of the same index, and writes any scan, so after a cursor or a rollback the known ones are set aside.
 func (t Thresholds) Explain(r TableReads, scans float64, e Explained) TableReads {
-	if r.Cheap, r.Costly = e.Cheap, e.Costly; !r.HasLead() {
+	if r.Cheap, r.Costly = e.Cheap, e.Costly; !r.HasCursorOrRollbacks() {
 		return r
 	}
 	r.Written = max(r.Written-e.Written, 0)
@@ -110,7 +110,7 @@ func (r TableReads) add(other TableReads) TableReads {
 	return TableReads{
 		r.Seconds + other.Seconds, r.Pages + other.Pages, r.Written + other.Written, r.LongScans + other.LongScans,
 		r.Maintained + other.Maintained, r.Cheap + other.Cheap, r.Costly + other.Costly, r.Shortfall + other.Shortfall,
-		Clues{
+		DatabaseEvents{
 			r.CursorPages + other.CursorPages, r.Rollbacks + other.Rollbacks,
 			r.Evicted || other.Evicted, r.Untracked || other.Untracked, r.NoUtility || other.NoUtility,
 		},

@@ -51,7 +51,7 @@ func (c *collection) readClients(ctx context.Context) error {
 			}
 		}
 	}
-	return within(ctx, 0.1, func(ctx context.Context) error {
+	return withTimeShare(ctx, 0.1, func(ctx context.Context) error {
 		return c.server.WithConn(ctx, func(session *postgres.Session) error {
 			return session.SentTexts(ctx, time.Time{}, note)
 		})

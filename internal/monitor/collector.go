@@ -16,7 +16,7 @@ type collector struct {
 	options    Options
 	statements *statementTracker
 	relations  *relationTracker
-	changes    changeLog
+	problems   problemLog
 	// extensionDatabase names the database to read pg_stat_statements in when the DSN's will not do.
 	extensionDatabase string
 	// serverStartedAt identifies the server of the persistent connection. The address was last seen to lead there at addressCheckedAt.
@@ -28,7 +28,7 @@ type collector struct {
 func newCollector(server Reader, options Options) *collector {
 	return &collector{
 		server: server, options: options, statements: newStatementTracker(options),
-		relations: newRelationTracker(options), changes: changeLog{logger: options.Logger},
+		relations: &relationTracker{options: options}, problems: problemLog{logger: options.Logger},
 	}
 }
 
@@ -74,21 +74,19 @@ func (w *collector) collect(ctx context.Context, publish func(*Snapshot)) *Snaps
 		w.verdicts = snapshot.Verdicts
 	} else {
 		statements, _ := snapshot.Source(SourceStatements)
-		w.carryOver(snapshot, !errors.Is(statements.Err, errNoStatements))
+		w.reuseLastVerdicts(snapshot, !errors.Is(statements.Err, errNoStatements))
 	}
 	if !snapshot.Interrupted {
-		w.changes.report(snapshot)
+		w.problems.report(snapshot)
 	}
 	return snapshot
 }
 
 // record keeps a source's outcome. A source that is read twice has its last error and its total time.
 func (c *collection) record(name string, err error, duration time.Duration) {
-	for i := range c.snapshot.Sources {
-		if result := &c.snapshot.Sources[i]; result.Name == name {
-			result.Err, result.Duration = err, result.Duration+duration
-			return
-		}
+	if at := c.snapshot.sourceIndex(name); at >= 0 {
+		c.snapshot.Sources[at] = SourceResult{Name: name, Err: err, Duration: c.snapshot.Sources[at].Duration + duration}
+		return
 	}
 	c.snapshot.Sources = append(c.snapshot.Sources, SourceResult{Name: name, Err: err, Duration: duration})
 }
@@ -125,16 +123,15 @@ func (c *collection) buildSnapshot() *Snapshot {
 		statements.Err = errNoStatements
 	}
 	if snapshot.Statements != nil || c.options.OneOff {
-		snapshot.Unexplained, snapshot.Pending = c.relations.unexplained(snapshot.At)
-		snapshot.Scanned = c.relations.scanned()
+		snapshot.Unexplained, snapshot.Scanned, snapshot.Pending = c.relations.unexplained(snapshot.At)
 	}
 	snapshot.Blind = detect.AssessBlindness(evidence)
-	hideUncounted(snapshot.Cleared, snapshot.Blind)
+	markUncountedNotVisible(snapshot.Cleared, snapshot.Blind)
 	return &snapshot
 }
 
-// within runs step with a share of the time that ctx has left.
-func within(ctx context.Context, share float64, step func(context.Context) error) error {
+// withTimeShare runs step with a share of the time that ctx has left.
+func withTimeShare(ctx context.Context, share float64, step func(context.Context) error) error {
 	deadline, _ := ctx.Deadline()
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(float64(time.Until(deadline))*share))
 	defer cancel()

@@ -49,12 +49,15 @@ type index struct {
 	details *stats.Index
 }
 
+func (t table) oid() stats.OID { return t.OID }
+func (i index) oid() stats.OID { return i.OID }
+
 type (
 	tableEntry = stats.Entry[table]
 	indexEntry = stats.Entry[index]
 )
 
-// A database follows one database's tables and indexes. Only one goroutine uses it at a time.
+// A database keeps one database's tables and indexes. Only one goroutine uses it at a time.
 type database struct {
 	tracker *relationTracker
 	oid     stats.OID
@@ -63,12 +66,12 @@ type database struct {
 	err      error
 	failures int
 
-	visit  visit
-	counts postgres.BlockReader
-	// Only the followed tables and their indexes have entries.
-	following following
-	tables    stats.DeltaTracker[stats.OID, table]
-	indexes   stats.DeltaTracker[stats.OID, index]
+	lastRead lastRead
+	counts   postgres.BlockReader
+	// Only the tracked tables and their indexes have entries.
+	tracked trackedTables
+	tables  stats.DeltaTracker[stats.OID, table]
+	indexes stats.DeltaTracker[stats.OID, index]
 
 	// rollbacks are those between the last two readings.
 	rollbacks float64
@@ -83,45 +86,45 @@ type database struct {
 }
 
 // read brings the page counters up to date, and then reads the details of the relations that could be exported.
-func (db *database) read(ctx context.Context, session *postgres.Session, in *stats.Instance, load *workload) error {
-	var readers []reader
-	if load != nil {
-		readers = load.readers
+func (db *database) read(ctx context.Context, session *postgres.Session, in *stats.Instance, activity *statementActivity) error {
+	var statements []trackedStatement
+	if activity != nil {
+		statements = activity.statements
 		// If this fails, a finding names no table, but no counter is lost.
-		if err := within(ctx, 0.5, func(ctx context.Context) error {
-			return resolveNames(ctx, session, in, readers, db.tracker.options.Now())
+		if err := withTimeShare(ctx, 0.5, func(ctx context.Context) error {
+			return resolveNames(ctx, session, in, statements, db.tracker.options.Now())
 		}); err != nil {
 			db.tracker.options.Logger.Debug("Cannot tell which tables a statement reads", "err", err)
 		}
 	}
 	serverBefore, rollbacksBefore := db.counts.ServerStartedAt, db.counts.Rollbacks
-	if err := db.counts.Read(ctx, session, db.blockRequest(readers)); err != nil {
+	if err := db.counts.Read(ctx, session, db.blockRequest(statements)); err != nil {
 		return err
 	}
 	if !db.counts.ServerStartedAt.Equal(in.StartedAt) {
 		return errOtherServer
 	}
-	// Without pg_stat_statements there are no readers, but earlier findings still show their advice.
-	wanted := slices.ContainsFunc(readers, func(r reader) bool { return r.topLevel }) || (load == nil && db.indexSets != nil)
+	// Without pg_stat_statements no statement is tracked, but earlier findings still show their advice.
+	wanted := slices.ContainsFunc(statements, func(r trackedStatement) bool { return r.topLevel }) || (activity == nil && db.indexSets != nil)
 	if db.indexSets = nil; wanted && db.tracker.options.Advice {
 		db.indexSets = newIndexSets(&db.counts.BlockCounts)
 	}
-	db.follow(readers, serverBefore.Equal(in.StartedAt))
+	db.chooseTracked(statements, serverBefore.Equal(in.StartedAt))
 	db.observe(serverBefore.Equal(in.StartedAt))
-	db.following.skipped = !db.counts.Complete
+	db.tracked.skipped = !db.counts.Complete
 	db.rollbacks = float64(max(db.counts.Rollbacks-rollbacksBefore, 0))
-	if db.findingTables = nil; load != nil {
-		db.trackTables(load.readers, in.Major())
-		db.keepFindingTables(load.readers)
+	if db.findingTables = nil; activity != nil {
+		db.attributeTables(activity.statements, in.Major())
+		db.keepFindingTables(activity.statements)
 	}
-	db.accountForReads(load)
+	db.findUnexplainedReads(activity)
 	db.selectCandidates()
 
-	scanned, indexOIDs := db.scannedFindingIndexes(), candidateOIDs(db.indexCandidates, func(i *index) stats.OID { return i.OID })
+	scanned, indexOIDs := db.scannedFindingIndexes(), db.indexCandidates.oids(false)
 	for _, i := range scanned {
 		indexOIDs = append(indexOIDs, i.Value.OID)
 	}
-	tables, indexes, err := session.Details(ctx, candidateOIDs(db.tableCandidates, func(t *table) stats.OID { return t.OID }), indexOIDs)
+	tables, indexes, err := session.Details(ctx, db.tableCandidates.oids(false), indexOIDs)
 	if err != nil {
 		return err
 	}
@@ -131,7 +134,7 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	db.tableDetails, db.indexDetails = tables, indexes
 	db.attachDetails()
 	row := in.Databases[db.oid]
-	db.visit = visit{at: db.tracker.options.Now(), serverStartedAt: in.StartedAt, transactions: row.Transactions + session.Transactions(), blocks: row.Blocks}
+	db.lastRead = lastRead{at: db.tracker.options.Now(), serverStartedAt: in.StartedAt, transactions: row.Transactions + session.Transactions(), blocks: row.Blocks}
 	return nil
 }
 
@@ -143,18 +146,8 @@ func (db *database) attachDetails() bool {
 	return len(db.tableCandidates.candidates)+len(db.indexCandidates.candidates) == before
 }
 
-func (db *database) exportedOIDs() (oids []stats.OID) {
-	for _, c := range db.tableCandidates.candidates {
-		if c.Exported {
-			oids = append(oids, c.Value.OID)
-		}
-	}
-	for _, c := range db.indexCandidates.candidates {
-		if c.Exported {
-			oids = append(oids, c.Value.OID)
-		}
-	}
-	return oids
+func (db *database) exportedOIDs() []stats.OID {
+	return append(db.tableCandidates.oids(true), db.indexCandidates.oids(true)...)
 }
 
 // withIndexes adds up a table's work and its indexes'.
@@ -168,8 +161,8 @@ func withIndexes(t *tableEntry) (latest, recent stats.Usage) {
 
 // selectCandidates keeps the relations that could be within the server-wide limits.
 func (db *database) selectCandidates() {
-	db.tableCandidates.reset(db.following.otherTables)
-	db.indexCandidates.reset(db.following.otherIndexes)
+	db.tableCandidates.reset(db.tracked.otherTables)
+	db.indexCandidates.reset(db.tracked.otherIndexes)
 	for t := range db.tables.All() {
 		if !t.Value.Partitioned {
 			_, load := withIndexes(t)

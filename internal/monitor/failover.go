@@ -8,9 +8,9 @@ import (
 	"github.com/pgflatline/pgflatline/internal/postgres"
 )
 
-// followAddress drops the persistent connection if the address now leads to another server, as after a failover that
+// disconnectAfterFailover drops the persistent connection if the address now leads to another server, as after a failover that
 // leaves the old primary running. Reading another database shows that too, so this connects only when none has been read.
-func (c *collection) followAddress(ctx context.Context) {
+func (c *collection) disconnectAfterFailover(ctx context.Context) {
 	if !c.server.Connected() || c.options.OneOff || c.options.Now().Sub(c.addressCheckedAt) < c.options.Window {
 		return
 	}
@@ -18,7 +18,7 @@ func (c *collection) followAddress(ctx context.Context) {
 	// Two connections must agree, or an address that takes servers in turn would move us at every check.
 	var reached []time.Time
 	for range 2 {
-		err := within(ctx, 0.1, func(ctx context.Context) error {
+		err := withTimeShare(ctx, 0.1, func(ctx context.Context) error {
 			return c.server.WithDatabase(ctx, "", func(session *postgres.Session) error {
 				startedAt, err := session.StartedAt(ctx)
 				reached = append(reached, startedAt)

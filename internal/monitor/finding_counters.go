@@ -8,12 +8,12 @@ import (
 
 // keepFindingTables notes the tables whose counters advice needs, exported or not: those that the findings read,
 // and where one is spread over schemas, every table of the same names, since some tenants may be idle.
-func (db *database) keepFindingTables(readers []reader) {
+func (db *database) keepFindingTables(statements []trackedStatement) {
 	if !db.tracker.options.Advice {
 		return
 	}
 	kept, names := map[*tableEntry]bool{}, map[string]bool{}
-	for _, r := range readers {
+	for _, r := range statements {
 		for _, oid := range r.tables {
 			if t := db.tables.Get(oid); t != nil && r.found {
 				kept[t] = true

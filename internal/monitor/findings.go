@@ -144,21 +144,21 @@ func (w *statementTracker) exemption(g *group, in *stats.Instance) detect.Exempt
 }
 
 func (w *statementTracker) finding(g *group, in *stats.Instance, relations *relationTracker) Finding {
-	g.noteIndexes(relations.indexSets(g.database))
+	g.rememberIndexes(relations.indexSets(g.database))
 	f := Finding{
-		Statement: newStatement(g.lead, g.text, in), Entries: g.entries(), Pooled: g.isPool(), Spread: g.spread, Source: g.reads.source,
+		Statement: newStatement(g.costliest, g.text, in), Entries: g.entries(), Pooled: g.isPool(), Spread: g.manyEntries, Source: g.reads.source,
 		Key: g.FindingKey, Before: g.verdict.Before, Ending: g.ending(relations), Indexes: relations.indexSets(g.database), Clients: g.clients,
-		LastFound: g.verdict.LastFound, History: g.history.Points(), lacksCounters: g.entries() == 1 && !g.lead.Exported,
+		LastFound: g.verdict.LastFound, History: g.history.Points(), lacksCounters: g.entries() == 1 && !g.costliest.Exported,
 	}
 	f.Fingerprint, f.Window, f.Class, f.Tables = g.fingerprint, g.verdict.Window, g.verdict.Class, g.reads.tables
-	if text := g.lead.Value.text; text != nil {
+	if text := g.costliest.Value.text; text != nil {
 		f.Text.Fingerprint = text.Fingerprint
 	}
 	f.Relations, f.RelationsWork = relations.loads(g.database, g.reads.tables, f.Window.Seconds), g.reads.work(relations, g.database, f.Window.Seconds)
 	if f.Class != "" {
-		f.Change = g.lead.Value.change
+		f.Change = g.costliest.Value.change
 	} else if f.Ending == detect.NotVisible {
-		f.hide()
+		f.markNotVisible()
 	}
 	for _, e := range g.members {
 		f.Members = append(f.Members, e.Value.StatementKey)

@@ -23,9 +23,9 @@ type FindingKey struct {
 type group struct {
 	FindingKey
 	members []*statementEntry
-	// lead is the costliest member, which may have been evicted since. text is the first lead's, so that labels do not churn.
-	lead *statementEntry
-	text *cachedText
+	// costliest is a member, which may have been evicted since. text is the first such member's, so that labels do not churn.
+	costliest *statementEntry
+	text      *cachedText
 	// latest is the last interval's work, and typical that of the last interval with costly calls.
 	latest, typical stats.Usage
 	lastCostly      time.Time
@@ -34,17 +34,17 @@ type group struct {
 	verdict detect.Verdict
 	reads   statementTables
 	clients Clients
-	// spread is set once it has had several costly entries, and stays so that its labels do.
-	spread bool
-	// lost is set if the lead vanished while it was costly, and no call has been costly since.
-	lost bool
+	// manyEntries is set once it has had several costly entries, and stays so that its labels do.
+	manyEntries bool
+	// entryLost is set if the costliest entry vanished while it was costly, and no call has been costly since.
+	entryLost bool
 	// costlyIndexes are its tables' indexes when it was last at its full cost.
 	costlyIndexes IndexSets
 }
 
 func (g *group) isPool() bool { return g.role == 0 }
 
-// A grouping follows the groups from one collection to the next.
+// A grouping keeps the groups from one collection to the next.
 type grouping struct {
 	options Options
 	groups  map[FindingKey]*group
@@ -65,11 +65,11 @@ func (w *grouping) costly(e *statementEntry) bool {
 // withoutText returns the costly entries that lack a text, and whether they could be a finding that is not yet known.
 func (w *grouping) withoutText(entries []statementCandidate) (lacking []*statementEntry, couldBeFinding bool) {
 	var unknown stats.Usage
-	growing := w.growing()
+	multiEntryGroups := w.multiEntryGroups()
 	for i := range entries {
 		c := entries[i].Entry
 		if c.Value.text == nil && w.costly(c) {
-			if lacking = append(lacking, c); resembled(c, growing) == nil {
+			if lacking = append(lacking, c); similarGroup(c, multiEntryGroups) == nil {
 				unknown = unknown.Add(c.Latest)
 			}
 		}
@@ -77,8 +77,8 @@ func (w *grouping) withoutText(entries []statementCandidate) (lacking []*stateme
 	return lacking, len(lacking) > 1 && w.options.Thresholds.WorthHistory(unknown)
 }
 
-// growing returns the groups that have enough entries to expect more.
-func (w *grouping) growing() (groups []*group) {
+// multiEntryGroups returns the groups that have enough entries to expect more.
+func (w *grouping) multiEntryGroups() (groups []*group) {
 	for _, g := range w.tracked {
 		if !g.isPool() && len(g.members) > 1 {
 			groups = append(groups, g)
@@ -87,9 +87,9 @@ func (w *grouping) growing() (groups []*group) {
 	return groups
 }
 
-// resembled returns the group that an entry without a text is taken to belong to, or nil.
-func resembled(e *statementEntry, growing []*group) *group {
-	for _, g := range growing {
+// similarGroup returns the group that an entry without a text is taken to belong to, or nil.
+func similarGroup(e *statementEntry, multiEntryGroups []*group) *group {
+	for _, g := range multiEntryGroups {
 		if g.database == e.Value.Database && g.role == e.Value.Role && detect.Resembles(e.Recent, g.typical) {
 			return g
 		}
@@ -128,7 +128,7 @@ func (w *grouping) observe(entries []statementCandidate, now time.Time, seconds 
 }
 
 func (w *grouping) assign(entries []statementCandidate, now time.Time) {
-	growing := w.growing()
+	multiEntryGroups := w.multiEntryGroups()
 	for _, g := range w.groups {
 		g.members = g.members[:0]
 	}
@@ -145,7 +145,7 @@ func (w *grouping) assign(entries []statementCandidate, now time.Time) {
 			continue
 		}
 		if s.text == nil {
-			s.group = resembled(c, growing)
+			s.group = similarGroup(c, multiEntryGroups)
 		}
 		if s.group == nil {
 			s.group = w.groupOf(s, before)
@@ -195,7 +195,7 @@ func (w *grouping) pool(parts map[FindingKey][]*group, found map[FindingKey]bool
 			continue
 		}
 		if w.judge(pool, now, seconds); pool.text == nil {
-			pool.text = cmp.Or(pool.lead.Value.text, parts[key][0].text)
+			pool.text = cmp.Or(pool.costliest.Value.text, parts[key][0].text)
 		}
 		for i := 0; pool.verdict.Class != "" && i < len(pool.members); i++ {
 			pool.members[i].Value.group = pool
@@ -208,19 +208,19 @@ func (w *grouping) judge(g *group, now time.Time, seconds float64) {
 	g.forgetIdleCostly(seconds, w.options.Window)
 	anyCostly := slices.ContainsFunc(g.members, func(e *statementEntry) bool { return e.Value.costly })
 	g.latest = stats.Usage{Seconds: seconds}
-	var lead *statementEntry
+	var costliest *statementEntry
 	for _, e := range g.members {
 		if e.Value.costly == anyCostly {
-			if g.latest = g.latest.Add(e.Latest); lead == nil || e.Recent.Pages() > lead.Recent.Pages() {
-				lead = e
+			if g.latest = g.latest.Add(e.Latest); costliest == nil || e.Recent.Pages() > costliest.Recent.Pages() {
+				costliest = e
 			}
 		}
 	}
 	// An entry that is merely too old to be a member has no group.
-	g.lost = g.lost || (g.lead != nil && g.lead.Value.costly && g.lead.Value.group != nil && !slices.Contains(g.members, g.lead))
-	g.lead = cmp.Or(lead, g.lead)
+	g.entryLost = g.entryLost || (g.costliest != nil && g.costliest.Value.costly && g.costliest.Value.group != nil && !slices.Contains(g.members, g.costliest))
+	g.costliest = cmp.Or(costliest, g.costliest)
 	if anyCostly && g.latest.Calls > 0 {
-		g.typical, g.lastCostly, g.lost = g.latest, now, false
+		g.typical, g.lastCostly, g.entryLost = g.latest, now, false
 	}
 	if g.history == nil && anyCostly && w.options.Thresholds.WorthHistory(g.latest) {
 		g.history = stats.NewHistory(max(findingRetention, w.options.Window))
@@ -228,7 +228,7 @@ func (w *grouping) judge(g *group, now time.Time, seconds float64) {
 	if g.history != nil {
 		g.history.Add(now, g.latest)
 		g.verdict = w.options.Thresholds.NextVerdict(g.verdict, now, g.text.kind(), g.history, w.options.Window.Seconds())
-		g.spread = g.spread || g.isPool() || g.entries() > 1
+		g.manyEntries = g.manyEntries || g.isPool() || g.entries() > 1
 	}
 }
 

@@ -28,12 +28,11 @@ var (
 
 // A Monitor is safe for concurrent use.
 type Monitor struct {
-	minInterval time.Duration
-	now         func() time.Time
-	lifetime    context.Context
-	stop        context.CancelFunc
-	closeOnce   sync.Once
-	closed      chan struct{}
+	options   Options
+	lifetime  context.Context
+	stop      context.CancelFunc
+	closeOnce sync.Once
+	closed    chan struct{}
 	// predecessor, if not nil, is closed when the monitor that this one replaces is.
 	predecessor <-chan struct{}
 	// collector belongs to the running collection.
@@ -77,7 +76,7 @@ func New(options Options) (*Monitor, error) {
 		return nil, err
 	}
 	m := &Monitor{
-		minInterval: options.MinInterval, now: options.Now, collector: newCollector(cmp.Or[Reader](options.Reader, server), options), commands: commands, addresses: addresses,
+		options: options, collector: newCollector(cmp.Or[Reader](options.Reader, server), options), commands: commands, addresses: addresses,
 		closed: make(chan struct{}), collected: make(chan struct{}),
 	}
 	m.lifetime, m.stop = context.WithCancel(context.Background())
@@ -118,7 +117,7 @@ func (m *Monitor) startOrJoin(deadline time.Time) *pendingCollection {
 		return finishedCollection(m.downSnapshot(errClosed))
 	case m.inFlight != nil:
 		return m.inFlight
-	case m.latest != nil && m.now().Sub(m.latest.At) < m.minInterval:
+	case m.latest != nil && m.options.Now().Sub(m.latest.At) < m.options.MinInterval:
 		return finishedCollection(m.latest)
 	}
 	f := &pendingCollection{done: make(chan struct{})}
@@ -188,7 +187,7 @@ func finishedCollection(snapshot *Snapshot) *pendingCollection {
 
 func (m *Monitor) downSnapshot(err error) *Snapshot {
 	return &Snapshot{
-		At: m.now(), Interrupted: !errors.Is(err, errStillRunning),
+		At: m.options.Now(), Interrupted: !errors.Is(err, errStillRunning),
 		Blind: []detect.BlindCondition{detect.ServerDown(err)}, Sources: []SourceResult{{Name: SourceServer, Err: err}},
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// relationTracker follows the tables and indexes of all of a server's databases.
+// relationTracker keeps the tables and indexes of all of a server's databases.
 type relationTracker struct {
 	options        Options
 	databases      map[stats.OID]*database
@@ -18,10 +18,6 @@ type relationTracker struct {
 	indexSelection exportSelection[index]
 	// partialIndexes has the exported ones' details from the last collection.
 	partialIndexes map[*indexEntry]*stats.Index
-}
-
-func newRelationTracker(options Options) *relationTracker {
-	return &relationTracker{options: options}
 }
 
 // historySpan is how much of a relation's past a statement's window can ask for.

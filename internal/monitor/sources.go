@@ -23,7 +23,7 @@ const (
 // A source is one part of a collection. Its failure costs only its own series.
 type source struct {
 	name string
-	// read fills its part of c.snapshot. It calls within, so that if it hangs there is time left for the next sources.
+	// read fills its part of c.snapshot. It calls withTimeShare, so that if it hangs there is time left for the next sources.
 	read func(c *collection, ctx context.Context) error
 	// onlyIf, if not nil, says whether to read the source in this collection.
 	onlyIf func(*collection) bool
@@ -53,9 +53,9 @@ func (c *collection) readInstance(ctx context.Context) error {
 			return err
 		})
 	}
-	c.followAddress(ctx)
+	c.disconnectAfterFailover(ctx)
 	if c.server.Connected() {
-		err := within(ctx, 0.4, read)
+		err := withTimeShare(ctx, 0.4, read)
 		if err == nil || c.server.Connected() {
 			return err
 		}
@@ -65,7 +65,7 @@ func (c *collection) readInstance(ctx context.Context) error {
 }
 
 func (c *collection) readXminHolders(ctx context.Context) error {
-	return within(ctx, 0.25, func(ctx context.Context) error {
+	return withTimeShare(ctx, 0.25, func(ctx context.Context) error {
 		return c.server.WithConn(ctx, func(session *postgres.Session) error {
 			holders, err := session.XminHolders(ctx)
 			if err == nil {
@@ -84,7 +84,7 @@ func (c *collection) readStatements(ctx context.Context) error {
 	read := func(database string) func(*postgres.Session) error {
 		return func(session *postgres.Session) error {
 			var extension *stats.Extension
-			err := within(ctx, 0.25, func(ctx context.Context) (err error) {
+			err := withTimeShare(ctx, 0.25, func(ctx context.Context) (err error) {
 				extension, err = session.Extension(ctx)
 				return err
 			})
@@ -96,14 +96,14 @@ func (c *collection) readStatements(ctx context.Context) error {
 			return err
 		}
 	}
-	err := within(ctx, 0.25, func(connect context.Context) error {
+	err := withTimeShare(ctx, 0.25, func(connect context.Context) error {
 		return c.server.WithConn(connect, read(in.Databases[in.Database].Name))
 	})
 	if c.snapshot.Extension.Usable() || c.extensionDatabase == "" {
 		return err
 	}
 	database := c.extensionDatabase
-	err = within(ctx, 0.4, func(connect context.Context) error { return c.server.WithDatabase(connect, database, read(database)) })
+	err = withTimeShare(ctx, 0.4, func(connect context.Context) error { return c.server.WithDatabase(connect, database, read(database)) })
 	if postgres.SQLState(err) == postgres.NoSuchDatabase {
 		err = nil
 	}
@@ -128,7 +128,7 @@ func (c *collection) readRelations(ctx context.Context) error {
 	if c.snapshot.Extension.Usable() || (statements.Err != nil && known == "") {
 		return c.readDatabases(ctx, false)
 	}
-	err := within(ctx, 0.7, func(ctx context.Context) error { return c.readDatabases(ctx, true) })
+	err := withTimeShare(ctx, 0.7, func(ctx context.Context) error { return c.readDatabases(ctx, true) })
 	c.extensionFound = c.extensionDatabase != known
 	return err
 }

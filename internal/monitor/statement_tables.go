@@ -19,8 +19,8 @@ const (
 	maxResolvesPerDatabase = 25
 )
 
-// A reader is a group, or a lone entry, whose tables are followed.
-type reader struct {
+// A trackedStatement is a group, or a lone entry, whose tables are tracked.
+type trackedStatement struct {
 	text *cachedText
 	// role is 0 for a pool, whose entries may each name another schema.
 	role            stats.OID
@@ -30,13 +30,13 @@ type reader struct {
 	*statementTables
 }
 
-// statementTables are the tables that a reader's text names. Its slices are replaced, never changed, so snapshots can share them.
+// statementTables are the tables that a statement's text names. Its slices are replaced, never changed, so snapshots can share them.
 type statementTables struct {
 	resolvedAt time.Time
 	names      [][]stats.RelationCandidate
 	preferred  []string
 
-	// readings counts those of the database since the reader appeared.
+	// readings counts those of the database since the statement appeared.
 	readings int
 
 	tables []stats.OID
@@ -46,9 +46,9 @@ type statementTables struct {
 	exemption       detect.Exemption
 }
 
-func resolveNames(ctx context.Context, session *postgres.Session, in *stats.Instance, readers []reader, now time.Time) error {
+func resolveNames(ctx context.Context, session *postgres.Session, in *stats.Instance, statements []trackedStatement, now time.Time) error {
 	budget := maxResolvesPerDatabase
-	for _, r := range readers {
+	for _, r := range statements {
 		if r.text == nil || len(r.text.relations)+len(r.text.functions) == 0 || now.Sub(r.resolvedAt) < resolveInterval {
 			continue
 		}
@@ -63,7 +63,7 @@ func resolveNames(ctx context.Context, session *postgres.Session, in *stats.Inst
 	return nil
 }
 
-func (r reader) resolve(ctx context.Context, session *postgres.Session, in *stats.Instance) error {
+func (r trackedStatement) resolve(ctx context.Context, session *postgres.Session, in *stats.Instance) error {
 	behind, err := session.RelationsBehind(ctx, r.text.functions)
 	if err != nil {
 		return err
@@ -95,25 +95,25 @@ func (r reader) resolve(ctx context.Context, session *postgres.Session, in *stat
 	return nil
 }
 
-// trackTables chooses which tables each reader reads, raises their tier and records the work on them.
-func (db *database) trackTables(readers []reader, major int) {
-	for _, r := range readers {
+// attributeTables chooses which tables each statement reads, raises their tier and records the work on them.
+func (db *database) attributeTables(statements []trackedStatement, major int) {
+	for _, r := range statements {
 		a := detect.Attribute(detect.TableEvidence{
 			Names: r.names, Preferred: r.preferred, Entries: r.entries, Pages: r.recent.Pages(), PagesIn: db.recentPages,
 		})
-		r.tables, r.source = a.Tables, db.sourceOf(a.Tables)
+		r.tables, r.source = a.Tables, db.busiestTable(a.Tables)
 		r.source.Rivals = slices.DeleteFunc(a.Rivals, func(schema string) bool { return slices.Contains(r.source.Schemas, schema) })
 	}
-	for _, r := range readers {
+	for _, r := range statements {
 		if major >= detect.SharedEntryVersion && r.found && len(r.tables) > 0 {
-			db.checkText(r, readers)
+			db.correctSharedEntryTable(r, statements)
 		}
 		db.recordWork(r, major)
 	}
 }
 
-// checkText finds the table that a finding reads when its entry was first used for another.
-func (db *database) checkText(r reader, readers []reader) {
+// correctSharedEntryTable finds the table that a finding reads when its entry was first used for another.
+func (db *database) correctSharedEntryTable(r trackedStatement, statements []trackedStatement) {
 	r.source.OtherText = r.role != 0 && slices.ContainsFunc(r.text.relations, func(name sqltext.Name) bool {
 		return name.Name == r.source.Table && name.Schema != "" && name.Schema != r.source.Schemas[0]
 	}) && !slices.Contains(r.text.relations, sqltext.Name{Schema: r.source.Schemas[0], Name: r.source.Table})
@@ -121,22 +121,24 @@ func (db *database) checkText(r reader, readers []reader) {
 	if named >= r.recent.Pages()/2 {
 		return
 	}
-	var families [][]stats.OID
+	var partitionTrees [][]stats.OID
 	var work []stats.Usage
-	for _, family := range db.activeFamilies() {
-		if !slices.ContainsFunc(readers, func(other reader) bool { return other.topLevel && slices.Contains(other.tables, family[0]) }) {
-			_, recent := db.workOn(family)
-			families, work = append(families, family), append(work, recent)
+	for _, partitionTree := range db.activePartitionTrees() {
+		if !slices.ContainsFunc(statements, func(other trackedStatement) bool {
+			return other.topLevel && slices.Contains(other.tables, partitionTree[0])
+		}) {
+			_, recent := db.workOn(partitionTree)
+			partitionTrees, work = append(partitionTrees, partitionTree), append(work, recent)
 		}
 	}
 	if at := db.tracker.options.Thresholds.Substitute(r.recent.Pages(), named, work); at >= 0 {
-		r.tables = slices.Concat(families[at], r.tables)
-		r.source = db.sourceOf(families[at])
+		r.tables = slices.Concat(partitionTrees[at], r.tables)
+		r.source = db.busiestTable(partitionTrees[at])
 		r.source.OtherText = true
 	}
 }
 
-func (db *database) recordWork(r reader, major int) {
+func (db *database) recordWork(r trackedStatement, major int) {
 	if r.readings++; r.history == nil {
 		r.history, r.probed = stats.NewHistory(db.tracker.historySpan()), stats.NewHistory(db.tracker.historySpan())
 	}
@@ -162,8 +164,8 @@ func (db *database) recordWork(r reader, major int) {
 	r.probed.Add(db.counts.ReadAt, probed)
 }
 
-// sourceOf names the busiest of some tables, among those with long scans if any has them, and the others of the same name.
-func (db *database) sourceOf(tables []stats.OID) (source TableSource) {
+// busiestTable names the busiest of some tables, among those with long scans if any has them, and the others of the same name.
+func (db *database) busiestTable(tables []stats.OID) (source TableSource) {
 	var roots []*tableEntry
 	pages, scanned := map[*tableEntry]float64{}, map[*tableEntry]float64{}
 	for _, oid := range tables {
@@ -198,16 +200,16 @@ func (db *database) rootOf(t *tableEntry) *tableEntry {
 	return t
 }
 
-// activeFamilies returns the tables that have been read in the last minutes, by their topmost parent.
-func (db *database) activeFamilies() map[*tableEntry][]stats.OID {
-	families := map[*tableEntry][]stats.OID{}
+// activePartitionTrees returns the tables that have been read in the last minutes, by their topmost parent.
+func (db *database) activePartitionTrees() map[*tableEntry][]stats.OID {
+	partitionTrees := map[*tableEntry][]stats.OID{}
 	for t := range db.tables.All() {
 		if t.Recent.Pages() > 0 || slices.ContainsFunc(t.Value.indexes, func(i *indexEntry) bool { return i.Recent.Pages() > 0 }) {
 			root := db.rootOf(t)
-			families[root] = append(families[root], t.Value.OID)
+			partitionTrees[root] = append(partitionTrees[root], t.Value.OID)
 		}
 	}
-	return families
+	return partitionTrees
 }
 
 func (db *database) workOn(tables []stats.OID) (latest, recent stats.Usage) {

@@ -25,7 +25,7 @@ const (
 type statement struct {
 	stats.Statement
 	text *cachedText
-	// suspect is set while the statement is exported with detect.PriorityNear or higher. A followed group's tables take its place.
+	// suspect is set while the statement is exported with detect.PriorityNear or higher. A tracked group's tables take its place.
 	suspect *statementTables
 
 	// costly is whether its last calls were shaped like a poll. It is in a group until findingRetention after lastCostly.
@@ -41,10 +41,9 @@ type (
 )
 
 func (s *statement) kind() sqltext.Kind { return s.text.kind() }
+func (s *statement) own() bool          { return s.text != nil && s.text.own }
 
-func (s *statement) own() bool { return s.text != nil && s.text.own }
-
-// statementTracker follows pg_stat_statements from one collection to the next.
+// statementTracker keeps pg_stat_statements from one collection to the next.
 type statementTracker struct {
 	options  Options
 	deltas   stats.DeltaTracker[stats.StatementKey, statement]
@@ -82,18 +81,18 @@ func newStatementTracker(options Options) *statementTracker {
 	return w
 }
 
-// spareRows are shared by all servers, since few are read at the same moment. A sync.Pool would be emptied between scrapes.
-var spareRows = make(chan []stats.Statement, 4)
+// rowBuffers are shared by all servers, since few are read at the same moment. A sync.Pool would be emptied between scrapes.
+var rowBuffers = make(chan []stats.Statement, 4)
 
 func (w *statementTracker) borrowRows() (giveBack func()) {
 	select {
-	case w.table.Entries = <-spareRows:
+	case w.table.Entries = <-rowBuffers:
 	default:
 		w.table.Entries = make([]stats.Statement, 0, cap(w.ranked))
 	}
 	return func() {
 		select {
-		case spareRows <- w.table.Entries:
+		case rowBuffers <- w.table.Entries:
 		default:
 		}
 		w.table.Entries = nil
@@ -104,7 +103,7 @@ func (w *statementTracker) borrowRows() (giveBack func()) {
 func (w *statementTracker) read(ctx context.Context, session *postgres.Session, extension *stats.Extension, in *stats.Instance, watched scope) (*Statements, error) {
 	evictions := w.table.Evictions
 	defer w.borrowRows()()
-	err := within(ctx, 0.5, func(ctx context.Context) error { return session.Statements(ctx, extension, &w.table) })
+	err := withTimeShare(ctx, 0.5, func(ctx context.Context) error { return session.Statements(ctx, extension, &w.table) })
 	if w.table.ReadAt = w.options.Now(); err != nil {
 		return nil, err
 	}
@@ -178,7 +177,7 @@ func (w *statementTracker) priority(e *statementEntry) detect.ExportPriority {
 		return min(priority, detect.PriorityNear) // never a finding, but it may explain its caller
 	}
 	// Only a finding's costliest entry: hundreds of them would crowd all others out.
-	if g := e.Value.group; g != nil && g.lead == e {
+	if g := e.Value.group; g != nil && g.costliest == e {
 		switch age := w.table.ReadAt.Sub(g.verdict.LastFound); {
 		case age < detect.LongestWindow:
 			return max(priority, detect.PriorityRecent)
@@ -236,7 +235,7 @@ func (w *statementTracker) describe(in *stats.Instance, relations *relationTrack
 		if reads == nil {
 			continue
 		}
-		if w.followed(g) {
+		if w.tracksTables(g) {
 			reads = &g.reads
 		}
 		s.Tables, s.Relations = reads.tables, relations.loads(s.Database, reads.tables, s.Window.Seconds)

@@ -99,16 +99,16 @@ func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, exte
 	due := f.tokens >= floor && (!started.Before(f.notBefore) || (f.oneOff && f.outcome.Err == nil))
 	if due {
 		f.tokens--
-		f.outcome.Err = within(ctx, 0.4, func(ctx context.Context) error { return f.fromStatStatements(ctx, session, extension, wanted, lookup) })
+		f.outcome.Err = withTimeShare(ctx, 0.4, func(ctx context.Context) error { return f.fromStatStatements(ctx, session, extension, wanted, lookup) })
 		pause := (f.now().Sub(started) - cheapFetch) * pauseFactor
 		if f.outcome.Err != nil {
 			pause = max(pause, retryFetch)
 		}
 		f.notBefore = f.now().Add(pause)
 	}
-	if urgent = slices.DeleteFunc(urgent, func(e *statementEntry) bool { return e.Value.kind() != sqltext.Unknown }); len(urgent) > 0 {
-		// A second chance, with nothing to report if it fails too.
-		_ = within(ctx, 0.2, func(ctx context.Context) error { return f.fromStatActivity(ctx, session, urgent, lookup) })
+	if urgent = slices.DeleteFunc(urgent, func(e *statementEntry) bool { return e.Value.kind() != sqltext.Unknown }); len(urgent) > 0 && session.Major() >= 14 {
+		// A second chance, with nothing to report if it fails too. pg_stat_activity has query IDs from PostgreSQL 14.
+		_ = withTimeShare(ctx, 0.2, func(ctx context.Context) error { return f.fromStatActivity(ctx, session, urgent, lookup) })
 	}
 	f.outcome.Duration = f.now().Sub(started)
 	return due || len(urgent) > 0
@@ -151,21 +151,18 @@ func (f *textFetcher) fromStatStatements(ctx context.Context, session *postgres.
 }
 
 func (f *textFetcher) fromStatActivity(ctx context.Context, session *postgres.Session, wanted []*statementEntry, lookup statementLookup) error {
-	texts, err := session.ActiveTexts(ctx, queryIDs(wanted))
-	for _, active := range texts {
-		entry := lookup(active.Key)
+	return session.SentTexts(ctx, time.Time{}, func(sent postgres.SentText) {
+		entry := lookup(stats.StatementKey{QueryID: sent.QueryID, Role: sent.Role, Database: sent.Database, TopLevel: true})
 		// A backend shows the whole string that it was sent, but the ID of one statement in it.
-		if entry == nil || entry.Value.kind() != sqltext.Unknown || len(sqltext.Split(active.Text)) != 1 {
-			continue
+		if !slices.Contains(wanted, entry) || entry.Value.kind() != sqltext.Unknown || len(sqltext.Split(sent.Text)) != 1 {
+			return
 		}
-		text := f.parseText(active.Text)
-		if active.Cut {
+		text := f.parseText(sent.Text)
+		if sent.Cut {
 			text.Fingerprint, text.traits.Unfiltered = 0, false
 		}
-		text.retryAt = f.now()
-		entry.Value.text = text
-	}
-	return err
+		text.retryAt, entry.Value.text = f.now(), text
+	})
 }
 
 func (f *textFetcher) parseText(raw string) *cachedText {

@@ -19,10 +19,10 @@ func readBlocks(r *Row) stats.Blocks {
 
 // The functions behind the pg_stat views cost a seventh of the views. OIDs below 16384 are the system's.
 const (
-	// marksSQL is the least that shows which relations have changed. A row's xmin changes with its definition.
-	marksSQL = `SELECT array_agg(oid), array_agg(pg_stat_get_blocks_fetched(oid)), array_agg(xmin)
+	// pageCountsSQL reads one counter per relation to detect changes. A row's xmin changes with its definition.
+	pageCountsSQL = `SELECT array_agg(oid), array_agg(pg_stat_get_blocks_fetched(oid)), array_agg(xmin)
 	FROM pg_class WHERE relkind IN ('i', 'r', 't', 'm', 'p', 'I') AND relpersistence <> 't' AND oid >= 16384`
-	listedMarksSQL = `SELECT array_agg(oid), array_agg(pg_stat_get_blocks_fetched(oid)) FROM unnest($1::oid[]) oid`
+	listedPageCountsSQL = `SELECT array_agg(oid), array_agg(pg_stat_get_blocks_fetched(oid)) FROM unnest($1::oid[]) oid`
 
 	// uncachedSQL keeps the server from copying each relation's counters, which is safe when only one of them is read.
 	uncachedSQL = `SELECT set_config('stats_fetch_consistency', 'none', true)`
@@ -53,7 +53,7 @@ const (
 	everyOID, listedOIDs = ">= 16384", "= ANY ($1::oid[])"
 )
 
-// fullReadInterval bounds how late a change is seen that leaves no mark, such as an index turning invalid on a standby.
+// fullReadInterval bounds how late a change is seen that moves no counter, such as an index turning invalid on a standby.
 const fullReadInterval = 5 * time.Minute
 
 // A BlockReader keeps one database's page counters up to date. It looks at one counter of a relation, and
@@ -61,7 +61,7 @@ const fullReadInterval = 5 * time.Minute
 type BlockReader struct {
 	stats.BlockCounts
 	fullReadAt time.Time
-	// definitions changes with any relation's, and totals are those of the last look at every relation.
+	// definitions changes with any relation's, and totals are those of the last check of every relation.
 	definitions definitions
 	totals      totals
 	// owners has each TOAST table's table.
@@ -95,11 +95,11 @@ func (b *BlockReader) Read(ctx context.Context, s *Session, request BlockRequest
 	b.Complete, b.EarlierTables, b.EarlierIndexes = false, map[stats.OID]stats.TableBlocks{}, map[stats.OID]stats.IndexBlocks{}
 	enough, err := false, error(nil)
 	if request.Tables != nil && request.Now().Sub(b.fullReadAt) < fullReadInterval {
-		enough, err = b.lookAtListed(ctx, s, request)
+		enough, err = b.checkListed(ctx, s, request)
 		request.Always = nil
 	}
 	if err == nil && !enough {
-		b.Complete, err = true, b.lookAtAll(ctx, s, request)
+		b.Complete, err = true, b.checkAll(ctx, s, request)
 	}
 	if b.ReadAt = request.Now(); err != nil {
 		b.fullReadAt = time.Time{}
@@ -107,16 +107,16 @@ func (b *BlockReader) Read(ctx context.Context, s *Session, request BlockRequest
 	return err
 }
 
-// A look is one counter of some relations, with the database's own.
-type look struct {
+// A changeCheck is one counter of some relations, with the database's own.
+type changeCheck struct {
 	changed     []stats.OID
 	sameServer  bool
 	definitions definitions
 	totals      totals
 }
 
-func (b *BlockReader) look(ctx context.Context, s *Session, marks Query, more ...Query) (l look, err error) {
-	marks.Each = func(r *Row) {
+func (b *BlockReader) check(ctx context.Context, s *Session, pageCounts Query, more ...Query) (l changeCheck, err error) {
+	pageCounts.Each = func(r *Row) {
 		oids, fetched := r.next(), r.next()
 		pages := arrayOf[int64](fetched)
 		for n, oid := range arrayOf[stats.OID](oids) {
@@ -128,7 +128,7 @@ func (b *BlockReader) look(ctx context.Context, s *Session, marks Query, more ..
 			l.definitions.oids, l.definitions.xmins = crc32.ChecksumIEEE(oids), crc32.ChecksumIEEE(r.next())
 		}
 	}
-	queries := append([]Query{{SQL: uncachedSQL}, marks, {SQL: databaseSQL, Each: func(r *Row) {
+	queries := append([]Query{{SQL: uncachedSQL}, pageCounts, {SQL: databaseSQL, Each: func(r *Row) {
 		startedAt := r.Time()
 		l.sameServer, b.ServerStartedAt = startedAt.Equal(b.ServerStartedAt), startedAt
 		s.direct, b.Rollbacks, l.definitions.indexUpdates = r.Int() == s.PID(), r.Int(), r.Int()
@@ -140,8 +140,8 @@ func (b *BlockReader) look(ctx context.Context, s *Session, marks Query, more ..
 	return l, err
 }
 
-// lookAtListed reports whether the other relations can stay unread.
-func (b *BlockReader) lookAtListed(ctx context.Context, s *Session, request BlockRequest) (enough bool, err error) {
+// checkListed reports whether the other relations can stay unread.
+func (b *BlockReader) checkListed(ctx context.Context, s *Session, request BlockRequest) (enough bool, err error) {
 	var oids []stats.OID
 	for oid := range request.Tables {
 		if t := b.Table(oid); t != nil {
@@ -155,7 +155,7 @@ func (b *BlockReader) lookAtListed(ctx context.Context, s *Session, request Bloc
 			oids = append(oids, i.OID)
 		}
 	}
-	l, err := b.look(ctx, s, Query{SQL: listedMarksSQL, Args: []string{IntArray(oids)}})
+	l, err := b.check(ctx, s, Query{SQL: listedPageCountsSQL, Args: []string{IntArray(oids)}})
 	if err != nil || !l.sameServer {
 		b.fullReadAt = time.Time{}
 		return false, err
@@ -165,9 +165,9 @@ func (b *BlockReader) lookAtListed(ctx context.Context, s *Session, request Bloc
 	return unread < request.MaxUnread && l.totals.ddl == b.totals.ddl && !l.totals.uncountedDDL, err
 }
 
-func (b *BlockReader) lookAtAll(ctx context.Context, s *Session, request BlockRequest) error {
+func (b *BlockReader) checkAll(ctx context.Context, s *Session, request BlockRequest) error {
 	schemas := make(map[stats.OID]string, len(b.Schemas))
-	l, err := b.look(ctx, s, Query{SQL: marksSQL}, Query{SQL: `SELECT oid, nspname FROM pg_namespace`, Each: func(r *Row) {
+	l, err := b.check(ctx, s, Query{SQL: pageCountsSQL}, Query{SQL: `SELECT oid, nspname FROM pg_namespace`, Each: func(r *Row) {
 		oid := r.OID()
 		schemas[oid] = r.Text()
 	}})

@@ -27,32 +27,8 @@ func (s *Session) StatementTexts(ctx context.Context, e *stats.Extension, queryI
 	}})
 }
 
-// ActiveText is a backend's current or last statement, literals included.
-type ActiveText struct {
-	Key  stats.StatementKey
-	Text string
-	// Cut is true if the text may have been cut at track_activity_query_size.
-	Cut bool
-}
-
 // A text is cut at a character boundary, so up to four bytes short of the limit.
 const cutSQL = `octet_length(query) + 4 >= pg_size_bytes(current_setting('track_activity_query_size'))`
-
-const activeTextsSQL = `SELECT query_id, usesysid, datid, query, ` + cutSQL + `
-	FROM pg_stat_get_activity(NULL) WHERE query_id = ANY ($1::int8[]) AND query <> ''`
-
-// ActiveTexts looks the query IDs up in pg_stat_activity, which has them from PostgreSQL 14.
-func (s *Session) ActiveTexts(ctx context.Context, queryIDs []int64) ([]ActiveText, error) {
-	if s.Major() < 14 {
-		return nil, nil
-	}
-	var texts []ActiveText
-	err := s.Read(ctx, Query{SQL: activeTextsSQL, Args: []string{IntArray(queryIDs)}, RawText: true, Each: func(r *Row) {
-		key := stats.StatementKey{QueryID: r.Int(), Role: r.OID(), Database: r.OID(), TopLevel: true}
-		texts = append(texts, ActiveText{Key: key, Text: r.Text(), Cut: r.Bool()})
-	}})
-	return texts, err
-}
 
 // A SentText is what a backend was last sent. It is not redacted.
 type SentText struct {
@@ -61,7 +37,7 @@ type SentText struct {
 	QueryID   int64
 	Text      string
 	StartedAt time.Time
-	// Cut is as in ActiveText.
+	// Cut is true if the text may have been cut at track_activity_query_size.
 	Cut         bool
 	Application string
 }

@@ -16,16 +16,11 @@ type Scenario struct {
 	Setup []string `json:"-"`
 	Hold  []string `json:"-"`
 
-	Expect         string          `json:"expect"`
-	ExpectPG18     string          `json:"expect_pg18"`
-	Cause          string          `json:"cause"`
-	Why            string          `json:"why"`
-	Fix            string          `json:"fix"`
-	Rate           float64         `json:"rate"`
-	RowsPerCall    float64         `json:"rows_per_call"`
-	PagesPerCall   float64         `json:"pages_per_call"`
-	PagesByVersion map[int]float64 `json:"pages_by_version"`
-	Rehearsal      *Rehearsal      `json:"rehearsal"`
+	Expect     string     `json:"expect"`
+	ExpectPG18 string     `json:"expect_pg18"`
+	Cause      string     `json:"cause"`
+	Rate       float64    `json:"rate"`
+	Rehearsal  *Rehearsal `json:"rehearsal"`
 }
 
 // Rehearsal is given where a workload's schema and query alone do not lead to its verdict.

@@ -7,16 +7,18 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
+type relation interface{ oid() stats.OID }
+
 // A candidateList is one database's tables, or its indexes, that could be exported. The best
 // of the whole server are among the best of their own database, so only those need details.
-type candidateList[V any] struct {
+type candidateList[V relation] struct {
 	candidates []detect.ExportCandidate[V]
 	examined   int
 	// omitted is the latest work of those that were cut.
 	omitted stats.Usage
 }
 
-// reset starts from the relations that are not followed, and so are no candidates.
+// reset starts from the relations that are not tracked, and so are no candidates.
 func (s *candidateList[V]) reset(others Omitted) {
 	*s = candidateList[V]{candidates: s.candidates[:0], examined: others.Count, omitted: others.Work}
 }
@@ -52,16 +54,17 @@ func (s *candidateList[V]) retain(keep func(int, detect.ExportCandidate[V]) bool
 	s.candidates = kept
 }
 
-func candidateOIDs[V any](s candidateList[V], oid func(*V) stats.OID) []stats.OID {
-	oids := make([]stats.OID, len(s.candidates))
-	for i, c := range s.candidates {
-		oids[i] = oid(&c.Value)
+func (s *candidateList[V]) oids(onlyExported bool) (oids []stats.OID) {
+	for _, c := range s.candidates {
+		if c.Exported || !onlyExported {
+			oids = append(oids, c.Value.oid())
+		}
 	}
 	return oids
 }
 
 // An exportSelection chooses the server's exported tables, or indexes, from its databases' candidates.
-type exportSelection[V any] struct {
+type exportSelection[V relation] struct {
 	full    bool
 	omitted Omitted
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// noteIndexes remembers the indexes with which the calls last cost as much as ever.
-func (g *group) noteIndexes(sets IndexSets) {
+// rememberIndexes remembers the indexes with which the calls last cost as much as ever.
+func (g *group) rememberIndexes(sets IndexSets) {
 	if before := g.verdict.Before; g.verdict.Class != "" && (g.costlyIndexes == nil || g.latest.PerCall(g.latest.Pages()) >= 0.9*before.PerCall(before.Pages())) {
 		g.costlyIndexes = IndexSets{}
 		for _, table := range g.reads.tables {
@@ -24,7 +24,7 @@ func (g *group) ending(relations *relationTracker) detect.Ending {
 	v := g.verdict
 	lostCalls := v.Ending == detect.Fixed && v.Window.Calls+1 < 0.97*v.Before.PerSecond(v.Before.Calls)*v.Window.Seconds
 	switch {
-	case v.Class == "" && (g.lost || len(g.members) == 0 || (lostCalls && relations.readUnexplained(g.database, g.reads.tables))):
+	case v.Class == "" && (g.entryLost || len(g.members) == 0 || (lostCalls && relations.readUnexplained(g.database, g.reads.tables))):
 		return detect.NotVisible
 	case lostCalls && relations.indexSets(g.database).Includes(g.costlyIndexes):
 		return detect.Stopped
@@ -55,7 +55,7 @@ func (g *group) forgetIdleCostly(seconds float64, window time.Duration) {
 func (w *relationTracker) readUnexplained(databaseOID stats.OID, tables []stats.OID) bool {
 	if db := w.databases[databaseOID]; db != nil {
 		for _, l := range db.logs {
-			if (l.found || l.suspected) && slices.ContainsFunc(l.family, func(oid stats.OID) bool { return slices.Contains(tables, oid) }) {
+			if (l.found || l.suspected) && slices.ContainsFunc(l.partitionTree, func(oid stats.OID) bool { return slices.Contains(tables, oid) }) {
 				return true
 			}
 		}
@@ -63,8 +63,8 @@ func (w *relationTracker) readUnexplained(databaseOID stats.OID, tables []stats.
 	return false
 }
 
-// hide clears a finding of which nothing is known any more, and takes away its figures.
-func (f *Finding) hide() {
+// markNotVisible clears a finding of which nothing is known any more, and takes away its figures.
+func (f *Finding) markNotVisible() {
 	f.Class, f.Ending, f.Acceptance, f.Change = "", detect.NotVisible, Acceptance{}, detect.Change{}
 	f.Window, f.Relations, f.RelationsWork = stats.Usage{}, nil, stats.Usage{}
 	for len(f.History) > 0 && f.History[len(f.History)-1].Calls == 0 {
@@ -72,21 +72,21 @@ func (f *Finding) hide() {
 	}
 }
 
-// hideUncounted hides the findings that only seem to have stopped, because statements are not being counted.
-func hideUncounted(cleared []Finding, blind []detect.BlindCondition) {
+// markUncountedNotVisible hides the findings that only seem to have stopped, because statements are not being counted.
+func markUncountedNotVisible(cleared []Finding, blind []detect.BlindCondition) {
 	uncounted := slices.ContainsFunc(blind, func(c detect.BlindCondition) bool {
 		return c.Reason == detect.TrackingOff || c.Reason == detect.TrackingUnknown || c.Reason == detect.QueryIDsOff
 	})
 	for i := range cleared {
 		if f := &cleared[i]; uncounted && f.Ending == detect.Stopped && f.Window.Calls == 0 {
-			f.hide()
+			f.markNotVisible()
 		}
 	}
 }
 
-// carryOver gives the verdicts of a collection that could not read the statements.
+// reuseLastVerdicts gives the verdicts of a collection that could not read the statements.
 // One failure does not end a finding. A second does, since nothing is then known.
-func (w *collector) carryOver(snapshot *Snapshot, failed bool) {
+func (w *collector) reuseLastVerdicts(snapshot *Snapshot, failed bool) {
 	var hidden []Finding
 	last := w.verdicts
 	last.Found = slices.Clone(last.Found)
@@ -94,7 +94,7 @@ func (w *collector) carryOver(snapshot *Snapshot, failed bool) {
 		last.Found[i].Indexes = w.relations.indexSets(last.Found[i].Database)
 	}
 	for _, f := range slices.Concat(last.Found, last.Cleared) {
-		if f.hide(); snapshot.At.Sub(f.LastFound) <= findingRetention {
+		if f.markNotVisible(); snapshot.At.Sub(f.LastFound) <= findingRetention {
 			f.Indexes = w.relations.indexSets(f.Database)
 			hidden = append(hidden, f)
 		}

@@ -2,7 +2,7 @@ package monitor
 
 import "github.com/pgflatline/pgflatline/internal/stats"
 
-// observe turns the followed relations' counts into their latest work.
+// observe turns the tracked relations' counts into their latest work.
 func (db *database) observe(sameServer bool) {
 	resumed := db.observeTables(sameServer)
 	db.indexes.Begin(db.counts.ReadAt, sameServer)
@@ -28,7 +28,7 @@ func (db *database) observe(sameServer bool) {
 
 	for entry := range db.tables.All() {
 		t := &entry.Value
-		t.latest.overdue = resumed[entry] && db.following.skipped
+		t.latest.overdue = resumed[entry] && db.tracked.skipped
 		var sum stats.Blocks
 		for _, index := range t.indexes {
 			sum = sum.Add(index.Value.Blocks)
@@ -39,10 +39,10 @@ func (db *database) observe(sameServer bool) {
 	db.counts.EarlierTables, db.counts.EarlierIndexes = nil, nil
 }
 
-// observeTables returns the tables that were not followed until now.
+// observeTables returns the tables that were not tracked until now.
 func (db *database) observeTables(sameServer bool) (resumed map[*tableEntry]bool) {
 	toastIndexes := map[stats.OID]*stats.IndexBlocks{}
-	for oid := range db.following.tables {
+	for oid := range db.tracked.tables {
 		if t := db.counts.Table(oid); t != nil && t.ToastOID != 0 {
 			toastIndexes[t.ToastOID] = &stats.IndexBlocks{}
 		}
@@ -55,9 +55,9 @@ func (db *database) observeTables(sameServer bool) (resumed map[*tableEntry]bool
 
 	resumed = map[*tableEntry]bool{}
 	db.tables.Begin(db.counts.ReadAt, sameServer)
-	for oid := range db.following.tables {
+	for oid := range db.tracked.tables {
 		row := db.counts.Table(oid)
-		if row == nil || !db.following.allowed[row.Schema] {
+		if row == nil || !db.tracked.allowed[row.Schema] {
 			continue
 		}
 		var toastIndex stats.IndexBlocks

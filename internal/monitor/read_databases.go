@@ -22,9 +22,9 @@ var (
 func (c *collection) readDatabases(ctx context.Context, search bool) error {
 	in := c.snapshot.Instance
 	databases := c.relations.syncDatabases(in, c.scope)
-	var workloads map[stats.OID]*workload
+	var activities map[stats.OID]*statementActivity
 	if c.snapshot.Statements != nil {
-		workloads = c.statements.workloads(in, c.scope)
+		activities = c.statements.activityByDatabase(in, c.scope)
 	}
 
 	var found sync.Mutex
@@ -33,8 +33,8 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 			db.err = errOutOfTime
 			return
 		}
-		db.err = within(ctx, 0.6, func(ctx context.Context) error {
-			use := func(session *postgres.Session) error { return db.read(ctx, session, in, workloads[db.oid]) }
+		db.err = withTimeShare(ctx, 0.6, func(ctx context.Context) error {
+			use := func(session *postgres.Session) error { return db.read(ctx, session, in, activities[db.oid]) }
 			if db.oid == in.Database {
 				return c.server.WithConn(ctx, use)
 			}
@@ -55,7 +55,7 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 
 	var workers sync.WaitGroup
 	queue := make(chan *database, len(databases))
-	for _, db := range c.sortOutIdle(databases, workloads) {
+	for _, db := range c.skipIdle(databases, activities) {
 		if db.oid == in.Database {
 			workers.Go(func() { read(db) })
 		} else {
@@ -89,7 +89,7 @@ func readingOrder(a, b *database) int {
 		}
 		return 0
 	}
-	return cmp.Or(failed(a)-failed(b), a.visit.at.Compare(b.visit.at))
+	return cmp.Or(failed(a)-failed(b), a.lastRead.at.Compare(b.lastRead.at))
 }
 
 func (c *collection) reportDatabases(databases []*database) error {
@@ -103,7 +103,7 @@ func (c *collection) reportDatabases(databases []*database) error {
 		if db.err != nil {
 			first, failures = cmp.Or(first, db), failures+1
 			db.failures++
-		} else if db.failures = 0; db.oid != c.snapshot.Instance.Database && db.visit.at.After(c.snapshot.At) {
+		} else if db.failures = 0; db.oid != c.snapshot.Instance.Database && db.lastRead.at.After(c.snapshot.At) {
 			c.addressCheckedAt = c.options.Now()
 		}
 		if errors.Is(db.err, errOtherServer) {

@@ -9,15 +9,15 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// busyShare of the rule's pages per second gets a table followed.
+// busyShare of the rule's pages per second gets a table tracked.
 const busyShare = 0.1
 
-// searchReadings look at every table for a new reader. Its text may name none, and the tables' counters arrive late.
+// searchReadings look at every table for a new statement. Its text may name none, and the tables' counters arrive late.
 const searchReadings = 3
 
-// following is the choice of tables that every collection reads. In a large database the others
+// trackedTables are the tables that every collection reads. In a large database the others
 // are read only when their pages add up, so that the cost follows the work and not the catalogs.
-type following struct {
+type trackedTables struct {
 	tables map[stats.OID]bool
 	// allowed has the schemas that the filter lets through.
 	allowed map[stats.OID]bool
@@ -26,25 +26,25 @@ type following struct {
 	chosenAt time.Time
 	// skipped is set if the last reading left tables unread. Their next change then spans several intervals.
 	skipped bool
-	// otherTables and otherIndexes count the relations that are not followed, with their work in the last reading.
+	// otherTables and otherIndexes count the relations that are not tracked, with their work in the last reading.
 	otherTables, otherIndexes Omitted
 }
 
-// blockRequest asks for every relation if a statement that matters is new, or may read a table that is not followed.
-func (db *database) blockRequest(readers []reader) postgres.BlockRequest {
-	options, followed := db.tracker.options, db.following.tables
+// blockRequest asks for every relation if a statement that matters is new, or may read a table that is not tracked.
+func (db *database) blockRequest(statements []trackedStatement) postgres.BlockRequest {
+	options, tracked := db.tracker.options, db.tracked.tables
 	request := postgres.BlockRequest{Now: options.Now, Always: db.exportedOIDs(), MaxUnread: options.Thresholds.PagesPerSecond * options.Window.Seconds() / 2}
-	unseen := func(r reader) bool {
-		return r.readings < searchReadings || slices.ContainsFunc(r.mayRead(), func(oid stats.OID) bool { return !followed[oid] && db.counts.Table(oid) != nil })
+	unseen := func(r trackedStatement) bool {
+		return r.readings < searchReadings || slices.ContainsFunc(r.mayRead(), func(oid stats.OID) bool { return !tracked[oid] && db.counts.Table(oid) != nil })
 	}
-	if len(followed) < len(db.counts.Tables) && !slices.ContainsFunc(readers, unseen) {
-		request.Tables = followed
+	if len(tracked) < len(db.counts.Tables) && !slices.ContainsFunc(statements, unseen) {
+		request.Tables = tracked
 	}
 	return request
 }
 
 // mayRead lists every table that the names in the text can stand for, and those that it is known to read.
-func (r reader) mayRead() []stats.OID {
+func (r trackedStatement) mayRead() []stats.OID {
 	tables := slices.Clone(r.tables)
 	for _, candidates := range r.names {
 		for _, c := range candidates {
@@ -54,9 +54,9 @@ func (r reader) mayRead() []stats.OID {
 	return tables
 }
 
-// follow chooses the tables anew after a reading of them all.
-func (db *database) follow(readers []reader, sameServer bool) {
-	f, options := &db.following, db.tracker.options
+// chooseTracked chooses the tables anew after a reading of them all.
+func (db *database) chooseTracked(statements []trackedStatement, sameServer bool) {
+	f, options := &db.tracked, db.tracker.options
 	if f.otherTables.Work, f.otherIndexes.Work = (stats.Usage{}), (stats.Usage{}); !db.counts.Complete {
 		return
 	}
@@ -74,9 +74,9 @@ func (db *database) follow(readers []reader, sameServer bool) {
 	if options.Limits.Tables == 0 || options.Limits.Indexes == 0 || len(db.counts.Tables) <= 2*room {
 		room = len(db.counts.Tables)
 	}
-	db.followBusiest(room)
-	db.followBusyFamilies(latest)
-	db.followNeeded(readers)
+	db.trackBusiest(room)
+	db.trackBusyPartitions(latest)
+	db.trackNeeded(statements)
 	for oid := range f.tables {
 		for t := db.counts.Table(oid); t != nil; t = db.counts.Table(t.Parent) {
 			f.tables[t.OID] = true
@@ -87,7 +87,7 @@ func (db *database) follow(readers []reader, sameServer bool) {
 
 // noteRecentPages returns the pages of the last reading by table.
 func (db *database) noteRecentPages() map[stats.OID]float64 {
-	f, latest := &db.following, map[stats.OID]float64{}
+	f, latest := &db.tracked, map[stats.OID]float64{}
 	db.eachChange(func(t *stats.TableBlocks, _ bool, work stats.Usage) { latest[t.OID] += work.Pages() })
 	decay, recent := float32(stats.Decay(db.counts.ReadAt.Sub(f.chosenAt).Seconds())), map[stats.OID]float32{}
 	for oid, pages := range f.recent {
@@ -121,12 +121,12 @@ func (db *database) eachChange(do func(t *stats.TableBlocks, ofIndex bool, work 
 	}
 }
 
-func (db *database) followBusiest(room int) {
+func (db *database) trackBusiest(room int) {
 	type ranked struct {
 		oid   stats.OID
 		pages float32
 	}
-	f, tables := &db.following, make([]ranked, 0, len(db.counts.Tables))
+	f, tables := &db.tracked, make([]ranked, 0, len(db.counts.Tables))
 	for n := range db.counts.Tables {
 		if t := &db.counts.Tables[n]; f.allowed[t.Schema] || room == len(db.counts.Tables) {
 			tables = append(tables, ranked{t.OID, f.recent[t.OID]})
@@ -138,56 +138,56 @@ func (db *database) followBusiest(room int) {
 	}
 }
 
-// followBusyFamilies judges partitions together: a scan of their parent reads a little of each.
-func (db *database) followBusyFamilies(latest map[stats.OID]float64) {
-	f, options := &db.following, db.tracker.options
+// trackBusyPartitions judges partitions together: a scan of their parent reads a little of each.
+func (db *database) trackBusyPartitions(latest map[stats.OID]float64) {
+	f, options := &db.tracked, db.tracker.options
 	type work struct{ latest, recent float64 }
-	families, roots := map[stats.OID]work{}, map[stats.OID]stats.OID{}
+	partitionTrees, roots := map[stats.OID]work{}, map[stats.OID]stats.OID{}
 	for oid, pages := range f.recent {
 		for t := db.counts.Table(oid); t != nil && pages > 0; t = db.counts.Table(t.Parent) {
 			roots[oid] = t.OID
 		}
-		sum := families[roots[oid]]
-		families[roots[oid]] = work{sum.latest + latest[oid], sum.recent + float64(pages)}
+		sum := partitionTrees[roots[oid]]
+		partitionTrees[roots[oid]] = work{sum.latest + latest[oid], sum.recent + float64(pages)}
 	}
 	rate, seconds := busyShare*options.Thresholds.PagesPerSecond, db.counts.ReadAt.Sub(db.tables.ReadAt()).Seconds()
 	for oid, root := range roots {
-		if sum := families[root]; sum.latest >= rate*seconds || sum.recent >= rate*options.Window.Seconds() {
+		if sum := partitionTrees[root]; sum.latest >= rate*seconds || sum.recent >= rate*options.Window.Seconds() {
 			f.tables[oid] = true
 		}
 	}
 }
 
-// followNeeded adds the tables that a series or a verdict depends on, however little they are read.
-func (db *database) followNeeded(readers []reader) {
-	followed := db.following.tables
-	for _, r := range readers {
+// trackNeeded adds the tables that a series or a verdict depends on, however little they are read.
+func (db *database) trackNeeded(statements []trackedStatement) {
+	tracked := db.tracked.tables
+	for _, r := range statements {
 		for _, oid := range r.mayRead() {
 			if db.counts.Table(oid) != nil {
-				followed[oid] = true
+				tracked[oid] = true
 			}
 		}
 	}
 	for root := range db.logs {
-		followed[root.Value.OID] = true
-		for _, oid := range db.logs[root].family {
-			followed[oid] = true
+		tracked[root.Value.OID] = true
+		for _, oid := range db.logs[root].partitionTree {
+			tracked[oid] = true
 		}
 	}
 	for n := range db.counts.Indexes {
 		if i := &db.counts.Indexes[n]; !i.Valid && db.counts.Table(i.Table) != nil {
-			followed[i.Table] = true
+			tracked[i.Table] = true
 		}
 	}
 	for t := range db.tables.All() {
 		if t.Exported || slices.ContainsFunc(t.Value.indexes, func(i *indexEntry) bool { return i.Exported }) {
-			followed[t.Value.OID] = true
+			tracked[t.Value.OID] = true
 		}
 	}
 }
 
 func (db *database) countOthers() {
-	f, others := &db.following, make(map[stats.OID]bool, len(db.counts.Tables)-min(len(db.following.tables), len(db.counts.Tables)))
+	f, others := &db.tracked, make(map[stats.OID]bool, len(db.counts.Tables)-min(len(db.tracked.tables), len(db.counts.Tables)))
 	for n := range db.counts.Tables {
 		if t := &db.counts.Tables[n]; !f.tables[t.OID] && f.allowed[t.Schema] && !t.Partitioned {
 			others[t.OID] = true

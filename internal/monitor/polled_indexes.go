@@ -38,9 +38,9 @@ func (s *Snapshot) PolledTables() []Table {
 			polled[key{index.Database, index.TableOID}] = true
 		}
 	}
-	for _, reader := range s.readers() {
-		for _, load := range reader.Relations {
-			polled[key{reader.Database, load.TableOID}] = true
+	for _, statement := range s.withRelations() {
+		for _, load := range statement.Relations {
+			polled[key{statement.Database, load.TableOID}] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(s.Tables), func(t Table) bool { return !polled[key{t.Database, t.OID}] })
@@ -48,11 +48,11 @@ func (s *Snapshot) PolledTables() []Table {
 
 // ReportedAs says under what other name the reading of an index is known: finding, exempt, unexplained, or none.
 func (s *Snapshot) ReportedAs(i Index) string {
-	for _, reader := range s.readers() {
-		if reader.Database == i.Database && slices.ContainsFunc(reader.Relations, func(l RelationLoad) bool { return l.TableOID == i.TableOID && l.Index == i.Name }) {
-			if reader.Class != "" {
+	for _, statement := range s.withRelations() {
+		if statement.Database == i.Database && slices.ContainsFunc(statement.Relations, func(l RelationLoad) bool { return l.TableOID == i.TableOID && l.Index == i.Name }) {
+			if statement.Class != "" {
 				return "finding"
-			} else if reader.Exemption != "" {
+			} else if statement.Exemption != "" {
 				return "exempt"
 			}
 		}
@@ -65,15 +65,15 @@ func (s *Snapshot) ReportedAs(i Index) string {
 	return ""
 }
 
-// readers returns the findings and the near misses, whose relations are known.
-func (s *Snapshot) readers() (readers []*Statement) {
+// withRelations returns the findings and the near misses, whose relations are known.
+func (s *Snapshot) withRelations() (statements []*Statement) {
 	for i := range s.Found {
-		readers = append(readers, &s.Found[i].Statement)
+		statements = append(statements, &s.Found[i].Statement)
 	}
 	for i := 0; s.Statements != nil && i < len(s.Statements.Exported); i++ {
 		if statement := &s.Statements.Exported[i]; len(statement.Relations) > 0 {
-			readers = append(readers, statement)
+			statements = append(statements, statement)
 		}
 	}
-	return readers
+	return statements
 }

@@ -11,43 +11,43 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// A tableLog follows a table whose reads the statements may not explain.
+// A tableLog has the last intervals of a table whose reads the statements may not explain.
 type tableLog struct {
-	log    detect.ReadLog
-	family []stats.OID
+	log           detect.ReadLog
+	partitionTree []stats.OID
 	// suspected is set while the reads would be found if they were sustained.
 	found, suspected bool
 	detect.Unexplained
 }
 
-// accountForReads sets the last interval's reads of each table against the statements' pages. load is nil without pg_stat_statements.
-func (db *database) accountForReads(load *workload) {
+// findUnexplainedReads sets the last interval's reads of each table against the statements' pages. activity is nil without pg_stat_statements.
+func (db *database) findUnexplainedReads(activity *statementActivity) {
 	options, seconds := db.tracker.options, db.tables.Seconds()
-	if load == nil && options.OneOff {
-		load = &workload{seconds: seconds, clues: detect.Clues{Untracked: true}}
+	if activity == nil && options.OneOff {
+		activity = &statementActivity{seconds: seconds, events: detect.DatabaseEvents{Untracked: true}}
 	}
 	// After a failed reading of either, the two intervals differ.
-	if load == nil || load.seconds == 0 || seconds == 0 || math.Abs(load.seconds-seconds) > max(seconds/4, 1) {
+	if activity == nil || activity.seconds == 0 || seconds == 0 || math.Abs(activity.seconds-seconds) > max(seconds/4, 1) {
 		return
 	}
-	families := db.activeFamilies()
-	clues := load.clues
-	clues.Rollbacks = db.rollbacks
-	reads, shortfall, least := map[*tableEntry]familyReads{}, 0.0, options.Thresholds.PagesPerSecond*seconds/2
-	for root, family := range families {
+	partitionTrees := db.activePartitionTrees()
+	events := activity.events
+	events.Rollbacks = db.rollbacks
+	reads, shortfall, least := map[*tableEntry]partitionTreeReads{}, 0.0, options.Thresholds.PagesPerSecond*seconds/2
+	for root, partitionTree := range partitionTrees {
 		// Several intervals' reads cannot be set against one interval's statements.
-		if db.logs[root] == nil && slices.ContainsFunc(family, func(oid stats.OID) bool { return db.tables.Get(oid).Value.latest.overdue }) {
+		if db.logs[root] == nil && slices.ContainsFunc(partitionTree, func(oid stats.OID) bool { return db.tables.Get(oid).Value.latest.overdue }) {
 			continue
 		}
-		r := db.tableReads(family)
+		r := db.tableReads(partitionTree)
 		if r.Scans > 0 || r.Written > 0 {
 			shortfall += r.Pages
 		}
-		if db.logs[root] != nil || (r.Pages >= least && (r.LongScans > 0 || clues.HasLead())) {
+		if db.logs[root] != nil || (r.Pages >= least && (r.LongScans > 0 || events.HasCursorOrRollbacks())) {
 			reads[root] = r
 		}
 	}
-	for _, e := range load.explaining {
+	for _, e := range activity.explaining {
 		shortfall -= e.Latest.Pages()
 	}
 
@@ -56,10 +56,10 @@ func (db *database) accountForReads(load *workload) {
 		if db.logs[root] == nil && all.LongScans == 0 && shortfall < least/2 {
 			continue
 		}
-		all.Seconds, all.Shortfall, all.Clues = seconds, shortfall, clues
-		r := options.Thresholds.Explain(all.TableReads, all.Scans, db.explainedWork(root, families[root], load.explaining))
+		all.Seconds, all.Shortfall, all.DatabaseEvents = seconds, shortfall, events
+		r := options.Thresholds.Explain(all.TableReads, all.Scans, db.explainedWork(root, partitionTrees[root], activity.explaining))
 		l := cmp.Or(db.logs[root], &tableLog{})
-		if l.log, l.family = options.Thresholds.Log(l.log, r), families[root]; l.log != nil {
+		if l.log, l.partitionTree = options.Thresholds.Log(l.log, r), partitionTrees[root]; l.log != nil {
 			l.Unexplained, l.found = options.Thresholds.Unexplained(l.log, options.Window.Seconds(), !options.OneOff, l.found)
 			_, l.suspected = options.Thresholds.Unexplained(l.log, options.Window.Seconds(), false, false)
 			logs[root] = l
@@ -68,13 +68,13 @@ func (db *database) accountForReads(load *workload) {
 	db.logs = logs
 }
 
-type familyReads struct {
+type partitionTreeReads struct {
 	detect.TableReads
 	// Scans is 0 for a table that was only vacuumed.
 	Scans float64
 }
 
-func (db *database) tableReads(family []stats.OID) (r familyReads) {
+func (db *database) tableReads(partitionTree []stats.OID) (r partitionTreeReads) {
 	// A scan of a partitioned table is a short one of each partition.
 	var heaps, indexes stats.Usage
 	across := func(sum, part stats.Usage) stats.Usage {
@@ -83,7 +83,7 @@ func (db *database) tableReads(family []stats.OID) (r familyReads) {
 		sum.Calls = calls
 		return sum
 	}
-	for _, oid := range family {
+	for _, oid := range partitionTree {
 		t := db.tables.Get(oid)
 		all, _ := withIndexes(t)
 		r.Scans += all.Calls
@@ -98,7 +98,7 @@ func (db *database) tableReads(family []stats.OID) (r familyReads) {
 		// The most, not the sum: a backup scans every partition once.
 		r.LongScans = max(r.LongScans, db.longScans(t, func(latest, _ stats.Usage) stats.Usage { return latest }))
 	}
-	if len(family) > 1 && r.LongScans == 0 {
+	if len(partitionTree) > 1 && r.LongScans == 0 {
 		r.LongScans = db.tracker.options.Thresholds.LongScans(heaps, []stats.Usage{indexes})
 	}
 	return r
@@ -114,9 +114,9 @@ func (db *database) longScans(t *tableEntry, pick func(latest, recent stats.Usag
 }
 
 // explainedWork adds up the statements that name a table, and the costly ones whose tables are not known.
-func (db *database) explainedWork(root *tableEntry, family []stats.OID, statements []*statementEntry) (work detect.Explained) {
+func (db *database) explainedWork(root *tableEntry, partitionTree []stats.OID, statements []*statementEntry) (work detect.Explained) {
 	names, oids := map[sqltext.Name]bool{}, map[stats.OID]bool{}
-	for _, oid := range append([]stats.OID{root.Value.OID}, family...) {
+	for _, oid := range append([]stats.OID{root.Value.OID}, partitionTree...) {
 		t := &db.tables.Get(oid).Value
 		oids[oid] = true
 		names[sqltext.Name{Name: t.Name}], names[sqltext.Name{Schema: db.counts.Schemas[t.Schema], Name: t.Name}] = true, true
@@ -149,20 +149,20 @@ func (db *database) explainedWork(root *tableEntry, family []stats.OID, statemen
 	return work
 }
 
-// unexplained copies the tables' verdicts out for a Snapshot, busiest first. pending is as in Verdicts.
-func (w *relationTracker) unexplained(now time.Time) (found []UnexplainedReads, pending bool) {
+// unexplained copies the tables' verdicts out for a Snapshot, busiest first. The results are as in Verdicts.
+func (w *relationTracker) unexplained(now time.Time) (found []UnexplainedReads, scanned []TableName, pending bool) {
 	for _, db := range w.databases {
 		for root, l := range db.logs {
-			if db.failures > 1 {
-				break
+			if l.log[len(l.log)-1].LongScans > 0 {
+				scanned = append(scanned, db.tableName(root))
 			}
-			if !l.found {
-				pending = pending || l.suspected
+			if db.failures > 1 || !l.found {
+				pending = pending || (l.suspected && db.failures <= 1)
 				continue
 			}
 			u := UnexplainedReads{
 				TableName: db.tableName(root), Unexplained: l.Unexplained,
-				Relations: w.loads(db.oid, l.family, w.options.Window.Seconds()),
+				Relations: w.loads(db.oid, l.partitionTree, w.options.Window.Seconds()),
 			}
 			u.Acceptance = w.options.accept(detect.Subject{
 				Database: db.name, Table: u.Table, Schemas: []string{u.Schema}, PagesPerSecond: u.PagesPerSecond,
@@ -171,19 +171,7 @@ func (w *relationTracker) unexplained(now time.Time) (found []UnexplainedReads, 
 		}
 	}
 	slices.SortFunc(found, func(a, b UnexplainedReads) int { return cmp.Compare(b.PagesPerSecond, a.PagesPerSecond) })
-	return found, pending
-}
-
-// scanned returns Verdicts.Scanned.
-func (w *relationTracker) scanned() (tables []TableName) {
-	for _, db := range w.databases {
-		for root, l := range db.logs {
-			if l.log[len(l.log)-1].LongScans > 0 {
-				tables = append(tables, db.tableName(root))
-			}
-		}
-	}
-	return tables
+	return found, scanned, pending
 }
 
 func (db *database) tableName(t *tableEntry) TableName {

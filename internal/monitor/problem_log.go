@@ -9,8 +9,8 @@ import (
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
-// A changeLog logs a problem when it appears, changes or ends, not at every scrape.
-type changeLog struct {
+// A problemLog logs a problem when it appears, changes or ends, not at every scrape.
+type problemLog struct {
 	logger *slog.Logger
 	open   map[problemKey]string
 }
@@ -21,7 +21,7 @@ type problemKey struct{ kind, name string }
 // Ports and counts differ from one failure to the next of the same problem.
 var digits = regexp.MustCompile(`\d+`)
 
-func (l *changeLog) report(snapshot *Snapshot) {
+func (l *problemLog) report(snapshot *Snapshot) {
 	open := map[problemKey]string{}
 	note := func(key problemKey, message, problem string, details ...any) {
 		open[key] = digits.ReplaceAllString(problem, "")

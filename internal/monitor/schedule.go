@@ -42,14 +42,14 @@ func (s scrapeTimes) expected(now time.Time) bool {
 func (m *Monitor) NoteScrape() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.scrapes = scrapeTimes(append(slices.Clone(m.scrapes[1:]), m.now()))
+	m.scrapes = scrapeTimes(append(slices.Clone(m.scrapes[1:]), m.options.Now()))
 }
 
 // due reports whether the latest snapshot is older than age, with no scrape to come.
 func (m *Monitor) due(age time.Duration, evenIfScraped bool) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return (m.latest == nil || m.now().Sub(m.latest.At) >= age) && (evenIfScraped || !m.scrapes.expected(m.now()))
+	return (m.latest == nil || m.options.Now().Sub(m.latest.At) >= age) && (evenIfScraped || !m.scrapes.expected(m.options.Now()))
 }
 
 // FreshSnapshot returns a snapshot for a person to see, or nil if there is none yet. A dead server does not keep it waiting.
