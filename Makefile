@@ -55,7 +55,7 @@ test-all: need-go ## Run the database tests on conda-forge's PostgreSQL 13 to 18
 	@set -e; for version in $(VERSIONS); do \
 	  echo "PostgreSQL $$version"; \
 	  bin=$$(scripts/tools.sh postgresql-$$version); \
-	  PGFLATLINE_PG_BIN=$$bin $(MAKE) --no-print-directory test PACKAGES="$(DATABASE_PACKAGES)"; \
+	  PGFLATLINE_PG_BIN=$$bin $(MAKE) --no-print-directory test PACKAGES="-tags=versions $(DATABASE_PACKAGES)"; \
 	done
 
 test-rulers: need-go ## Run the alerts and dashboards on Prometheus 3, and on VictoriaMetrics with vmalert; the first run builds them

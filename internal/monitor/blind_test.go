@@ -11,6 +11,7 @@ import (
 )
 
 func TestEachBlindnessIsNamedAndItsSQLFixesIt(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		settings, sql []string
 		since         int
@@ -68,6 +69,7 @@ func TestEachBlindnessIsNamedAndItsSQLFixesIt(t *testing.T) {
 }
 
 func TestQueryIDsThatStayOffUnderAutoAreNoticed(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	if pg.Major < 14 {
 		t.Skip("compute_query_id is new in PostgreSQL 14")
@@ -85,6 +87,7 @@ func TestQueryIDsThatStayOffUnderAutoAreNoticed(t *testing.T) {
 }
 
 func TestTrackingOffForOurOwnRoleOrAnExcludedOneIsNotBlind(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	w := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.Filters.Roles.Exclude = patterns(t, "etl") })
 	pg.Exec(t, "postgres", "CREATE ROLE etl", "ALTER ROLE etl SET pg_stat_statements.track = none", "ALTER ROLE monitor SET pg_stat_statements.track = none")
@@ -98,6 +101,7 @@ func TestTrackingOffForOurOwnRoleOrAnExcludedOneIsNotBlind(t *testing.T) {
 }
 
 func TestTrackingOnlyInTheDSNsDatabaseIsBlind(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t, "pg_stat_statements.track=none")
 	pg.Exec(t, "postgres", "ALTER DATABASE postgres SET pg_stat_statements.track = 'all'")
 	w := watch(t, pg.MonitorDSN(t))
@@ -112,6 +116,7 @@ func TestTrackingOnlyInTheDSNsDatabaseIsBlind(t *testing.T) {
 }
 
 func TestFiltersThatMatchNothingAreBlind(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	snapshot := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.Filters.Databases.Include = patterns(t, "post") }).snapshot()
 	if !slices.Equal(reasons(snapshot), []detect.BlindReason{detect.NothingWatched}) {

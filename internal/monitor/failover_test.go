@@ -40,6 +40,7 @@ func forward(t *testing.T, next func() int) int {
 }
 
 func TestTheMonitorFollowsItsAddressToANewPrimary(t *testing.T) {
+	t.Parallel()
 	old := testenv.StartPostgres(t)
 	promoted := old.StartStandby(t)
 	promoted.Promote(t)

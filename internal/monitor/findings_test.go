@@ -201,6 +201,7 @@ func TestWhatOnlyLooksLikeAPoll(t *testing.T) {
 }
 
 func TestAFindingSaysWhenItBeganAndOutlastsOneFailedCollection(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, append(createQueue, "CREATE INDEX pending ON queue (status)"))
 	app := s.connect()
 	s.healthy()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
@@ -32,8 +33,8 @@ var createQueue = []string{
 type watcher struct {
 	*monitor.Monitor
 	t *testing.T
-	// clock is nil for the system's.
-	clock *clock
+	// step is how far the clock moves before each collection.
+	step time.Duration
 }
 
 // A clock stands still until it is advanced.
@@ -48,11 +49,11 @@ func newClock() *clock {
 func (c *clock) Now() time.Time          { return time.Unix(0, c.nanoseconds.Load()) }
 func (c *clock) advance(d time.Duration) { c.nanoseconds.Add(int64(d)) }
 
-// watch returns a monitor that collects whenever it is asked to.
+// watch returns a monitor that collects whenever it is asked to. By its clock, collections are a moment apart however busy the machine is.
 func watch(t *testing.T, dsn string, change ...func(*monitor.Options)) watcher {
 	t.Helper()
 	options := monitor.DefaultOptions()
-	options.Credentials.DSN, options.MinInterval = dsn, 0
+	options.Credentials.DSN, options.MinInterval, options.Clock = dsn, 0, newClock()
 	for _, apply := range change {
 		apply(&options)
 	}
@@ -61,7 +62,7 @@ func watch(t *testing.T, dsn string, change ...func(*monitor.Options)) watcher {
 		t.Fatal(err)
 	}
 	t.Cleanup(m.Close)
-	return watcher{Monitor: m, t: t}
+	return watcher{Monitor: m, t: t, step: 50 * time.Millisecond}
 }
 
 func limits(statements, indexes, tables int) func(*monitor.Options) {
@@ -73,10 +74,15 @@ func limits(statements, indexes, tables int) func(*monitor.Options) {
 func (w watcher) within(timeout time.Duration) *monitor.Snapshot {
 	ctx, cancel := context.WithTimeout(w.t.Context(), timeout)
 	defer cancel()
-	if w.clock != nil {
-		w.clock.advance(time.Millisecond)
-	}
+	w.advance(w.step)
 	return w.Collect(ctx)
+}
+
+// advance does nothing to the system's clock.
+func (w watcher) advance(d time.Duration) {
+	if c, ok := w.Options().Clock.(*clock); ok {
+		c.advance(d)
+	}
 }
 
 func (w watcher) snapshot() *monitor.Snapshot { return w.within(time.Minute) }
@@ -226,4 +232,15 @@ func serverLog(t *testing.T, pg *testenv.Postgres) string {
 		t.Fatal(err)
 	}
 	return string(log)
+}
+
+func byFingerprint(t *testing.T, snapshot *monitor.Snapshot, sql string) monitor.Statement {
+	t.Helper()
+	for _, s := range snapshot.Statements.Exported {
+		if s.Text.Fingerprint == sqltext.FingerprintOf(sql) {
+			return s
+		}
+	}
+	t.Fatalf("no exported statement has the fingerprint of %s", sql)
+	return monitor.Statement{}
 }

@@ -15,6 +15,7 @@ import (
 
 // After each event the poll runs a known number of times, and no more than that may be measured.
 func TestNoFalseDownOrSpikeAfter(t *testing.T) {
+	t.Parallel()
 	const history, after = 200, 4
 	sql := func(statements ...string) func(*testing.T, *testenv.Postgres) {
 		return func(t *testing.T, pg *testenv.Postgres) { pg.Exec(t, "postgres", statements...) }
@@ -60,6 +61,7 @@ func TestNoFalseDownOrSpikeAfter(t *testing.T) {
 }
 
 func TestAnEntryThatCameBackLargerIsCountedWhole(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	if pg.Major < 17 {
 		t.Skip("only stats_since, new in PostgreSQL 17, shows a single entry's reset")
@@ -74,6 +76,7 @@ func TestAnEntryThatCameBackLargerIsCountedWhole(t *testing.T) {
 }
 
 func TestEvictionChurnIsCountedAndHidesNoPoll(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t, "pg_stat_statements.max=100")
 	pg.Exec(t, "postgres", createQueue...)
 	app := pg.Connect(t, "postgres")
@@ -89,6 +92,7 @@ func TestEvictionChurnIsCountedAndHidesNoPoll(t *testing.T) {
 }
 
 func TestDroppedAndRecreatedDatabasesAndRoles(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	w := watch(t, pg.MonitorDSN(t))
 	for life := range 2 {
@@ -107,6 +111,7 @@ func TestDroppedAndRecreatedDatabasesAndRoles(t *testing.T) {
 }
 
 func TestRebuiltAndDroppedIndexesMakeNoSpike(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", slices.Concat(createQueue, []string{"CREATE INDEX spare ON queue (status, id)", "SET enable_seqscan = off",
 		"SELECT (SELECT body FROM queue WHERE id = n), (SELECT id FROM queue WHERE status = 'done' || n) FROM generate_series(1, 10000) n"})...)
@@ -129,6 +134,7 @@ func TestRebuiltAndDroppedIndexesMakeNoSpike(t *testing.T) {
 }
 
 func TestInvalidBytesInTextsAndNames(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", append(createQueue,
 		"CREATE DATABASE legacy ENCODING 'SQL_ASCII' TEMPLATE template0", "CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")...)
@@ -169,6 +175,7 @@ func TestInvalidBytesInTextsAndNames(t *testing.T) {
 }
 
 func TestHalfAMegabyteOfStatement(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	huge := "/* " + strings.Repeat("canary ", 36_000) + "*/ SELECT " + strings.Repeat(`1 AS "größe`+strings.Repeat("é", 20)+`", `+strings.Repeat(" ", 200), 1000) + "2"
 	pg.Exec(t, "postgres", huge)
@@ -181,6 +188,7 @@ func TestHalfAMegabyteOfStatement(t *testing.T) {
 
 // PostgreSQL 18 gives all lengths of an IN list one entry, and earlier versions an entry each.
 func TestInListsOfAnyLengthShareAFingerprint(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	const short, long = "SELECT id FROM queue WHERE id IN (1, 2)", "SELECT id FROM queue WHERE id IN (1, 2, 3, 4)"
 	pg.Exec(t, "postgres", append(createQueue, short, long)...)

@@ -30,6 +30,7 @@ func createTables(count, indexesEach int) []string {
 }
 
 func TestANewOffenderAppearsAtOnceBehindHeavierWork(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createQueue...)
 	app := pg.Connect(t, "postgres")
@@ -53,6 +54,7 @@ func TestANewOffenderAppearsAtOnceBehindHeavierWork(t *testing.T) {
 }
 
 func TestMembershipIsSticky(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createQueue...)
 	app := pg.Connect(t, "postgres")
@@ -81,6 +83,7 @@ func TestMembershipIsSticky(t *testing.T) {
 }
 
 func TestOurOwnQueriesComeLast(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	app := pg.Connect(t, "postgres")
 	w := watch(t, pg.MonitorDSN(t), limits(2, 0, 0))
@@ -94,6 +97,7 @@ func TestOurOwnQueriesComeLast(t *testing.T) {
 }
 
 func TestOurOwnStatementsAreNeverFindings(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createQueue...)
 	const block = "DO $$ BEGIN PERFORM id FROM queue WHERE status = '%s'; END $$"
@@ -128,6 +132,7 @@ func TestOurOwnStatementsAreNeverFindings(t *testing.T) {
 }
 
 func TestMoreFindingsThanFitIsBlind(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createQueue...)
 	w := watch(t, pg.MonitorDSN(t), limits(2, 0, 0))
@@ -139,6 +144,7 @@ func TestMoreFindingsThanFitIsBlind(t *testing.T) {
 }
 
 func TestAFindingsRelationsAndInvalidIndexesComeFirst(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", slices.Concat(createTables(10, 1), createQueue, []string{
 		"CREATE TABLE busy AS SELECT n FROM generate_series(1, 1000) n", "CREATE INDEX ON busy (n)",
@@ -160,6 +166,7 @@ func TestAFindingsRelationsAndInvalidIndexesComeFirst(t *testing.T) {
 }
 
 func TestAFindingIsLinkedToItsTablesThroughViewsFunctionsAndPartitions(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres",
 		`CREATE SCHEMA idle`, `CREATE TABLE idle."Jobs" (id int)`,
@@ -188,6 +195,7 @@ func TestAFindingIsLinkedToItsTablesThroughViewsFunctionsAndPartitions(t *testin
 }
 
 func TestDefaultsStayUnderFiveThousandSeries(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", slices.Concat(createTables(100, 3), distinct(500, "1"), []string{"VACUUM ANALYZE"})...)
 	w := watch(t, pg.MonitorDSN(t))

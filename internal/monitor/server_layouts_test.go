@@ -14,6 +14,7 @@ import (
 )
 
 func TestExtensionInAnotherDatabaseAndSchemaIsReadOnce(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", slices.Concat(createQueue, []string{"DROP EXTENSION pg_stat_statements", "CREATE DATABASE one", "CREATE DATABASE two"})...)
 	for _, database := range []string{"one", "two"} {
@@ -31,6 +32,7 @@ func TestExtensionInAnotherDatabaseAndSchemaIsReadOnce(t *testing.T) {
 }
 
 func TestEveryExtensionVersionAndUpgradesWhileRunning(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t, "pg_stat_statements.track=all")
 	pg.Exec(t, "postgres", slices.Concat(createQueue, []string{"DROP EXTENSION pg_stat_statements", "CREATE EXTENSION pg_stat_statements VERSION '1.8'"})...)
 	app := pg.Connect(t, "postgres")
@@ -57,6 +59,7 @@ func TestEveryExtensionVersionAndUpgradesWhileRunning(t *testing.T) {
 }
 
 func TestNestedStatementsAreNeitherFindingsNorAddedUp(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t, "pg_stat_statements.track=all")
 	if pg.Major < 14 {
 		t.Skip("PostgreSQL 13 cannot tell nested statements from top-level ones")
@@ -76,6 +79,7 @@ func TestNestedStatementsAreNeitherFindingsNorAddedUp(t *testing.T) {
 }
 
 func TestStandbyAcrossPromotion(t *testing.T) {
+	t.Parallel()
 	primary := testenv.StartPostgres(t)
 	primary.Exec(t, "postgres", createQueue...)
 	standby := primary.StartStandby(t)
@@ -94,6 +98,7 @@ func TestStandbyAcrossPromotion(t *testing.T) {
 }
 
 func TestEachKindOfSnapshotHolder(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t, "max_prepared_transactions=1", "hot_standby_feedback=on", "wal_receiver_status_interval=1")
 	pg.Exec(t, "postgres", "CREATE TABLE t (n int)")
 	standby := pg.StartStandby(t)
@@ -133,6 +138,7 @@ func patterns(t *testing.T, expressions ...string) (compiled []*regexp.Regexp) {
 }
 
 func TestEverySourceHonoursTheFilters(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t, "log_connections=on")
 	pg.Exec(t, "postgres", "CREATE DATABASE shop", "CREATE DATABASE shop_test", "CREATE DATABASE rdsadmin", "CREATE ROLE batch")
 	for _, database := range []string{"postgres", "shop", "shop_test"} {
@@ -163,7 +169,10 @@ func TestEverySourceHonoursTheFilters(t *testing.T) {
 }
 
 // The server itself enforces the limit, so no moment goes unobserved.
-func TestTwoHundredDatabasesOnThreeConnections(t *testing.T) {
+func TestManyDatabasesOnThreeConnections(t *testing.T) { expectThreeConnectionsFor(t, 20) }
+
+func expectThreeConnectionsFor(t *testing.T, databases int) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	dsn := pg.MonitorDSN(t)
 	pg.Exec(t, "template1", "CREATE TABLE t (id int PRIMARY KEY)")
@@ -172,21 +181,22 @@ func TestTwoHundredDatabasesOnThreeConnections(t *testing.T) {
 	if pg.Major >= 15 {
 		strategy = " STRATEGY file_copy"
 	}
-	for n := range 200 {
+	for n := range databases {
 		repeat(t, admin, 1, fmt.Sprintf("CREATE DATABASE db%d%s", n, strategy))
 	}
 	repeat(t, admin, 1, fmt.Sprint("ALTER ROLE monitor CONNECTION LIMIT ", postgres.MaxConnections))
 	w := watch(t, dsn)
 	for range 2 {
-		if snapshot := w.healthy(); len(snapshot.Databases) != 201 || len(snapshot.Indexes)+snapshot.OmittedIndexes.Count != 200 {
+		if snapshot := w.healthy(); len(snapshot.Databases) != databases+1 || len(snapshot.Indexes)+snapshot.OmittedIndexes.Count != databases {
 			t.Fatalf("%d databases, %d + %d indexes", len(snapshot.Databases), len(snapshot.Indexes), snapshot.OmittedIndexes.Count)
 		}
 	}
 	expectBackends(t, admin, 1)
-	repeat(t, admin, 1, "DROP DATABASE db199", "CREATE DATABASE another")
+	repeat(t, admin, 1, "DROP DATABASE db0", "CREATE DATABASE another")
 }
 
 func TestPartitionedParentsAndTablesWithoutIndexesShowNoFalseFigures(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", "CREATE TABLE parent (n int) PARTITION BY LIST (n)", "CREATE TABLE child PARTITION OF parent DEFAULT",
 		"CREATE INDEX complete ON parent (n)", "CREATE INDEX unfinished ON ONLY parent (n, n)", "CREATE TABLE bare (n int)")
@@ -199,6 +209,7 @@ func TestPartitionedParentsAndTablesWithoutIndexesShowNoFalseFigures(t *testing.
 }
 
 func TestAnIndexBeingBuiltIsToldFromOneThatFailed(t *testing.T) {
+	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createQueue...)
 	writer, builder := pg.Connect(t, "postgres"), pg.Connect(t, "postgres")

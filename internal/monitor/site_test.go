@@ -64,11 +64,11 @@ func newSite(t *testing.T, setup []string, settings ...string) *site {
 
 func (s *site) watch(change ...func(*monitor.Options)) {
 	s.watcher = watch(s.t, s.MonitorDSN(s.t), append(change, func(o *monitor.Options) {
-		if o.Window = 3 * time.Second; s.ticks == nil {
-			o.Clock = newClock()
+		if o.Window = 3 * time.Second; s.ticks != nil {
+			o.Clock = nil
 		}
 	})...)
-	s.clock, _ = s.Options().Clock.(*clock)
+	s.step = time.Millisecond
 }
 
 // queueIn is createQueue in a schema of its own.
@@ -141,7 +141,7 @@ func (s *site) passSecond() {
 		}
 		repeat(s.t, c.conn, 1, "SELECT pg_stat_force_next_flush()")
 	}
-	s.clock.advance(time.Second)
+	s.advance(time.Second)
 }
 
 // settles scrapes until check has been content three times in a row.

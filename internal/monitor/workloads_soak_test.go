@@ -50,6 +50,8 @@ func TestSoakLiveWorkloadsGetTheRightVerdict(t *testing.T) {
 	}
 }
 
+func TestSoakTwoHundredDatabasesOnThreeConnections(t *testing.T) { expectThreeConnectionsFor(t, 200) }
+
 func (r *recording) save(t *testing.T, path string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -49,13 +49,13 @@ func (w workload) interval() (length time.Duration, calls int) {
 
 // expectVerdict watches a workload with the default options. From the second scrape on, every verdict must be right.
 func (w workload) expectVerdict(t *testing.T, dsn string, reader monitor.Reader, flagged bool, send func(calls int)) {
-	clock := newClock()
-	m := watch(t, dsn, func(o *monitor.Options) { o.Reader, o.Clock = reader, clock })
+	m := watch(t, dsn, func(o *monitor.Options) { o.Reader = reader })
+	m.step = 0
 	length, calls := w.interval()
 	m.healthy()
 	for scrape := 1; scrape < scrapes; scrape++ {
 		send(calls)
-		clock.advance(length)
+		m.advance(length)
 		snapshot := m.healthy()
 		if len(snapshot.Blind)+len(snapshot.Unexplained)+len(snapshot.Cleared) > 0 || snapshot.NeedsAttention() != flagged || len(snapshot.Found) > 1 {
 			t.Fatalf("scrape %d: want flagged = %t, got:\n%s\nblind: %v", scrape, flagged, describe(snapshot), snapshot.Blind)

@@ -1,17 +1,19 @@
+//go:build soak || versions
+
 package monitor_test
 
 import (
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
-	"github.com/pgflatline/pgflatline/internal/monitor"
-	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
+// The recordings are of one version of PostgreSQL, and this runs on any.
 // Each scenario's cost per call is measured. Its rate is the scenario's own, since some poll once in many minutes.
 func TestScenariosGetTheRightVerdict(t *testing.T) {
+	t.Parallel()
 	const warmUp, calls, windowSeconds = 6, 20, 300
 	pg := testenv.StartPostgres(t)
 	scenarios := testenv.Scenarios(t)
@@ -45,15 +47,4 @@ func TestScenariosGetTheRightVerdict(t *testing.T) {
 			}
 		})
 	}
-}
-
-func byFingerprint(t *testing.T, snapshot *monitor.Snapshot, sql string) monitor.Statement {
-	t.Helper()
-	for _, s := range snapshot.Statements.Exported {
-		if s.Text.Fingerprint == sqltext.FingerprintOf(sql) {
-			return s
-		}
-	}
-	t.Fatalf("no exported statement has the fingerprint of %s", sql)
-	return monitor.Statement{}
 }
