@@ -28,6 +28,8 @@ type recording struct {
 	mu sync.Mutex
 	// scrape counts the collections.
 	scrape int
+	// connected is set once a replay has used the persistent connection.
+	connected bool
 }
 
 type rows [][][]byte
@@ -83,12 +85,13 @@ type replay struct {
 }
 
 func (r replay) WithConn(_ context.Context, use func(*postgres.Session) error) error {
+	r.recording.connected = true
 	return use(postgres.NewSession(r))
 }
 
-func (r replay) WithDatabase(ctx context.Context, database string, use func(*postgres.Session) error) error {
+func (r replay) WithDatabase(_ context.Context, database string, use func(*postgres.Session) error) error {
 	r.database = database
-	return r.WithConn(ctx, use)
+	return use(postgres.NewSession(r))
 }
 
 func (r replay) WithSpareConn(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error {
@@ -122,7 +125,7 @@ func (r replay) Major() int       { return r.recording.Major }
 func (replay) PID() int64         { return 0 }
 func (r replay) Encoding() string { return r.recording.Encoding }
 func (replay) Closed() bool       { return false }
-func (replay) Connected() bool    { return true }
+func (r replay) Connected() bool  { return r.recording.connected }
 func (replay) EndSpareConn()      {}
 func (replay) Disconnect()        {}
 func (replay) Close()             {}
