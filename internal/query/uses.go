@@ -27,8 +27,6 @@ type Uses struct {
 type Call struct {
 	Name      sqltext.Name
 	Arguments int
-	// Possible is set for the x in t.x, which calls x(t) if t has no such column.
-	Possible bool
 	// OnColumn is set if an argument is a column, so that the planner cannot evaluate the call.
 	OnColumn bool
 }
@@ -135,10 +133,11 @@ func (u *Uses) add(tree *pg.Node, withStandIns bool) {
 	// IN, CASE, BETWEEN, USING and ORDER BY compare without naming an operator.
 	u.Operators = appendNew(u.Operators, comparisons...)
 	eachRelation(tree, func(r *pg.RangeVar) { u.Relations = appendNew(u.Relations, relationName(r)) })
+	// t.x calls x(t) if t has no such column.
 	possibly := func(nodes []*pg.Node) {
 		for _, name := range words(nodes) {
 			if name != "" && name != "*" {
-				u.Calls = appendNew(u.Calls, Call{Name: sqltext.Name{Name: name}, Arguments: 1, Possible: true})
+				u.Calls = appendNew(u.Calls, Call{Name: sqltext.Name{Name: name}, Arguments: 1})
 				u.Types = addName(u.Types, name) // (x).typename is a cast
 			}
 		}
