@@ -21,7 +21,7 @@ func (c conclusion) addTo(result *Result) {
 	if c.Unfinished {
 		result.Note("The time ran out before every candidate was tried: raise --timeout.")
 	}
-	if c.Best == nil && len(c.Tried) == 0 {
+	if len(c.Tried) == 0 {
 		return
 	}
 	proof := c.proof()
@@ -46,12 +46,13 @@ func (c conclusion) addTo(result *Result) {
 
 func (c conclusion) proof() *fix.Proof {
 	proof := &fix.Proof{Status: fix.NothingHelped, Sampled: c.Copy.Share < 1, Generated: c.Generated, Guessed: c.Guessed}
+	shown := c.Tried[len(c.Tried)-1].FoundIn
 	if t := c.Best; t == nil {
-		s := c.Tried[0].FoundIn
-		proof.PagesBefore, proof.Rows = s.Pages(), s.Rows
+		proof.PagesBefore, proof.Rows = shown.Pages(), shown.Rows
 	} else {
 		// The figures are for the rows as they are, if those needed the fix and it cures them.
-		shown, before := t.FoundIn, t.PagesBefore
+		before := t.PagesBefore
+		shown = t.FoundIn
 		for _, s := range c.Situations {
 			if !t.Passes(s) && len(c.Situations) > 1 {
 				proof.StillFails = append(proof.StillFails, s.Name)
@@ -77,7 +78,9 @@ func (c conclusion) proof() *fix.Proof {
 			if t.Err != nil {
 				tried.Error = t.Err.Error()
 			}
-			proof.Tried = append(proof.Tried, tried)
+			if t.FoundIn == shown && !slices.ContainsFunc(proof.Tried, func(have fix.Trial) bool { return have.Change == tried.Change }) {
+				proof.Tried = append(proof.Tried, tried)
+			}
 		}
 	}
 	return proof

@@ -222,9 +222,6 @@ func (g *Generated) uselessIndexes() map[*stats.IndexDefinition]bool {
 	}
 	useless := map[*stats.IndexDefinition]bool{}
 	for _, table := range g.Catalog.Relations {
-		for _, column := range table.Columns { // the generated values follow from a guess, so they are no evidence for it
-			column.Stats = g.Catalog.Relation(table.Name).Column(column.Name).Stats
-		}
 		for _, i := range table.Indexes {
 			parsed, err := query.ReadIndex(i.SQL, table, g.Catalog)
 			useless[i] = err == nil && parsed.Method == "gin" && !slices.ContainsFunc(parsed.Columns(), func(c *stats.Column) bool { return slices.Contains(read, c) })
@@ -357,6 +354,9 @@ func (g *Generated) Evidence(ctx context.Context, e advise.Evidence, s *Situatio
 	for _, table := range catalog.Relations {
 		table.Pages, table.LiveRows, table.AllVisible, table.LastVacuum = int64(pages[table.Name]), rows[g.temporary[table.Name]], 1, e.Now
 		table.DeadRows, table.ChangedSinceAnalyze, table.Updates, table.HOTUpdates = 0, 0, 0, 0
+		for _, column := range table.Columns { // the generated values follow from a guess, so they are no evidence for it
+			column.Stats = g.Catalog.Relation(table.Name).Column(column.Name).Stats
+		}
 		for _, i := range table.Indexes {
 			i.Pages, i.Rows = int64(pages[indexName(table, i)]), rows[g.temporary[indexName(table, i)]]
 		}

@@ -27,38 +27,52 @@ type search struct {
 	candidates, additions []fix.Candidate
 	// finalists were each the best in one situation.
 	finalists []*Trial
+	// spent has the positions of the candidates that have been finalists.
+	spent map[int]bool
 }
 
 // Search looks for the simplest candidate that keeps every call of every situation within its limit. A candidate may be
 // tried with one of the additions. source is the statement that has the calls' queries.
 func (c *Copy) Search(ctx context.Context, source *query.Statement, situations []*Situation, candidates, additions []fix.Candidate) (Result, error) {
-	s := &search{Copy: c, source: source, situations: situations, candidates: candidates, additions: additions}
+	s := &search{Copy: c, source: source, situations: situations, candidates: candidates, additions: additions, spent: map[int]bool{}}
 	if len(additions) > 0 { // an addition may do without a new index
 		s.candidates = append(slices.Clone(candidates), fix.Candidate{})
 	}
-	// Changing the rows is slow, so each situation gets all its trials at once.
-	for _, situation := range situations {
+	// A finalist that spoils another situation gives way to the candidates after it.
+	const rounds = 3
+	for range rounds {
+		if err := s.round(ctx); err != nil || s.Best != nil || s.Unfinished {
+			return s.Result, err
+		}
+		if len(s.finalists) == 0 {
+			break
+		}
+		s.finalists = nil
+	}
+	return s.Result, c.untried // if a limit kept a trial from running, it is not known that nothing helps
+}
+
+// round gives each situation all its trials at once, since changing the rows is slow.
+func (s *search) round(ctx context.Context) error {
+	for _, situation := range s.situations {
 		if situation.Failing() < 0 {
 			continue
 		}
 		if err := situation.enter(ctx, func() error { return s.findFinalist(ctx, situation) }); err != nil {
-			return s.Result, err
+			return err
 		}
 	}
 	err := s.tryFinalistsEverywhere(ctx)
-	if err == nil && len(situations) > 1 && !slices.ContainsFunc(s.finalists, s.passesAll) {
+	if err == nil && len(s.situations) > 1 && !slices.ContainsFunc(s.finalists, s.passesAll) {
 		s.combineFinalists()
 		err = s.tryFinalistsEverywhere(ctx)
 	}
 	for _, t := range s.finalists {
-		if score := t.score(situations); score >= 0 && (s.Best == nil || score > s.Best.score(situations)) {
+		if score := t.score(s.situations); score >= 0 && (s.Best == nil || score > s.Best.score(s.situations)) {
 			s.Best = t
 		}
 	}
-	if err == nil && len(s.finalists) == 0 {
-		err = c.untried // if a limit kept a trial from running, it is not known that nothing helps
-	}
-	return s.Result, err
+	return err
 }
 
 func (s *search) passesAll(t *Trial) bool {
@@ -71,8 +85,11 @@ func (s *search) findFinalist(ctx context.Context, situation *Situation) (err er
 		return err
 	}
 	var best *Trial
-	s.Tried = nil
-	for _, candidate := range s.candidates {
+	var bestAt int
+	for n, candidate := range s.candidates {
+		if s.spent[n] {
+			continue
+		}
 		if best.cures(situation) && best.rank == 0 {
 			break
 		}
@@ -89,12 +106,13 @@ func (s *search) findFinalist(ctx context.Context, situation *Situation) (err er
 			continue
 		}
 		if s.Tried = append(s.Tried, trial); trial.grade(situation) > 0 && trial.betterThan(best, situation) {
-			best = trial
+			best, bestAt = trial, n
 		}
 	}
 	if best == nil {
 		return nil
 	}
+	s.spent[bestAt] = true
 	if err = s.confirm(ctx, best); err == nil && best.Worst(situation)*leastCut <= best.PagesBefore {
 		s.finalists = append(s.finalists, best)
 	}

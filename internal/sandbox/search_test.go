@@ -115,5 +115,6 @@ func (d database) searchInSeveralSituations(t *testing.T) {
 			t.Errorf("chose a fix under which the look-up costs %v pages", r.Best.Worst(lookUp))
 		}
 		wantBest(t, search(ctx, t, c, s, withLookUp, []fix.Candidate{byStand, spoiler}), byStand, withLookUp...)
+		wantBest(t, search(ctx, t, c, s, withLookUp, []fix.Candidate{spoiler, byStand}), byStand, withLookUp...)
 	})
 }
