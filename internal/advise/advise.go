@@ -113,7 +113,7 @@ type poll struct {
 	values fix.Values
 }
 
-// Diagnose says "unknown" rather than guess. queues has the readings of each of the statement's scans as a queue.
+// Diagnose says "unknown" rather than guess. queues has the model of each scan's table.
 func Diagnose(r *Reading, queues map[*query.Scan][]queue.Queue) Diagnosis {
 	if r.Table == nil {
 		return Diagnosis{Causes: NoAdvice("No table that the statement names shows its pages. It may read a system catalog, " +

@@ -52,7 +52,7 @@ func (p poll) inOrder(needs indexNeeds) []query.Index {
 	switch {
 	case p.sortsBacklog():
 		return orderedIndex(needs)
-	case len(needs.lists)+len(needs.ranges) == 0 || (!p.Sort && (p.Index == nil || !p.Index.Narrows(p.Scan))):
+	case len(needs.lists)+len(needs.ranges) == 0 || (p.Index != nil && p.Index.NeedsNoSort(p.Scan) && !p.Index.Narrows(p.Scan)):
 		return orderedIndexWithFilters(needs)
 	}
 	return nil

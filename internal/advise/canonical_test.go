@@ -28,3 +28,9 @@ func TestNoIndexIsAdvisedThatTheMissingConstantsMayAlreadyHave(t *testing.T) {
 		t.Errorf("advises %s", o.sql)
 	}
 }
+
+func TestTheOrderComesBeforeARangeOnlyIfThePlannerWalksAnIndexForIt(t *testing.T) {
+	const sql = poll + " AND due <= now() ORDER BY id LIMIT 5"
+	given(t, sql).diagnose().builds("(due) WHERE status = 'pending'")
+	given(t, sql).walking("jobs_pkey").diagnose().builds("(id, due) WHERE status = 'pending' AND due IS NOT NULL")
+}

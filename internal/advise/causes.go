@@ -64,7 +64,7 @@ var checks = []struct {
 	code  Code
 	title string
 	kind  causeKind
-	run   func(poll) *finding
+	run   func(poll) *checkResult
 }{
 	{OldSnapshot, "Dead rows, kept by an old snapshot", contributes, oldSnapshot},
 	{VacuumLag, "Dead rows, because vacuum lags", contributes, vacuumLag},
@@ -95,8 +95,8 @@ var checks = []struct {
 	{StaleStatistics, "Stale statistics", contributes, staleStatistics},
 }
 
-// A finding is what a check found.
-type finding struct {
+// A checkResult is what a check found.
+type checkResult struct {
 	Cause
 	kind causeKind
 	// remedy, if not nil, is this cause's own cure.
@@ -105,30 +105,30 @@ type finding struct {
 	sufficient, noIndexHelps bool
 }
 
-func because(format string, args ...any) *finding {
-	return &finding{Cause: Cause{Evidence: fmt.Sprintf(format, args...)}}
+func because(format string, args ...any) *checkResult {
+	return &checkResult{Cause: Cause{Evidence: fmt.Sprintf(format, args...)}}
 }
 
-// curedBy makes the finding sufficient, with its own cure.
-func (f *finding) curedBy(remedy fix.Candidate) *finding {
+// curedBy makes the checkResult sufficient, with its own cure.
+func (f *checkResult) curedBy(remedy fix.Candidate) *checkResult {
 	f.remedy, f.sufficient = &remedy, true
 	return f
 }
 
-func (f *finding) advising(advice string) *finding {
+func (f *checkResult) advising(advice string) *checkResult {
 	return f.curedBy(fix.Candidate{Advice: []string{advice}})
 }
 
-func (f *finding) withoutTrials() *finding {
+func (f *checkResult) withoutTrials() *checkResult {
 	f.sufficient, f.noIndexHelps = true, true
 	return f
 }
 
 // causes runs the checks up to the first sufficient one.
-func (p poll) causes() (found []finding) {
+func (p poll) causes() (found []checkResult) {
 	for _, check := range checks {
 		f := check.run(p)
-		if f == nil || (check.kind == costlyAccess && slices.ContainsFunc(found, func(f finding) bool { return f.kind == missingIndex })) {
+		if f == nil || (check.kind == costlyAccess && slices.ContainsFunc(found, func(f checkResult) bool { return f.kind == missingIndex })) {
 			continue
 		}
 		f.Code, f.Title, f.kind = check.code, check.title, check.kind
@@ -137,12 +137,12 @@ func (p poll) causes() (found []finding) {
 		}
 	}
 	if len(found) == 0 {
-		return []finding{{Cause: Cause{Unknown, unknownTitle, p.describe() + " Nothing in the catalogs says why."}}}
+		return []checkResult{{Cause: Cause{Unknown, unknownTitle, p.describe() + " Nothing in the catalogs says why."}}}
 	}
 	return found
 }
 
-func unreadableScan(p poll) *finding {
+func unreadableScan(p poll) *checkResult {
 	if p.Scan != nil && (!p.Scan.Incomplete || !p.Scan.Where.IsTrue()) {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 
 // These causes are in what the table's indexes lack.
 
-func prefixLike(p poll) *finding {
+func prefixLike(p poll) *checkResult {
 	for _, part := range p.Scan.Where.Conjuncts() {
 		t := part.Predicate
 		if t == nil || t.Operator != query.Prefix || t.Column == nil || t.Column.Bytewise {
@@ -25,7 +25,7 @@ func prefixLike(p poll) *finding {
 	return nil
 }
 
-func unindexedJoin(p poll) *finding {
+func unindexedJoin(p poll) *checkResult {
 	// With conditions of its own, the table may be the side that should drive the join.
 	if !p.SeqScan || (!p.Scan.Correlated && len(searchingIndex(p.constantNeeds(p.Scan))) > 0) {
 		return nil
@@ -47,7 +47,7 @@ func (r *Reading) sortsBacklog() bool {
 	return r.Sort && !s.Query.Inner && (s.Limited || s.Fenced) && !s.OneRow && r.Rows >= 1 && math.Abs(r.Rows-cmp.Or(s.Limit, math.Round(r.Rows))) < 0.02
 }
 
-func backlogSorted(p poll) *finding {
+func backlogSorted(p poll) *checkResult {
 	if !p.sortsBacklog() {
 		return nil
 	}
@@ -55,7 +55,7 @@ func backlogSorted(p poll) *finding {
 		redact(query.Index{Method: "btree", Keys: p.Scan.Order}.KeysSQL()), number(p.Rows), p.describe())
 }
 
-func partitionsUnindexed(p poll) *finding {
+func partitionsUnindexed(p poll) *checkResult {
 	if p.Partition == p.Table || !p.SeqScan || p.betterIndex() != nil {
 		return nil
 	}
@@ -72,7 +72,7 @@ func partitionsUnindexed(p poll) *finding {
 		count(scanned, "partition"), quote(p.Table.Name.Name), count(p.familyPages(p.Table), "page"), number(indexed))
 }
 
-func noIndex(p poll) *finding {
+func noIndex(p poll) *checkResult {
 	if p.Partition != p.Table || !p.SeqScan || p.betterIndex() != nil {
 		return nil
 	}
@@ -83,14 +83,14 @@ func noIndex(p poll) *finding {
 	return because("No index leads to the rows that the statement asks for (by %s). %s", by, p.describe())
 }
 
-func primaryKeyWalk(p poll) *finding {
+func primaryKeyWalk(p poll) *checkResult {
 	if !p.discardsRows() || !p.Index.Primary {
 		return nil
 	}
 	return because("The planner walks the primary key, hoping to meet matching rows early, and throws away what it meets.%s %s", p.describeEstimate(), p.describe())
 }
 
-func rowsFiltered(p poll) *finding {
+func rowsFiltered(p poll) *checkResult {
 	if !p.discardsRows() || p.Index.Primary {
 		return nil
 	}
@@ -113,26 +113,26 @@ func (r *Reading) skippedKey() int {
 	return gap
 }
 
-func (r *Reading) describeSkippedKey(effect string) *finding {
+func (r *Reading) describeSkippedKey(effect string) *checkResult {
 	return because("%s is on %s, and the query gives no single value for %s, so %s. The index has %s, and each call reads %s.", quote(r.Index.Name),
 		redact(r.Index.KeysSQL()), redact(r.Index.Keys[r.skippedKey()].SQL), effect, count(float64(r.Index.Pages), "page"), number(min(r.IndexPages, r.Pages)))
 }
 
-func leadingColumnSkipped(p poll) *finding {
+func leadingColumnSkipped(p poll) *checkResult {
 	if p.skippedKey() != 0 {
 		return nil
 	}
 	return p.describeSkippedKey("the index is read end to end")
 }
 
-func middleColumnSkipped(p poll) *finding {
+func middleColumnSkipped(p poll) *checkResult {
 	if p.skippedKey() < 1 {
 		return nil
 	}
 	return p.describeSkippedKey("the keys after it narrow nothing")
 }
 
-func scanPerOrBranch(p poll) *finding {
+func scanPerOrBranch(p poll) *checkResult {
 	for _, part := range p.Scan.Where.Conjuncts() {
 		if len(part.Any) > 1 && p.Scans >= 1.5 && p.skippedKey() >= 0 && part.Bounds(p.Index.Keys...) {
 			return because("Each of the %d branches of the OR reads the index again: %s per call.", len(part.Any), count(math.Round(p.Scans), "scan"))
@@ -141,7 +141,7 @@ func scanPerOrBranch(p poll) *finding {
 	return nil
 }
 
-func backlogNotWanted(p poll) *finding {
+func backlogNotWanted(p poll) *checkResult {
 	state, live := p.constantNeeds(p.Scan).predicate, float64(p.Partition.LiveRows)
 	var waiting float64
 	if p.Index != nil && !p.Index.Where.IsTrue() && p.Index.Where.Implies(state) {

@@ -57,7 +57,7 @@ func (r *Reading) mayImply(i query.TableIndex) bool {
 
 var customPlans = fix.Candidate{Settings: []fix.Setting{fix.CustomPlans}}
 
-func hiddenPartialIndex(p poll) *finding {
+func hiddenPartialIndex(p poll) *checkResult {
 	// In pg_stat_statements' text, a state that looks like a parameter is most often a constant.
 	mayBeConstant := p.Statement.Source.Normalized && p.Scan.Query.Function == nil && !p.reproduced()
 	if !p.customPlanMayBeCheap() || mayBeConstant || (p.Index != nil && !p.Index.Where.IsTrue()) {
@@ -75,7 +75,7 @@ func hiddenPartialIndex(p poll) *finding {
 		curedBy(customPlans.With(fix.Candidate{Advice: []string{"Writing the state as a literal in the query does as well."}}))
 }
 
-func genericPlan(p poll) *finding {
+func genericPlan(p poll) *checkResult {
 	if !p.customPlanMayBeCheap() {
 		return nil
 	}
@@ -95,7 +95,7 @@ func genericPlan(p poll) *finding {
 		"statement may get one plan for all values, which expects many rows to match. %s", quote(i.Name), p.describe()).curedBy(customPlans)
 }
 
-func partialNotImplied(p poll) *finding {
+func partialNotImplied(p poll) *checkResult {
 	i := p.findIndex(func(i query.TableIndex) bool {
 		sameColumn := p.Scan.Where.Has(func(t *query.Predicate) bool { return t.Operand == query.Constant && i.Where.SharesColumn(t) })
 		// An index that another scan of the statement uses is no mistake.
@@ -108,7 +108,7 @@ func partialNotImplied(p poll) *finding {
 	return because("The partial index %s holds only the rows where %s, and the query's conditions do not imply that.", quote(i.Name), redact(i.Where.SQL()))
 }
 
-func indexIgnored(p poll) *finding {
+func indexIgnored(p poll) *checkResult {
 	i := p.betterIndex()
 	if i == nil || p.staleStatistics() || p.sortsBacklog() || p.indexLeavesNoFilter() {
 		return nil
@@ -120,7 +120,7 @@ func indexIgnored(p poll) *finding {
 	return because("%s serves the statement, but the planner does not use it.%s%s %s", quote(i.Name), p.describeEstimate(), independent, p.describe())
 }
 
-func staleStatistics(p poll) *finding {
+func staleStatistics(p poll) *checkResult {
 	// Fresh statistics help only a planner that has a choice, and that knows the values.
 	hasIndex := p.betterIndex() != nil || p.planForced()
 	hopesForEarlyMatch := p.discardsRows() && p.Index.Primary && !p.Scan.Where.Has(func(t *query.Predicate) bool { return t.HasParams })

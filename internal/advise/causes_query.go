@@ -14,7 +14,7 @@ import (
 
 const changeTheQuery = "Only a change to the query helps. "
 
-func needsItsRows(p poll) *finding {
+func needsItsRows(p poll) *checkResult {
 	const cache = "No index cures this. Run it less often, cache its result, "
 	s := p.Scan
 	switch {
@@ -67,7 +67,7 @@ func isWrapped(t *query.Predicate) bool {
 	return t.Key != "" && t.Column == nil && t.Operator != query.Other && len(t.Columns) == 1
 }
 
-func wrappedColumn(p poll) (found *finding) {
+func wrappedColumn(p poll) (found *checkResult) {
 	hasState := !p.Scan.Where.KeepOnly(func(t *query.Predicate) bool { return !isWrapped(t) && p.isConstantState(p.Scan, t) }).IsTrue()
 	var remedy fix.Candidate
 	indexed := false
@@ -120,7 +120,7 @@ func (p poll) indexAfter(rewrites []*query.Rewrite) (index fix.Candidate) {
 	return *cmp.Or(after.canonicalIndex(), &index)
 }
 
-func volatileValue(p poll) *finding {
+func volatileValue(p poll) *checkResult {
 	for _, part := range p.Scan.Where.Conjuncts() {
 		t := part.Predicate
 		if t == nil || t.Operand != query.Volatile || t.Key == "" || t.Operator == query.Other {
@@ -139,7 +139,7 @@ func volatileValue(p poll) *finding {
 	return nil
 }
 
-func fencedCondition(p poll) *finding {
+func fencedCondition(p poll) *checkResult {
 	if s := p.Scan; !s.Fenced || !s.Where.IsTrue() || (len(s.Order) > 0 && s.Limited) {
 		return nil
 	}
@@ -148,7 +148,7 @@ func fencedCondition(p poll) *finding {
 		advising(changeTheQuery + "Move the conditions into the query that reads the table.").withoutTrials()
 }
 
-func limitWithoutOrder(p poll) *finding {
+func limitWithoutOrder(p poll) *checkResult {
 	i := p.betterIndex()
 	if !p.SeqScan || !p.Scan.Limited || len(p.Scan.Order) > 0 || i == nil || i.Method != "btree" || p.staleStatistics() {
 		return nil
@@ -166,7 +166,7 @@ func limitWithoutOrder(p poll) *finding {
 	return f
 }
 
-func joinRejectsBacklog(p poll) *finding {
+func joinRejectsBacklog(p poll) *checkResult {
 	s, kept := p.Scan, p.Kept
 	if !s.Joined || s.Correlated || s.Aggregated || !p.discardsRows() || !p.Index.Narrows(s) {
 		return nil

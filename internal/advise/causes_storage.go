@@ -50,7 +50,7 @@ func (r *Reading) deadRowsHolder() *stats.XminHolder {
 	return holder
 }
 
-func (r *Reading) deadRows(only bool, why string, remedy fix.Candidate) *finding {
+func (r *Reading) deadRows(only bool, why string, remedy fix.Candidate) *checkResult {
 	table := r.Partition
 	f := because("%s has %s and %s. %s. %s", quote(table.Name.Name), count(float64(table.DeadRows), "dead row"), count(float64(table.LiveRows), "live one"), why, r.describe())
 	remedy.Vacuum = table
@@ -58,7 +58,7 @@ func (r *Reading) deadRows(only bool, why string, remedy fix.Candidate) *finding
 	return f
 }
 
-func oldSnapshot(p poll) *finding {
+func oldSnapshot(p poll) *checkResult {
 	reads, only := p.readsDeadRows()
 	holder := p.deadRowsHolder()
 	if !reads || holder == nil {
@@ -71,7 +71,7 @@ func oldSnapshot(p poll) *finding {
 	})
 }
 
-func vacuumLag(p poll) *finding {
+func vacuumLag(p poll) *checkResult {
 	reads, only := p.readsDeadRows()
 	if !reads || p.deadRowsHolder() != nil {
 		return nil
@@ -108,7 +108,7 @@ func DescribeHolder(h stats.XminHolder, roles map[stats.OID]string) (who, releas
 	return "process " + h.Name + " (" + details + ")", "have it commit or, as a last resort, SELECT pg_terminate_backend(" + h.Name + ");"
 }
 
-func indexBloat(p poll) *finding {
+func indexBloat(p poll) *checkResult {
 	const leastBloat, pageBytes = 5, 8192
 	i := p.Index
 	if i == nil || i.Method != "btree" || p.IndexPages < p.Pages/2 || i.Rows < 0 {
@@ -134,7 +134,7 @@ func (r *Reading) reindex(i query.TableIndex) fix.Candidate {
 	return fix.Candidate{Reindex: &fix.ExistingIndex{Table: r.Partition, IndexDefinition: i.IndexDefinition}}
 }
 
-func invalidIndex(p poll) *finding {
+func invalidIndex(p poll) *checkResult {
 	i := p.findIndex(func(i query.TableIndex) bool {
 		return !i.Valid && (i.NeedsNoFilter(p.Scan) || (i.Narrows(p.Scan) && !i.Where.IsTrue()) || p.mayImply(i))
 	})

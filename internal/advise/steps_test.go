@@ -84,7 +84,7 @@ func TestASettingIsUndoneToWhatItWas(t *testing.T) {
 	})
 	inFunction.Catalog.Settings = map[string]string{"plan_cache_mode": "auto"}
 	inRole := given(t, ownerPoll)
-	inRole.Catalog.Settings = map[string]string{"random_page_cost": "3"}
+	inRole.Catalog.Settings, inRole.Catalog.OwnSettings = map[string]string{"random_page_cost": "3", "plan_cache_mode": "auto"}, []string{"random_page_cost=3"}
 	inRole.SendsNothingElse = true
 	for alter, f := range map[string]*fixture{"ALTER ROUTINE app.claim(integer) ": inFunction, "ALTER ROLE worker IN DATABASE shop ": inRole} {
 		script := f.diagnose().write(both, fix.Proved)

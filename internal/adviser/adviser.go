@@ -115,7 +115,7 @@ func (a *adviser) due(last *monitor.Snapshot) (due []dueFinding) {
 		if f.Window.PerCall(f.Window.Pages()) < found.Window.PerCall(found.Window.Pages())/2 {
 			continue
 		}
-		now := w.inputs(f, a.options.Thresholds)
+		now := w.inputs(f, a.options)
 		if (c.advice == nil || c.failures > 0 || now.changedFrom(c.inputs, c.advice.Causes)) && last.At.After(c.retryAt) && last.At.After(a.notBefore) {
 			due = append(due, dueFinding{f, w, now})
 		}

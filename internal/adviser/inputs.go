@@ -9,6 +9,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/live"
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -21,13 +22,18 @@ type inputs struct {
 	countersAgree bool
 	holder        string
 	maintainedAt  time.Time
+	// queues is replaced by each reload.
+	queues *[]queue.Declaration
 }
 
 type window struct{ live.Window }
 
-func (w window) inputs(f monitor.Finding, t detect.Thresholds) inputs {
+func (w window) inputs(f monitor.Finding, options monitor.Options) inputs {
 	c := inputs{
-		indexes: live.IndexesOf(w.Last, f), pages: map[stats.OID]float64{}, pagesPerCall: f.Window.PerCall(f.Window.Pages()), countersAgree: w.CountersDescribe(f, t),
+		indexes: live.IndexesOf(w.Last, f), pages: map[stats.OID]float64{}, pagesPerCall: f.Window.PerCall(f.Window.Pages()), countersAgree: w.CountersDescribe(f, options.Thresholds),
+	}
+	if options.Queues != nil {
+		c.queues = options.Queues.Load()
 	}
 	for oid, access := range w.AccessesPerCall(f) {
 		if _, isIndex := c.indexes[oid]; isIndex || slices.Contains(f.Tables, oid) {
@@ -48,7 +54,7 @@ func (w window) inputs(f monitor.Finding, t detect.Thresholds) inputs {
 // changedFrom reports whether advice with these causes, worked out from earlier inputs, may now be wrong.
 func (c inputs) changedFrom(earlier inputs, causes []advise.Cause) bool {
 	switch {
-	case !maps.Equal(c.indexes, earlier.indexes) || c.pagesPerCall > 2*earlier.pagesPerCall || c.pagesPerCall < earlier.pagesPerCall/2:
+	case c.queues != earlier.queues || !maps.Equal(c.indexes, earlier.indexes) || c.pagesPerCall > 2*earlier.pagesPerCall || c.pagesPerCall < earlier.pagesPerCall/2:
 		return true
 	case !c.countersAgree || !earlier.countersAgree:
 		return c.countersAgree // a backup or a vacuum that blurs the counters is no reason to take advice back

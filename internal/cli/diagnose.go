@@ -145,8 +145,8 @@ func proofFlags(cmd *kingpin.CmdClause, options *diagnose.ProofOptions) func() e
 		case *dsn == "":
 			return nil
 		}
-		options.Prove, options.Elsewhere = true, &postgres.Credentials{DSN: *dsn, PasswordCommand: *passwordCommand}
-		if err := options.Elsewhere.Validate(); err != nil {
+		options.Prove, options.OtherServer = true, &postgres.Credentials{DSN: *dsn, PasswordCommand: *passwordCommand}
+		if err := options.OtherServer.Validate(); err != nil {
 			return fmt.Errorf("--prove.dsn: %w", err)
 		}
 		return nil

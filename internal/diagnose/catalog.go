@@ -150,5 +150,9 @@ func (r *catalogReader) readRelations(ctx context.Context, names []sqltext.Name)
 // client is the role that runs the statement, which differs after SET ROLE.
 func ClientCatalog(ctx context.Context, session *postgres.Session, login, client stats.OID, roleName string) (*stats.Catalog, error) {
 	settings, err := session.RoleSettings(ctx, login)
-	return &stats.Catalog{Client: client, Settings: settings, SearchPath: stats.SearchPath(settings["search_path"], roleName)}, err
+	catalog := &stats.Catalog{Client: client, Settings: settings, SearchPath: stats.SearchPath(settings["search_path"], roleName)}
+	if err == nil {
+		catalog.OwnSettings, err = session.OwnSettings(ctx, login)
+	}
+	return catalog, err
 }

@@ -21,7 +21,8 @@ func (c conclusion) addTo(result *Result) {
 	if c.Unfinished {
 		result.Note("The time ran out before every candidate was tried: raise --timeout.")
 	}
-	if len(c.Tried) == 0 {
+	// Trials that were cut short do not show that nothing helps.
+	if len(c.Tried) == 0 || (c.Best == nil && c.Unfinished) {
 		return
 	}
 	proof := c.proof()

@@ -42,6 +42,10 @@ func TestARoleIsChangedOnlyIfItSendsNothingElse(t *testing.T) {
 		if !proved(f) || strings.Contains(sql, "ALTER ROLE app") != (others == 0) || strings.Contains(advice, "SET LOCAL plan_cache_mode") != (others > 0) {
 			t.Errorf("beside %d other calls: %s", others, dump(f))
 		}
+		// The role's setting is for all databases, so the undo leaves none for this one.
+		if others == 0 && !strings.HasSuffix(f.Fix.Undo[0], "RESET plan_cache_mode;") {
+			t.Errorf("the undo is %s", f.Fix.Undo)
+		}
 	}
 }
 

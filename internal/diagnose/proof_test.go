@@ -56,11 +56,11 @@ func TestAStandbysFindingIsProvedElsewhere(t *testing.T) {
 	if f := watch(func(*live.Options) {}); proved(f) || !strings.Contains(dump(f.Notes), "--prove.dsn") {
 		t.Errorf("%s", dump(f))
 	}
-	if f := watch(func(o *live.Options) { o.Elsewhere = &postgres.Credentials{DSN: b.readerDSN} }); !proved(f) {
+	if f := watch(func(o *live.Options) { o.OtherServer = &postgres.Credentials{DSN: b.readerDSN} }); !proved(f) {
 		t.Errorf("%s", dump(f))
 	}
 	empty := testenv.StartPostgres(t)
-	if f := watch(func(o *live.Options) { o.Elsewhere = &postgres.Credentials{DSN: empty.DSN("postgres")} }); proved(f) || !strings.Contains(dump(f.Notes), "has no table public.jobs") {
+	if f := watch(func(o *live.Options) { o.OtherServer = &postgres.Credentials{DSN: empty.DSN("postgres")} }); proved(f) || !strings.Contains(dump(f.Notes), "has no table public.jobs") {
 		t.Errorf("%s", dump(f))
 	}
 }

@@ -21,9 +21,9 @@ const maxQueriesTried = 4
 // ProofOptions say whether fixes are measured, and where.
 type ProofOptions struct {
 	Prove bool
-	// Elsewhere, if not nil, is another server with the same tables. Everything is then measured there.
-	Elsewhere *postgres.Credentials
-	Limits    sandbox.Limits
+	// OtherServer, if not nil, is another server with the same tables. Everything is then measured there.
+	OtherServer *postgres.Credentials
+	Limits      sandbox.Limits
 }
 
 // A proof measures fixes for a subject, on a copy at site. The site is the subject itself unless --prove.dsn is given.
@@ -54,8 +54,8 @@ func (p *proof) run(ctx context.Context, options ProofOptions) (err error) {
 	if table := p.RowSecurity(); table != nil {
 		return fmt.Errorf("row security on %s applies to the poller, which changes its plans in ways that a copy cannot show", table.Name)
 	}
-	if options.Elsewhere != nil {
-		if p.site, err = p.onOtherServer(ctx, *options.Elsewhere); err != nil {
+	if options.OtherServer != nil {
+		if p.site, err = p.onOtherServer(ctx, *options.OtherServer); err != nil {
 			return err
 		}
 		defer p.site.Server.Close()

@@ -55,8 +55,8 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if options.Elsewhere != nil {
-		options.Server.Credentials, options.Elsewhere = *options.Elsewhere, nil
+	if options.OtherServer != nil {
+		options.Server.Credentials, options.OtherServer = *options.OtherServer, nil
 	}
 	server, err := postgres.NewServer(options.Server.Credentials)
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package fix turns a candidate into typed steps. A fix's SQL, its undo, its warnings and another tenant's copy of it
-// are all rendered from those steps, so nothing searches or rewrites finished SQL. It does no I/O.
+// are all rendered from those steps, so nothing searches or rewrites a finished statement. It does no I/O.
 //
 //	f := fix.Write(candidate, target, nil)
 //	fmt.Println(f.SQL(), f.Undo())

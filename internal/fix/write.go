@@ -101,7 +101,8 @@ func (w *writer) set(setting Setting) {
 		w.add(Step{Kind: SetForRoutine, Routine: f.Signature, Name: setting.Name, Value: setting.Value}.undoneTo(before))
 		w.condition("With %s, all the statements in %s %s.", setting.Name, f.Name, effect)
 	case w.Proof != nil && w.Proof.Status == Proved && w.SendsNothingElse:
-		w.add(Step{Kind: SetForRole, Role: w.Role, Database: w.Database, Name: setting.Name, Value: setting.Value}.undoneTo(w.Catalog.Settings[setting.Name]))
+		before, _ := stats.SettingIn(w.Catalog.OwnSettings, setting.Name)
+		w.add(Step{Kind: SetForRole, Role: w.Role, Database: w.Database, Name: setting.Name, Value: setting.Value}.undoneTo(before))
 		w.condition("%s applies only to new connections, so the poller must reconnect. From then on, all of role %s's statements %s. "+
 			"It was seen to send next to nothing else.", setting.Name, quote(w.Role), effect)
 	default:

@@ -46,7 +46,7 @@ func (o Options) diagnose(ctx context.Context, r *Reader, server *postgres.Serve
 }
 
 func (o Options) adviseOn(ctx context.Context, s *diagnose.Subject, f monitor.Finding, in *stats.Instance) advise.Advice {
-	if o.Elsewhere == nil {
+	if o.OtherServer == nil {
 		s = s.WithPlan(ctx)
 	}
 	if o.Prove {

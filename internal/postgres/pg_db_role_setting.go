@@ -2,7 +2,9 @@ package postgres
 
 import (
 	"context"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -26,4 +28,13 @@ func (s *Session) RoleSettings(ctx context.Context, role stats.OID) (map[string]
 		}
 	}})
 	return settings, err
+}
+
+const ownSettingsSQL = `SELECT to_json(setconfig)::text FROM pg_db_role_setting
+	WHERE setrole = $1::oid AND setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database())`
+
+// OwnSettings returns, as name=value, the planner settings that ALTER ROLE … IN DATABASE has given a role here.
+func (s *Session) OwnSettings(ctx context.Context, role stats.OID) (settings []string, err error) {
+	err = s.Read(ctx, Query{SQL: ownSettingsSQL, Args: []string{strconv.Itoa(int(role))}, Each: func(r *Row) { settings = r.Texts() }})
+	return slices.DeleteFunc(settings, func(item string) bool { name, _, _ := strings.Cut(item, "="); return !stats.AffectsPlans(name) }), err
 }

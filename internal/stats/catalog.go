@@ -27,6 +27,8 @@ type Catalog struct {
 	SearchPath []string
 	// Settings are the planner settings that ALTER ROLE and ALTER DATABASE give the client.
 	Settings map[string]string
+	// OwnSettings are those of them, as name=value, that are set for this role in this database.
+	OwnSettings []string
 	// IndexNames are the names in use that an advised index could clash with.
 	IndexNames []string
 }
