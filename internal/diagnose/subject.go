@@ -31,7 +31,7 @@ func (s *Subject) Catalog() *stats.Catalog { return s.Statement.Catalog() }
 
 // Sandbox runs use where the statement may be run.
 func (s *Subject) Sandbox(ctx context.Context, limits sandbox.Limits, use func(context.Context, *sandbox.Sandbox) error) error {
-	return sandbox.Open(ctx, sandbox.Options{Server: s.Server, Database: s.Database, Catalog: s.Catalog(), Limits: limits}, use)
+	return sandbox.Open(ctx, sandbox.Options{Server: s.Server, Database: s.Database, Catalog: s.Catalog(), Limits: limits, Declarations: s.Declarations}, use)
 }
 
 // Advise gives the advice without trials. It withholds the cause and the fix if other statements add to the counters.

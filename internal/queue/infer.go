@@ -13,7 +13,7 @@ import (
 // LeastEpoch is less than the present time as a number, and more than a counter's limit.
 const LeastEpoch = 1e9
 
-// A poll is a scan, with what all its readings share.
+// A poll is a scan, with what all its interpretations share.
 type poll struct {
 	*query.Scan
 	base    Queue
@@ -21,23 +21,29 @@ type poll struct {
 	rows    int64
 }
 
-// infer gives a reading for each condition that may exclude the finished rows. known, if not nil, overrides what it says.
+// infer gives an interpretation for each condition that may exclude the finished rows. known, if not nil, overrides what it says.
 func infer(scan *query.Scan, catalog *stats.Catalog, known *Queue) (queues []Queue) {
 	p := newPoll(scan, catalog, known)
 	all := scan.Where.Predicates()
 	if p.base.NotQueue {
-		return []Queue{p.reading(nil, NoState, Declared)}
+		return []Queue{p.interpretation(nil, NoState, Declared)}
 	}
-	if states := filter(all, p.onKnownState); len(states) > 0 {
-		return []Queue{p.reading(states, Measured, FromPoll)}
+	states, least := p.knownStates(), VeryWeak
+	if kept := filter(all, p.showsKeptRows); len(kept) > 0 {
+		all, states, p.base.Waiting, p.base.Deleted = kept, nil, query.Condition{}, false
+	}
+	if p.base.Deleted {
+		if least = VeryStrong; len(states) > 0 { // with no finished rows to skip, a weaker sign is a lane's
+			return []Queue{p.interpretation(states, Certain, FromPoll)}
+		}
 	}
 	fits, bases := map[*query.Predicate]Fit{}, map[*query.Predicate]Basis{}
 	for _, t := range all {
-		fits[t], bases[t] = p.fit(t)
-	}
-	least := Unlikely
-	if p.base.Deleted {
-		least = Sure // with no finished rows to skip, a weaker sign is a lane's
+		if slices.Contains(states, t) {
+			fits[t], bases[t] = Certain, FromPoll
+		} else if len(states) == 0 {
+			fits[t], bases[t] = p.fit(t)
+		}
 	}
 	candidates := filter(all, func(t *query.Predicate) bool { return fits[t] >= least })
 	slices.SortStableFunc(candidates, func(a, b *query.Predicate) int { return int(fits[b] - fits[a]) })
@@ -47,12 +53,15 @@ func infer(scan *query.Scan, catalog *stats.Catalog, known *Queue) (queues []Que
 		}
 		// A row must fail every branch of an OR.
 		branches := p.sameOr(t)
-		states := filter(candidates, func(other *query.Predicate) bool {
-			return slices.Equal(other.Columns, t.Columns) || (slices.Contains(branches, other) && fits[other] >= min(fits[t], Likely) && p.isBypassed(t))
+		failed := filter(candidates, func(other *query.Predicate) bool {
+			return slices.Equal(other.Columns, t.Columns) || (slices.Contains(branches, other) && fits[other] >= min(fits[t], Strong) && p.isBypassed(t))
 		})
-		queues = append(queues, p.reading(states, fits[t], bases[t]))
+		queues = append(queues, p.interpretation(failed, fits[t], bases[t]))
 	}
-	return append(queues, p.reading(nil, NoState, FromPoll))
+	if len(states) > 0 {
+		return queues
+	}
+	return append(queues, p.interpretation(nil, NoState, FromPoll))
 }
 
 func newPoll(scan *query.Scan, catalog *stats.Catalog, known *Queue) poll {
@@ -78,14 +87,30 @@ func newPoll(scan *query.Scan, catalog *stats.Catalog, known *Queue) poll {
 	return p
 }
 
-// onKnownState reports whether a predicate has only columns of the waiting and finished conditions that are known.
-func (p poll) onKnownState(t *query.Predicate) bool {
-	known := p.base.Waiting
-	if p.base.Finished != nil {
-		known = query.And(known, *p.base.Finished)
+// knownStates returns the predicates on the columns of the finished condition, or else on those of both known conditions.
+func (p poll) knownStates() []*query.Predicate {
+	on := func(known query.Condition) []*query.Predicate {
+		columns := query.Index{Where: known}.Columns()
+		return filter(p.Where.Predicates(), func(t *query.Predicate) bool {
+			return len(t.Columns) > 0 && !p.isTimed(t) && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return !slices.Contains(columns, c) })
+		})
 	}
-	columns := query.Index{Where: known}.Columns()
-	return len(t.Columns) > 0 && !p.isTimed(t) && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return !slices.Contains(columns, c) })
+	if p.base.Finished == nil {
+		return on(p.base.Waiting)
+	}
+	if states := on(*p.base.Finished); len(states) > 0 {
+		return states
+	}
+	return on(query.And(p.base.Waiting, *p.base.Finished))
+}
+
+// showsKeptRows reports whether a predicate belies a library that deletes its rows: it is a state that the application added, or most rows fail it.
+func (p poll) showsKeptRows(t *query.Predicate) bool {
+	if fit, _ := p.fit(t); fit < Strong || !p.base.Deleted || p.base.Library == nil || p.base.Declaration.Finished.SQL != "" || p.base.Declaration.Waiting.SQL != "" {
+		return false
+	}
+	added := slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return p.base.libraryColumns[c.Name] == "" })
+	return (added && p.base.roles[t] != Cursor) || (p.rows >= leastRows && rejectsMostRows(t))
 }
 
 // namesKnownState reports whether a predicate's values are all known to be those of waiting rows, or of finished ones.
@@ -98,7 +123,7 @@ func (p poll) namesKnownState(t *query.Predicate) bool {
 	return t.Immutable && t.Column != nil && !p.isIdentifier(t) && (implies(&p.base.Waiting) || implies(p.base.Finished))
 }
 
-func (p poll) reading(states []*query.Predicate, fit Fit, basis Basis) Queue {
+func (p poll) interpretation(states []*query.Predicate, fit Fit, basis Basis) Queue {
 	q := p.base
 	q.states, q.Fit, q.roles = states, fit, map[*query.Predicate]Role{}
 	for _, t := range p.Where.Predicates() {

@@ -16,36 +16,36 @@ func (p poll) fit(t *query.Predicate) (Fit, Basis) {
 	timed := slices.ContainsFunc(p.sameOr(t), func(other *query.Predicate) bool { return p.isTimed(other) && slices.Equal(other.Columns, t.Columns) })
 	switch {
 	case p.base.roles[t] == Cursor:
-		return Likely, FromPoll
+		return Strong, FromPoll
 	case timed || p.isLane(t) || len(t.Columns) == 0 || t.AlwaysTrue() || t.Operand >= query.Joined || (PicksByValue(t) && p.isIdentifier(t)):
 		return NoState, FromPoll
 	}
 	fit, basis := p.fitOfShape(t), FromPoll
-	if fit < Possible || (fit == Possible && !PicksByValue(t) && !isEnum(t)) {
+	if fit < Weak || (fit == Weak && !PicksByValue(t) && !isEnum(t)) {
 		if p.inIndex(t) {
 			return fit + 1, FromCatalog
 		}
 		return fit, basis
 	}
-	// An index counts no more than a type or a check does. It is what is being judged, so it must not rule out a reading by itself.
+	// An index counts no more than a type or a check does. It is what is being judged, so it must not rule out an interpretation by itself.
 	listed := isEnum(t) || p.inIndex(t) || (t.Column != nil && len(valuesIn(p.base.checks, t.Column, query.Equal)) > 1)
 	initial := acceptsNewRow(t)
 	switch {
 	case listed && initial:
-		fit, basis = Sure, FromCatalog
+		fit, basis = VeryStrong, FromCatalog
 	case listed || initial:
-		fit, basis = Likely, FromCatalog
-	case fit == Possible && p.Where.Has(func(other *query.Predicate) bool { return p.base.roles[other] == Lease }) && !p.assigns(t):
+		fit, basis = Strong, FromCatalog
+	case fit == Weak && p.Where.Has(func(other *query.Predicate) bool { return p.base.roles[other] == Lease }) && !p.assigns(t):
 		return NoState, basis // a queue with leases and no state deletes its rows
 	}
 	if p.assigns(t) {
-		fit = Sure
+		fit = VeryStrong
 	}
 	if p.rows >= leastRows && rejectsMostRows(t) {
-		fit, basis = max(fit+1, Likely), FromCatalog
+		fit, basis = max(fit+1, Strong), FromCatalog
 	}
 	if p.isBypassed(t) {
-		fit = min(fit, Likely)
+		fit = min(fit, Strong)
 	}
 	return fit, basis
 }
@@ -54,15 +54,15 @@ func (p poll) fitOfShape(t *query.Predicate) Fit {
 	null, column := t.Operator == query.IsNull, t.Columns[0]
 	switch {
 	case len(t.Columns) == 1 && (column.Category == stats.CategoryBoolean || (null && column.Category == stats.CategoryTime)):
-		return Likely
+		return Strong
 	case null || (PicksByValue(t) && t.Operand == query.Constant):
-		return Plain
+		return Fair
 	case t.Operator == query.NotNull:
-		return Unlikely
+		return VeryWeak
 	case len(p.sameOr(t)) > 1 && !PicksByValue(t) && !isEnum(t):
 		return NoState
 	}
-	return Possible
+	return Weak
 }
 
 // PicksByValue reports whether a predicate picks rows by one column's value, as a queue's name does.

@@ -14,7 +14,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// An inference is a statement on the table q, and its readings. A word in braces is a name or a value that can be changed.
+// An inference is a statement on the table q, and its interpretations. A word in braces is a name or a value that can be changed.
 type inference struct {
 	// poll is a statement, or what follows WHERE. index is the predicate of a partial index.
 	poll, index, check string
@@ -30,7 +30,7 @@ var inferences = []inference{
 	{poll: "{due} <= now()", want: "poll: Due"},
 	{poll: "{token} = '00000000-0000-4000-8000-000000000001' AND {id} = 7", want: "poll: Selector Selector"},
 
-	// An index cannot rule out a reading by itself, but it can with a default.
+	// An index cannot rule out an interpretation by itself, but it can with a default.
 	{poll: "{sent} IS NULL AND {deleted} IS NULL", index: "{deleted} IS NULL", want: "poll: State! Flag! | catalog: Flag! State!"},
 	{poll: "{lane} = '{mail}' AND {sent} IS NULL", want: "poll: Selector State! | poll: State Flag!"},
 	{poll: "{status} = '{pending}' AND {deleted} IS NULL", want: "catalog: State! Flag! | poll: Flag! State!"},
@@ -97,43 +97,43 @@ func (c inference) read(t rapid.TB, rename func(string) string) (*query.Scan, *s
 	return statement.Scans()[0], catalog
 }
 
-// describeReadings writes each reading's basis and its predicates' roles, with ! after those that are fixed.
-func describeReadings(scan *query.Scan, queues []Queue) string {
-	var readings []string
+// describeInterpretations writes each interpretation's basis and its predicates' roles, with ! after those that are fixed.
+func describeInterpretations(scan *query.Scan, queues []Queue) string {
+	var interpretations []string
 	for _, q := range queues {
 		text := string(q.Basis) + ":"
 		for _, p := range scan.Where.Predicates() {
 			text += " " + strings.Fields("Other State Flag Due Lease Cursor Selector")[q.Role(p)] + map[bool]string{true: "!"}[IsFixed(queues, p)]
 		}
-		readings = append(readings, text)
+		interpretations = append(interpretations, text)
 	}
-	return strings.Join(readings, " | ")
+	return strings.Join(interpretations, " | ")
 }
 
-func (c inference) readings(t rapid.TB, rename func(string) string) string {
+func (c inference) interpretations(t rapid.TB, rename func(string) string) string {
 	scan, catalog := c.read(t, rename)
 	queues, err := Of(scan, catalog, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return describeReadings(scan, queues)
+	return describeInterpretations(scan, queues)
 }
 
-func TestReadingsFollowFromStructure(t *testing.T) {
+func TestInterpretationsFollowFromStructure(t *testing.T) {
 	for _, c := range inferences {
-		if got := c.readings(t, asWritten); got != c.want {
+		if got := c.interpretations(t, asWritten); got != c.want {
 			t.Errorf("%+v\n got %s", c, got)
 		}
 	}
 }
 
-func TestRenamingChangesNoReading(t *testing.T) {
+func TestRenamingChangesNoInterpretation(t *testing.T) {
 	misleading := strings.Fields("done pending published deleted_at enabled status queue epoch interval_at gesendet wartend erledigt état 状態")
 	word := rapid.OneOf(rapid.SampledFrom(misleading), rapid.StringMatching(`zq[a-z]{1,8}`))
 	rapid.Check(t, func(t *rapid.T) {
 		c := rapid.SampledFrom(inferences).Draw(t, "inference")
 		words, seen := rapid.SliceOfNDistinct(word, 20, 20, rapid.ID).Draw(t, "words"), []string{}
-		got := c.readings(t, func(name string) string {
+		got := c.interpretations(t, func(name string) string {
 			if !slices.Contains(seen, name) {
 				seen = append(seen, name)
 			}
@@ -171,7 +171,7 @@ func TestWhatIsKnownOverridesInference(t *testing.T) {
 			known.Lanes = []query.Key{query.ColumnKey(scan.Table.Column(c.lane))}
 		}
 		queues := Best(infer(scan, catalog, &known))
-		if got := describeReadings(scan, queues) + ", waiting " + queues[0].Waiting.SQL(); got != c.want {
+		if got := describeInterpretations(scan, queues) + ", waiting " + queues[0].Waiting.SQL(); got != c.want {
 			t.Errorf("%+v\n got %s", c, got)
 		}
 	}

@@ -23,8 +23,10 @@ func Known(table *stats.Relation, catalog *stats.Catalog, declarations []Declara
 		return q, nil
 	}
 	if q = cmp.Or(fromLibrary(table, names, catalog), q); d.Waiting.SQL != "" {
-		q.Basis = Declared
+		// If only some rows wait, the others stay.
+		q.Basis, q.Deleted = Declared, q.Deleted && d.Waiting.SQL == EveryRow
 	}
+	q.Declaration = *d
 	if err := d.apply(q, catalog); err != nil {
 		return nil, err
 	}

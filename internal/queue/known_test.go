@@ -51,7 +51,7 @@ func TestADeclarationOverridesALibraryFieldByField(t *testing.T) {
 		"db-scheduler, library: waiting picked = false; finished stand = 'fertig'; due execution_time; lane task_name; deleted false; [] 1m0s": {
 			{Table: jobs, Finished: Expression{SQL: "stand = 'fertig'"}, Lanes: []Expression{{SQL: "task_name"}}, MaxAge: time.Minute, Backlogs: []Backlog{}},
 		},
-		"db-scheduler, declared: waiting stand = 'offen' OR mail IS NULL; due (COALESCE(last_heartbeat, execution_time)); deleted true; [future due] 0s": {
+		"db-scheduler, declared: waiting stand = 'offen' OR mail IS NULL; due (COALESCE(last_heartbeat, execution_time)); deleted false; [future due] 0s": {
 			{Table: jobs, NotQueue: true},
 			{Table: table.Name, Waiting: Expression{SQL: "stand = 'offen' or mail is null -- why"}, Due: Expression{SQL: "coalesce(last_heartbeat, execution_time)"}},
 			{Table: jobs, Database: "shop", NotQueue: true},

@@ -73,7 +73,7 @@ func fromLibrary(table *stats.Relation, names []sqltext.Name, catalog *stats.Cat
 				d.Lanes = append(d.Lanes, Expression{SQL: lane})
 			}
 			// The conditions do not fit a table whose enum has other values.
-			if q := (&Queue{Table: table, Library: library, Basis: FromLibrary}); d.apply(q, catalog) == nil {
+			if q := (&Queue{Table: table, Library: library, Basis: FromLibrary, libraryColumns: t.Columns}); d.apply(q, catalog) == nil {
 				return q
 			}
 		}

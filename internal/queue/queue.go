@@ -23,7 +23,7 @@ const (
 	FromPoll    Basis = "poll"
 )
 
-// A Queue is one reading of a table as a queue.
+// A Queue is one interpretation of a table as a queue.
 type Queue struct {
 	Table *stats.Relation
 	// Waiting is true of the rows that have yet to be taken, due or not. If it was inferred, it can have
@@ -48,26 +48,29 @@ type Queue struct {
 	// NotQueue is set if the table is declared not to be a queue, so that nothing is a state.
 	NotQueue bool
 	Fit      Fit
+	// Declaration is the table's entry in the queues file, or empty.
+	Declaration Declaration
 
 	roles map[*query.Predicate]Role
 	// fixed has the poll's predicates that are the same in every call, and states those that exclude the finished rows.
 	fixed, states []*query.Predicate
 	// waitingHints has the known waiting condition and the partial indexes' predicates, but no constant of the poll's.
 	waitingHints, checks query.Condition
+	libraryColumns       map[string]string
 }
 
-// Fit says how much evidence a reading has.
+// Fit says how much evidence an interpretation has.
 type Fit int
 
 // The fits, the weakest first.
 const (
-	NoState  Fit = iota // no condition could exclude a finished row
-	Unlikely            // IS NOT NULL
-	Possible            // a parameter, a counter or an expression
-	Plain               // a constant, or IS NULL
-	Likely              // one sign of a state
-	Sure                // two signs, or the poll sets the column
-	Measured            // known, or Sure and borne out by the statistics
+	NoState    Fit = iota // no condition could exclude a finished row
+	VeryWeak              // IS NOT NULL
+	Weak                  // a parameter, a counter or an expression
+	Fair                  // a constant, or IS NULL
+	Strong                // one sign of a state
+	VeryStrong            // two signs, or the poll sets the column
+	Certain               // declared, a library's, or VeryStrong and borne out by the statistics
 )
 
 // Role is what one of a poll's predicates does.
@@ -90,13 +93,13 @@ func (q Queue) Role(p *query.Predicate) Role { return q.roles[p] }
 // ExcludesFinished reports whether a predicate is one by which the poll skips finished rows: a state, or a cursor.
 func (q Queue) ExcludesFinished(p *query.Predicate) bool { return slices.Contains(q.states, p) }
 
-// Of returns the readings of a scan's table that fit the evidence best, the likeliest first. There is at least one.
+// Of returns the interpretations of a scan's table that fit the evidence best, the likeliest first. There is at least one.
 func Of(scan *query.Scan, catalog *stats.Catalog, declarations []Declaration) ([]Queue, error) {
 	all, err := All(scan, catalog, declarations)
 	return Best(all), err
 }
 
-// All returns every reading, the likeliest first, for a caller that can rule some out. The last has no state, unless the state is known.
+// All returns every interpretation, the likeliest first, for a caller that can rule some out. The last has no state, unless the state is known.
 func All(scan *query.Scan, catalog *stats.Catalog, declarations []Declaration) ([]Queue, error) {
 	known, err := Known(scan.Table, catalog, declarations)
 	if err != nil {
@@ -105,30 +108,34 @@ func All(scan *query.Scan, catalog *stats.Catalog, declarations []Declaration) (
 	return infer(scan, catalog, known), nil
 }
 
-// Best keeps the readings that the first does not rule out. One sign is not enough to rule out a Plain one:
+// Best keeps the interpretations that the first does not rule out. One sign is not enough to rule out a Fair one:
 // nothing tells status = 'new' AND deleted_at IS NULL from lane = 'mail' AND sent_at IS NULL.
 func Best(queues []Queue) []Queue {
-	return slices.DeleteFunc(slices.Clone(queues), func(q Queue) bool { return q.Fit < queues[0].Fit && (q.Fit != Plain || queues[0].Fit != Likely) })
+	return slices.DeleteFunc(slices.Clone(queues), func(q Queue) bool { return q.Fit < queues[0].Fit && (q.Fit != Fair || queues[0].Fit != Strong) })
 }
 
-// IsFixed reports whether a predicate can be that of a partial index: it is a state or a flag in every reading, with a known value.
+// IsFixed reports whether a predicate can be that of a partial index: it is a state or a flag in every interpretation, with a known value.
 func IsFixed(queues []Queue, p *query.Predicate) bool {
 	return p.Immutable && !slices.ContainsFunc(queues, func(q Queue) bool { return !slices.Contains(q.fixed, p) })
 }
 
-// Values returns what the queue and the catalogs name for a column. finished are the values that are declared so, or that
+// Values returns what the queue and the catalogs name for a column. finished are the values that are declared so, or else those that
 // a condition leaves out with <>. others are the rest, with those of waiting rows first.
 func (q Queue) Values(column *stats.Column) (others, finished []string) {
-	if q.Finished != nil {
+	if finished = valuesIn(q.waitingHints, column, query.NotEqual); q.KnowsFinished(column) {
 		finished = valuesIn(*q.Finished, column, query.Equal)
 	}
-	finished = append(finished, valuesIn(q.waitingHints, column, query.NotEqual)...)
 	for _, value := range slices.Concat(valuesIn(q.waitingHints, column, query.Equal), defaultOf(column), valuesIn(q.checks, column, query.Equal), column.Labels) {
 		if !slices.Contains(finished, value) && !slices.Contains(others, value) {
 			others = append(others, value)
 		}
 	}
 	return others, finished
+}
+
+// KnowsFinished reports whether a declaration or a library says what a column holds in finished rows.
+func (q Queue) KnowsFinished(column *stats.Column) bool {
+	return q.Finished != nil && slices.Contains(query.Index{Where: *q.Finished}.Columns(), column)
 }
 
 func valuesIn(c query.Condition, column *stats.Column, operators ...query.Operator) (values []string) {

@@ -150,7 +150,7 @@ func (r *rehearsal) advise(ctx context.Context, search bool, doubt error) error 
 			r.noteFixed(s, best.Pages[&s.Situation])
 			fails = !best.Passes(&s.Situation)
 		}
-		unordered = unordered || (fails && search && s.batch != nil && s.batch.Kind != rowgen.OtherQueue)
+		unordered = unordered || (fails && search && s.batch != nil && s.batch.Kind != rowgen.OtherLane)
 	}
 	if column := r.generated.Plan.UnorderedDue; column != "" && unordered {
 		r.poll.Advice.Note("One index cannot both skip the rows that are not due and return the others in this ORDER BY. "+
@@ -178,7 +178,7 @@ func (r *rehearsal) noteAssumptions() {
 	for _, b := range slices.Concat([]*rowgen.Batch{plan.History}, plan.Backlogs) {
 		used := b == plan.History || slices.ContainsFunc(r.situations, func(s *situation) bool { return s.batch == b })
 		if b != nil && used && b.Assumed != "" && b.Impossible == "" {
-			kind := map[rowgen.Kind]string{rowgen.Finished: "Finished rows", rowgen.Due: "Due rows", rowgen.Future: "Future rows", rowgen.OtherQueue: "Another queue's rows"}[b.Kind]
+			kind := map[rowgen.Kind]string{rowgen.Finished: "Finished rows", rowgen.Due: "Due rows", rowgen.Future: "Future rows", rowgen.OtherLane: "Another queue's rows"}[b.Kind]
 			r.assume("%s: %s.", kind, b.Assumed)
 		}
 	}

@@ -42,7 +42,7 @@ func (r *rehearsal) newSituation(batch *rowgen.Batch, chosen bool) *situation {
 	s := &situation{batch: batch, result: &Rehearsal{Name: History}, chosen: chosen}
 	if batch != nil {
 		s.result.Column = batch.Column
-		s.result.Name = map[rowgen.Kind]string{rowgen.Due: DueJobs, rowgen.Future: FutureJobs, rowgen.OtherQueue: OtherQueue}[batch.Kind]
+		s.result.Name = map[rowgen.Kind]string{rowgen.Due: DueJobs, rowgen.Future: FutureJobs, rowgen.OtherLane: OtherQueue}[batch.Kind]
 		s.Enter = func(ctx context.Context, use func() error) error { return r.generated.WithBacklog(ctx, batch, use) }
 	}
 	s.Name = s.result.Title()

@@ -21,7 +21,7 @@ const (
 	otherScans
 	eachPredicate
 	eachPart
-	declaredFinished
+	libraryFinished
 	// A required goal makes the row what its kind says, and a constraint makes it a row that the table could have.
 	required
 	constraint
@@ -43,7 +43,7 @@ func holds(sql string, wanted bool) string {
 }
 
 // goals asks for rows that fail the target predicates and pass all the others.
-func (t *table) goals(kind Kind, target func(*predicate) bool) (goals []goal) {
+func (p *planner) goals(t *table, kind Kind, target func(*predicate) bool) (goals []goal) {
 	for _, s := range t.scans {
 		for _, whole := range s.parts {
 			fails := slices.ContainsFunc(whole.predicates, target)
@@ -66,17 +66,23 @@ func (t *table) goals(kind Kind, target func(*predicate) bool) (goals []goal) {
 		}
 	}
 	if kind == Finished && t.main != nil && t.main.queue.Finished != nil {
-		goals = append(goals, goal{sql: holds(t.main.queue.Finished.SQL(), true), priority: declaredFinished})
+		finished := goal{sql: holds(t.main.queue.Finished.SQL(), true), priority: libraryFinished}
+		if t.main.queue.Declaration.Finished.SQL != "" {
+			finished.priority = required
+		}
+		goals = append(goals, finished)
 	}
 	for _, i := range t.indexes {
 		if i.excluded && !i.Where.IsTrue() {
 			goals = append(goals, goal{sql: holds(i.Where.SQL(), false), priority: eachPart})
 			continue
 		}
-		// An index on a state is there for rows that are not finished.
+		// An index on a state is there for rows that are not finished, unless something better says what those hold.
 		for _, condition := range i.Where.Conjuncts() {
 			onState := func(written *query.Predicate) bool {
-				return slices.ContainsFunc(t.main.predicates, func(own *predicate) bool { return own.isState() && slices.Equal(own.Columns, written.Columns) })
+				return !slices.ContainsFunc(written.Columns, t.main.queue.KnowsFinished) && slices.ContainsFunc(t.main.predicates, func(own *predicate) bool {
+					return own.isState() && slices.Equal(own.Columns, written.Columns) && !p.keepsFinished(t, own, condition)
+				})
 			}
 			if kind == Finished && condition.Has(onState) {
 				goals = append(goals, goal{sql: holds(condition.SQL(), false), priority: outsideIndexes})
@@ -84,6 +90,16 @@ func (t *table) goals(kind Kind, target func(*predicate) bool) (goals []goal) {
 		}
 	}
 	return goals
+}
+
+// keepsFinished reports whether an index's condition lets in more existing rows that fail a state than could be running.
+func (p *planner) keepsFinished(t *table, state *predicate, condition query.Condition) bool {
+	skipped := t.main.Where.KeepOnly(func(own *query.Predicate) bool {
+		return slices.ContainsFunc(t.main.predicates, func(other *predicate) bool { return other.Predicate == own && slices.Equal(own.Columns, state.Columns) })
+	})
+	var rows int
+	sql := holds(t.main.call.bind(skipped.SQL()), false) + " AND " + holds(condition.SQL(), true)
+	return p.evaluates(t, sql) && p.ask("SELECT pg_catalog.count(*) FROM "+t.existing.Name+" WHERE "+sql, &rows) && rows >= MaxExisting/10
 }
 
 // A group is columns whose values depend on one another.

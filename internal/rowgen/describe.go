@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/queue"
 )
 
 // describe says what the columns hold: those that the poll tests, or the others.
@@ -38,7 +39,20 @@ func (c *column) decides() bool {
 	})
 }
 
+func basis(q queue.Queue) string {
+	switch {
+	case q.Basis == queue.Declared || q.Declaration.Finished.SQL != "":
+		return "as the queues file declares"
+	case q.Basis == queue.FromLibrary:
+		return "known, since the table is " + q.Library.Name + "'s"
+	case q.Basis == queue.FromCatalog:
+		return "inferred from the catalogs"
+	}
+	return "inferred from the poll"
+}
+
 func (p *planner) assumptions(plan *Plan) (lines []string) {
+	lines = []string{"Waiting and finished rows are " + basis(p.root.main.queue) + "."}
 	first := plan.History
 	if first == nil {
 		first = plan.Backlogs[0]

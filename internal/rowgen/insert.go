@@ -47,7 +47,7 @@ func (p *planner) lookupRows(t *table) (*rowSet, error) {
 		t.rows = t.existing.Rows
 		return &rowSet{table: t}, nil
 	}
-	rows, _, err := p.choose(t, Due, t.goals(Due, func(*predicate) bool { return false }))
+	rows, _, err := p.choose(t, Due, p.goals(t, Due, func(*predicate) bool { return false }))
 	return rows, err
 }
 

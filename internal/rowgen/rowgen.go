@@ -1,5 +1,5 @@
 // Package rowgen works out the rows that a rehearsal generates, and writes them as SQL.
-// Package queue says which rows are finished, due or another queue's. This one lists likely values for each
+// Package queue says which rows are finished, due or another lane's. This one lists likely values for each
 // column, and lets the server say which of them meet the conditions and the constraints. It does no I/O of its own.
 package rowgen
 
@@ -22,8 +22,8 @@ const (
 	RowNumber = "pgflatline_n"
 	// MaxExisting is how many of a table's existing rows are followed.
 	MaxExisting = 1000
-	// maxQueueColumns bounds the backlogs for other queues.
-	maxQueueColumns   = 3
+	// maxLaneColumns bounds the backlogs for other lanes.
+	maxLaneColumns    = 3
 	maxPossibleStates = 4
 )
 
@@ -88,15 +88,15 @@ const (
 	Finished Kind = iota
 	Due
 	Future
-	OtherQueue
+	OtherLane
 )
 
-var backlogs = map[Kind]queue.Backlog{Future: queue.FutureBacklog, OtherQueue: queue.OtherLaneBacklog}
+var backlogs = map[Kind]queue.Backlog{Future: queue.FutureBacklog, OtherLane: queue.OtherLaneBacklog}
 
 // A Batch is rows of one kind.
 type Batch struct {
 	Kind Kind
-	// Column is the one by which OtherQueue's rows differ.
+	// Column is the one by which OtherLane's rows differ.
 	Column string
 	// Impossible, if not empty, says why there are no such rows.
 	Impossible string
@@ -161,10 +161,13 @@ func New(server Server, options Options) (*Plan, error) {
 }
 
 func (p *planner) planBatches(plan *Plan) (err error) {
-	hasState, unchecked := p.chooseReadings(plan)
+	hasState, unchecked := p.chooseInterpretations(plan)
 	for _, t := range p.tables {
 		for _, c := range t.columns {
-			c.sources = nil // they depend on the readings
+			c.sources = nil // they depend on the interpretations
+		}
+		if err := p.checkDeclared(t); err != nil {
+			return err
 		}
 	}
 	if hasState || unchecked || p.root.main.lookUp {
@@ -190,9 +193,9 @@ func (p *planner) planBatches(plan *Plan) (err error) {
 			plan.UnorderedDue = due[0].Columns[0].Name
 		}
 	}
-	queues := p.root.queueColumns()
-	for _, c := range queues[:min(len(queues), maxQueueColumns)] {
-		add(OtherQueue, c)
+	lanes := p.root.laneColumns()
+	for _, c := range lanes[:min(len(lanes), maxLaneColumns)] {
+		add(OtherLane, c)
 	}
 	add(Due, nil)
 	return err
@@ -207,7 +210,7 @@ func (p *planner) batch(kind Kind, lane *column) (*Batch, error) {
 		if t.size != many && (t.size != finishedOnly || kind != Finished) {
 			continue
 		}
-		rows, unmet, err := p.choose(t, kind, t.goals(kind, t.target(kind, lane)))
+		rows, unmet, err := p.choose(t, kind, p.goals(t, kind, t.target(kind, lane)))
 		if err != nil {
 			return nil, err
 		}

@@ -21,9 +21,9 @@ type scan struct {
 	predicates []*predicate
 	// parts must all hold.
 	parts []part
-	// queue is the one of its readings that the rows are made for.
-	readings []queue.Queue
-	queue    queue.Queue
+	// queue is the one of its interpretations that the rows are made for.
+	interpretations []queue.Queue
+	queue           queue.Queue
 	// lookUp is set if it asks for a unique key. opaque is set if it has a predicate that is neither in predicates nor a join.
 	lookUp, opaque bool
 }
@@ -45,11 +45,11 @@ type predicate struct {
 }
 
 func (p *planner) readScan(t *table, source *query.Scan, call Call) (*scan, error) {
-	readings, err := queue.All(source, p.Catalog, p.Declarations)
+	interpretations, err := queue.All(source, p.Catalog, p.Declarations)
 	if err != nil {
 		return nil, err
 	}
-	s := &scan{Scan: source, call: call, opaque: source.Incomplete, readings: readings, queue: readings[len(readings)-1]}
+	s := &scan{Scan: source, call: call, opaque: source.Incomplete, interpretations: interpretations, queue: interpretations[len(interpretations)-1]}
 	predicates := map[*query.Predicate]*predicate{}
 	for _, written := range source.Where.Predicates() {
 		own := &predicate{Predicate: written, scan: s, sql: call.bind(written.SQL)}

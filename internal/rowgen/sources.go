@@ -131,6 +131,9 @@ func (p *planner) ownSources(c *column) []source {
 	if c.distinct {
 		return append(sources, p.distinctSources(c)...)
 	}
+	if _, finished := c.values(); len(finished) > 1 && c.table.main.queue.KnowsFinished(c.Column) {
+		sources = append(sources, source{cycle(finished), "each of its finished values"})
+	}
 	return slices.Concat(sources, p.existingSources(c), p.usualSources(c), p.rangeSources(c), []source{null}, unusualSources(c))
 }
 
@@ -306,10 +309,14 @@ func unusualSources(c *column) []source {
 	return nil
 }
 
-// checkSources has the values in a column's checks, their neighbours, and texts of those lengths.
+// checkSources has the values in a column's checks and declared conditions, their neighbours, and texts of those lengths.
 func (p *planner) checkSources(c *column) (sources []source) {
 	var literals []string
-	for _, check := range slices.Concat(c.DomainChecks, filter(c.table.Checks, func(check string) bool { return slices.Contains(c.table.columnsIn(check), c) })) {
+	checks := c.table.Checks
+	if s := c.table.main; s != nil {
+		checks = slices.Concat(checks, []string{s.queue.Declaration.Waiting.SQL, s.queue.Declaration.Finished.SQL})
+	}
+	for _, check := range slices.Concat(c.DomainChecks, filter(checks, func(check string) bool { return slices.Contains(c.table.columnsIn(check), c) })) {
 		literals = appendNew(literals, sqltext.Literals(check)...)
 	}
 	values := slices.Concat(literals, containing(c, literals))

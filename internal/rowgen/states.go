@@ -1,10 +1,12 @@
 package rowgen
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/queue"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 func (t *predicate) role() queue.Role { return t.scan.queue.Role(t.Predicate) }
@@ -13,11 +15,11 @@ func (t *predicate) isLease() bool    { return t.role() == queue.Lease }
 func (t *predicate) isState() bool    { return t.scan.queue.ExcludesFinished(t.Predicate) }
 func (t *predicate) selects() bool    { return queue.PicksByValue(t.Predicate) && !t.column.unique }
 
-// readings returns those of a scan that fit at least so well, and whose finished rows the constraints and the user's values allow.
+// interpretations returns those of a scan that fit at least so well, and whose finished rows the constraints and the user's values allow.
 // A value that the user gave for a column says that it is the state.
-func (p *planner) readings(t *table, s *scan, least queue.Fit) []queue.Queue {
+func (p *planner) interpretations(t *table, s *scan, least queue.Fit) []queue.Queue {
 	with := func(matches func(*predicate) bool) []queue.Queue {
-		return filter(s.readings, func(q queue.Queue) bool {
+		return filter(s.interpretations, func(q queue.Queue) bool {
 			return slices.ContainsFunc(s.predicates, func(own *predicate) bool {
 				return q.ExcludesFinished(own.Predicate) && matches(own) && p.canFail(t, own)
 			})
@@ -31,27 +33,27 @@ func (p *planner) readings(t *table, s *scan, least queue.Fit) []queue.Queue {
 	return queue.Best(filter(with(func(*predicate) bool { return true }), func(q queue.Queue) bool { return q.Fit >= least }))
 }
 
-// chooseReadings reports whether the finished rows are known, and if not, whether a predicate that cannot be evaluated may exclude them.
-func (p *planner) chooseReadings(plan *Plan) (found, unchecked bool) {
-	main, least := p.root.main, queue.Likely
-	if main.readings[0].Fit == queue.NoState {
-		least = queue.Plain // the state can only be another table's
+// chooseInterpretations reports whether the finished rows are known, and if not, whether a predicate that cannot be evaluated may exclude them.
+func (p *planner) chooseInterpretations(plan *Plan) (found, unchecked bool) {
+	main, least := p.root.main, queue.Strong
+	if main.interpretations[0].Fit == queue.NoState {
+		least = queue.Fair // the state can only be another table's
 	}
 	for _, t := range p.tables {
 		for _, s := range t.scans {
 			unchecked = unchecked || (s == main && s.opaque) || (t.size == few && len(t.joins) > 0 && len(s.predicates) > 0)
 			if t.size == finishedOnly {
-				s.take(p.readings(t, s, queue.Sure), 0) // then its rows are finished too, and do not make the queue's so
+				s.take(p.interpretations(t, s, queue.VeryStrong), 0) // then its rows are finished too, and do not make the queue's so
 			} else if t.size == many && s != main {
-				s.take(p.readings(t, s, least), 0)
+				s.take(p.interpretations(t, s, least), 0)
 			}
 		}
 		found = found || (t.size == finishedOnly && !t.main.hasState()) || (t.size == many && t != p.root && t.main.hasState())
 	}
-	if least = queue.Unlikely; found || main.lookUp {
-		least = queue.Likely
+	if least = queue.VeryWeak; found || main.lookUp {
+		least = queue.Strong
 	}
-	possible := p.readings(p.root, main, least)
+	possible := p.interpretations(p.root, main, least)
 	main.take(possible, p.State)
 	if main.queue.Deleted {
 		return false, false
@@ -60,16 +62,48 @@ func (p *planner) chooseReadings(plan *Plan) (found, unchecked bool) {
 	return found || len(possible) > 0, unchecked || main.queue.Finished != nil
 }
 
-func (s *scan) take(readings []queue.Queue, n int) {
-	if n < len(readings) {
-		s.queue = readings[n]
+// checkDeclared refuses a condition of the queues file that no generated row can meet.
+func (p *planner) checkDeclared(t *table) error {
+	if t.size != many {
+		return nil
+	}
+	check := func(e queue.Expression, kind Kind, c, fails query.Condition) error {
+		if e.SQL == "" || c.IsTrue() {
+			return nil
+		}
+		if !p.evaluates(t, c.SQL()) {
+			return fmt.Errorf("%s: the server does not take %s as a condition on %s: it must be a boolean, with values of its columns' types", e.At, sqltext.Printable(c.SQL()), t.Name)
+		}
+		goals, also := []goal{{sql: holds(c.SQL(), true), priority: required}}, ""
+		if !fails.IsTrue() {
+			goals, also = append(goals, goal{sql: holds(fails.SQL(), false), priority: required}), " and is not waiting"
+		}
+		_, unmet, err := p.choose(t, kind, goals)
+		if len(unmet) > 0 {
+			return fmt.Errorf("%s: no row was found that meets %s%s. %s", e.At, sqltext.Printable(c.SQL()), also, t.hint(unmet[0]))
+		}
+		return err
+	}
+	q := t.main.queue
+	if err := check(q.Declaration.Waiting, Due, q.Waiting, query.Condition{}); err != nil || q.Finished == nil {
+		return err
+	}
+	if q.Basis != queue.Declared {
+		q.Waiting = query.Condition{} // it may be the poll's, with parameters
+	}
+	return check(q.Declaration.Finished, Finished, *q.Finished, q.Waiting)
+}
+
+func (s *scan) take(interpretations []queue.Queue, n int) {
+	if n < len(interpretations) {
+		s.queue = interpretations[n]
 	}
 }
 
 func (s *scan) hasState() bool { return slices.ContainsFunc(s.predicates, (*predicate).isState) }
 
-// queueColumns are those by which the poll picks its own waiting rows.
-func (t *table) queueColumns() (columns []*column) {
+// laneColumns are those by which the poll picks its own waiting rows.
+func (t *table) laneColumns() (columns []*column) {
 	for _, own := range t.main.predicates {
 		if own.selects() && !own.isState() {
 			columns = appendNew(columns, own.column)
@@ -87,7 +121,7 @@ func (t *table) target(kind Kind, lane *column) func(*predicate) bool {
 		case kind == Future:
 			return own.isDue()
 		}
-		return kind == OtherQueue && own.column == lane && own.selects()
+		return kind == OtherLane && own.column == lane && own.selects()
 	}
 }
 

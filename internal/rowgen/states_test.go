@@ -31,7 +31,7 @@ var (
 	clockReading = regexp.MustCompile(`'\d{4}-\d\d-\d\d [^']*'`)
 )
 
-// plansOf writes the SQL of every batch in every reading, with the words put back in braces.
+// plansOf writes the SQL of every batch in every interpretation, with the words put back in braces.
 func (d *database) plansOf(t *testing.T, poll [2]string, words []string) string {
 	seen := []string{}
 	fill := func(sql string) string {
@@ -84,10 +84,10 @@ func TestRowsFollowADeclaration(t *testing.T) {
 		backlogs []queue.Backlog
 		want     []Kind
 	}{
-		{"stand = 'fertig' AND ende IS NOT NULL", nil, []Kind{Future, OtherQueue, Due}},
-		{"stand IN ('fertig', 'verworfen')", []queue.Backlog{queue.OtherLaneBacklog}, []Kind{OtherQueue, Due}},
+		{"stand = 'fertig' AND ende IS NOT NULL", nil, []Kind{Future, OtherLane, Due}},
+		{"stand IN ('fertig', 'verworfen')", []queue.Backlog{queue.OtherLaneBacklog}, []Kind{OtherLane, Due}},
 		{queue.Deleted, []queue.Backlog{queue.FutureBacklog}, []Kind{Future, Due}},
-		{queue.Deleted, nil, []Kind{Future, OtherQueue, OtherQueue, Due}},
+		{queue.Deleted, nil, []Kind{Future, OtherLane, OtherLane, Due}},
 	} {
 		declaration := queue.Declaration{Table: sqltext.Name{Name: "q"}, Finished: queue.Expression{SQL: c.finished}, Backlogs: c.backlogs}
 		plan := d.plan(t, d.load(t, setup, poll, Options{Declarations: []queue.Declaration{declaration}}))
@@ -104,5 +104,80 @@ func TestRowsFollowADeclaration(t *testing.T) {
 				t.Errorf("%d rows have %s: %s", finished, c.finished, plan.History.Assumed)
 			}
 		}
+	}
+}
+
+// declare has no entry if both conditions are empty.
+func declare(waiting, finished string) (options Options) {
+	if waiting+finished != "" {
+		options.Declarations = []queue.Declaration{{Table: sqltext.Name{Name: "q"},
+			Waiting: queue.Expression{SQL: waiting, At: "line 2"}, Finished: queue.Expression{SQL: finished, At: "line 3"}}}
+	}
+	return options
+}
+
+func TestFinishedRowsAreNotMadeToSuitTheIndex(t *testing.T) {
+	t.Parallel()
+	d := startDatabase(t)
+	const (
+		times   = "CREATE TABLE q (gesendet timestamptz, geloescht timestamptz); CREATE INDEX ON q ((1)) WHERE geloescht IS NULL"
+		both    = "gesendet IS NULL AND geloescht IS NULL"
+		stand   = "CREATE TABLE q (id bigserial, stand int NOT NULL); CREATE INDEX ON q (id) WHERE stand <> 9;"
+		laravel = `CREATE TABLE q (id bigserial, queue text, payload text, attempts int2, reserved_at int, available_at int, created_at int, status text DEFAULT 'pending');`
+		own     = "status = 'pending' AND queue = 'default'"
+		delayed = `CREATE TABLE delayed_jobs (id bigserial, priority int, attempts int, handler text, last_error text, queue text,
+			run_at timestamp, locked_at timestamp, locked_by text, failed_at timestamp);`
+		reserve = "run_at <= now() AND (locked_at IS NULL OR locked_at < now() - interval '4 hours') AND failed_at IS NULL"
+	)
+	// In the first interpretation, so many finished rows meet the condition in has. Without one, there is no history.
+	for _, c := range []struct {
+		setup, poll, waiting, finished, has string
+		rows, states                        int
+		basis                               string
+	}{
+		{times, both, both, "", "geloescht IS NULL", finishedRows, 2, "queues file"},
+		{times, both, both, "gesendet IS NOT NULL", "geloescht IS NULL", finishedRows, 1, "queues file"},
+		{stand, "stand = 0", "", "stand IN (9, 2)", "stand = 2", finishedRows / 2, 1, "queues file"},
+		{stand, "stand = 0", "", "stand > 5", "stand > 5 AND stand <> 9", finishedRows, 1, "queues file"},
+		{stand + "INSERT INTO q (stand) SELECT 2 FROM generate_series(1, 1000)", "stand = 0", "", "", "stand = 2", finishedRows, 1, "catalogs"},
+		{stand + "INSERT INTO q (stand) VALUES (2)", "stand = 0", "", "", "stand = 9", finishedRows, 1, "catalogs"},
+		{laravel, own, "", "", "status <> 'pending' AND queue = 'default'", finishedRows, 1, "catalogs"},
+		{laravel, own, "status = 'pending'", "", "status <> 'pending' AND queue = 'default'", finishedRows, 1, "queues file"},
+		{laravel, own, "", queue.Deleted, "", 0, 0, "queues file"},
+		{laravel, "reserved_at IS NULL AND queue = 'default'", "", "", "", 0, 0, "laravel's"},
+		{delayed, reserve, "", "", "", 0, 0, "delayed_job's"},
+		{delayed + "INSERT INTO delayed_jobs (failed_at) SELECT now() FROM generate_series(1, 1200); ANALYZE delayed_jobs", reserve, "", "", "failed_at IS NOT NULL", finishedRows, 1, "catalogs"},
+	} {
+		table := strings.Fields(c.setup)[2]
+		plan := d.plan(t, d.load(t, c.setup, "SELECT FROM "+table+" WHERE "+c.poll, declare(c.waiting, c.finished)))
+		if plan.PossibleStates != c.states || (plan.History == nil) != (c.has == "") || !strings.Contains(plan.Assumed[0], c.basis) {
+			t.Errorf("%+v: %d states, history %v, %s", c, plan.PossibleStates, plan.History, plan.Assumed[0])
+		} else if c.has != "" {
+			d.exec(t, "TRUNCATE "+table)
+			d.insert(t, plan.History.Inserts(1, finishedRows))
+			if rows := d.count(t, "SELECT FROM "+table+" WHERE "+c.has); rows != c.rows || plan.History.Impossible != "" {
+				t.Errorf("%+v: %d rows: %+v", c, rows, plan.History)
+			}
+		}
+	}
+}
+
+func TestADeclarationThatNoRowMeetsIsRefused(t *testing.T) {
+	t.Parallel()
+	d := startDatabase(t)
+	for _, c := range [][3]string{
+		{"stand = 'abc'", "", "line 2: the server does not take"},
+		{"stand + 1", "", "line 2: the server does not take"},
+		{"stand IS NULL", "", "line 2: no row was found"},
+		{"", "stand = 'x'", "line 3: the server does not take"},
+		{"stand = 0", "stand = 0", "line 3: no row was found that meets stand = 0 and is not waiting"},
+	} {
+		_, err := New(d, d.load(t, "CREATE TABLE q (stand int NOT NULL)", "SELECT FROM q WHERE stand = 0", declare(c[0], c[1])))
+		if err == nil || !strings.HasPrefix(err.Error(), c[2]) {
+			t.Errorf("%q: %v", c, err)
+		}
+	}
+	if plan := d.plan(t, d.load(t, "CREATE TABLE q (stand int NOT NULL)", "SELECT FROM q WHERE stand = 0", declare("", "stand = 0"))); plan.History.Impossible == "" {
+		t.Error("rows that the poll returns were taken for finished:", plan.History.Assumed)
 	}
 }

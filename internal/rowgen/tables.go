@@ -246,7 +246,7 @@ func (p *planner) join(from, to *column) {
 func (p *planner) sizeAlone(t *table) {
 	s := t.main
 	probed := s.Where.Has(func(own *query.Predicate) bool { return own.Operand == query.Joined && own.Operator == query.Equal })
-	polled := s.Locks || (s.Limited && !s.OneRow && len(s.predicates) > 0) || slices.ContainsFunc(s.predicates, (*predicate).isDue) || s.readings[0].Fit >= queue.Likely
+	polled := s.Locks || (s.Limited && !s.OneRow && len(s.predicates) > 0) || slices.ContainsFunc(s.predicates, (*predicate).isDue) || s.interpretations[0].Fit >= queue.Strong
 	if t.size, t.rows = few, 1; !s.lookUp && (polled || (probed && t.existing.Rows == 0)) {
 		t.size = many
 	}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -43,6 +44,8 @@ type Options struct {
 	// Catalog is that database's.
 	Catalog *stats.Catalog
 	Limits  Limits
+	// Declarations are that database's entries in the queues file.
+	Declarations []queue.Declaration
 }
 
 // A Sandbox is one connection, with a second one that watches for sessions which wait for it.

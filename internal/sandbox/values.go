@@ -215,7 +215,7 @@ func (c *Copy) absentValues(p *query.Param, present []string) []string {
 		return []string{"-1"} // which reads as a number, and as a text
 	}
 	var values []string
-	if queues, err := queue.Of(p.Scan, c.Catalog, nil); err == nil {
+	if queues, err := queue.Of(p.Scan, c.Catalog, c.Declarations); err == nil {
 		values, _ = queues[0].Values(column)
 	}
 	switch column.Category {
