@@ -284,3 +284,20 @@ func TestRehearseLeavesNoValueInPgStatStatements(t *testing.T) {
 		}
 	})
 }
+
+func TestRehearseFollowsTheQueuesFile(t *testing.T) {
+	t.Parallel()
+	db := newAppDatabase(t, startSafetyServer(t), "shop", "CREATE TABLE post (id bigserial PRIMARY KEY, gesendet timestamptz, geloescht timestamptz, pad text)",
+		"CREATE INDEX ON post (id) WHERE geloescht IS NULL")
+	const waiting = "gesendet IS NULL AND geloescht IS NULL"
+	with := func(entry string) rehearsals {
+		return rehearse(t, db.dsnFlag(readerRole), "--rows=20000", "--queues.file="+writeFile(t, "queues.yaml", "- table: post\n  "+entry),
+			writeFile(t, "poll.sql", "SELECT id FROM post WHERE "+waiting+" ORDER BY id LIMIT 10"))
+	}
+	if poll := with("waiting: "+waiting).expect(t, "failed"); !slices.Contains(poll.Assumptions, "Waiting and finished rows are as the queues file declares.") {
+		t.Error(poll.Assumptions)
+	}
+	if poll := with("waiting: id = 'abc'").expect(t, "cannot_tell"); !strings.Contains(poll.Error, "line 2: waiting: the server does not take id = 'abc'") {
+		t.Error(poll.Error)
+	}
+}
