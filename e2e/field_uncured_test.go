@@ -7,6 +7,8 @@ var uncured = map[string]map[string]fieldOutcome{
 		"or_filter_on_ordered_partial": outcomeNoAdvice,
 	},
 	"pg_monitor": {
+		"enum_cast_consumer_flag":      outcomeNoAdvice,
+		"function_not_exists_earlier":  outcomeNoAdvice,
 		"future_backlog_misestimate":   outcomeNoAdvice,
 		"left_join_retry_order_walk":   outcomeUseless,
 		"or_filter_on_ordered_partial": outcomeNoAdvice,

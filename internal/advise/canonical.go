@@ -15,9 +15,12 @@ func (p poll) canonicalIndex() *fix.Candidate {
 	if p.Statement.Source.Normalized && p.findIndex(func(i query.TableIndex) bool { return i.Valid && p.mayImply(i) }) != nil {
 		return nil
 	}
-	// Another costly scan would keep the statement costly.
+	// A scan that runs for each row, or reads another costly table, would keep the statement costly if no index leads to its rows.
 	if slices.ContainsFunc(p.OtherScans, func(other *query.Scan) bool {
-		return !slices.ContainsFunc(p.indexesFor(other), func(i query.TableIndex) bool { return i.Valid && i.Narrows(other) })
+		return (other.Correlated || other.Table != s.Table) &&
+			!slices.ContainsFunc(p.indexesFor(other), func(i query.TableIndex) bool {
+				return i.Valid && other.Where.Implies(i.Where) && other.Where.HasEqualityOn(i.Keys[0])
+			})
 	}) {
 		return nil
 	}
