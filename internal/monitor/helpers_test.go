@@ -40,9 +40,9 @@ type watcher struct {
 // A clock stands still until it is advanced.
 type clock struct{ nanoseconds atomic.Int64 }
 
-func newClock() *clock {
+func clockAt(start time.Time) *clock {
 	c := &clock{}
-	c.nanoseconds.Store(time.Now().UnixNano())
+	c.nanoseconds.Store(start.UnixNano())
 	return c
 }
 
@@ -53,7 +53,7 @@ func (c *clock) advance(d time.Duration) { c.nanoseconds.Add(int64(d)) }
 func watch(t *testing.T, dsn string, change ...func(*monitor.Options)) watcher {
 	t.Helper()
 	options := monitor.DefaultOptions()
-	options.Credentials.DSN, options.MinInterval, options.Clock = dsn, 0, newClock()
+	options.Credentials.DSN, options.MinInterval, options.Clock = dsn, 0, clockAt(time.Now())
 	for _, apply := range change {
 		apply(&options)
 	}

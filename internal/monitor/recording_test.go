@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/postgres"
 )
@@ -20,9 +21,10 @@ import (
 type recording struct {
 	// Workload is a hash of the workload's definition.
 	Workload string
+	Start    time.Time
 	Major    int
 	Encoding string
-	// Answers has, under each answerKey, the rows of every time that the query was sent.
+	// Answers has, under each answerKey, the rows of each time that the query was sent. The last answer also serves later times.
 	Answers map[string][]rows
 
 	mu sync.Mutex

@@ -11,7 +11,9 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
@@ -38,8 +40,8 @@ func TestSoakLiveWorkloadsGetTheRightVerdict(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			r := &recording{Workload: w.hash(), Answers: map[string][]rows{}}
-			w.expectVerdict(t, dsn, recorder{server, r}, flagged, func(calls int) {
+			r := &recording{Workload: w.hash(), Start: time.Now().UTC(), Answers: map[string][]rows{}}
+			w.expectVerdict(t, dsn, recorder{server, r}, r.Start, flagged, flagged, func(calls int) {
 				client.Poll(t, calls)
 				r.nextScrape()
 			})
@@ -55,6 +57,12 @@ func TestSoakTwoHundredDatabasesOnThreeConnections(t *testing.T) { expectThreeCo
 func (r *recording) save(t *testing.T, path string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for key, answers := range r.Answers {
+		for len(answers) > 1 && reflect.DeepEqual(answers[len(answers)-1], answers[len(answers)-2]) {
+			answers = answers[:len(answers)-1]
+		}
+		r.Answers[key] = answers
+	}
 	var content bytes.Buffer
 	compressor, _ := gzip.NewWriterLevel(&content, gzip.BestCompression)
 	if err := errors.Join(json.NewEncoder(compressor).Encode(r), compressor.Close(),

@@ -1,12 +1,22 @@
 package monitor_test
 
 import (
+	"errors"
+	"flag"
+	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/adviser"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/testenv"
@@ -48,12 +58,16 @@ func (w workload) interval() (length time.Duration, calls int) {
 }
 
 // expectVerdict watches a workload with the default options. From the second scrape on, every verdict must be right.
-func (w workload) expectVerdict(t *testing.T, dsn string, reader monitor.Reader, flagged bool, send func(calls int)) {
-	m := watch(t, dsn, func(o *monitor.Options) { o.Reader = reader })
+// With advised, the exporter's adviser sees the last interval, and the finding's causes are returned.
+func (w workload) expectVerdict(t *testing.T, dsn string, reader monitor.Reader, start time.Time, flagged, advised bool, send func(calls int)) (causes []advise.Code) {
+	m := watch(t, dsn, func(o *monitor.Options) { o.Reader, o.Clock = reader, clockAt(start) })
 	m.step = 0
 	length, calls := w.interval()
 	m.healthy()
 	for scrape := 1; scrape < scrapes; scrape++ {
+		if advised && scrape == scrapes-1 {
+			adviser.Start(m.Monitor)
+		}
 		send(calls)
 		m.advance(length)
 		snapshot := m.healthy()
@@ -71,6 +85,32 @@ func (w workload) expectVerdict(t *testing.T, dsn string, reader monitor.Reader,
 			t.Fatalf("scrape %d: the finding names no table:\n%s", scrape, describe(snapshot))
 		}
 	}
+	if !advised {
+		return nil
+	}
+	testenv.Eventually(t, "advice", func() error {
+		if m.Latest().Found[0].AdvicePending {
+			return errors.New("it is pending")
+		}
+		return nil
+	})
+	for _, cause := range m.Latest().Found[0].Advice.Causes {
+		causes = append(causes, cause.Code)
+	}
+	return causes
+}
+
+// replay runs in a bubble, where the adviser's pauses take no time.
+func (w workload) replay(t *testing.T, advised bool) (causes []advise.Code) {
+	r := loadRecording(t, w)
+	synctest.Test(t, func(t *testing.T) {
+		flagged := w.flagged(r.Major)
+		causes = w.expectVerdict(t, "postgres://monitor@localhost/postgres", replay{t: t, recording: r}, r.Start, flagged, flagged && advised, func(int) {
+			synctest.Wait()
+			r.nextScrape()
+		})
+	})
+	return causes
 }
 
 func TestRecordedWorkloadsGetTheRightVerdict(t *testing.T) {
@@ -80,9 +120,32 @@ func TestRecordedWorkloadsGetTheRightVerdict(t *testing.T) {
 		t.Errorf("%d recordings of %d workloads: run `make record`", len(files), len(workloads))
 	}
 	for _, w := range workloads {
+		t.Run(w.String(), func(t *testing.T) { w.replay(t, false) })
+	}
+}
+
+var update = flag.Bool("update", false, "rewrite testdata/causes.txt")
+
+func TestRecordedWorkloadsGetTheirCauses(t *testing.T) {
+	t.Parallel()
+	const path = "testdata/causes.txt"
+	want, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got strings.Builder
+	for _, w := range allWorkloads(t) {
 		t.Run(w.String(), func(t *testing.T) {
-			r := loadRecording(t, w)
-			w.expectVerdict(t, "postgres://monitor@localhost/postgres", replay{t: t, recording: r}, w.flagged(r.Major), func(int) { r.nextScrape() })
+			if causes := w.replay(t, true); causes != nil {
+				fmt.Fprintln(&got, w, causes)
+			}
 		})
+	}
+	if *update && !t.Failed() {
+		if err := os.WriteFile(path, []byte(got.String()), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	} else if diff := cmp.Diff(string(want), got.String()); diff != "" {
+		t.Errorf("the causes differ from %s; if they are right, run this test with -update:\n%s", path, diff)
 	}
 }
