@@ -39,6 +39,7 @@ func TestSoakFieldCases(t *testing.T) {
 func TestSoakFieldCasesByStoredText(t *testing.T) {
 	modes := slices.Clone(fieldModes)
 	for i := range modes {
+		modes[i].weakerThan = modes[i].name
 		modes[i].name, modes[i].settings = modes[i].name+"-stored-text", []string{"track_activities=off"}
 	}
 	scoreFieldCases(t, fieldCases(t, fieldDir), modes, true)
@@ -46,8 +47,8 @@ func TestSoakFieldCasesByStoredText(t *testing.T) {
 
 func TestSoakFieldCasesByTheExporter(t *testing.T) {
 	modes := []fieldMode{
-		{name: "exporter", roles: "pg_monitor", exporter: true},
-		{name: "no-query-text", roles: "pg_monitor", exporter: true, args: []string{"--no-query-text"}},
+		{name: "exporter", roles: "pg_monitor", weakerThan: "pg_monitor", exporter: true},
+		{name: "no-query-text", roles: "pg_monitor", weakerThan: "pg_monitor", exporter: true, args: []string{"--no-query-text"}},
 	}
 	scoreFieldCases(t, fieldCases(t, fieldDir), modes, true)
 	scoreFieldCases(t, fieldCases(t, reportedDir), modes, true)

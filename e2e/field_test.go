@@ -16,7 +16,9 @@ import (
 // A fieldMode is how much diagnose may do. Its name is its key in uncured.
 type fieldMode struct {
 	name, roles string
-	args        []string
+	// weakerThan names a mode whose uncured cases are this one's too.
+	weakerThan string
+	args       []string
 	// settings are the server's.
 	settings []string
 	// exporter takes the fix from a running exporter, in place of diagnose.
@@ -130,6 +132,9 @@ func (r *fieldResult) checkOutcome(t *testing.T, mode fieldMode) {
 		return
 	}
 	want, listed := uncured[mode.name][r.Name]
+	if !listed {
+		want, listed = uncured[mode.weakerThan][r.Name]
+	}
 	switch {
 	case listed && r.outcome == outcomeCured:
 		t.Logf("cured, though uncured lists it as %q", want)

@@ -15,4 +15,9 @@ var uncured = map[string]map[string]fieldOutcome{
 		"jsonb_partial_not_implied":    outcomeNoAdvice,
 		"lateral_latest_of_rare_key":   outcomeUseless,
 	},
+	// The modes of `make soak` also have the cases of the mode that they are weaker than.
+	"prove-stored-text":      {},
+	"pg_monitor-stored-text": {},
+	"exporter":               {},
+	"no-query-text":          {},
 }
