@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -34,6 +35,10 @@ func TestSoakLiveWorkloadsGetTheRightVerdict(t *testing.T) {
 			flagged := w.flagged(pg.Major)
 			if pages := client.PagesPerCall(t); flagged && w.set != "scenarios" && pages < detect.DefaultThresholds().PagesPerWork && !*record {
 				t.Skipf("this version's planner needs only %.0f pages", pages)
+			}
+			if length, _ := w.interval(); w.Hold != nil {
+				// The server dates a held snapshot by its own clock, and one counts only if it is older than the window.
+				expectNumber(t, pg.Connect(t, "postgres"), fmt.Sprintf("SELECT count(*) FROM pg_stat_activity WHERE now() - xact_start > '%f s'", length.Seconds()), 1)
 			}
 			client.Poll(t, 1)
 			server, err := postgres.NewServer(postgres.Credentials{DSN: dsn})
