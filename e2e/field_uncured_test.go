@@ -16,8 +16,12 @@ var uncured = map[string]map[string]fieldOutcome{
 		"lateral_latest_of_rare_key":   outcomeUseless,
 	},
 	// The modes of `make soak` also have the cases of the mode that they are weaker than.
-	"prove-stored-text":      {},
-	"pg_monitor-stored-text": {},
-	"exporter":               {},
-	"no-query-text":          {},
+	"prove-stored-text": {},
+	"pg_monitor-stored-text": {
+		"enum_cast_consumer_flag":      outcomeNoAdvice,
+		"group_count_opposite_partial": outcomeNoAdvice,
+		"update_from_future_rows":      outcomeUseless,
+	},
+	"exporter":      {},
+	"no-query-text": {},
 }
