@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/detect"
@@ -166,6 +167,9 @@ func TestACureInsideAnIntervalDoesNotLowerBefore(t *testing.T) {
 	s := newSite(t, createQueue)
 	app := s.connect()
 	scrape := func() *monitor.Snapshot {
+		if s.ticks != nil {
+			s.ticks = time.Tick(time.Second) // a tick that is already due would shorten the interval
+		}
 		s.passSecond()
 		s.passSecond()
 		return s.scrape()
