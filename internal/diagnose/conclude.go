@@ -43,6 +43,7 @@ func (c conclusion) addTo(result *Result) {
 		candidate.Advice = c.nextSteps()
 	}
 	result.Fix = new(fix.Write(candidate, c.diagnosis.Target, proof))
+	result.Fix.Assumes = append(result.Fix.Assumes, c.Assumes...)
 }
 
 func (c conclusion) proof() *fix.Proof {

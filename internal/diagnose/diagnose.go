@@ -25,6 +25,8 @@ type Trials struct {
 	// NeedsAnalyze is set if the real table may get the copy's plans only with statistics as fresh.
 	NeedsAnalyze       bool
 	Guessed, Generated bool
+	// Assumes says in words what was guessed.
+	Assumes []string
 }
 
 // A Result is the advice, with the trial that it rests on.

@@ -23,6 +23,20 @@ type Fix struct {
 	Upkeep []string
 	// Proof is nil unless the fix was tried.
 	Proof *Proof
+	// Assumes says what was guessed.
+	Assumes []string
+	// Others are the table's other statements, as the fix affects them.
+	Others []OtherStatement
+	// Lasting, if not nil, also changes the query, and holds with a backlog where this fix does not.
+	Lasting *Fix
+}
+
+// An OtherStatement reads the same table. It has its pages unless NotMeasured says why not.
+type OtherStatement struct {
+	// QueryID is 0 for a file's statement. Text is redacted.
+	QueryID                 int64
+	Text, NotMeasured       string
+	PagesBefore, PagesAfter float64
 }
 
 // A Change replaces a part of the statement's text.

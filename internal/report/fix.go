@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/fix"
@@ -48,6 +49,20 @@ type Fix struct {
 	GuessedValues bool `json:"guessed_values,omitempty"`
 	// Tried is given when nothing was proved.
 	Tried []Trial `json:"tried,omitempty"`
+
+	// The rest is as in fix.Fix.
+	Assumes         []string         `json:"assumes,omitempty"`
+	OtherStatements []OtherStatement `json:"other_statements,omitempty"`
+	Lasting         *Fix             `json:"lasting,omitempty"`
+}
+
+// An OtherStatement reads the same table. It has its pages unless NotMeasured says why not.
+type OtherStatement struct {
+	QueryID     string   `json:"queryid,omitempty"`
+	Query       string   `json:"query,omitempty"`
+	PagesBefore *float64 `json:"pages_before,omitempty"`
+	PagesAfter  *float64 `json:"pages_after,omitempty"`
+	NotMeasured string   `json:"not_measured,omitempty"`
 }
 
 // A Change replaces a part of the statement.
@@ -77,6 +92,19 @@ func fixOf(from fix.Fix) *Fix {
 	f := &Fix{Status: fix.Unproved, SQL: from.SQL(), Advice: printable(from.Advice()), Warnings: slices.Concat(from.Conditions, from.Costs), Undo: from.Undo()}
 	for _, change := range from.Changes {
 		f.Changes = append(f.Changes, Change(change))
+	}
+	for _, other := range from.Others {
+		shown := OtherStatement{Query: other.Text, NotMeasured: sqltext.Printable(other.NotMeasured)}
+		if other.QueryID != 0 {
+			shown.QueryID = strconv.FormatInt(other.QueryID, 10)
+		}
+		if other.NotMeasured == "" {
+			shown.PagesBefore, shown.PagesAfter = &other.PagesBefore, &other.PagesAfter
+		}
+		f.OtherStatements = append(f.OtherStatements, shown)
+	}
+	if f.Assumes = printable(from.Assumes); from.Lasting != nil {
+		f.Lasting = fixOf(*from.Lasting)
 	}
 	p := from.Proof
 	if p == nil {

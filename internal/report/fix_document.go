@@ -28,10 +28,32 @@ func (f *Fix) describe(d *document.Document) {
 			d.Item("Tried %s: %s", trial.Change, trial.Error)
 		}
 	}
+	list(d, "What the fix assumes", f.Assumes)
+	if len(f.OtherStatements) > 0 {
+		d.Subheading("The table's other statements")
+	}
+	for _, other := range f.OtherStatements {
+		name := "Another poll"
+		if other.QueryID != "" {
+			name = "Queryid " + other.QueryID
+		}
+		if other.NotMeasured != "" {
+			d.Item("%s was not measured: %s", name, other.NotMeasured)
+		} else {
+			d.Item("%s: %s before, %s after.", name, human.Count(*other.PagesBefore, "page"), human.Number(*other.PagesAfter))
+		}
+		if other.Query != "" {
+			d.SQL(other.Query)
+		}
+	}
 	list(d, "Before you apply it", f.Warnings)
 	if len(f.Undo) > 0 {
 		d.Subheading("To undo it")
 		d.SQL(f.Undo...)
+	}
+	if f.Lasting != nil {
+		d.Subheading("The lasting fix, in its place")
+		f.Lasting.describe(d)
 	}
 }
 
