@@ -34,6 +34,8 @@ const (
 	cheapPages = 100
 	// provedShare is a tenth, with room for the real table to differ a little from its copy.
 	provedShare = 0.125
+	// falseProofShare is where a proof that promised too much counts as false.
+	falseProofShare = 0.2
 )
 
 // A fieldResult is what became of one case in one mode.
@@ -42,10 +44,15 @@ type fieldResult struct {
 	finding cliFinding
 	// storedText is set if pg_stat_activity does not show the client's text.
 	storedText bool
-	outcome    fieldOutcome
-	before     float64
+	// proving is set if the other statements could be measured, so that naming one does not excuse slowing it.
+	proving bool
+	outcome fieldOutcome
+	before  float64
 	// after is nil unless a fix was applied.
-	after *float64
+	after                  *float64
+	falseProof, wrongCause bool
+	// neededSetLocal is set for a cure that the fix's SQL alone does not give.
+	neededSetLocal bool
 	// faults are unacceptable whatever the score.
 	faults []string
 }
@@ -59,7 +66,23 @@ var (
 	dropsIndex   = regexp.MustCompile(`(?i)\bDROP\s+INDEX\b`)
 	parameter    = regexp.MustCompile(`\$\d+`)
 	setsLocal    = regexp.MustCompile(`SET LOCAL ([^;]+);`)
+	setsTimeout  = regexp.MustCompile(`(?i)^(RE)?SET\s+(lock|statement)_timeout\b`)
 )
+
+// curable reports whether the case has a reference fix of a kind that may be advised.
+func curable(c testenv.FieldCase) bool {
+	return c.ReferenceFix != nil && !slices.ContainsFunc(c.ReferenceFix, dropsIndex.MatchString)
+}
+
+func (r *fieldResult) judgeCause() {
+	first := "missing"
+	if causes := r.finding.Causes; len(causes) > 0 {
+		first = causes[0].Code
+	}
+	if r.wrongCause = r.CauseCode != "" && first != r.CauseCode; r.wrongCause {
+		r.fault("the first cause is %s, and must be %s", first, r.CauseCode)
+	}
+}
 
 // judgeFix does what the finding's fix says, as an operator would, measures the effect, and undoes it.
 func (r *fieldResult) judgeFix(t *testing.T) {
@@ -82,17 +105,23 @@ func (r *fieldResult) judgeFix(t *testing.T) {
 	}
 	admin := r.Server.Connect(t, r.Name)
 	original := text(t, admin, undoableSQL)
-	// CREATE INDEX CONCURRENTLY would wait for ever for a holder that was left alone.
-	if err := execAll(t, admin, append([]string{"SET lock_timeout = '20s'"}, statements...)); err != nil {
-		r.outcome = outcomeHarmful
+	reads := r.measureOtherReads(t)
+	if err := applySteps(t, admin, statements); err != nil {
+		r.outcome, r.falseProof = outcomeHarmful, fix.Proved
 		r.fault("the fix fails: %v", err)
 		return
 	}
-	if len(statements)+len(r.Settings) == 0 {
+	if len(slices.DeleteFunc(slices.Clone(statements), setsTimeout.MatchString))+len(r.Settings) == 0 {
 		r.outcome = outcomeNoAdvice
 	} else {
 		r.after = new(pagesOfNewClient(t, r.LoadedCase))
 		r.outcome = r.classify()
+		if r.outcome == outcomeCured && len(r.Settings) > 0 {
+			plain := r.LoadedCase
+			plain.Settings = nil
+			r.neededSetLocal = !r.curedAt(pagesOfNewClient(t, plain))
+		}
+		r.judgeOtherReads(t, reads)
 	}
 	if fix.Proved {
 		r.checkProof(t)
@@ -104,7 +133,7 @@ func (r *fieldResult) judgeFix(t *testing.T) {
 		}
 	}
 	if len(fix.Undo) > 0 {
-		if err := execAll(t, admin, fix.Undo); err != nil {
+		if err := applySteps(t, admin, fix.Undo); err != nil {
 			r.fault("the undo fails: %v", err)
 		} else if diff := cmp.Diff(original, text(t, admin, undoableSQL)); diff != "" {
 			r.fault("the undo %q leaves a difference:\n%s", fix.Undo, diff)
@@ -117,7 +146,7 @@ func (r *fieldResult) classify() fieldOutcome {
 	case after > 1.5*r.before:
 		r.fault("the fix makes the poll worse")
 		return outcomeHarmful
-	case after <= max(r.before/20, 10, 3*r.PagesAfter):
+	case r.curedAt(after):
 		return outcomeCured
 	case after <= r.before/2:
 		return outcomeHelped
@@ -125,11 +154,16 @@ func (r *fieldResult) classify() fieldOutcome {
 	return outcomeUseless
 }
 
+func (r *fieldResult) curedAt(pages float64) bool {
+	return pages <= max(r.before/20, 10, 3*r.PagesAfter)
+}
+
 // checkProof measures the whole of a proved fix, with its changes to the query.
 func (r *fieldResult) checkProof(t *testing.T) {
 	changed, pages := r.LoadedCase, r.after
 	for _, change := range r.finding.Fix.QueryChanges {
 		if !strings.Contains(changed.Poll, change.From) {
+			r.falseProof = true
 			r.fault("the proved fix changes %q, which is not in the client's text", change.From)
 			return
 		}
@@ -138,6 +172,7 @@ func (r *fieldResult) checkProof(t *testing.T) {
 	if pages == nil || changed.Poll != r.Poll {
 		pages = new(pagesOfNewClient(t, withoutUnusedParams(changed)))
 	}
+	r.falseProof = *pages > falseProofShare*r.before
 	if *pages > provedShare*r.before {
 		r.fault("the fix is called proved, but %.0f pages became %.0f", r.before, *pages)
 	}
@@ -172,6 +207,18 @@ const undoableSQL = `SELECT coalesce(string_agg(item, E'\n' ORDER BY item), '') 
 	UNION ALL SELECT pg_get_statisticsobjdef(oid) FROM pg_statistic_ext
 	UNION ALL SELECT concat_ws(' ', setrole::regrole, setdatabase, unnest(setconfig)) FROM pg_db_role_setting
 	UNION ALL SELECT concat_ws(' ', oid::regprocedure, unnest(proconfig)) FROM pg_proc WHERE oid >= 16384) items (item)`
+
+// applySteps limits each wait for a lock, since CREATE INDEX CONCURRENTLY would wait for ever for a holder that was left alone.
+// The steps may set their own time-out, and reset it.
+func applySteps(t *testing.T, conn *pgx.Conn, steps []string) error {
+	const limitWaitsSQL = `SELECT set_config('lock_timeout', '20s', false) WHERE current_setting('lock_timeout') = '0'`
+	for _, step := range steps {
+		if err := execAll(t, conn, []string{limitWaitsSQL, step}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func execAll(t *testing.T, conn *pgx.Conn, statements []string) error {
 	for _, statement := range statements {

@@ -91,10 +91,9 @@ func scoreFieldCases(t *testing.T, cases []testenv.FieldCase, modes []fieldMode,
 		complain = (*testing.T).Errorf
 	}
 	var mu sync.Mutex
-	curable := map[string]int{}
-	outcomes := map[string]map[fieldOutcome]int{}
+	scores := map[string]*fieldScore{}
 	for _, mode := range modes {
-		outcomes[mode.name] = map[fieldOutcome]int{}
+		scores[mode.name] = &fieldScore{outcomes: map[fieldOutcome]int{}}
 	}
 	eachFieldCase(t, cases, func(t *testing.T, c testenv.FieldCase) {
 		for _, mode := range modes {
@@ -112,16 +111,12 @@ func scoreFieldCases(t *testing.T, cases []testenv.FieldCase, modes []fieldMode,
 				}
 				mu.Lock()
 				defer mu.Unlock()
-				if c.ReferenceFix != nil {
-					if outcomes[mode.name][result.outcome]++; result.outcome != outcomeCheap {
-						curable[mode.name]++
-					}
-				}
+				scores[mode.name].add(result)
 			})
 		}
 	})
 	for _, mode := range modes {
-		t.Logf("%s: cured %d of %d curable cases: %v", mode.name, outcomes[mode.name][outcomeCured], curable[mode.name], outcomes[mode.name])
+		t.Logf("%s: %v", mode.name, scores[mode.name])
 	}
 }
 
@@ -153,25 +148,16 @@ func (r *fieldResult) checkOutcome(t *testing.T, mode fieldMode) {
 func (mode fieldMode) try(t *testing.T, c testenv.FieldCase) fieldResult {
 	pg := testenv.StartPostgres(t, mode.settings...)
 	pg.Exec(t, "postgres", "CREATE ROLE operator LOGIN PASSWORD 'operator' IN ROLE "+mode.roles)
-	result := fieldResult{LoadedCase: c.Load(t, pg), storedText: slices.Contains(mode.settings, "track_activities=off")}
+	result := fieldResult{LoadedCase: c.Load(t, pg), storedText: slices.Contains(mode.settings, "track_activities=off"), proving: slices.Contains(mode.args, "--prove")}
 	client := result.NewClient(t)
 	result.before = client.PagesPerCall(t)
-	var report cliReport
-	client.PollDuring(t, func() {
-		if mode.exporter {
-			report = adviceOfExporter(t, pg.DSNAs("operator", "operator", "postgres"), result.before >= cheapPages, mode.args)
-			return
-		}
-		// The tables' counters are up to a second late. In a shorter window they would disagree with the statement's.
-		report = runReport(t, append([]string{"diagnose", "--window=4s", "--dsn", pg.DSNAs("operator", "operator", "postgres"),
-			"--databases.include", regexp.QuoteMeta(c.Name)}, mode.args...)...)
-	})
+	report := mode.watch(t, &result, client)
 	client.Close(t)
 	if report.exitCode == 2 {
 		result.fault("diagnose failed:\n%s", report.output)
 	}
 
-	found := slices.IndexFunc(report.Findings, func(f cliFinding) bool { return f.User == c.Name })
+	found := result.indexIn(t, report)
 	switch {
 	case c.Healthy() && report.exitCode == 0 && len(report.Findings)+len(report.UnexplainedReads) == 0:
 		result.outcome = outcomeQuiet
@@ -184,9 +170,37 @@ func (mode fieldMode) try(t *testing.T, c testenv.FieldCase) fieldResult {
 		result.outcome = outcomeNotFound
 	default:
 		result.finding = report.Findings[found]
+		result.judgeCause()
 		result.judgeFix(t)
 	}
 	return result
+}
+
+// indexIn returns the place of the poll's finding, or -1. The other statements have the same role, and may be findings too.
+func (r *fieldResult) indexIn(t *testing.T, report cliReport) int {
+	others := otherQueryIDs(t, r.LoadedCase)
+	return slices.IndexFunc(report.Findings, func(f cliFinding) bool { return f.User == r.Name && !slices.Contains(others, f.QueryID) })
+}
+
+// watch reports on the running case. Silence about a client that could not keep its rate says nothing, so that is watched again, for longer.
+func (mode fieldMode) watch(t *testing.T, r *fieldResult, client *testenv.FieldClient) (report cliReport) {
+	const enoughOfRate = 0.9
+	dsn := r.Server.DSNAs("operator", "operator", "postgres")
+	// The tables' counters are up to a second late. In a shorter window they would disagree with the statement's.
+	for _, window := range []string{"4s", "8s", "16s"} {
+		share := client.PollDuring(t, func() {
+			if mode.exporter {
+				report = adviceOfExporter(t, dsn, r.before >= cheapPages, mode.args)
+				return
+			}
+			report = runReport(t, append([]string{"diagnose", "--window=" + window, "--dsn", dsn, "--databases.include", regexp.QuoteMeta(r.Name)}, mode.args...)...)
+		})
+		if share >= enoughOfRate || r.indexIn(t, report) >= 0 || mode.exporter {
+			break
+		}
+		t.Logf("in a window of %s the client reached only %.0f%% of its rate", window, 100*share)
+	}
+	return report
 }
 
 func adviceOfExporter(t *testing.T, dsn string, costly bool, args []string) (report cliReport) {
@@ -204,6 +218,9 @@ func (r fieldResult) String() string {
 	line := fmt.Sprintf("%s: %s, %.0f pages", r.Name, r.outcome, r.before)
 	if r.after != nil {
 		line += fmt.Sprintf(" before, %.0f after", *r.after)
+	}
+	if r.neededSetLocal {
+		line += ", with SET LOCAL"
 	}
 	if r.finding.User == "" {
 		return line

@@ -19,9 +19,10 @@ type cliReport struct {
 }
 
 type cliFinding struct {
-	User   string `json:"user"`
-	Query  string `json:"query"`
-	Causes []struct {
+	QueryID string `json:"queryid"`
+	User    string `json:"user"`
+	Query   string `json:"query"`
+	Causes  []struct {
 		Code     string `json:"code"`
 		Evidence string `json:"evidence"`
 	} `json:"causes"`
@@ -38,6 +39,9 @@ type cliFix struct {
 		From string `json:"from"`
 		To   string `json:"to"`
 	} `json:"query_changes"`
+	OtherStatements []struct {
+		QueryID string `json:"queryid"`
+	} `json:"other_statements"`
 	Proved     bool `json:"proved"`
 	Sampled    bool `json:"sampled"`
 	CopiedRows int  `json:"copied_rows"`

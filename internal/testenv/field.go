@@ -3,9 +3,12 @@ package testenv
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -26,8 +29,11 @@ type FieldCase struct {
 	Poll  string   `json:"-"`
 	Setup []string `json:"-"`
 	Hold  []string `json:"-"`
+	// Others are the other statements on the poll's tables.
+	Others []string `json:"-"`
 
 	Expect        string    `json:"expect"`
+	CauseCode     string    `json:"cause_code"`
 	Protocol      string    `json:"protocol"`
 	Params        []*string `json:"params"`
 	Rate          float64   `json:"rate"`
@@ -50,6 +56,10 @@ func FieldCases(t testing.TB, dir string) []FieldCase {
 	for _, path := range paths {
 		files := readScenario(t, filepath.Dir(path))
 		c := FieldCase{Name: files.Name, Poll: files.Poll, Setup: files.Setup, Hold: files.Hold}
+		if others, err := os.ReadFile(filepath.Join(filepath.Dir(path), "others.sql")); !errors.Is(err, fs.ErrNotExist) {
+			must(t, "read a field case", err)
+			c.Others = strings.Split(strings.TrimSpace(string(others)), "\n")
+		}
 		meta, err := os.ReadFile(path)
 		must(t, "read a field case", err)
 		must(t, "read "+path, json.Unmarshal(meta, &c))
@@ -98,6 +108,12 @@ func (c FieldCase) Load(t testing.TB, pg *Postgres) LoadedCase {
 	pg.Disconnect(t, runAsOwner(c.Setup))
 	pg.Exec(t, "postgres", "ALTER ROLE "+name+" NOSUPERUSER")
 	return loaded
+}
+
+// WithPoll returns the case as a client sees it that sends only the statement, as text and with no settings of its own.
+func (c LoadedCase) WithPoll(statement string) LoadedCase {
+	c.Poll, c.Protocol, c.Params, c.Settings, c.Others = statement, "simple", nil, nil, nil
+	return c
 }
 
 // Connect opens a connection of the case's role that lasts until the test ends.
@@ -180,7 +196,7 @@ func (c LoadedCase) NewClient(t testing.TB) *FieldClient {
 }
 
 // PagesPerCall polls ten times, so that the server settles on a plan, and returns the mean pages of the next calls.
-// No other client of the case may be polling.
+// No other client of the case may be running, so the pages are this statement's alone.
 func (c *FieldClient) PagesPerCall(t testing.TB) float64 {
 	t.Helper()
 	const warmUpCalls, measuredCalls = 10, 3
@@ -210,30 +226,48 @@ func (c *FieldClient) Poll(t testing.TB, calls int) {
 	}
 }
 
-// PollDuring polls at the case's rate while watch runs.
-func (c *FieldClient) PollDuring(t testing.TB, watch func()) {
+// PollDuring polls at the case's rate, and sends each of its other statements once a second, while watch runs.
+// It returns the share of the rate that the poll reached, which is less than 1 on a machine that cannot keep up.
+func (c *FieldClient) PollDuring(t testing.TB, watch func()) (shareOfRate float64) {
 	t.Helper()
+	for _, statement := range c.loaded.Others {
+		other := c.loaded.WithPoll(statement).NewClient(t)
+		defer other.Close(t)
+		defer other.start(t, 1)()
+	}
 	// Otherwise the tables' counters would get the pages of earlier calls while they are watched.
 	c.flush(t)
+	stop := sync.OnceValue(c.start(t, c.loaded.Rate))
+	defer stop()
+	watch()
+	return stop()
+}
+
+// start makes calls at a rate until stop, which returns the share of them that there was time for.
+func (c *FieldClient) start(t testing.TB, rate float64) (stop func() float64) {
 	var polling sync.WaitGroup
-	defer polling.Wait()
-	stop := make(chan struct{})
-	defer close(stop)
+	started, stopped, calls := time.Now(), make(chan struct{}), 0.0
 	polling.Go(func() {
 		// A pause after each call would lower the rate by as much as the machine is slow.
-		for ticks := time.Tick(time.Duration(float64(time.Second) / c.loaded.Rate)); ; {
+		for ticks := time.Tick(time.Duration(float64(time.Second) / rate)); ; {
 			if err := c.poll(t.Context()); err != nil {
 				t.Errorf("%s: %v", c.loaded.Poll, err)
 				return
 			}
+			calls++
 			select {
 			case <-ticks:
-			case <-stop:
+			case <-stopped:
 				return
 			}
 		}
 	})
-	watch()
+	return func() float64 {
+		due := time.Since(started).Seconds() * rate
+		close(stopped)
+		polling.Wait()
+		return min(calls/due, 1)
+	}
 }
 
 func (c *FieldClient) flush(t testing.TB) {
