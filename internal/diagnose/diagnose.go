@@ -62,7 +62,9 @@ func Advise(ctx context.Context, e advise.Evidence, trials *Trials) (Result, err
 	}
 	found, err := trials.Copy.Search(ctx, trials.Statement, trials.Situations, d.Candidates, d.Additions)
 	if err == nil {
-		conclusion{trials, reading, d, found}.addTo(&result)
+		c := conclusion{trials, reading, d, found}
+		c.addTo(&result)
+		c.tryBacklogs(ctx, e, queues[reading.Scan], &result)
 	}
 	return result, err
 }

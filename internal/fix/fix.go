@@ -71,6 +71,15 @@ type Proof struct {
 	StillFails []string
 	// Tried is given when nothing was proved.
 	Tried []Trial
+	// Backlogs were made on the copy once the fix was proved. They do not change its Status.
+	Backlogs []Backlog
+}
+
+// A Backlog is the statement's cost with so many more rows waiting.
+type Backlog struct {
+	Name                    string
+	Rows                    int
+	PagesBefore, PagesAfter float64
 }
 
 // A Trial is one candidate's outcome: its pages, or why the server refused it.
@@ -123,6 +132,9 @@ func (f Fix) Advice() []string {
 // WithSchema adds the steps of a fix for one schema, moved to another. A step that is there already, such as a role's setting, is left out.
 func (f Fix) WithSchema(other Fix, from, to string) Fix {
 	f.Steps, f.HasPlaceholder = slices.Clip(f.Steps), f.HasPlaceholder || other.HasPlaceholder
+	if f.Lasting != nil && other.Lasting != nil {
+		f.Lasting = new(f.Lasting.WithSchema(*other.Lasting, from, to))
+	}
 	for _, step := range other.Steps {
 		if step = step.InSchema(from, to); !slices.ContainsFunc(f.Steps, step.sameAs) {
 			f.Steps = append(f.Steps, step)

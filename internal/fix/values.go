@@ -92,7 +92,7 @@ func isHarmless(value string) bool {
 	if n, err := strconv.Atoi(value); err == nil {
 		return -largestHarmless <= n && n <= largestHarmless
 	}
-	return value == "" || slices.Contains(stateWords, strings.ToLower(value))
+	return value == "" || value == "-infinity" || slices.Contains(stateWords, strings.ToLower(value))
 }
 
 // A masker puts a numbered placeholder in the place of each literal that may not show.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/rowgen"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -63,7 +64,7 @@ type Rehearsal struct {
 // Title names the rehearsal for a reader.
 func (r Rehearsal) Title() string {
 	return map[string]string{
-		History: "History", FutureJobs: "Backlog, in the future", OtherQueue: "Backlog, with another " + r.Column, DueJobs: "Backlog, due",
+		History: "History", FutureJobs: rowgen.Future.BacklogTitle(), OtherQueue: "Backlog, with another " + r.Column, DueJobs: rowgen.Due.BacklogTitle(),
 		GenericPlan: "Lasting connection", HeldSnapshot: "Held snapshot",
 	}[r.Name]
 }

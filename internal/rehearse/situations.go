@@ -12,9 +12,6 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// pagesPerRow is allowed for each due row and each table that it is read from: a B-tree's three levels, and the row's own page.
-const pagesPerRow = 4
-
 // A situation is the tables with their history, and with one backlog or none.
 type situation struct {
 	sandbox.Situation
@@ -61,7 +58,7 @@ func (r *rehearsal) measure(ctx context.Context, s *situation) error {
 			return fmt.Errorf("running the statement: %w", err)
 		}
 		if s.due() {
-			call.RowPages = pagesPerRow * call.Found * float64(call.Scans)
+			call.RowPages = sandbox.PagesPerRow * call.Found * float64(call.Scans)
 		}
 		call.Limit = r.MaxPages + call.RowPages
 		s.Calls = append(s.Calls, call)

@@ -43,8 +43,9 @@ type Fix struct {
 	Sampled     bool     `json:"sampled,omitempty"`
 	// Generated is set if the copy's rows were generated.
 	Generated bool `json:"generated_rows,omitempty"`
-	// StillFails names the rehearsals that the fix does not cure.
-	StillFails []string `json:"still_fails,omitempty"`
+	// StillFails names the rehearsals, or the Backlogs, that the fix does not cure.
+	StillFails []string  `json:"still_fails,omitempty"`
+	Backlogs   []Backlog `json:"backlogs,omitempty"`
 	// GuessedValues is set if the parameters' values were found by trial.
 	GuessedValues bool `json:"guessed_values,omitempty"`
 	// Tried is given when nothing was proved.
@@ -63,6 +64,14 @@ type OtherStatement struct {
 	PagesBefore *float64 `json:"pages_before,omitempty"`
 	PagesAfter  *float64 `json:"pages_after,omitempty"`
 	NotMeasured string   `json:"not_measured,omitempty"`
+}
+
+// A Backlog is the statement's cost with so many more rows waiting.
+type Backlog struct {
+	Name        string  `json:"name"`
+	Rows        int     `json:"rows"`
+	PagesBefore float64 `json:"pages_before"`
+	PagesAfter  float64 `json:"pages_after"`
 }
 
 // A Change replaces a part of the statement.
@@ -114,6 +123,9 @@ func fixOf(from fix.Fix) *Fix {
 	f.CopiedRows, f.Sampled, f.Generated, f.GuessedValues = &p.Rows, p.Sampled, p.Generated, p.Guessed
 	if p.Status != fix.NothingHelped {
 		f.PagesAfter, f.SameResults, f.IndexBytes = &p.PagesAfter, &p.SameResults, p.IndexBytes
+	}
+	for _, b := range p.Backlogs {
+		f.Backlogs = append(f.Backlogs, Backlog(b))
 	}
 	for _, t := range p.Tried {
 		trial := Trial{Change: sqltext.Printable(t.Change), Error: sqltext.Printable(t.Error)}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/document"
@@ -21,6 +22,13 @@ func (f *Fix) describe(d *document.Document) {
 		d.SQL(change.To)
 	}
 	f.describeProof(d)
+	for _, b := range f.Backlogs {
+		verdict := "holds"
+		if slices.Contains(f.StillFails, b.Name) {
+			verdict = "fails"
+		}
+		d.Item("%s, of %s: %s before, %s after. The fix %s.", b.Name, human.Count(float64(b.Rows), "row"), human.Count(b.PagesBefore, "page"), human.Number(b.PagesAfter), verdict)
+	}
 	for _, trial := range f.Tried {
 		if trial.Pages != nil {
 			d.Item("Tried %s: %s", trial.Change, human.Count(*trial.Pages, "page"))

@@ -93,6 +93,11 @@ const (
 
 var backlogs = map[Kind]queue.Backlog{Future: queue.FutureBacklog, OtherLane: queue.OtherLaneBacklog}
 
+// BacklogTitle names a due or a future backlog for a reader.
+func (k Kind) BacklogTitle() string {
+	return map[Kind]string{Due: "Backlog, due", Future: "Backlog, in the future"}[k]
+}
+
 // A Batch is rows of one kind.
 type Batch struct {
 	Kind Kind

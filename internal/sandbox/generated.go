@@ -29,6 +29,8 @@ type Generated struct {
 
 	source  *query.Statement
 	options rowgen.Options
+	// followsRealRows is set if the copy has the real rows, and only its backlogs are generated.
+	followsRealRows bool
 }
 
 // GenerateCostliest is Generate with that one of the possible states whose finished rows cost the statement the most.
@@ -137,8 +139,16 @@ func (g *Generated) start(ctx context.Context, s *Sandbox) (err error) {
 	if g.Copy, err = s.newCopy(ctx); err != nil {
 		return err
 	}
+	return g.keepFirstRows(ctx)
+}
+
+func (g *Generated) keepFirstRows(ctx context.Context) error {
+	s := g.Sandbox
 	for n, root := range s.Catalog.Roots() {
-		name := "pg_temp.pgflatline_existing_" + strconv.Itoa(n)
+		name, from := "pg_temp.pgflatline_existing_"+strconv.Itoa(n), root.SQLName()
+		if g.followsRealRows {
+			from = g.of(root.Name)
+		}
 		var columns []string
 		for _, column := range root.Columns {
 			if columns = append(columns, sqltext.QuoteName(column.Name)); column.Virtual != "" { // whose expression must not run
@@ -150,7 +160,7 @@ func (g *Generated) start(ctx context.Context, s *Sandbox) (err error) {
 		if !planned {
 			known.Rows = rowgen.MaxExisting
 		}
-		first := fmt.Sprintf("SELECT row_number() OVER () - 1 AS %s, * FROM (SELECT %s FROM %s LIMIT %d) first", rowgen.RowNumber, strings.Join(columns, ", "), root.SQLName(), known.Rows)
+		first := fmt.Sprintf("SELECT row_number() OVER () - 1 AS %s, * FROM (SELECT %s FROM %s LIMIT %d) first", rowgen.RowNumber, strings.Join(columns, ", "), from, known.Rows)
 		count, err := g.run(ctx, script{Value: "SELECT count(*) FROM " + name, Statements: []string{
 			"CREATE TEMP TABLE " + name + " AS " + first + " WITH NO DATA", s.bounded(name, first, 1),
 			"ANALYZE " + name + " (" + rowgen.RowNumber + ")",
@@ -248,7 +258,7 @@ func (g *Generated) insert(ctx context.Context, inserts []rowgen.Insert) error {
 func (g *Generated) withHint(err error) error {
 	const dataException, integrityViolation = "22", "23"
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || (!strings.HasPrefix(refusal.Code, dataException) && !strings.HasPrefix(refusal.Code, integrityViolation)) {
+	if !ok || g.followsRealRows || (!strings.HasPrefix(refusal.Code, dataException) && !strings.HasPrefix(refusal.Code, integrityViolation)) {
 		return err
 	}
 	const hint = "Give values with --column 'TABLE.COLUMN=VALUE', in which {n} stands for the row's number"
