@@ -65,7 +65,24 @@ func (s *story) tell(ctx context.Context) error {
 	if err := s.awaitEnter(ctx); err != nil {
 		return err
 	}
-	return s.showFix(ctx, finding.Fix.SQL)
+	if err := s.showFix(ctx, finding.Fix.SQL); err != nil {
+		return err
+	}
+	s.showBacklog(finding.Fix)
+	return nil
+}
+
+// showBacklog sets the two fixes side by side, with the figures from the copy.
+func (s *story) showBacklog(first *report.Fix) {
+	for _, failed := range first.Backlogs {
+		if first.Lasting == nil || !slices.Contains(first.StillFails, failed.Name) {
+			continue
+		}
+		at := slices.IndexFunc(first.Lasting.Backlogs, func(b report.Backlog) bool { return b.Name == failed.Name })
+		s.step("A bad day, as measured on the copy: %s wait", human.Count(float64(failed.Rows), "more row"))
+		s.fact("first fix", "%s per call", human.Count(failed.PagesAfter, "page"))
+		s.fact("lasting", "%s per call, with the change to the query above", human.Count(first.Lasting.Backlogs[at].PagesAfter, "page"))
+	}
 }
 
 func (s *story) awaitEnter(ctx context.Context) error {
@@ -125,7 +142,7 @@ func (s *story) showFinding(ctx context.Context) error {
 }
 
 func (s *story) showFix(ctx context.Context, fix []string) error {
-	s.step("Applying that fix, and scraping for another %s", human.Seconds(findingWindow.Seconds()))
+	s.step("Applying the first fix, and scraping for another %s", human.Seconds(findingWindow.Seconds()))
 	if err := execute(ctx, s.shop.ownerDSN, fix...); err != nil {
 		return err
 	}

@@ -41,15 +41,7 @@ func (f *Fix) describe(d *document.Document) {
 		d.Subheading("The table's other statements")
 	}
 	for _, other := range f.OtherStatements {
-		name := "Another poll"
-		if other.QueryID != "" {
-			name = "Queryid " + other.QueryID
-		}
-		if other.NotMeasured != "" {
-			d.Item("%s was not measured: %s", name, other.NotMeasured)
-		} else {
-			d.Item("%s: %s before, %s after.", name, human.Count(*other.PagesBefore, "page"), human.Number(*other.PagesAfter))
-		}
+		d.Item("%s", other.Summary())
 		if other.Query != "" {
 			d.SQL(other.Query)
 		}
@@ -103,4 +95,16 @@ func (f *Fix) describeProof(d *document.Document) {
 	default:
 		d.Status(document.Caution, "Unproved.", "%s The notes say why that is no proof.", text)
 	}
+}
+
+// Summary names the statement, and says what the fix does to it.
+func (o OtherStatement) Summary() string {
+	name := "Another poll"
+	if o.QueryID != "" {
+		name = "Queryid " + o.QueryID
+	}
+	if o.NotMeasured != "" {
+		return name + " was not measured: " + o.NotMeasured
+	}
+	return fmt.Sprintf("%s: %s before, %s after.", name, human.Count(*o.PagesBefore, "page"), human.Number(*o.PagesAfter))
 }

@@ -20,7 +20,13 @@ func TestRarerRowsAreShownWithTheirNamesAsText(t *testing.T) {
 		Findings: []report.Finding{{
 			QueryID: "1", Class: detect.Empty, BusyCores: new(0.5), InnerQuery: "SELECT inner_query " + markup,
 			Causes: []report.Cause{{Title: "A cast", Evidence: markup}}, Notes: []string{"a note " + markup},
-			Fix: &report.Fix{Changes: []report.Change{{From: "a::text " + markup, To: "plain " + markup}}},
+			Fix: &report.Fix{
+				Changes: []report.Change{{From: "a::text " + markup, To: "plain " + markup}}, Assumes: []string{"a guess " + markup},
+				OtherStatements: []report.OtherStatement{
+					{QueryID: "7", Query: "SELECT neighbour " + markup, PagesBefore: new(62.0), PagesAfter: new(60.0)}, {QueryID: "8", NotMeasured: markup},
+				},
+				Lasting: &report.Fix{SQL: []string{"lasting " + markup}, Changes: []report.Change{{From: "ORDER BY id", To: "ORDER BY due"}}},
+			},
 		}, {QueryID: "2", Class: detect.Empty, BusyCores: new(0.1), AdvicePending: true}},
 		Accepted: []report.Finding{{QueryID: "3", Class: detect.Empty, Acceptance: accepted}},
 		Cleared: []report.Finding{
@@ -35,6 +41,7 @@ func TestRarerRowsAreShownWithTheirNamesAsText(t *testing.T) {
 	}{
 		"a server": {statusPage{Detail: &server}, []string{
 			"3 flat lines found", "inner_query", "a note " + markup, "Unproved", "a::text " + markup, "plain " + markup, "being worked out",
+			"a guess " + markup, "neighbour", "Queryid 7: 62 pages before, 60 after", "Queryid 8 was not measured: " + markup, "lasting " + markup, "ORDER BY due",
 			"nightly " + markup, "hidden " + markup, "diagnose " + markup, "PGPASSWORD",
 			"2 findings below ended without a fix", "Below the thresholds, not fixed", "900 → 899", "No longer visible", "kept " + markup,
 		}},
