@@ -56,7 +56,9 @@ func TestSoakFieldCasesByTheExporter(t *testing.T) {
 
 func TestSoakAllFieldCasesOnOneServer(t *testing.T) {
 	cases := fieldCases(t, fieldDir)
-	pg := testenv.StartPostgres(t, "autovacuum=off")
+	// A held snapshot would keep the set-up of later cases from vacuuming.
+	slices.SortStableFunc(cases, func(a, b testenv.FieldCase) int { return len(a.Hold) - len(b.Hold) })
+	pg := testenv.StartPostgres(t, "autovacuum=off", "max_connections=200")
 	var clients []*testenv.FieldClient
 	var want []string
 	for _, c := range cases {
