@@ -66,13 +66,6 @@ type CopyEvidence struct {
 	FreshPages map[stats.OID]float64
 }
 
-// An OtherStatement reads the same table.
-type OtherStatement struct {
-	// Name is its query ID or its file. Text is redacted, and may be shortened.
-	Name, Text     string
-	CallsPerSecond float64
-}
-
 // Advice is the end of the path. It refers to no statement or catalog, so it is small enough to keep.
 type Advice struct {
 	// Table is the one that the causes are about. InnerQuery reads it from inside a function or a view.

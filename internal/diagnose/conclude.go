@@ -1,10 +1,12 @@
 package diagnose
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/fix"
+	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -43,6 +45,9 @@ func (c conclusion) addTo(result *Result) {
 		candidate.Advice = c.nextSteps()
 	}
 	result.Fix = new(fix.Write(candidate, c.diagnosis.Target, proof))
+	if c.Best != nil {
+		result.Fix.SetOthers(slices.Concat(c.Best.Others, c.Unmeasured))
+	}
 	result.Fix.Assumes = append(result.Fix.Assumes, c.Assumes...)
 }
 
@@ -79,6 +84,11 @@ func (c conclusion) proof() *fix.Proof {
 			tried := fix.Trial{Change: c.diagnosis.Target.Values.Describe(t.Candidate), Pages: t.Worst(t.FoundIn)}
 			if t.Err != nil {
 				tried.Error = t.Err.Error()
+			}
+			for _, other := range t.Others {
+				if slices.ContainsFunc(t.Harmed, func(n *sandbox.Neighbour) bool { return n.QueryID == other.QueryID }) {
+					tried.Error = fmt.Sprintf("%s, but queryid %d goes from %s to %s", human.Count(tried.Pages, "page"), other.QueryID, human.Count(other.PagesBefore, "page"), human.Number(other.PagesAfter))
+				}
 			}
 			if t.FoundIn == shown && !slices.ContainsFunc(proof.Tried, func(have fix.Trial) bool { return have.Change == tried.Change }) {
 				proof.Tried = append(proof.Tried, tried)

@@ -27,6 +27,8 @@ type Trials struct {
 	Guessed, Generated bool
 	// Assumes says in words what was guessed.
 	Assumes []string
+	// Unmeasured are the table's other statements that are in no situation.
+	Unmeasured []fix.OtherStatement
 }
 
 // A Result is the advice, with the trial that it rests on.
@@ -56,6 +58,7 @@ func Advise(ctx context.Context, e advise.Evidence, trials *Trials) (Result, err
 	}
 	if d.Unproved != nil {
 		result.Fix = new(fix.Write(*d.Unproved, d.Target, nil))
+		result.Fix.SetOthers(reading.Attracted(*d.Unproved))
 	}
 	if trials == nil || !result.HasCandidates {
 		return result, nil

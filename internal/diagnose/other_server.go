@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -36,11 +38,7 @@ func (s *Subject) onOtherServer(ctx context.Context, credentials postgres.Creden
 }
 
 func (s *Subject) readOn(ctx context.Context, server *postgres.Server, database string) (*Subject, error) {
-	site, catalog := &Subject{Server: server}, &stats.Catalog{Settings: s.Catalog().Settings, SearchPath: s.Catalog().SearchPath}
-	var schemas []string
-	for _, r := range s.Catalog().Relations {
-		schemas = append(schemas, r.Name.Schema)
-	}
+	site := &Subject{Server: server, Evidence: advise.Evidence{OtherStatements: s.OtherStatements, Declarations: s.Declarations}}
 	err := WithDatabase(ctx, server, database, func(ctx context.Context, session *postgres.Session) error {
 		in, err := session.Instance(ctx)
 		if err != nil {
@@ -49,7 +47,7 @@ func (s *Subject) readOn(ctx context.Context, server *postgres.Server, database 
 		if site.Database = in.Databases[in.Database].Name; database != "" && in.StartedAt.Equal(s.ServerStartedAt) {
 			return errSameDatabase
 		}
-		site.Statement, err = ReadStatement(ctx, session, catalog, s.Statement.Source, onSearchPath(schemas))
+		site.Statement, err = s.readAgain(ctx, session)
 		return err
 	})
 	if err != nil {
@@ -61,6 +59,16 @@ func (s *Subject) readOn(ctx context.Context, server *postgres.Server, database 
 		}
 	}
 	return site, nil
+}
+
+// readAgain reads the statement with a new catalog, in which its names stand for the same tables.
+func (s *Subject) readAgain(ctx context.Context, session *postgres.Session, otherSQL ...string) (*query.Statement, error) {
+	var schemas []string
+	for _, r := range s.Catalog().Relations {
+		schemas = append(schemas, r.Name.Schema)
+	}
+	catalog := &stats.Catalog{Settings: s.Catalog().Settings, SearchPath: s.Catalog().SearchPath}
+	return ReadStatement(ctx, session, catalog, s.Statement.Source, onSearchPath(append(schemas, catalog.SearchPath...)), otherSQL...)
 }
 
 // onSearchPath chooses relations for a statement whose search_path is known.

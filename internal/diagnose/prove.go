@@ -61,6 +61,7 @@ func (p *proof) run(ctx context.Context, options ProofOptions) (err error) {
 		defer p.site.Server.Close()
 		p.noteOtherIndexes()
 	}
+	p.site = p.site.withNeighbours(ctx)
 	queries, err := p.runnable()
 	if err != nil {
 		return err
@@ -133,6 +134,9 @@ func (p *proof) onCopy(ctx context.Context, queries []int) error {
 	var cheapCopy error
 	if !b.Reproduced() && b.Pages < DefaultMaxPages {
 		trials, cheapCopy = nil, p.notReproduced(b)
+	}
+	if trials != nil && p.reading.Table != nil {
+		p.measureNeighbours(ctx, e, trials)
 	}
 	result, err := Advise(ctx, e, trials)
 	p.result = &result

@@ -7,7 +7,10 @@ package fix
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/human"
 )
 
 // A Fix is what a person is told to do.
@@ -86,6 +89,19 @@ type Backlog struct {
 type Trial struct {
 	Change, Error string
 	Pages         float64
+}
+
+// SetOthers gives the fix the table's other statements, and warns of those that were not measured.
+func (f *Fix) SetOthers(others []OtherStatement) {
+	var ids []string
+	for _, other := range others {
+		if other.NotMeasured != "" && other.QueryID != 0 {
+			ids = append(ids, strconv.FormatInt(other.QueryID, 10))
+		}
+	}
+	if f.Others = others; len(ids) > 0 {
+		f.Conditions = append(f.Conditions, "The fix was not measured on these statements of the same table, so watch their pages afterwards: queryid "+human.SomeOf(ids)+".")
+	}
 }
 
 // SQL is all that must be run, in order.

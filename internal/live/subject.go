@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,10 @@ func (r *Reader) readStored(ctx context.Context, findings []monitor.Finding) (to
 		ids = append(ids, f.QueryID)
 		if inner := r.nestedIn(f.Statement); inner != nil {
 			ids = append(ids, inner.QueryID)
+		}
+		others := r.others(f)
+		for _, other := range others[:min(len(others), diagnose.MaxNeighbours)] {
+			ids = append(ids, other.QueryID)
 		}
 	}
 	err = r.connect(ctx, r.Last.ExtensionDatabase, func(ctx context.Context, session *postgres.Session) error {
@@ -140,6 +145,14 @@ func (r *Reader) sourceOf(s monitor.Finding) (query.Source, stats.OID) {
 	return source, role
 }
 
+// sourceOfOther falls back on the redacted text, which needs no reading of pg_stat_statements.
+func (r *Reader) sourceOfOther(other monitor.Statement, f monitor.Finding) query.Source {
+	if calls := r.sent.of(other); len(calls) > 0 {
+		return query.Source{SQL: retarget(calls[0].Text, f.Source)}
+	}
+	return query.Source{SQL: retarget(cmp.Or(r.stored[other.StatementKey], other.Text.Redacted), f.Source), Normalized: true}
+}
+
 // withInner gives a finding that names no table those of the statement that runs inside it.
 func (r *Reader) withInner(s monitor.Finding) monitor.Finding {
 	if inner := r.nestedIn(s.Statement); inner != nil && len(s.Relations) == 0 {
@@ -183,7 +196,8 @@ func (r *Reader) read(ctx context.Context, s monitor.Finding) (*diagnose.Subject
 	}}
 	for _, other := range r.others(s) {
 		result.OtherStatements = append(result.OtherStatements, advise.OtherStatement{
-			Name: fmt.Sprint("queryid ", other.QueryID), Text: other.Text.Redacted, CallsPerSecond: other.Window.PerSecond(other.Window.Calls),
+			Name: fmt.Sprint("queryid ", other.QueryID), QueryID: other.QueryID, Text: other.Text.Redacted, Source: r.sourceOfOther(other, s),
+			CallsPerSecond: other.Window.PerSecond(other.Window.Calls), Pages: other.Window.PerCall(other.Window.Pages()), Rows: other.Window.PerCall(other.Window.Rows),
 		})
 	}
 	pages := r.PagesWithIndexes(s.Database)

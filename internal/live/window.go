@@ -99,29 +99,22 @@ func (w Window) statements() []monitor.Statement {
 	return w.Last.Statements.Exported
 }
 
-// readers are the top-level statements that name a table or are linked to it, busiest first.
-func (w Window) readers(table monitor.Table) []monitor.Statement {
-	var readers []monitor.Statement
-	for _, s := range w.statements() {
-		named := slices.ContainsFunc(s.Names, func(name sqltext.Name) bool {
-			return name.Name == table.Name && cmp.Or(name.Schema, table.Schema) == table.Schema
-		})
-		if s.TopLevel && s.Database == table.Database && s.Window.Pages() > 0 && (named || slices.Contains(s.Tables, table.OID)) {
-			readers = append(readers, s)
-		}
-	}
-	slices.SortStableFunc(readers, func(a, b monitor.Statement) int { return cmp.Compare(b.Window.Pages(), a.Window.Pages()) })
-	return readers
-}
-
-// others are the other statements that read a statement's busiest table.
-func (w Window) others(s monitor.Finding) []monitor.Statement {
-	if len(s.Relations) == 0 {
+// others are the other top-level statements that name a finding's table, or its busiest partition, or are linked to it. The busiest come first.
+func (w Window) others(f monitor.Finding) (others []monitor.Statement) {
+	if len(f.Relations) == 0 {
 		return nil
 	}
-	load := s.Relations[0]
-	readers := w.readers(monitor.Table{OID: load.TableOID, Database: s.Database, Table: stats.Table{Schema: load.Schema, Name: load.Table}})
-	return slices.DeleteFunc(readers, func(other monitor.Statement) bool { return slices.Contains(s.Members, other.StatementKey) })
+	load := f.Relations[0]
+	for _, s := range w.statements() {
+		named := slices.ContainsFunc(s.Names, func(name sqltext.Name) bool {
+			return name.Matches(sqltext.Name{Schema: load.Schema, Name: load.Table}) || (f.Source.Table != "" && name.Matches(sqltext.Name{Schema: f.Source.Schemas[0], Name: f.Source.Table}))
+		})
+		if s.TopLevel && !s.Own && s.Database == f.Database && s.Window.Pages() > 0 && (named || slices.Contains(s.Tables, load.TableOID)) && !slices.Contains(f.Members, s.StatementKey) {
+			others = append(others, s)
+		}
+	}
+	slices.SortStableFunc(others, func(a, b monitor.Statement) int { return cmp.Compare(b.Window.Pages(), a.Window.Pages()) })
+	return others
 }
 
 // onlyStatementOfRole reports whether a finding's role sends next to nothing else that is planned, in the window and since the counters began.

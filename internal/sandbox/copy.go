@@ -36,6 +36,8 @@ type Copy struct {
 	leftOut map[*stats.IndexDefinition]bool
 	// untried is the limit that kept a fix from being tried, or nil.
 	untried error
+	// trialIndexes counts those that exist now, for their names.
+	trialIndexes int
 }
 
 // Copy copies the catalog's tables and views.

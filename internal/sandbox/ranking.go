@@ -22,6 +22,9 @@ type Trial struct {
 	Pages map[*Situation][]float64
 	// Err is set if the server refused the candidate.
 	Err error
+	// Others are the neighbours with their pages, if the candidate helped. Harmed are those that it made worse.
+	Others []fix.OtherStatement
+	Harmed []*Neighbour
 	// FoundIn is the situation for which it was tried first. The rest was measured there, if the candidate helped.
 	FoundIn     *Situation
 	PagesBefore float64
@@ -60,14 +63,14 @@ func (t *Trial) wasted(s *Situation) (most float64) {
 
 // cures reports whether no fix is worth looking for but a simpler one.
 func (t *Trial) cures(s *Situation) bool {
-	return t != nil && t.Passes(s) && (t.wasted(s) <= lookUpPages || (t.wasted(s) <= 3*lookUpPages && t.wasted(s)*curedCut <= s.Pages()))
+	return t != nil && t.Passes(s) && len(t.Harmed) == 0 && (t.wasted(s) <= lookUpPages || (t.wasted(s) <= 3*lookUpPages && t.wasted(s)*curedCut <= s.Pages()))
 }
 
 // grade is 0 for a trial that is no fix. One that leaves the statement a finding comes after one that does not.
 func (t *Trial) grade(s *Situation) int {
 	const findingPages = 100
 	switch {
-	case !t.helps(s) || t.Drop != nil:
+	case !t.helps(s) || t.Drop != nil || len(t.Harmed) > 0:
 		return 0
 	case !t.Passes(s):
 		return 1

@@ -44,6 +44,12 @@ func Check(q *query.Query, catalog *stats.Catalog) error {
 	if err := c.statement(q.Uses()); err != nil {
 		return fmt.Errorf("the statement %w", err)
 	}
+	return CheckTables(catalog)
+}
+
+// CheckTables returns why no query can be run on a catalog's tables, or nil.
+func CheckTables(catalog *stats.Catalog) error {
+	c := newChecker(catalog)
 	for _, table := range catalog.Relations {
 		if err := c.plannable(table); err != nil {
 			return err

@@ -135,7 +135,9 @@ func (s *search) tryWithAdditions(ctx context.Context, situation *Situation, can
 			}
 			var usedIndex bool
 			err := s.withCandidate(ctx, addition, func() (err error) {
-				trial, usedIndex, err = s.tryPlans(ctx, trial)
+				if trial, usedIndex, err = s.tryPlans(ctx, trial); err == nil && trial.betterThan(known, situation) {
+					trial, err = s.sparingNeighbours(ctx, trial)
+				}
 				return err
 			})
 			if n > 0 && failsOneTrial(ctx, err) {

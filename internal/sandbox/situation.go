@@ -14,6 +14,8 @@ import (
 type Situation struct {
 	Name  string
 	Calls []Call
+	// Neighbours must not get worse.
+	Neighbours []*Neighbour
 	// Rows is how many the copy then has.
 	Rows int64
 	// Enter runs use with the situation's rows. It is nil for the rows as they are.

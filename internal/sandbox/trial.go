@@ -19,6 +19,7 @@ const trialPrefix = "pgflatline_trial_"
 
 // withCandidate runs use on the copy with a candidate's changes, and then rolls them back.
 func (c *Copy) withCandidate(ctx context.Context, candidate fix.Candidate, use func() error) error {
+	defer func(before int) { c.trialIndexes = before }(c.trialIndexes)
 	return c.withRollback(ctx, func() error {
 		if err := c.apply(ctx, candidate); err != nil {
 			return err
@@ -37,12 +38,13 @@ func usesTrialIndex(plan stats.Plan) bool {
 func (c *Copy) apply(ctx context.Context, candidate fix.Candidate) error {
 	var statements []string
 	built := map[*stats.Relation][]query.Index{}
-	for n, i := range candidate.Indexes {
+	for _, i := range candidate.Indexes {
 		// An index on a parent by inheritance does not reach its children.
-		for m, table := range c.Catalog.Family(c.Catalog.Relation(i.Table.Name)) {
+		for _, table := range c.Catalog.Family(c.Catalog.Relation(i.Table.Name)) {
 			if table.HasStorage() {
 				built[table] = append(built[table], i.Index)
-				statements = append(statements, fmt.Sprintf("CREATE INDEX %s%d_%d ON %s %s", trialPrefix, n, m, c.of(table.Name), i.Definition()))
+				c.trialIndexes++
+				statements = append(statements, fmt.Sprintf("CREATE INDEX %s%d ON %s %s", trialPrefix, c.trialIndexes, c.of(table.Name), i.Definition()))
 			}
 		}
 	}
