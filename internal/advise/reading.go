@@ -112,27 +112,52 @@ func (r *Reading) findAccessPath() {
 	if heap.Scans >= leastScans {
 		pages[0] = heap.Pages
 	}
-	long := slices.Clone(pages)
+	sequential := r.sequentialPages()
+	long, usable := slices.Clone(pages), make([]float64, len(pages))
+	usable[0] = min(pages[0], sequential)
 	for n, i := range indexes {
 		if access := r.Accesses[i.OID]; access.Scans >= leastScans {
-			if pages[1+n] = access.Pages + min(access.Tuples, heap.Pages); pages[1+n] > lookUpPages*access.Scans {
+			if pages[1+n] = access.Pages + min(access.Tuples, heap.Pages-sequential); pages[1+n] > lookUpPages*access.Scans {
 				long[1+n] = pages[1+n]
+			}
+			if r.mayUse(i) {
+				usable[1+n] = long[1+n]
 			}
 		}
 	}
-	// Other statements' look-ups can add up to as many pages as a long scan.
+	// Other statements' look-ups can add up to as many pages as a long scan, and so can their scans of an index that is no use to this one.
 	own := min(r.Pages, r.pagesWithIndexes(r.Partition))
-	if slices.Max(long) >= own/4 {
+	if slices.Max(usable) >= own/2 {
+		usable[0], pages = pages[0], usable
+	} else if slices.Max(long) >= own/4 {
 		pages = long
 	}
 	r.TablePages = heap.Pages
 	if closest := detect.Closest(own, pages); closest > 0 {
-		r.Index = &indexes[closest-1]
+		r.Index, r.TablePages = &indexes[closest-1], heap.Pages-sequential
 		access := r.Accesses[r.Index.OID]
 		r.Scans, r.IndexPages, r.Entries, r.Fetched = access.Scans, access.Pages, access.Tuples, access.Fetched
 	} else if heap.Scans >= leastScans {
 		r.SeqScan, r.Scans, r.Entries, r.Fetched = true, heap.Scans, heap.Tuples, heap.Tuples
 	}
+}
+
+// sequentialPages are those of the table that sequential scans must have read, by the rows that they returned.
+func (r *Reading) sequentialPages() float64 {
+	heap := r.Accesses[r.Partition.OID]
+	if heap.Scans <= 0 || heap.Tuples <= 0 {
+		return 0
+	}
+	return min(heap.Pages, float64(r.Partition.Pages)*heap.Tuples/max(float64(r.Partition.LiveRows), heap.Tuples/heap.Scans))
+}
+
+// mayUse reports whether an index has a predicate, or a column by which the statement selects or sorts.
+func (r *Reading) mayUse(i query.TableIndex) bool {
+	family := r.catalog.Family(r.Table)
+	return !i.Where.IsTrue() || slices.ContainsFunc(r.Statement.Scans(), func(s *query.Scan) bool {
+		return slices.Contains(family, s.Table) && (s.Where.Bounds(i.Keys...) || len(s.Where.Predicates()) == 0 ||
+			slices.ContainsFunc(s.Order, func(key query.Key) bool { return key.SQL == i.Keys[0].SQL }))
+	})
 }
 
 // scansOf returns a table's scans, the likeliest to be costly first.

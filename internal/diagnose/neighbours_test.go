@@ -24,6 +24,8 @@ func TestAFixSparesTheTablesOtherStatements(t *testing.T) {
 		for _, sql := range []string{list, join, unsafe, "INSERT INTO events (account, created_at) VALUES (5, now() - interval '1 day')"} {
 			b.polling(other, 5, sql)()
 		}
+		// The list then passes as many index entries as the poll reads pages.
+		b.polling(other, 33, list)()
 		flush(t, b.Postgres, other, "marker")
 		b.polling(app, 20, poll)()
 	}
@@ -35,7 +37,7 @@ func TestAFixSparesTheTablesOtherStatements(t *testing.T) {
 		return found
 	}
 	unproved := b.watch(b.monitorDSN, app, work).Findings[0]
-	if named := statementsOf(unproved); len(named) != 1 || !strings.Contains(named["id"].NotMeasured, "its order") {
+	if named := statementsOf(unproved); unproved.Causes[0].Code != "no_index" || len(named) != 1 || !strings.Contains(named["id"].NotMeasured, "its order") {
 		t.Errorf("without a proof: %s", dump(unproved))
 	}
 
