@@ -87,11 +87,23 @@ func (a *Advice) Note(format string, args ...any) {
 	}
 }
 
+// Introduce puts first what a reader must know before the fix: the library's own remedy, and why there is no SQL.
+func (a *Advice) Introduce(d Diagnosis) {
+	if a.Fix == nil && d.WhyNoFix != "" {
+		a.Fix = &fix.Fix{Remarks: []string{d.WhyNoFix}}
+	}
+	if a.Fix != nil && d.LibraryRemedy != "" {
+		a.Fix.Remarks = slices.Concat([]string{d.LibraryRemedy}, a.Fix.Remarks)
+	}
+}
+
 // A Diagnosis has a reading's causes, and the candidates that could cure them.
 type Diagnosis struct {
 	Causes []Cause
 	// Unproved is the candidate to advise without a trial, or nil.
 	Unproved *fix.Candidate
+	// WhyNoFix is set if a cause is known and Unproved is nil. LibraryRemedy, if the table's library has one, comes before any fix.
+	WhyNoFix, LibraryRemedy string
 	// Candidates are to be tried, the simplest first. Each may be tried with one of the Additions, the least intrusive first.
 	Candidates, Additions []fix.Candidate
 	// Target is what writing a fix needs.
@@ -127,17 +139,35 @@ func Diagnose(r *Reading, queues map[*query.Scan][]queue.Queue) Diagnosis {
 		d.Causes = append(d.Causes, found.Cause)
 		indexCures, indexMayHelp = (indexCures || found.kind != contributes) && !found.sufficient, indexMayHelp && !found.noIndexHelps
 		if found.remedy != nil {
-			d.Unproved, d.Candidates = found.remedy, append(d.Candidates, *found.remedy)
+			d.Unproved, d.Candidates = together(d.Unproved, *found.remedy), append(d.Candidates, *found.remedy)
 		}
 	}
+	why := "the catalogs and the counters do not show what would cure this"
 	if indexCures {
-		d.Unproved = cmp.Or(p.canonicalIndex(), d.Unproved)
+		var index *fix.Candidate
+		index, why = p.canonicalIndex()
+		d.Unproved = cmp.Or(index, d.Unproved)
+	}
+	if d.Unproved == nil && d.Causes[0].Code != Unknown {
+		d.WhyNoFix = "No SQL is given, because " + why + "."
+	}
+	if library := p.library(); library != nil {
+		d.Notes = append(d.Notes, p.describeLibrary(library))
+		d.LibraryRemedy = p.libraryRemedy(library, d.Causes)
 	}
 	if indexMayHelp {
 		d.Candidates, d.Additions = append(d.Candidates, p.indexCandidates()...), p.additions()
 	}
 	d.Candidates = fix.Distinct(d.Candidates)
 	return d
+}
+
+// together keeps an earlier cause's ANALYZE, since without a trial either cause may be the true one.
+func together(earlier *fix.Candidate, remedy fix.Candidate) *fix.Candidate {
+	if earlier != nil {
+		remedy = remedy.With(fix.Candidate{Analyze: earlier.Analyze})
+	}
+	return &remedy
 }
 
 func (p poll) target() fix.Target {

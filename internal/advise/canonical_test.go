@@ -34,3 +34,24 @@ func TestTheOrderComesBeforeARangeOnlyIfThePlannerWalksAnIndexForIt(t *testing.T
 	given(t, sql).diagnose().builds("(due) WHERE status = 'pending'")
 	given(t, sql).walking("jobs_pkey").diagnose().builds("(id, due) WHERE status = 'pending' AND due IS NOT NULL")
 }
+
+func TestNoIndexIsAdvisedThatTheWalkMayBeat(t *testing.T) {
+	walking := func(condition string) outcome {
+		return given(t, "SELECT id FROM jobs WHERE "+condition+" ORDER BY id LIMIT 5").index("by_phase", "(phase)").walking("jobs_pkey").diagnose()
+	}
+	for _, condition := range []string{"phase = $1", "queue = 'S' AND worker = 'X'", "due <= now() AND priority > $1"} {
+		mentions(t, []string{walking(condition).runs().WhyNoFix}, "may keep to jobs_pkey")
+	}
+	given(t, "SELECT FROM owners o, LATERAL (SELECT FROM jobs WHERE queue = o.name ORDER BY id DESC LIMIT 1) j").
+		index("by_queue", "(queue)").walking("jobs_pkey").diagnose().runs()
+
+	given(t, "SELECT id FROM jobs WHERE phase = $1 ORDER BY id LIMIT 5").walking("jobs_pkey").diagnose().builds("(phase, id)")
+	walking("phase = 'new'").builds("(id) WHERE phase = 'new'")
+	walking("phase = $1 AND owner_id = $2").builds("(phase, owner_id, id)")
+}
+
+func TestAnUnknownPatternIsTakenForAPrefixOnlyIfAnIndexIs(t *testing.T) {
+	const sql = "SELECT id FROM jobs WHERE queue LIKE $1"
+	mentions(t, []string{given(t, sql).diagnose().runs().WhyNoFix}, "pattern of the LIKE was not seen")
+	given(t, sql).index("by_queue", "(queue)").diagnose().builds("(queue text_pattern_ops)")
+}

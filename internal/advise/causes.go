@@ -76,6 +76,7 @@ var checks = []struct {
 	{VolatileValue, "A comparison with a volatile function", contributes, volatileValue},
 	{FencedCondition, "The condition applies only after the table is read", contributes, fencedCondition},
 	{HiddenPartialIndex, "A parameter hides the partial index", contributes, hiddenPartialIndex},
+	{StaleStatistics, "Stale statistics", contributes, staleStatistics},
 	{GenericPlan, "A generic plan", contributes, genericPlan},
 	{LimitWithoutOrder, "LIMIT without ORDER BY", contributes, limitWithoutOrder},
 	{JoinRejectsBacklog, "A join rejects the backlog", contributes, joinRejectsBacklog},
@@ -92,7 +93,6 @@ var checks = []struct {
 	{BacklogNotWanted, "A backlog of rows that are not due, or are for another queue", costlyAccess, backlogNotWanted},
 	{PartialNotImplied, "A partial index that the query does not imply", contributes, partialNotImplied},
 	{IndexIgnored, "The planner ignores the right index", contributes, indexIgnored},
-	{StaleStatistics, "Stale statistics", contributes, staleStatistics},
 }
 
 // A checkResult is what a check found.
@@ -103,6 +103,8 @@ type checkResult struct {
 	remedy *fix.Candidate
 	// sufficient is set if the cause explains all the pages, and noIndexHelps if no index is even worth a trial.
 	sufficient, noIndexHelps bool
+	// minor is set if the evidence for it is weak, so that it is listed after the others.
+	minor bool
 }
 
 func because(format string, args ...any) *checkResult {
@@ -126,17 +128,20 @@ func (f *checkResult) withoutTrials() *checkResult {
 
 // causes runs the checks up to the first sufficient one.
 func (p poll) causes() (found []checkResult) {
+	var minor []checkResult
 	for _, check := range checks {
 		f := check.run(p)
 		if f == nil || (check.kind == costlyAccess && slices.ContainsFunc(found, func(f checkResult) bool { return f.kind == missingIndex })) {
 			continue
 		}
 		f.Code, f.Title, f.kind = check.code, check.title, check.kind
-		if found = append(found, *f); f.sufficient {
-			break
+		if f.minor {
+			minor = append(minor, *f)
+		} else if found = append(found, *f); f.sufficient {
+			return found
 		}
 	}
-	if len(found) == 0 {
+	if found = append(found, minor...); len(found) == 0 {
 		return []checkResult{{Cause: Cause{Unknown, unknownTitle, p.describe() + " Nothing in the catalogs says why."}}}
 	}
 	return found

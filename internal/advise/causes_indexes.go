@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/queue"
 )
 
 // These causes are in what the table's indexes lack.
@@ -41,18 +42,50 @@ func unindexedJoin(p poll) *checkResult {
 	return nil
 }
 
-// sortsBacklog goes by a LIMIT that is filled in every call, which only a backlog does.
-func (r *Reading) sortsBacklog() bool {
+// maySortBacklog reports whether rows are sorted for a LIMIT that seems to be filled in every call. That does not say how many rows match.
+func (r *Reading) maySortBacklog() bool {
 	s := r.Scan
 	return r.Sort && !s.Query.Inner && (s.Limited || s.Fenced) && !s.OneRow && r.Rows >= 1 && math.Abs(r.Rows-cmp.Or(s.Limit, math.Round(r.Rows))) < 0.02
+}
+
+// matchingRows is how many rows are known to meet the scan's own conditions.
+func (r *Reading) matchingRows() float64 {
+	switch {
+	case r.Kept >= 0:
+		return r.Kept
+	case len(r.rowFilter()) == 0:
+		return r.Entries
+	}
+	return r.leastRows(r.Scan.Where)
+}
+
+// leastRows is how many rows meet a condition by the statistics, even if each change since took one away.
+func (r *Reading) leastRows(c query.Condition) float64 {
+	return leastMatching(c)*float64(r.Partition.LiveRows) - float64(r.Partition.ChangedSinceAnalyze)
+}
+
+func (r *Reading) sortsBacklog() bool {
+	return r.maySortBacklog() && r.matchingRows() >= max(manyRows, pagesPerUsefulRow*r.Rows)
+}
+
+func (r *Reading) orderSQL() string {
+	return redact(query.Index{Method: "btree", Keys: r.Scan.Order}.KeysSQL())
+}
+
+// describeSort is for a sort whose input is of unknown size.
+func (r *Reading) describeSort() string {
+	if !r.maySortBacklog() {
+		return ""
+	}
+	return " No index has the order " + r.orderSQL() + ", so the rows that match are all read and sorted, whether they are few or many."
 }
 
 func backlogSorted(p poll) *checkResult {
 	if !p.sortsBacklog() {
 		return nil
 	}
-	return because("No index has the order %s, so every row that matches is read and sorted to return %s. %s",
-		redact(query.Index{Method: "btree", Keys: p.Scan.Order}.KeysSQL()), number(p.Rows), p.describe())
+	return because("No index has the order %s, so at least %s that match are read and sorted to return %s. %s",
+		p.orderSQL(), count(p.matchingRows(), "row"), number(p.Rows), p.describe())
 }
 
 func partitionsUnindexed(p poll) *checkResult {
@@ -73,32 +106,45 @@ func partitionsUnindexed(p poll) *checkResult {
 }
 
 func noIndex(p poll) *checkResult {
-	if p.Partition != p.Table || !p.SeqScan || p.betterIndex() != nil {
+	if p.Partition != p.Table || !p.SeqScan || (p.betterIndex() != nil && !p.maySortBacklog()) {
 		return nil
 	}
-	by := columnsOf(p.Filter...)
+	if i := p.betterIndex(); i != nil {
+		return because("The planner passes over %s, which serves the conditions alone.%s %s", quote(i.Name), p.describeSort(), p.describe())
+	}
+	by := cmp.Or(p.name(p.rowFilter()...), columnsOf(p.Filter...))
 	if by == "" && len(p.Scan.Order) > 0 {
 		by = redact(p.Scan.Order[0].SQL)
 	}
-	return because("No index leads to the rows that the statement asks for (by %s). %s", by, p.describe())
+	return because("No index leads to the rows that the statement asks for (by %s).%s %s", by, p.describeSort(), p.describe())
 }
 
 func primaryKeyWalk(p poll) *checkResult {
 	if !p.discardsRows() || !p.Index.Primary {
 		return nil
 	}
-	return because("The planner walks the primary key, hoping to meet matching rows early, and throws away what it meets.%s %s", p.describeEstimate(), p.describe())
+	return because("The planner walks the primary key, hoping to meet matching rows early. %s what it meets.%s %s", p.describeRejection(), p.describeEstimate(), p.describe())
+}
+
+func (r *Reading) describeRejection() string {
+	filter := r.name(r.rowFilter()...)
+	switch {
+	case filter == "" && r.Scan.Joined:
+		return "A join or a subquery rejects"
+	case filter == "":
+		return "The rest of the statement discards"
+	case r.Scan.Joined && !r.Scan.Correlated:
+		return "The filter on " + filter + ", or else a join or a subquery, rejects"
+	}
+	return "The filter on " + filter + " rejects"
 }
 
 func rowsFiltered(p poll) *checkResult {
 	if !p.discardsRows() || p.Index.Primary {
 		return nil
 	}
-	by := "The statement's other conditions reject"
-	if len(p.Filter) > 0 {
-		by = "The filter on " + columnsOf(p.Filter...) + " rejects"
-	}
-	return because("%s the rows that %s finds, once each is fetched.%s %s", by, quote(p.Index.Name), p.describeEstimate(), p.describe())
+	return because("%s the rows that %s finds, once each is fetched.%s%s %s",
+		p.describeRejection(), quote(p.Index.Name), p.describeSort(), p.describeEstimate(), p.describe())
 }
 
 // skippedKey returns the position of the index's first key that keeps a later one from narrowing the search, or -1.
@@ -145,13 +191,22 @@ func backlogNotWanted(p poll) *checkResult {
 	state, live := p.constantNeeds(p.Scan).predicate, float64(p.Partition.LiveRows)
 	var waiting float64
 	if p.Index != nil && !p.Index.Where.IsTrue() && p.Index.Where.Implies(state) {
-		waiting = float64(p.Index.Rows)
+		// The catalog's count is as old as the last vacuum or analyze.
+		waiting = max(float64(p.Index.Rows-p.Partition.ChangedSinceAnalyze), p.Fetched/max(p.Scans, 1))
 	} else if p.SeqScan {
-		waiting = leastMatching(state) * live
+		waiting = p.leastRows(state)
 	}
 	rejecting := slices.DeleteFunc(slices.Clone(p.Filter), state.Implies)
-	if state.IsTrue() || p.returnsRows() || waiting < max(10*manyRows, 0.1*live) || len(rejecting) == 0 {
+	if state.IsTrue() || p.returnsRows() || waiting < max(10*manyRows, 0.1*live) || len(rejecting) == 0 || !p.isWholeState(state) {
 		return nil
 	}
-	return because("About %s are waiting, and the conditions on %s reject them only after they are read.", count(waiting, "row"), columnsOf(rejecting...))
+	return because("About %s have %s, and the filter on %s rejects them only after they are read.", count(waiting, "row"), p.name(state), p.name(rejecting...))
+}
+
+// isWholeState reports whether the rows that meet a condition are known to be waiting. A flag such as deleted_at IS NULL
+// is true of finished rows too, if another of the poll's conditions excludes those.
+func (p poll) isWholeState(state query.Condition) bool {
+	return !slices.ContainsFunc(p.queues[p.Scan], func(q queue.Queue) bool {
+		return q.Fit < queue.Strong || p.Scan.Where.Has(func(t *query.Predicate) bool { return q.ExcludesFinished(t) && !state.SharesColumn(t) })
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 func TestPrefixLike(t *testing.T) {
@@ -26,12 +27,20 @@ func TestUnindexedJoin(t *testing.T) {
 }
 
 func TestBacklogSorted(t *testing.T) {
-	const sql = poll + " ORDER BY priority DESC, id LIMIT 10"
-	given(t, sql).returning(10).gives(advise.BacklogSorted, "priority DESC, id").builds("(priority DESC, id) WHERE status = 'pending'")
-	given(t, sql).returning(10).index("mixed", "(priority, id)").gives(advise.BacklogSorted)
+	const sql, ordered = poll + " ORDER BY priority DESC, id LIMIT 10", "(priority DESC, id) WHERE status = 'pending'"
+	backlog := func() *fixture {
+		return given(t, sql).returning(10).with(shares("status", 2, map[string]float64{"pending": 0.4}))
+	}
+	backlog().gives(advise.BacklogSorted, "priority DESC, id", "40,000 rows").builds(ordered)
+	backlog().index("mixed", "(priority, id)").gives(advise.BacklogSorted)
+	given(t, sql).returning(10).index("by_status", "(status)").walking("by_status").gives(advise.BacklogSorted, "100,000 rows")
 
-	given(t, sql).returning(3).lacks(advise.BacklogSorted)
-	given(t, sql).returning(10).index("backwards", "(priority, id DESC)").lacks(advise.BacklogSorted)
+	backlog().returning(3).lacks(advise.BacklogSorted)
+	backlog().with(oldStatistics).lacks(advise.BacklogSorted)
+	backlog().index("backwards", "(priority, id DESC)").lacks(advise.BacklogSorted)
+	// A full LIMIT shows ten rows, and no more.
+	given(t, sql).returning(10).lacks(advise.BacklogSorted)
+	given(t, sql).returning(10).gives(advise.NoIndex, "few or many").builds(ordered)
 }
 
 func TestASortedBacklogIsNotBlamedOnAGenericPlan(t *testing.T) {
@@ -120,6 +129,24 @@ func TestBacklogOfOtherRows(t *testing.T) {
 	given(t, poll+" AND queue = 'mail' ORDER BY id LIMIT 1").index("waiting", "(id) WHERE status = 'pending'").walking("waiting").
 		gives(advise.BacklogNotWanted, "on queue").builds("(queue, id) WHERE status = 'pending'")
 
+	given(t, sql).with(waiting(0.4)).with(oldStatistics).lacks(advise.BacklogNotWanted)
+	given(t, sql).with(oldStatistics).with(func(f *fixture) { f.jobs.ChangedSinceAnalyze = liveRows }).
+		index("waiting", "(id) WHERE status = 'pending'").searching("waiting", 1).lacks(advise.BacklogNotWanted)
+	// Every row has this flag, finished or not.
+	given(t, "SELECT id FROM jobs WHERE worker IS NULL AND queue = $1").
+		with(func(f *fixture) { f.jobs.Column("worker").Stats = &stats.ColumnStats{NullShare: 1} }).lacks(advise.BacklogNotWanted)
 	given(t, sql).with(waiting(0.001)).lacks(advise.BacklogNotWanted)
 	given(t, sql).with(waiting(0.4)).returning(1).lacks(advise.BacklogNotWanted)
+}
+
+func TestACauseNamesTheConditionThatRejectsTheRows(t *testing.T) {
+	reading := func() *fixture {
+		return given(t, "SELECT id FROM jobs WHERE owner_id = $1 AND due <= now() AND queue LIKE '%secret%'").
+			index("by_owner", "(owner_id, priority, due)").walking("by_owner")
+	}
+	o := reading().gives(advise.RowsFiltered, "The filter on queue LIKE ? rejects", "of the table jobs")
+	omits(t, []string{o.Causes[0].Evidence}, "TOAST")
+	reading().with(func(f *fixture) { f.HideText = true }).gives(advise.RowsFiltered, "The filter on queue rejects")
+	reading().with(func(f *fixture) { f.Accesses[f.jobs.OID] = stats.Access{Pages: tablePages, Toast: 1500} }).
+		gives(advise.RowsFiltered, "1,500 are in the TOAST table of jobs")
 }

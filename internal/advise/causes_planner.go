@@ -45,7 +45,7 @@ func (r *Reading) customPlanMayBeCheap() bool {
 	if r.reproduced() {
 		return r.mayGetGenericPlan() && !r.Copy.Custom
 	}
-	return r.mayGetGenericPlan() && !r.sortsBacklog()
+	return r.mayGetGenericPlan() && !r.maySortBacklog()
 }
 
 // mayImply reports whether a partial index is on a column that the scan compares with a parameter of unknown value.
@@ -79,12 +79,18 @@ func genericPlan(p poll) *checkResult {
 	if !p.customPlanMayBeCheap() {
 		return nil
 	}
+	// The plan for a value may walk an index too, unless another has both the conditions and the order.
+	walkHasNoRival := p.walksForOrder() && p.findIndex(func(i query.TableIndex) bool {
+		return p.passesOver(i) && i.NeedsNoFilter(p.Scan) && i.NeedsNoSort(p.Scan)
+	}) == nil
 	if p.Copy != nil && p.Copy.Generic {
-		return because("On a copy, a plan for the statement's own values is cheap. The plan for all values, "+
+		f := because("On a copy, a plan for the statement's own values is cheap. The plan for all values, "+
 			"which a prepared statement gets from its sixth call, is not. %s", p.describe()).curedBy(customPlans)
+		f.sufficient, f.minor = !walkHasNoRival, walkHasNoRival
+		return f
 	}
 	i := p.betterIndex()
-	if i == nil || (p.Index != nil && p.Index.Narrows(p.Scan)) || !p.Scan.Where.Has(func(t *query.Predicate) bool {
+	if i == nil || walkHasNoRival || (p.Index != nil && p.Index.Narrows(p.Scan)) || !p.Scan.Where.Has(func(t *query.Predicate) bool {
 		// In pg_stat_statements' text a $n may be a constant, but a bound that moves, such as a watermark, is not.
 		bound := t.HasParams && (!p.Statement.Source.Normalized || p.Scan.Query.Function != nil || (t.Operator == query.Range && p.Scan.OneRow))
 		return bound && query.Condition{Predicate: t}.Bounds(i.SearchKeys(p.Scan)...)
@@ -110,7 +116,7 @@ func partialNotImplied(p poll) *checkResult {
 
 func indexIgnored(p poll) *checkResult {
 	i := p.betterIndex()
-	if i == nil || p.staleStatistics() || p.sortsBacklog() || p.indexLeavesNoFilter() {
+	if i == nil || p.staleStatistics() || p.maySortBacklog() || p.indexLeavesNoFilter() {
 		return nil
 	}
 	var independent string
@@ -129,6 +135,8 @@ func staleStatistics(p poll) *checkResult {
 	}
 	f := because("%s of %s have changed since the last ANALYZE, so the planner may expect rows that are no longer waiting.",
 		count(float64(p.Partition.ChangedSinceAnalyze), "row"), number(float64(p.Partition.LiveRows)))
+	// A copy's statistics are fresh, so the same cost there has another cause.
+	f.minor = !p.planForced() && (!hasIndex || p.reproduced() || p.maySortBacklog() || p.indexLeavesNoFilter())
 	if hasIndex {
 		f.remedy = &fix.Candidate{Analyze: []*stats.Relation{p.Table}}
 	}

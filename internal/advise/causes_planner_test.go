@@ -57,3 +57,16 @@ func TestStaleStatistics(t *testing.T) {
 	// The planner has no index to choose.
 	given(t, poll).with(oldStatistics).lacks(advise.StaleStatistics)
 }
+
+func TestAWalkIsNotBlamedOnAGenericPlanWhileAnyPlanMayWalk(t *testing.T) {
+	walking := func(keys string) *fixture {
+		return given(t, "SELECT id FROM jobs WHERE owner_id = $1 ORDER BY id LIMIT 20").index("by_owner", keys).walking("jobs_pkey")
+	}
+	walking("(owner_id)").leadsWith(advise.PrimaryKeyWalk).builds("(owner_id, id)")
+	walking("(owner_id)").with(func(f *fixture) { f.Copy = &advise.CopyEvidence{Generic: true} }).leadsWith(advise.PrimaryKeyWalk)
+	walking("(owner_id)").with(oldStatistics).leadsWith(advise.StaleStatistics)
+	walking("(owner_id)").with(oldStatistics).with(func(f *fixture) { f.Copy = &advise.CopyEvidence{Custom: true} }).leadsWith(advise.PrimaryKeyWalk)
+
+	walking("(owner_id, id)").leadsWith(advise.GenericPlan)
+	walking("(owner_id, id)").with(oldStatistics).leadsWith(advise.StaleStatistics).runs("ANALYZE app.jobs;").advises("SET LOCAL")
+}

@@ -117,7 +117,8 @@ func (p poll) indexAfter(rewrites []*query.Rewrite) (index fix.Candidate) {
 	if after.queues, err = queue.OfEach(e.Statement, e.Declarations); err != nil {
 		return index
 	}
-	return *cmp.Or(after.canonicalIndex(), &index)
+	canonical, _ := after.canonicalIndex()
+	return *cmp.Or(canonical, &index)
 }
 
 func volatileValue(p poll) *checkResult {

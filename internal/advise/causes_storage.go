@@ -30,10 +30,32 @@ func (r *Reading) readsDeadRows() (reads, only bool) {
 	case r.Scan == nil || r.Index == nil:
 		return dead > live, false
 	}
+	switch {
+	case r.passesDeadEntries():
+		return true, r.Pages*r.Fetched/r.Entries < manyPages && r.IndexPages <= lookUpPages+r.Entries/leastEntriesPerPage
+	case r.Fetched >= max(manyRows, 0.9*r.Entries) && r.TablePages >= r.IndexPages:
+		return false, false // the entries lead to live rows
+	}
 	fewLive := r.Fetched < dead
 	// A partial index holds few live rows, so that fewer dead ones fill it.
 	rightIndex := r.Index.Narrows(r.Scan) && dead > float64(r.Index.Rows)/4 && (len(r.Filter) == 0 || r.Fetched < manyRows)
 	return fewLive && (rightIndex || dead > live), fewLive && rightIndex && !r.reproduced()
+}
+
+// leastEntriesPerPage is what an index's pages hold if the scan returns their entries, rather than skipping them.
+const leastEntriesPerPage = 10
+
+// passesDeadEntries reports whether most of the entries that are read lead to no live row, however few those are beside the table's history.
+func (r *Reading) passesDeadEntries() bool {
+	unfetched := r.Entries - r.Fetched
+	if unfetched < max(ManyDeadRows/2, r.Entries/2) || float64(r.Partition.DeadRows) < unfetched/max(r.Scans, 1)/2 {
+		return false
+	}
+	// A bitmap scan and an index-only scan count no fetches either, so something else must show that the rows are not live.
+	s := r.Scan
+	inOrder := s.Limited && r.Index.NeedsNoSort(s)
+	wouldBeReturned := len(r.rowFilter()) == 0 && !s.Joined && !s.Aggregated && !s.Fenced && (inOrder || !r.returnsRows())
+	return wouldBeReturned || (inOrder && r.Index.Narrows(s) && r.TablePages > r.IndexPages && float64(r.Partition.DeadRows) >= 0.9*unfetched)
 }
 
 // deadRowsHolder returns the holder that keeps the dead rows, if one does.
@@ -53,6 +75,9 @@ func (r *Reading) deadRowsHolder() *stats.XminHolder {
 func (r *Reading) deadRows(only bool, why string, remedy fix.Candidate) *checkResult {
 	table := r.Partition
 	f := because("%s has %s and %s. %s. %s", quote(table.Name.Name), count(float64(table.DeadRows), "dead row"), count(float64(table.LiveRows), "live one"), why, r.describe())
+	if r.Scan != nil && r.Index != nil && r.passesDeadEntries() {
+		f.Evidence += fmt.Sprintf(" Of those entries, %s lead to a live row.", number(r.Fetched))
+	}
 	remedy.Vacuum = table
 	f.remedy, f.sufficient, f.noIndexHelps = &remedy, only, only
 	return f

@@ -54,3 +54,16 @@ func TestInvalidIndex(t *testing.T) {
 	given(t, poll).index("waiting", waiting).lacks(advise.InvalidIndex)
 	given(t, poll).index("by_due", "(due)", invalid).lacks(advise.InvalidIndex)
 }
+
+func TestDeadEntriesAreToldFromAFilterByTheRowsFetched(t *testing.T) {
+	reading := func(condition string, fetched float64) *fixture {
+		return given(t, poll+condition+" ORDER BY priority LIMIT 5").index("fetching", "(status, priority, due)").
+			through("fetching", stats.Access{Scans: 1, Pages: 100, Tuples: 15_000, Fetched: fetched}, 400).
+			with(func(f *fixture) { f.jobs.DeadRows = 15_000 }).with(holder(stats.HolderBackend, 1))
+	}
+	for _, condition := range []string{" AND due <= now()", " AND queue = 'mail'"} {
+		reading(condition, 0).leadsWith(advise.OldSnapshot).runs("VACUUM (ANALYZE) app.jobs;").triesNothing()
+	}
+	reading(" AND queue = 'mail'", 15_000).leadsWith(advise.RowsFiltered)
+	reading(" AND queue = 'mail'", 0).with(func(f *fixture) { f.jobs.DeadRows = 2000 }).lacks(advise.OldSnapshot)
+}

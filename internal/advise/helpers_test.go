@@ -199,6 +199,15 @@ func (f *fixture) gives(code advise.Code, phrases ...string) outcome {
 	return o
 }
 
+func (f *fixture) leadsWith(code advise.Code) outcome {
+	f.t.Helper()
+	o := f.diagnose()
+	if o.Causes[0].Code != code {
+		f.t.Errorf("%s: %s is not the first of %v", o.sql, code, o.Causes)
+	}
+	return o
+}
+
 func (f *fixture) lacks(code advise.Code) {
 	f.t.Helper()
 	if o := f.diagnose(); slices.ContainsFunc(o.Causes, func(c advise.Cause) bool { return c.Code == code }) {

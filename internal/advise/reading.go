@@ -243,6 +243,23 @@ func (r *Reading) discardsRows() bool {
 	return r.Index != nil && r.Entries >= max(manyRows, pagesPerUsefulRow*r.Rows) && r.TablePages > r.IndexPages/2
 }
 
+// rowFilter has the table's own conditions that can be checked only in a fetched row. Unlike Filter, it leaves out
+// those on an index's later keys, and has those that no index could apply.
+func (r *Reading) rowFilter() []query.Condition {
+	return slices.DeleteFunc(r.Scan.Where.WithoutOptional().Conjuncts(), func(part query.Condition) bool {
+		own := part.Has(func(t *query.Predicate) bool {
+			return len(t.Columns) > 0 && t.Operand != query.Joined && !t.AlwaysTrue()
+		})
+		return !own || (r.Index != nil && (r.Index.Where.Implies(part) ||
+			!part.Has(func(t *query.Predicate) bool { return !query.Condition{Predicate: t}.Bounds(r.Index.Keys...) })))
+	})
+}
+
+// walksForOrder reports whether the planner follows an index for its order, hoping to fill the LIMIT early.
+func (r *Reading) walksForOrder() bool {
+	return r.discardsRows() && r.Scan.Limited && r.Index.NeedsNoSort(r.Scan)
+}
+
 func (r *Reading) returnsRows() bool { return r.Rows >= 0.5 }
 
 // reproduced reports whether a copy costs what the real tables do.
@@ -259,13 +276,32 @@ func (r *Reading) AccessPath() *stats.PlanScan {
 	return nil
 }
 
-func (r *Reading) describe() string {
+// name writes conditions for a message, without their values.
+func (r *Reading) name(conditions ...query.Condition) string {
+	if sql := query.And(conditions...).SQL(); !r.HideText && sql != "" && len(sql) <= maxShownBytes {
+		return redact(sql)
+	}
+	return columnsOf(conditions...)
+}
+
+func (r *Reading) describe() string { return r.describeAccess() + r.describeToast() }
+
+func (r *Reading) describeToast() string {
+	toast := min(r.Accesses[r.Partition.OID].Toast, r.Pages)
+	if toast < leastShare*r.Pages {
+		return ""
+	}
+	return fmt.Sprintf(" Of the table's pages, %s are in the TOAST table of %s, which holds its long values. Fetching those also reads the TOAST index.",
+		number(toast), quote(r.Partition.Name.Name))
+}
+
+func (r *Reading) describeAccess() string {
 	// Others may read the table too; a call cannot have more than its own pages.
 	share, table := min(r.Pages/r.familyPages(r.Table), 1), quote(r.Partition.Name.Name)
 	switch {
 	case r.Index != nil:
-		return fmt.Sprintf("Each call reads %s of %s, passing %s, and %s of the table.",
-			count(share*r.IndexPages, "page"), quote(r.Index.Name), count(share*r.Entries, "row"), count(share*r.TablePages, "page"))
+		return fmt.Sprintf("Each call reads %s of %s, passing %s, and %s of the table %s.",
+			count(share*r.IndexPages, "page"), quote(r.Index.Name), count(share*r.Entries, "row"), count(share*r.TablePages, "page"), table)
 	case r.SeqScan:
 		return fmt.Sprintf("Each call reads %s in %s of %s sequentially.", count(share*r.Entries, "row"), count(share*r.TablePages, "page"), table)
 	}

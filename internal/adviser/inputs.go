@@ -22,6 +22,8 @@ type inputs struct {
 	countersAgree bool
 	holder        string
 	maintainedAt  time.Time
+	// manyDead is set if dead rows could be the cause.
+	manyDead bool
 	// queues is replaced by each reload.
 	queues *[]queue.Declaration
 }
@@ -46,6 +48,7 @@ func (w window) inputs(f monitor.Finding, options monitor.Options) inputs {
 	for _, table := range w.Last.Tables {
 		if table.Database == f.Database && slices.Contains(f.Tables, table.OID) {
 			c.maintainedAt = slices.MaxFunc([]time.Time{c.maintainedAt, table.LastVacuum, table.LastAnalyze}, time.Time.Compare)
+			c.manyDead = c.manyDead || table.DeadRows >= advise.ManyDeadRows
 		}
 	}
 	return c
@@ -64,6 +67,10 @@ func (c inputs) changedFrom(earlier inputs, causes []advise.Cause) bool {
 		if most, least := max(pages, earlier.pages[oid]), min(pages, earlier.pages[oid]); most > c.pagesPerCall/2 && least < most/10 {
 			return true
 		}
+	}
+	// A snapshot that is newly held can turn any cause into dead rows, which diagnose would then give.
+	if c.manyDead && c.holder != "" && (c.holder != earlier.holder || !earlier.manyDead) {
+		return true
 	}
 	return (c.holder != earlier.holder || !c.maintainedAt.Equal(earlier.maintainedAt)) && slices.ContainsFunc(causes, func(cause advise.Cause) bool {
 		return cause.Code == advise.OldSnapshot || cause.Code == advise.VacuumLag || cause.Code == advise.StaleStatistics

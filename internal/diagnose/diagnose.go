@@ -41,7 +41,7 @@ type Result struct {
 }
 
 // Advise takes the path once. Without trials, the fix is unproved. If the trials fail, it is returned as such with their error.
-func Advise(ctx context.Context, e advise.Evidence, trials *Trials) (Result, error) {
+func Advise(ctx context.Context, e advise.Evidence, trials *Trials) (result Result, err error) {
 	queues, err := queue.OfEach(e.Statement, e.Declarations)
 	if err != nil {
 		return Result{Advice: advise.NoAdvice(Sentence(err))}, nil
@@ -49,7 +49,7 @@ func Advise(ctx context.Context, e advise.Evidence, trials *Trials) (Result, err
 	reading := advise.Read(e)
 	d := advise.Diagnose(reading, queues)
 
-	result := Result{Advice: advise.Advice{Causes: d.Causes, Notes: d.Notes}, HasCandidates: len(d.Candidates)+len(d.Additions) > 0}
+	result = Result{Advice: advise.Advice{Causes: d.Causes, Notes: d.Notes}, HasCandidates: len(d.Candidates)+len(d.Additions) > 0}
 	if reading.Table != nil {
 		result.Table = reading.Table.SQLName()
 	}
@@ -60,6 +60,7 @@ func Advise(ctx context.Context, e advise.Evidence, trials *Trials) (Result, err
 		result.Fix = new(fix.Write(*d.Unproved, d.Target, nil))
 		result.Fix.SetOthers(reading.Attracted(*d.Unproved))
 	}
+	defer func() { result.Introduce(d) }()
 	if trials == nil || !result.HasCandidates {
 		return result, nil
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
-	"github.com/pgflatline/pgflatline/internal/sandbox"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -53,13 +52,5 @@ func (o Options) adviseOn(ctx context.Context, s *diagnose.Subject, f monitor.Fi
 		o.Progress(fmt.Sprintf("Trying fixes for queryid %d on a temporary copy", f.QueryID))
 		return s.Prove(ctx, o.ProofOptions).Advice
 	}
-	result := s.Advise(ctx)
-	switch grants := sandbox.Grants(s.Catalog(), in.Roles[in.Role]); {
-	case !result.HasCandidates:
-	case grants == "":
-		result.Note("--prove would search for a fix, and measure it, on a temporary copy.")
-	default:
-		result.Note("--prove would search for a fix, and measure it, on a temporary copy. It needs --prove.dsn, or: %s", grants)
-	}
-	return result.Advice
+	return unproved(ctx, s, f, in)
 }

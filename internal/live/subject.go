@@ -163,7 +163,7 @@ func (r *Reader) withInner(s monitor.Finding) monitor.Finding {
 
 // Advise gives a finding its advice from the catalogs and the counters. It runs no statement but our own.
 func (r *Reader) Advise(ctx context.Context, f monitor.Finding) (advise.Advice, error) {
-	return r.advise(ctx, r.withInner(f), func(s *diagnose.Subject) advise.Advice { return s.Advise(ctx).Advice })
+	return r.advise(ctx, r.withInner(f), func(s *diagnose.Subject) advise.Advice { return unproved(ctx, s, f, r.Last.Instance) })
 }
 
 // advise takes the path for the costliest schema, and extends the fix to the others.

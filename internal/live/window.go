@@ -24,7 +24,10 @@ func (w Window) Seconds() float64 { return w.Last.At.Sub(w.First.At).Seconds() }
 
 func tableAccess(t monitor.Table) stats.Access {
 	blocks := t.Heap.Add(t.Toast)
-	return stats.Access{Scans: float64(t.SeqScans), Pages: float64(blocks.Hit + blocks.Read), Tuples: float64(t.SeqRowsRead), Written: float64(t.Inserted + t.Updated + t.Deleted)}
+	return stats.Access{
+		Scans: float64(t.SeqScans), Pages: float64(blocks.Pages()), Toast: float64(t.Toast.Pages()),
+		Tuples: float64(t.SeqRowsRead), Written: float64(t.Inserted + t.Updated + t.Deleted),
+	}
 }
 
 func indexAccess(i monitor.Index) stats.Access {

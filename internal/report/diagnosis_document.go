@@ -23,8 +23,9 @@ func (r *Diagnosis) Document() *document.Document {
 		if r.Explained == nil {
 			d.Heading(document.Bad, "Finding %d of %d: %s", i+1, len(r.Findings), f.Class.Describe())
 		}
-		f.describeLoad(d)
+		f.describeStatement(d)
 		f.Conclusions(d)
+		f.describeLoad(d)
 		f.describe(d)
 	}
 	for _, u := range r.Unexplained {
@@ -33,9 +34,10 @@ func (r *Diagnosis) Document() *document.Document {
 	for _, f := range r.Accepted {
 		d.Heading(document.Caution, "Accepted: %s", f.Class.Describe())
 		f.describe(d)
-		if f.describeLoad(d); len(f.Causes) > 0 {
+		if f.describeStatement(d); len(f.Causes) > 0 {
 			f.Conclusions(d)
 		}
+		f.describeLoad(d)
 	}
 	for _, u := range r.AcceptedReads {
 		u.describe(d, document.Caution)
@@ -66,7 +68,7 @@ func (r *Diagnosis) headline(d *document.Document) {
 	}
 }
 
-func (f Finding) describeLoad(d *document.Document) {
+func (f Finding) describeStatement(d *document.Document) {
 	if f.CallsPerSecond != nil {
 		d.Paragraph("Database %s, role %s, queryid %s, fingerprint %s", f.Database, f.User, f.QueryID, cmp.Or(f.Fingerprint, "not known"))
 	}
@@ -76,6 +78,10 @@ func (f Finding) describeLoad(d *document.Document) {
 	for _, remark := range f.Remarks() {
 		d.Paragraph("%s", remark)
 	}
+}
+
+// describeLoad adds the arithmetic.
+func (f Finding) describeLoad(d *document.Document) {
 	if f.CallsPerSecond != nil {
 		d.Subheading("What it costs")
 		d.Paragraph("%s per second, each with %s and %s. That keeps %s of a core busy.", human.Count(*f.CallsPerSecond, "call"),
@@ -90,6 +96,14 @@ func (f Finding) describeLoad(d *document.Document) {
 	if len(f.Relations) > 0 {
 		d.Subheading("Where the pages go")
 		describeRelations(d, f.Relations)
+	}
+	if f.ExplainedRatio != nil {
+		d.Subheading("Whether the numbers agree")
+		d.Paragraph("%s", f.Agreement())
+	}
+	for _, other := range f.OtherReaders {
+		d.Item("%s per second by queryid %s", human.Count(other.PagesPerSecond, "page"), other.QueryID)
+		d.SQL(other.Query)
 	}
 }
 
@@ -107,16 +121,8 @@ func describeRelations(d *document.Document, relations []Relation) {
 	}
 }
 
-// Conclusions adds whether the numbers agree, the cause, the fix and its proof.
+// Conclusions adds the cause, the fix and its proof.
 func (f Finding) Conclusions(d *document.Document) {
-	if f.ExplainedRatio != nil {
-		d.Subheading("Whether the numbers agree")
-		d.Paragraph("%s", f.Agreement())
-	}
-	for _, other := range f.OtherReaders {
-		d.Item("%s per second by queryid %s", human.Count(other.PagesPerSecond, "page"), other.QueryID)
-		d.SQL(other.Query)
-	}
 	d.Subheading("Why")
 	if f.InnerQuery != "" {
 		d.Paragraph("The work is done by this query inside it:")

@@ -90,11 +90,13 @@ type Access struct {
 	Tuples, Fetched float64
 	// Written is the rows inserted, updated or deleted.
 	Written float64
+	// Toast is the part of a table's Pages that is in its TOAST table.
+	Toast float64
 }
 
 // Add sums two accesses.
 func (a Access) Add(other Access) Access {
-	return Access{a.Scans + other.Scans, a.Pages + other.Pages, a.Tuples + other.Tuples, a.Fetched + other.Fetched, a.Written + other.Written}
+	return Access{a.Scans + other.Scans, a.Pages + other.Pages, a.Tuples + other.Tuples, a.Fetched + other.Fetched, a.Written + other.Written, a.Toast + other.Toast}
 }
 
 // Sub is the access since an earlier reading of the same counters.
@@ -102,13 +104,13 @@ func (a Access) Sub(before Access) Access {
 	// A table's pages include those of its TOAST table, which a rewrite replaces.
 	subtract(
 		[]counter{{&a.Scans, before.Scans}, {&a.Tuples, before.Tuples}, {&a.Fetched, before.Fetched}, {&a.Written, before.Written}},
-		[]counter{{&a.Pages, before.Pages}})
+		[]counter{{&a.Pages, before.Pages}, {&a.Toast, before.Toast}})
 	return a
 }
 
 // Div divides the access among calls.
 func (a Access) Div(calls float64) Access {
-	return Access{a.Scans / calls, a.Pages / calls, a.Tuples / calls, a.Fetched / calls, a.Written / calls}
+	return Access{a.Scans / calls, a.Pages / calls, a.Tuples / calls, a.Fetched / calls, a.Written / calls, a.Toast / calls}
 }
 
 // A counter is two readings of one cumulative value.
