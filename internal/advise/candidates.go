@@ -30,7 +30,7 @@ var indexKinds = []indexKind{
 	orderedIndexWithFilters,
 	listThenOrderIndex,
 	joinIndex,
-	containmentIndexes,
+	operatorIndexes,
 }
 
 // btree returns no index if there are no keys, or if it would hold every row and not be searched.
@@ -41,7 +41,9 @@ func (r indexNeeds) btree(lists ...[]query.Key) []query.Index {
 		if slices.ContainsFunc(keys, func(k query.Key) bool { return k.SQL == key.SQL }) {
 			continue
 		}
-		if column := key.Columns[0]; column.LongestBytes != nil {
+		if longest, measured := r.scan.Table.LongestBytes[key.SQL]; measured {
+			bytes += longest
+		} else if column := key.Columns[0]; column.LongestBytes != nil {
 			bytes += *column.LongestBytes
 		} else if r.toasted {
 			bytes += column.MaxBytes
@@ -108,7 +110,10 @@ func equalityIndex(r indexNeeds) []query.Index {
 		return indexes
 	}
 	for _, t := range r.predicate.Predicates() {
-		if column := t.Columns[0]; t.Operator == query.Equal || t.Operator == query.IsNull || (column.MaxBytes > 0 && column.MaxBytes <= maxKeyBytes) {
+		column := t.Columns[0]
+		// A predicate on a field says nothing of the length of its column.
+		short := (t.Column != nil && (t.Operator == query.Equal || t.Operator == query.IsNull)) || (column.MaxBytes > 0 && column.MaxBytes <= maxKeyBytes)
+		if short && !r.classes.Lacks(column.BaseType, "btree") {
 			return r.btree([]query.Key{query.ColumnKey(column)})
 		}
 	}
@@ -143,16 +148,25 @@ func joinIndex(r indexNeeds) (indexes []query.Index) {
 	return indexes
 }
 
-func containmentIndexes(r indexNeeds) (indexes []query.Index) {
-	for _, key := range r.contains {
-		indexes = append(indexes, query.Index{Method: "gin", Keys: []query.Key{key}, Where: r.predicate})
+// operatorIndexes have the operator class that pg_amop lists for each comparison.
+func operatorIndexes(r indexNeeds) (indexes []query.Index) {
+	for _, t := range r.operators {
+		key := t.Keys[0]
+		class := r.classes.Serving(key.Type, t.Symbol, "gin", "gist", "spgist")
+		if class == nil {
+			continue
+		}
+		if key.Operators = []string{t.Symbol}; !class.Default {
+			key.OperatorClass = class.Name.String()
+		}
+		indexes = append(indexes, query.Index{Method: class.Method, Keys: []query.Key{key}, Where: r.predicate, Extension: class.Extension})
 	}
 	return indexes
 }
 
 // searchingIndex returns the index that applies the most conditions, whatever the order.
 func searchingIndex(r indexNeeds) []query.Index {
-	return firstOf(slices.Concat(rangeIndexes(r), equalityIndex(r), longValueIndexes(r), containmentIndexes(r)), 1)
+	return firstOf(slices.Concat(rangeIndexes(r), equalityIndex(r), longValueIndexes(r), operatorIndexes(r)), 1)
 }
 
 // branchIndexes returns an index for each branch of an OR, to be combined in a bitmap, or nil.
@@ -236,7 +250,7 @@ func (p poll) additions() (additions []fix.Candidate) {
 	const maxColumns = 8
 	var columns []string
 	for _, t := range p.Scan.Where.Predicates() {
-		if t.Column != nil && t.Operand < query.Joined && t.Operator != query.Other && t.Operator != query.Contains && t.Column.BaseType != "json" && !slices.Contains(columns, t.Key) {
+		if t.Column != nil && t.Operand < query.Joined && t.Operator != query.Other && t.Operator != query.Contains && !p.catalog.Classes.Lacks(t.Column.BaseType, "btree") && !slices.Contains(columns, t.Key) {
 			columns = append(columns, t.Key)
 		}
 	}

@@ -1,7 +1,9 @@
 package advise
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/queue"
@@ -17,8 +19,11 @@ type indexNeeds struct {
 	// ranges has the LIKE prefixes first, then the enums, then the times. A row comparison has several keys.
 	ranges [][]query.Key
 	order  []query.Key
-	// long keys are compared for equality, but may be too long for a B-tree. contains are those of @> and the like.
-	long, contains []query.Key
+	// long keys are compared for equality, but may be too long for a B-tree, or have no order.
+	long []query.Key
+	// operators are the comparisons that no B-tree is sure to serve, such as @> and LIKE.
+	operators []*query.Predicate
+	classes   stats.OperatorClasses
 	// branches are those of an OR that no one key serves.
 	branches []query.Condition
 	// toasted is set if the table has rows of several kB, so that keys of limited length could add up to too much.
@@ -41,7 +46,7 @@ func (p poll) constantNeeds(s *query.Scan) indexNeeds {
 
 // needs sorts a scan's conditions into a predicate, of the predicates that inPredicate picks, and keys.
 func (p poll) needs(s *query.Scan, where query.Condition, inPredicate func(*query.Predicate) bool) indexNeeds {
-	r := indexNeeds{scan: s, predicate: where.KeepOnly(inPredicate), toasted: p.catalog.HasToast(s.Table)}
+	r := indexNeeds{scan: s, predicate: where.KeepOnly(inPredicate), toasted: p.catalog.HasToast(s.Table), classes: p.catalog.Classes}
 	for _, part := range where.WithoutOptional().Conjuncts() {
 		switch {
 		case !r.predicate.IsTrue() && r.predicate.Implies(part):
@@ -77,11 +82,15 @@ func (p poll) addKey(r *indexNeeds, t *query.Predicate, operator query.Operator,
 		return
 	}
 	key := t.Keys[0]
+	sorts := !r.classes.Lacks(key.Type, "btree")
+	if operator == t.Operator && !r.scan.Table.Restricted && needsOtherIndex(t, sorts) {
+		r.operators = append(r.operators, t)
+	}
 	switch {
-	case r.scan.Table.Restricted && !isLeakproof(t, key):
-	case operator == query.Contains:
-		if key.Column != nil && (key.Column.BaseType == "jsonb" || key.Column.Category == stats.CategoryArray) {
-			r.contains = append(r.contains, key)
+	case r.scan.Table.Restricted && !isLeakproof(t, key), operator == query.Contains:
+	case !sorts:
+		if operator == query.Equal && !r.classes.Lacks(key.Type, "hash") {
+			r.long = append(r.long, key)
 		}
 	case p.mayOverflow(key, r.scan):
 		if operator == query.Equal || operator == query.Prefix && isText(key) {
@@ -98,6 +107,20 @@ func (p poll) addKey(r *indexNeeds, t *query.Predicate, operator query.Operator,
 	case operator == query.Prefix && isText(key):
 		r.ranges = append(r.ranges, []query.Key{key.ForLike()})
 	}
+}
+
+// trigram matches a pattern that has one. A trigram index is read in full for any other.
+var trigram = regexp.MustCompile(`[\pL\pN]{3}`)
+
+// needsOtherIndex reports whether a comparison may need GIN, GiST or SP-GiST. A LIKE whose pattern is not known may have no prefix.
+func needsOtherIndex(t *query.Predicate, sorts bool) bool {
+	switch {
+	case t.Keys[0].IsText() && strings.HasPrefix(t.Symbol, "~") && len(t.Values) > 0:
+		return t.Operator != query.Prefix && !slices.ContainsFunc(t.Values, func(pattern string) bool { return !trigram.MatchString(pattern) })
+	case t.Operator == query.Other || t.Operator == query.Contains || t.Operator == query.Prefix:
+		return true
+	}
+	return !sorts
 }
 
 // addOr looks for a key that every branch bounds.
@@ -137,6 +160,9 @@ const (
 
 // mayOverflow reports whether a value could be too long for a B-tree, which would make an INSERT fail.
 func (p poll) mayOverflow(key query.Key, s *query.Scan) bool {
+	if longest, measured := s.Table.LongestBytes[key.SQL]; measured && longest <= shortBytes {
+		return false
+	}
 	return slices.ContainsFunc(key.Columns, func(column *stats.Column) bool {
 		switch {
 		case column.MaxBytes > 0 && column.MaxBytes <= maxKeyBytes:

@@ -58,7 +58,11 @@ func ReadStatement(ctx context.Context, session *postgres.Session, catalog *stat
 	if catalog.IndexNames, err = session.NamesLike(ctx, r.tables, fix.AdvisedNames.String()); err != nil {
 		return nil, err
 	}
-	return query.Read(source, catalog) // now with the policies that apply
+	statement, err := query.Read(source, catalog) // now with the policies that apply
+	if err != nil {
+		return nil, err
+	}
+	return statement, readOperatorClasses(ctx, session, statement)
 }
 
 // note adds what a text names. One that cannot be parsed is refused when it is checked.

@@ -1,6 +1,11 @@
 package fix
 
-import "github.com/pgflatline/pgflatline/internal/sqltext"
+import (
+	"strings"
+
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
 
 // Kind says what a step does.
 type Kind int
@@ -21,6 +26,8 @@ const (
 	SetStorageParameter
 	SetForRole
 	SetForRoutine
+	CreateExtension
+	DropExtension
 )
 
 // LockMode is the strongest lock that a step takes on its table or its index.
@@ -43,7 +50,9 @@ type Step struct {
 	// Keys and Predicate are SQL. Parent is the index to which Name is attached.
 	Keys, Predicate string
 	Parent          sqltext.Name
-	// Value is the setting's, as SQL, or "" to reset it. Routine is a signature.
+	// OperatorClass is that of a lone key. It is apart from Keys because all tenants share its schema. Options are for WITH.
+	OperatorClass, Options string
+	// Value is the setting's, as SQL, or "" to reset it, or else the extension's schema. Routine is a signature.
 	Value, Role, Database, Routine string
 	// Undo is nil if the step leaves nothing to take back.
 	Undo *Step
@@ -56,7 +65,7 @@ var kinds = map[Kind]struct {
 }{
 	CreateIndex:        {ShareUpdateExclusive, false, func(s Step) string { return s.createIndex("CONCURRENTLY ", "", "") }},
 	CreateParentIndex:  {Share, true, func(s Step) string { return s.createIndex("", "ONLY ", "") }},
-	CreateChunkIndexes: {Share, false, func(s Step) string { return s.createIndex("", "", " WITH (timescaledb.transaction_per_chunk)") }},
+	CreateChunkIndexes: {Share, false, func(s Step) string { return s.createIndex("", "", "timescaledb.transaction_per_chunk") }},
 	AttachIndex:        {AccessExclusive, true, func(s Step) string { return "ALTER INDEX " + s.Parent.String() + " ATTACH PARTITION " + s.object() }},
 	DropIndex:          {ShareUpdateExclusive, false, func(s Step) string { return "DROP INDEX CONCURRENTLY " + s.object() }},
 	DropParentIndex:    {AccessExclusive, true, func(s Step) string { return "DROP INDEX " + s.object() }},
@@ -72,6 +81,15 @@ var kinds = map[Kind]struct {
 		return "ALTER ROLE " + quote(s.Role) + " IN DATABASE " + quote(s.Database) + s.set("", "")
 	}},
 	SetForRoutine: {NoLock, true, func(s Step) string { return "ALTER ROUTINE " + s.Routine + s.set("", "") }},
+	CreateExtension: {NoLock, true, func(s Step) string {
+		return "CREATE EXTENSION IF NOT EXISTS " + quote(s.Name) + " SCHEMA " + quote(s.Value)
+	}},
+	DropExtension: {NoLock, true, func(s Step) string { return "DROP EXTENSION " + quote(s.Name) }},
+}
+
+// CreatingExtension returns the step that creates an extension.
+func CreatingExtension(e stats.AvailableExtension) Step {
+	return Step{Kind: CreateExtension, Name: e.Name, Value: e.Schema}.undoneBy(DropExtension)
 }
 
 var quote = sqltext.QuoteName
@@ -88,7 +106,13 @@ func (s Step) SQL() string { return kinds[s.Kind].sql(s) + ";" }
 func (s Step) object() string { return sqltext.Name{Schema: s.Table.Schema, Name: s.Name}.String() }
 
 func (s Step) createIndex(concurrently, only, options string) string {
-	sql := "CREATE INDEX " + concurrently + quote(s.Name) + " ON " + only + s.Table.String() + " " + s.Keys + options
+	sql := "CREATE INDEX " + concurrently + quote(s.Name) + " ON " + only + s.Table.String() + " " + s.Keys
+	if s.OperatorClass != "" {
+		sql = strings.TrimSuffix(sql, ")") + " " + s.OperatorClass + ")"
+	}
+	if options = strings.Trim(s.Options+", "+options, ", "); options != "" {
+		sql += " WITH (" + options + ")"
+	}
 	if s.Predicate != "" {
 		sql += " WHERE " + s.Predicate
 	}

@@ -65,6 +65,7 @@ func tenant(schema string) string {
 		INSERT INTO @."Auf""träge" SELECT n, 'fertig', n FROM generate_series(1, 10) n;
 		CREATE FUNCTION @."Nächster"(n int) RETURNS int LANGUAGE plpgsql SET random_page_cost = 3 AS
 			$$ BEGIN RETURN (SELECT id FROM @."Auf""träge" WHERE "order" = n); END $$;
+		CREATE TABLE @.notes (body text);
 		CREATE TABLE @."Teile" (id int, "Zu stand" @."Stand", "order" int) PARTITION BY RANGE (id);
 		CREATE TABLE @."Teil 1" PARTITION OF @."Teile" FOR VALUES FROM (0) TO (10);
 		CREATE TABLE @."Teil 2" PARTITION OF @."Teile" FOR VALUES FROM (10) TO (20) PARTITION BY RANGE (id);
@@ -107,6 +108,11 @@ func TestStepsOnAServer(t *testing.T) {
 		{"adopted index", pollParts, index(`("order") WHERE "Zu stand" = 'neu'`), []string{
 			`ON ONLY "Büro 1"."Teile"`, `ON "Büro 1"."Teil 1"`, `ON ONLY "Büro 1"."Teil 2"`, `"Schon da" ON "Büro 1"."Teil 2a"`, `ON "Büro 1"."Teil 2b"`,
 		}},
+		{"extension", "SELECT FROM \"Büro 1\".notes WHERE body ILIKE '%word%'", func(_ *testing.T, target fix.Target) fix.Candidate {
+			class := target.Catalog.Classes.Serving("text", "~~*", "gin")
+			key := query.Key{SQL: "body", OperatorClass: class.Name.String()}
+			return fix.Candidate{Indexes: []fix.NewIndex{{Table: target.Scan.Table, Index: query.Index{Method: "gin", Keys: []query.Key{key}, Extension: class.Extension}}}}
+		}, []string{`"Büro 1".notes USING gin (body gin_trgm_ops) WITH (fastupdate=off)`}},
 		{"reindex", pollJobs, func(_ *testing.T, target fix.Target) fix.Candidate {
 			return fix.Candidate{Reindex: &fix.ExistingIndex{Table: target.Scan.Table, IndexDefinition: target.Scan.Table.Indexes[0]}}
 		}, nil},

@@ -55,7 +55,7 @@ func (w *writer) estimateSize(i NewIndex) {
 		rows += float64(table.LiveRows)
 	}
 	switch keys, size := w.Values.inSentence(i.KeysSQL()), human.Bytes(i.Bytes(rows)); {
-	case rows == 0 || w.Proof != nil:
+	case rows == 0 || w.Proof != nil || i.Method == "gin": // which has an unknown number of entries for a row
 	case i.Where.IsTrue():
 		w.cost("By estimate, the index %s takes about %s.", keys, size)
 	default:

@@ -115,7 +115,21 @@ func (w *writer) set(setting Setting) {
 }
 
 func (w *writer) createIndex(i NewIndex) {
-	step := Step{Keys: w.masker.mask(i.KeysSQL()), Predicate: w.masker.mask(i.Where.SQL())}
+	if e := i.Extension; e != nil && !slices.ContainsFunc(w.Steps, CreatingExtension(*e).sameAs) {
+		w.add(CreatingExtension(*e))
+		w.condition("Creating the extension %s takes the CREATE privilege on the database.", e.Name)
+	}
+	var step Step
+	bare := i.Index
+	if i.Method != "btree" && len(i.Keys) == 1 {
+		bare.Keys = slices.Clone(i.Keys)
+		step.OperatorClass, bare.Keys[0].OperatorClass = i.Keys[0].OperatorClass, ""
+	}
+	step.Keys, step.Predicate = w.masker.mask(bare.KeysSQL()), w.masker.mask(i.Where.SQL())
+	if i.Method == "gin" {
+		step.Options = "fastupdate = off"
+		w.cost("A GIN index slows writes more than a B-tree does. With fastupdate they would be faster, but every poll would read its whole pending list.")
+	}
 	switch {
 	case slices.ContainsFunc(w.Catalog.Children(i.Table), func(child *stats.Relation) bool { return child.Name.Schema == "_timescaledb_internal" }):
 		step.Kind, step.Table = CreateChunkIndexes, i.Table.Name
@@ -167,7 +181,7 @@ func (w *writer) createOnFamily(table *stats.Relation, wanted query.Index, step 
 func (w *writer) named(step Step) Step {
 	creates := func(s Step) bool { return s.Keys != "" && s.Table.Schema == step.Table.Schema && s.Name == step.Name }
 	clashes := func(s Step) bool {
-		return creates(s) && (s.Table != step.Table || s.Keys != step.Keys || s.Predicate != step.Predicate)
+		return creates(s) && (s.Table != step.Table || s.Keys != step.Keys || s.OperatorClass != step.OperatorClass || s.Predicate != step.Predicate)
 	}
 	for n := 1; ; n++ {
 		suffix, stem := "_poll", step.Table.Name

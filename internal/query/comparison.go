@@ -48,6 +48,8 @@ type Predicate struct {
 	Keys []Key
 	// Columns are all the table's columns in it.
 	Columns []*stats.Column
+	// Symbol is the operator as pg_amop would list it, with the key on its left, or "" if the test is of another form.
+	Symbol string
 	// Comparison is <, <=, > or >= for a Range with one bound.
 	Comparison string
 	// Distinct is set for IS DISTINCT FROM, whose Operator is Other.
@@ -77,7 +79,7 @@ type Predicate struct {
 
 var (
 	comparisons = []string{"=", "<>", "<", "<=", ">", ">="}
-	commuted    = map[string]string{"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+	commuted    = map[string]string{"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<=", "@>": "<@", "<@": "@>", "&&": "&&", "@@": "@@"}
 	negations   = map[string]string{"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 )
 
@@ -135,6 +137,8 @@ type comparison struct {
 	values   []*pg.Node
 	// many is set for a list, and array if values[0] is one value that holds the list.
 	many, array bool
+	// plain is set if a row passes when the operator holds for its subject and any one of the values.
+	plain bool
 }
 
 func (r *reader) predicate(expression *pg.Node, negated bool, scan *Scan) *Predicate {
@@ -161,6 +165,9 @@ func (r *reader) predicate(expression *pg.Node, negated bool, scan *Scan) *Predi
 		c, p.Key, p.Column, p.Keys = comparison{values: []*pg.Node{expression}}, "", nil, nil
 	}
 	p.Operator, p.Many, p.compared = c.operator, c.many, c
+	if c.plain && !negated {
+		p.Symbol = c.symbol
+	}
 	if c.operator == Range && c.subject.GetRowExpr() == nil {
 		p.Comparison = c.symbol
 	}
@@ -266,6 +273,7 @@ func splitOperator(e *pg.A_Expr, table *stats.Relation) comparison {
 	if e.Lexpr == nil || len(e.Name) > 1 {
 		return comparison{}
 	}
+	c.plain = slices.Contains([]pg.A_Expr_Kind{pg.A_Expr_Kind_AEXPR_OP, pg.A_Expr_Kind_AEXPR_OP_ANY, pg.A_Expr_Kind_AEXPR_LIKE, pg.A_Expr_Kind_AEXPR_ILIKE}, e.Kind)
 	switch e.Kind {
 	case pg.A_Expr_Kind_AEXPR_OP:
 		if own, _ := columnsIn(e.Lexpr, table); len(own) == 0 && commuted[c.symbol] != "" {
@@ -299,7 +307,7 @@ func splitOperator(e *pg.A_Expr, table *stats.Relation) comparison {
 }
 
 var operators = map[string]Operator{
-	"=": Equal, "<>": NotEqual, "<": Range, "<=": Range, ">": Range, ">=": Range, "~~": Prefix, "@>": Contains, "&&": Contains, "?": Contains,
+	"=": Equal, "<>": NotEqual, "<": Range, "<=": Range, ">": Range, ">=": Range, "~~": Prefix, "@>": Contains, "<@": Contains, "&&": Contains, "?": Contains,
 }
 
 func (c comparison) negate() comparison {

@@ -17,6 +17,8 @@ type Index struct {
 	Where  Condition
 	// Included are the columns of INCLUDE.
 	Included []*stats.Column
+	// Extension, if not nil, has a key's operator class and is yet to be created.
+	Extension *stats.AvailableExtension
 }
 
 // ReadIndex parses a CREATE INDEX.
@@ -43,6 +45,9 @@ func ReadIndex(definition string, table *stats.Relation, catalog *stats.Catalog)
 		key, _ := keyOf(expression, table)
 		if key.OperatorClass = nameOf(element.Opclass).Name; nameOf(element.Collation).Name == "C" {
 			key.OperatorClass = `COLLATE "C"`
+		}
+		if class := catalog.Classes.Named(key.Type, index.Method, nameOf(element.Opclass).Name); class != nil && index.Method != "btree" {
+			key.Operators = class.Operators
 		}
 		index.Keys = append(index.Keys, key.directed(element.Ordering, element.NullsOrdering))
 	}

@@ -27,7 +27,11 @@ func (k Key) ForLike() Key {
 }
 
 func (p *Predicate) isIndexCond(key Key) bool {
-	return p.Key == key.SQL && p.Operand != Volatile && p.Operator != Other && p.Operator != NotEqual && (p.Operator != Prefix || key.Bytewise())
+	if p.Key != key.SQL || p.Operand == Volatile {
+		return false
+	}
+	return slices.Contains(key.Operators, p.Symbol) ||
+		(p.Operator != Other && p.Operator != NotEqual && (p.Operator != Prefix || key.Bytewise()) && (p.Operator != Contains || key.Operators == nil))
 }
 
 // Bounds reports whether every branch of the condition has an index condition on one of the keys.
@@ -104,7 +108,8 @@ func (i Index) NeedsNoSort(s *Scan) bool {
 // sameKeys also allows for an index that is read backwards.
 func sameKeys(have, want []Key) bool {
 	return slices.EqualFunc(have, want, func(h, w Key) bool {
-		return h.SQL == w.SQL && h.Bytewise() == w.Bytewise() && h.NullsReversed == w.NullsReversed &&
+		lacks := func(operator string) bool { return h.Operators != nil && !slices.Contains(h.Operators, operator) }
+		return h.SQL == w.SQL && !slices.ContainsFunc(w.Operators, lacks) && h.Bytewise() == w.Bytewise() && h.NullsReversed == w.NullsReversed &&
 			(h.Descending != w.Descending) == (have[0].Descending != want[0].Descending)
 	})
 }

@@ -63,12 +63,53 @@ func keyOf(expression *pg.Node, table *stats.Relation) (Key, bool) {
 	case ownColumn(expression, table) != nil:
 		return ColumnKey(columns[0]), true
 	}
-	return Key{SQL: "(" + expressionSQL(expression) + ")", Columns: columns}, true
+	return Key{SQL: "(" + expressionSQL(expression) + ")", Columns: columns, Type: typeOf(expression, table)}, true
+}
+
+// keepType are the functions whose result has their first argument's type.
+var keepType = strings.Fields("lower upper left right btrim ltrim rtrim reverse replace substr substring split_part")
+
+// typeOf returns the type of a localized expression, or "" where that is not certain.
+func typeOf(expression *pg.Node, table *stats.Relation) string {
+	ifText := func(node *pg.Node) string {
+		if (Key{Type: typeOf(node, table)}).IsText() {
+			return "text"
+		}
+		return ""
+	}
+	switch n := expression.GetNode().(type) {
+	case *pg.Node_ColumnRef:
+		if column := ownColumn(expression, table); column != nil {
+			return column.BaseType
+		}
+	case *pg.Node_TypeCast:
+		if len(n.TypeCast.TypeName.ArrayBounds) == 0 {
+			return nameOf(n.TypeCast.TypeName.Names).Name
+		}
+	case *pg.Node_CoalesceExpr:
+		return typeOf(n.CoalesceExpr.Args[0], table)
+	case *pg.Node_FuncCall:
+		if len(n.FuncCall.Args) > 0 && slices.Contains(keepType, nameOf(n.FuncCall.Funcname).Name) {
+			return ifText(n.FuncCall.Args[0])
+		}
+	case *pg.Node_AExpr:
+		switch nameOf(n.AExpr.Name).Name {
+		case "->>", "#>>":
+			return "text"
+		case "->", "#>":
+			if left := typeOf(n.AExpr.Lexpr, table); left == "json" || left == "jsonb" {
+				return left
+			}
+		case "||":
+			return ifText(n.AExpr.Lexpr)
+		}
+	}
+	return ""
 }
 
 // ColumnKey returns a column as an index's key.
 func ColumnKey(column *stats.Column) Key {
-	return Key{SQL: sqltext.QuoteName(column.Name), Column: column, Columns: []*stats.Column{column}}
+	return Key{SQL: sqltext.QuoteName(column.Name), Column: column, Columns: []*stats.Column{column}, Type: column.BaseType}
 }
 
 // key is keyOf, if an index can be made on the expression.

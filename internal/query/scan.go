@@ -56,12 +56,19 @@ type Key struct {
 	// Column is nil for an expression.
 	Column *stats.Column
 	// Columns are those that it is made of.
-	Columns    []*stats.Column
+	Columns []*stats.Column
+	// Type is pg_type.typname, or "" if only the server could tell it.
+	Type       string
 	Descending bool
 	// NullsReversed is set for NULLS FIRST when ascending, and NULLS LAST when descending.
 	NullsReversed bool
 	OperatorClass string
+	// Operators are those by which the key can be searched, if its index is no B-tree and they are known.
+	Operators []string
 }
+
+// IsText reports whether the key is of a type that text's operator classes take.
+func (k Key) IsText() bool { return k.Type == "text" || k.Type == "varchar" }
 
 // Definition writes the key with its operator class and direction.
 func (k Key) Definition() string {

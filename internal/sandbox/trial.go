@@ -39,6 +39,11 @@ func (c *Copy) apply(ctx context.Context, candidate fix.Candidate) error {
 	var statements []string
 	built := map[*stats.Relation][]query.Index{}
 	for _, i := range candidate.Indexes {
+		if i.Extension != nil {
+			if err := c.createExtension(ctx, *i.Extension); err != nil {
+				return err
+			}
+		}
 		// An index on a parent by inheritance does not reach its children.
 		for _, table := range c.Catalog.Family(c.Catalog.Relation(i.Table.Name)) {
 			if table.HasStorage() {
@@ -92,6 +97,8 @@ func (c *Copy) apply(ctx context.Context, candidate fix.Candidate) error {
 
 // A refusal fails one trial, and leaves the others to go on.
 type refusal struct{ error }
+
+func (r *refusal) Unwrap() error { return r.error }
 
 func failsOneTrial(ctx context.Context, err error) bool {
 	_, refused := errors.AsType[*refusal](err)

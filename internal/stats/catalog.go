@@ -31,6 +31,8 @@ type Catalog struct {
 	OwnSettings []string
 	// IndexNames are the names in use that an advised index could clash with.
 	IndexNames []string
+	// Classes are those of the types that the statement compares.
+	Classes OperatorClasses
 }
 
 // A Relation is the definition and the state of a table or a view.
@@ -63,6 +65,8 @@ type Relation struct {
 	// Columns of a partition are those of its root.
 	Columns []*Column
 	Indexes []*IndexDefinition
+	// LongestBytes has the longest value that a copy showed for each expression that could be an index's key.
+	LongestBytes map[string]int
 	// Checks and Policies are expressions, and Statistics are CREATE STATISTICS statements.
 	Checks, Policies, Statistics []string
 }
