@@ -159,6 +159,7 @@ func Diagnose(r *Reading, queues map[*query.Scan][]queue.Queue) Diagnosis {
 		d.Candidates, d.Additions = append(d.Candidates, p.indexCandidates()...), p.additions()
 	}
 	d.Candidates = fix.Distinct(d.Candidates)
+	p.offerCheaperForms(&d)
 	return d
 }
 

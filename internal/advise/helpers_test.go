@@ -54,6 +54,9 @@ func given(t *testing.T, sql string) *fixture {
 			Name: sqltext.Name{Schema: "pg_catalog", Name: name}, Builtin: true, Volatility: volatility, Variadic: true,
 		})
 	}
+	f.Catalog.Functions = append(f.Catalog.Functions, &stats.Function{
+		Name: sqltext.Name{Schema: "pg_catalog", Name: "count"}, Builtin: true, Volatility: "i", Variadic: true, Aggregate: true,
+	})
 	return f
 }
 

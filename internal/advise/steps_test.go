@@ -10,7 +10,22 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-const ownerPoll = "SELECT id FROM jobs WHERE owner_id = 7"
+const (
+	ownerPoll            = "SELECT id FROM jobs WHERE owner_id = 7"
+	limitWait, resetWait = "SET lock_timeout = '2s';", "RESET lock_timeout;"
+)
+
+func TestWhereStorageParametersDoNothing(t *testing.T) {
+	plain := given(t, poll).with(deadRows).diagnose().script
+	same(t, plain.Warnings, fix.WhereToRun)
+	omits(t, plain.Advice, "whole server")
+	given(t, poll).with(deadRows).with(func(f *fixture) { f.jobs.ServerAutovacuumOff = true }).diagnose().advises("off for the whole server")
+
+	f := given(t, poll)
+	partition := f.partition("jobs_1")
+	partition.DeadRows, partition.LiveRows = liveRows, 100
+	mentions(t, f.diagnose().script.Warnings, "does not inherit storage parameters")
+}
 
 func TestAnIndexHasItsUndo(t *testing.T) {
 	same(t, given(t, ownerPoll).diagnose().builds("(owner_id)").script.Undo, "DROP INDEX CONCURRENTLY app.jobs_poll;")
@@ -20,23 +35,25 @@ func TestPartitionsAreIndexedOneByOne(t *testing.T) {
 	f := given(t, ownerPoll)
 	f.partition("jobs_1")
 	f.indexOn(f.partition("jobs_2"), "adopted", "USING btree (owner_id)")
-	f.partition("jobs_abroad").Kind = "f"
 	o := f.diagnose().runs(
-		"CREATE INDEX jobs_poll ON ONLY app.jobs (owner_id);",
+		limitWait, "CREATE INDEX jobs_poll ON ONLY app.jobs (owner_id);", resetWait,
 		"CREATE INDEX CONCURRENTLY jobs_1_poll ON app.jobs_1 (owner_id);",
-		"ALTER INDEX app.jobs_poll ATTACH PARTITION app.jobs_1_poll;",
-		"ALTER INDEX app.jobs_poll ATTACH PARTITION app.adopted;",
+		limitWait, "ALTER INDEX app.jobs_poll ATTACH PARTITION app.jobs_1_poll;",
+		"ALTER INDEX app.jobs_poll ATTACH PARTITION app.adopted;", resetWait,
 	)
 	// The parent's index takes the adopted one with it.
-	same(t, o.script.Undo, "DROP INDEX app.jobs_poll;", "CREATE INDEX CONCURRENTLY adopted ON app.jobs_2 (owner_id);")
+	same(t, o.script.Undo, limitWait, "DROP INDEX app.jobs_poll;", resetWait, "CREATE INDEX CONCURRENTLY adopted ON app.jobs_2 (owner_id);")
+
+	f.partition("jobs_abroad").Kind = "f"
+	f.diagnose().runs("CREATE INDEX CONCURRENTLY jobs_1_poll ON app.jobs_1 (owner_id);").advises("each new one needs it")
 }
 
 func TestAHypertableIsNotIndexedConcurrently(t *testing.T) {
 	f := given(t, ownerPoll+" AND NOT done")
-	f.partition("_hyper_1_1_chunk").Name.Schema = "_timescaledb_internal"
-	f.jobs.Kind, f.jobs.PartitionKey = "r", ""
-	o := f.diagnose().runs("CREATE INDEX jobs_pending ON app.jobs (owner_id) WITH (timescaledb.transaction_per_chunk) WHERE NOT done;")
-	same(t, o.script.Undo, "DROP INDEX app.jobs_pending;")
+	f.partition("chunk_1")
+	f.jobs.Kind, f.jobs.PartitionKey, f.jobs.Hypertable = "r", "", true
+	o := f.diagnose().runs(limitWait, "CREATE INDEX jobs_pending ON app.jobs (owner_id) WITH (timescaledb.transaction_per_chunk) WHERE NOT done;", resetWait)
+	same(t, o.script.Undo, limitWait, "DROP INDEX app.jobs_pending;", resetWait)
 }
 
 func TestAnIndexGetsAFreeNameThatFits(t *testing.T) {
@@ -89,7 +106,7 @@ func TestASettingIsUndoneToWhatItWas(t *testing.T) {
 	for alter, f := range map[string]*fixture{"ALTER ROUTINE app.claim(integer) ": inFunction, "ALTER ROLE worker IN DATABASE shop ": inRole} {
 		script := f.diagnose().write(both, fix.Proved)
 		same(t, script.SQL, alter+"SET plan_cache_mode = force_custom_plan;", alter+"SET random_page_cost = 1.1;")
-		mentions(t, script.Warnings, "are planned at every call")
+		mentions(t, script.Warnings, "are planned at every call", map[*fixture]string{inFunction: "CREATE OR REPLACE wipes", inRole: "RECONNECT"}[f])
 		same(t, script.Undo, alter+"SET random_page_cost = '3';", alter+"RESET plan_cache_mode;")
 	}
 }

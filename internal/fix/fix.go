@@ -130,7 +130,7 @@ func (f Fix) unlessPlaceholder(steps []Step) []string {
 }
 
 func sqlOf(steps []Step) (sql []string) {
-	for _, s := range steps {
+	for _, s := range WithLockTimeouts(steps) {
 		sql = append(sql, s.SQL())
 	}
 	return sql

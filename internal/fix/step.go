@@ -28,6 +28,7 @@ const (
 	SetForRoutine
 	CreateExtension
 	DropExtension
+	SetForSession
 )
 
 // LockMode is the strongest lock that a step takes on its table or its index.
@@ -85,6 +86,7 @@ var kinds = map[Kind]struct {
 		return "CREATE EXTENSION IF NOT EXISTS " + quote(s.Name) + " SCHEMA " + quote(s.Value)
 	}},
 	DropExtension: {NoLock, true, func(s Step) string { return "DROP EXTENSION " + quote(s.Name) }},
+	SetForSession: {NoLock, true, func(s Step) string { return strings.TrimSpace(s.set("", "")) }},
 }
 
 // CreatingExtension returns the step that creates an extension.
@@ -96,6 +98,24 @@ var quote = sqltext.QuoteName
 
 // Lock returns the lock that the step takes.
 func (s Step) Lock() LockMode { return kinds[s.Kind].lock }
+
+// blocks reports whether others' reads or writes queue behind the step while it waits for its lock.
+func (s Step) blocks() bool { return s.Lock() >= Share }
+
+// WithLockTimeouts has each run of blocking steps give up rather than hold the application up.
+// The setting is reset after each, since it would also end a concurrent build that waits for older transactions.
+func WithLockTimeouts(steps []Step) (guarded []Step) {
+	for n, s := range steps {
+		if s.blocks() && (n == 0 || !steps[n-1].blocks()) {
+			guarded = append(guarded, Step{Kind: SetForSession, Name: "lock_timeout", Value: "'2s'"})
+		}
+		guarded = append(guarded, s)
+		if s.blocks() && (n == len(steps)-1 || !steps[n+1].blocks()) {
+			guarded = append(guarded, Step{Kind: SetForSession, Name: "lock_timeout"})
+		}
+	}
+	return guarded
+}
 
 // InTransaction reports whether the step can run inside a transaction.
 func (s Step) InTransaction() bool { return kinds[s.Kind].inTransaction }

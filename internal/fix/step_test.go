@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pgflatline/pgflatline/internal/fix"
+	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
 )
 
@@ -89,7 +90,10 @@ func settings(*testing.T, fix.Target) fix.Candidate {
 func TestStepsOnAServer(t *testing.T) {
 	d := startDatabase(t, tenant(`"Büro 1"`), tenant(`"büro.2"`), `CREATE ROLE "Zähler ""1"""`,
 		`CREATE TABLE `+longName+` (id int)`, `CREATE TABLE taken (id int, a int)`, `CREATE INDEX taken_poll ON taken (a)`,
-		`CREATE TABLE parent (id int)`, `CREATE TABLE child () INHERITS (parent)`)
+		`CREATE TABLE parent (id int)`, `CREATE TABLE child () INHERITS (parent)`,
+		`CREATE FOREIGN DATA WRAPPER nowhere`, `CREATE SERVER archive FOREIGN DATA WRAPPER nowhere`, `CREATE TABLE mixed (id int) PARTITION BY LIST (id)`,
+		`CREATE FOREIGN TABLE mixed_old PARTITION OF mixed FOR VALUES IN (1) SERVER archive`,
+		`CREATE TABLE mixed_new PARTITION OF mixed DEFAULT PARTITION BY LIST (id)`, `CREATE TABLE mixed_newest PARTITION OF mixed_new DEFAULT`)
 	const pollParts = `SELECT id FROM "Büro 1"."Teile" WHERE "Zu stand" = 'neu' ORDER BY "order" LIMIT 1`
 	cases := []struct {
 		name, sql string
@@ -102,6 +106,7 @@ func TestStepsOnAServer(t *testing.T) {
 		{"long name", "SELECT FROM " + longName, index("(id)"), []string{`ä_poll" ON`}},
 		{"taken name", "SELECT FROM taken", index("(id)"), []string{"taken_poll2 ON"}},
 		{"inheritance", "SELECT FROM parent", index("(id)"), []string{"ON public.parent", "ON public.child"}},
+		{"foreign partition", "SELECT FROM mixed", index("(id)"), []string{"ON ONLY public.mixed_new ", "ON public.mixed_newest"}},
 		{"sub-partitions", pollParts, index(`("order", id)`), []string{
 			`ON ONLY "Büro 1"."Teile"`, `ON "Büro 1"."Teil 1"`, `ON ONLY "Büro 1"."Teil 2"`, `ON "Büro 1"."Teil 2a"`, `ON "Büro 1"."Teil 2b"`,
 		}},
@@ -112,7 +117,7 @@ func TestStepsOnAServer(t *testing.T) {
 			class := target.Catalog.Classes.Serving("text", "~~*", "gin")
 			key := query.Key{SQL: "body", OperatorClass: class.Name.String()}
 			return fix.Candidate{Indexes: []fix.NewIndex{{Table: target.Scan.Table, Index: query.Index{Method: "gin", Keys: []query.Key{key}, Extension: class.Extension}}}}
-		}, []string{`"Büro 1".notes USING gin (body gin_trgm_ops) WITH (fastupdate=off)`}},
+		}, []string{`"Büro 1".notes USING gin (body gin_trgm_ops) WITH (fastupdate=off)`, `"Büro 1".notes_poll fastupdate=off`}},
 		{"reindex", pollJobs, func(_ *testing.T, target fix.Target) fix.Candidate {
 			return fix.Candidate{Reindex: &fix.ExistingIndex{Table: target.Scan.Table, IndexDefinition: target.Scan.Table.Indexes[0]}}
 		}, nil},
@@ -165,13 +170,51 @@ func TestStepsOnAServer(t *testing.T) {
 	}
 }
 
+func TestPastedSQL(t *testing.T) {
+	d := startDatabase(t, tenant("app"), `CREATE SCHEMA chunks`, `CREATE TABLE app.metrics (id int)`, `CREATE TABLE chunks.first () INHERITS (app.metrics)`)
+
+	t.Run("a blocking step gives up", func(t *testing.T) {
+		target := d.target(t, `SELECT FROM app."Teile"`)
+		sql := fix.Write(index("(id)")(t, target), target, nil).SQL()
+		execute(t, d.blocker, `BEGIN; LOCK app."Teile" IN ROW EXCLUSIVE MODE`)
+		execute(t, d.runner, "SET statement_timeout = '20s'; "+sql[0])
+		if _, err := d.runner.Exec(t.Context(), sql[1]); postgres.SQLState(err) != postgres.LockNotAvailable {
+			t.Errorf("%s: %v", sql[1], err)
+		}
+		execute(t, d.blocker, "ROLLBACK")
+		for _, statement := range sql[1:] {
+			var timeout string
+			must(t, d.runner.QueryRow(t.Context(), "SHOW lock_timeout").Scan(&timeout))
+			if execute(t, d.runner, statement); strings.Contains(statement, "CONCURRENTLY") && timeout != "0" {
+				t.Errorf("%s runs under a lock_timeout of %s", statement, timeout)
+			}
+		}
+	})
+	t.Run("a hypertable is one that TimescaleDB's catalog lists", func(t *testing.T) {
+		isHypertable := func() bool { return d.target(t, "SELECT FROM app.metrics").Scan.Table.Hypertable }
+		before := isHypertable()
+		execute(t, d.runner, `CREATE SCHEMA _timescaledb_catalog;
+			CREATE TABLE _timescaledb_catalog.hypertable AS SELECT name 'other' AS schema_name, name 'metrics' AS table_name`)
+		namesake := isHypertable()
+		execute(t, d.runner, "INSERT INTO _timescaledb_catalog.hypertable VALUES ('app', 'metrics')")
+		if listed := isHypertable(); before || namesake || !listed {
+			t.Errorf("without the catalog %t, beside a namesake %t, and when listed %t", before, namesake, listed)
+		}
+	})
+	t.Run("autovacuum is off for the server", func(t *testing.T) {
+		if !d.target(t, "SELECT FROM app.notes").Scan.Table.ServerAutovacuumOff {
+			t.Error("it was not seen")
+		}
+	})
+}
+
 func (d *database) applyAndUndo(t *testing.T, f fix.Fix, want []string) {
 	t.Helper()
 	if len(f.SQL()) == 0 {
 		t.Fatalf("the fix has no SQL: %+v", f)
 	}
 	before := d.definitions(t)
-	for _, step := range f.Steps {
+	for _, step := range fix.WithLockTimeouts(f.Steps) {
 		d.run(t, step)
 	}
 	added := slices.DeleteFunc(d.definitions(t), func(definition string) bool { return slices.Contains(before, definition) })
@@ -180,6 +223,10 @@ func (d *database) applyAndUndo(t *testing.T, f fix.Fix, want []string) {
 		t.Errorf("the fix added\n%s\nwant valid ones with %q", all, want)
 	}
 	for _, sql := range f.Undo() {
+		if strings.Contains(sql, "SET lock_timeout") {
+			execute(t, d.runner, sql)
+			continue
+		}
 		at := slices.IndexFunc(f.Steps, func(s fix.Step) bool { return s.Undo != nil && s.Undo.SQL() == sql })
 		if at < 0 {
 			t.Fatalf("%s undoes no step", sql)

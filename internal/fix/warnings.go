@@ -10,6 +10,11 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
+// WhereToRun is the first warning of every fix that has steps.
+const WhereToRun = "Run the SQL on the primary, as the table's owner, outside a transaction, and with no statement_timeout."
+
+const behindPgBouncer = "Behind PgBouncer, run RECONNECT on its admin console instead."
+
 func (w *writer) condition(format string, args ...any) {
 	w.Conditions = union(w.Conditions, fmt.Sprintf(format, args...))
 }
@@ -20,12 +25,15 @@ func (w *writer) cost(format string, args ...any) {
 
 // warn says what can keep the steps from working, what they can block, and what they cost.
 func (w *writer) warn(c Candidate) {
-	if slices.ContainsFunc(slices.Concat(w.Steps, w.undoSteps()), func(s Step) bool { return s.Lock() >= Share }) {
-		w.condition("The steps without CONCURRENTLY wait for the table's open transactions, and block others meanwhile. " +
-			"Run those under SET lock_timeout = '2s', and try again if they time out.")
+	if len(w.Steps) > 0 {
+		w.Conditions = slices.Insert(w.Conditions, 0, WhereToRun)
 	}
-	if slices.ContainsFunc(w.Steps, func(s Step) bool { return !s.InTransaction() }) {
-		w.cost("Run the SQL outside a transaction.")
+	if slices.ContainsFunc(slices.Concat(w.Steps, w.undoSteps()), Step.blocks) {
+		w.condition("The steps under lock_timeout wait for the table's open transactions, and block others meanwhile. If one times out, run it again before the next. " +
+			"A pooler in transaction mode would lose that setting, so connect directly.")
+	}
+	if len(c.StorageParameters) > 0 {
+		w.warnOfIdleParameters(c.Vacuum)
 	}
 	if w.OldTransaction != "" && (len(c.Indexes) > 0 || c.Reindex != nil) {
 		w.condition("A concurrent build waits for every older transaction, and %s has one open.", w.OldTransaction)
@@ -34,7 +42,7 @@ func (w *writer) warn(c Candidate) {
 		return
 	}
 	if w.MayPrepare && (len(c.Settings) == 0 || w.Scan.Query.Function != nil) {
-		w.condition("A connection that has prepared the statement can keep its generic plan. If the pages do not fall, have the poller reconnect.")
+		w.condition("A connection that has prepared the statement can keep its generic plan. If the pages do not fall, have the poller reconnect. %s", behindPgBouncer)
 	}
 	for _, i := range c.Indexes {
 		w.estimateSize(i)
@@ -46,6 +54,17 @@ func (w *writer) warn(c Candidate) {
 		"Have the poller back off when it finds nothing.")
 	if w.Scan.Locks && !w.Scan.SkipLocked {
 		w.Upkeep = append(w.Upkeep, "With several pollers, add SKIP LOCKED so that they do not queue behind one another.")
+	}
+}
+
+// warnOfIdleParameters says where a table's autovacuum settings have no effect.
+func (w *writer) warnOfIdleParameters(table *stats.Relation) {
+	if table.ServerAutovacuumOff {
+		w.remark("Autovacuum is off for the whole server, so a table's settings do nothing and the dead rows will come back. " +
+			"Have a superuser turn it on, with ALTER SYSTEM SET autovacuum = on; and then SELECT pg_reload_conf(); or run the VACUUM on a schedule.")
+	}
+	if table.Parent != 0 {
+		w.condition("A new partition does not inherit storage parameters. Have whatever creates the partitions give each the settings that %s gets here.", quote(table.Name.Name))
 	}
 }
 

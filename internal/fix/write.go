@@ -33,6 +33,8 @@ type Target struct {
 	OldTransaction string
 	// OtherSteps were given to other findings. They may be run before this one's.
 	OtherSteps []Step
+	// CheaperForms ask less than the statement does. They are advice, or upkeep beside a proved fix.
+	CheaperForms []string
 }
 
 // A Client is the role that sends a statement.
@@ -82,6 +84,11 @@ func Write(c Candidate, target Target, proof *Proof) Fix {
 	for _, rewrite := range c.Rewrites {
 		w.Changes = append(w.Changes, Change{w.masker.mask(rewrite.From), w.masker.mask(rewrite.To)})
 	}
+	if proof != nil && proof.Status == Proved {
+		w.Upkeep = append(w.Upkeep, w.CheaperForms...)
+	} else {
+		w.Remarks = union(w.Remarks, w.CheaperForms...)
+	}
 	w.warn(c)
 	return w.Fix
 }
@@ -100,11 +107,12 @@ func (w *writer) set(setting Setting) {
 		before, _ := stats.SettingIn(f.Settings, setting.Name)
 		w.add(Step{Kind: SetForRoutine, Routine: f.Signature, Name: setting.Name, Value: setting.Value}.undoneTo(before))
 		w.condition("With %s, all the statements in %s %s.", setting.Name, f.Name, effect)
+		w.condition("CREATE OR REPLACE wipes a function's settings, so add SET %s = %s to the definition of %s in your migrations.", setting.Name, setting.Value, f.Name)
 	case w.Proof != nil && w.Proof.Status == Proved && w.SendsNothingElse:
 		before, _ := stats.SettingIn(w.Catalog.OwnSettings, setting.Name)
 		w.add(Step{Kind: SetForRole, Role: w.Role, Database: w.Database, Name: setting.Name, Value: setting.Value}.undoneTo(before))
-		w.condition("%s applies only to new connections, so the poller must reconnect. From then on, all of role %s's statements %s. "+
-			"It was seen to send next to nothing else.", setting.Name, quote(w.Role), effect)
+		w.condition("%s applies only to new connections, so the poller must reconnect. %s From then on, all of role %s's statements %s. "+
+			"It was seen to send next to nothing else.", setting.Name, behindPgBouncer, quote(w.Role), effect)
 	default:
 		when := "The poller must run this"
 		if setting == CustomPlans && !w.Prepares {
@@ -131,11 +139,14 @@ func (w *writer) createIndex(i NewIndex) {
 		w.cost("A GIN index slows writes more than a B-tree does. With fastupdate they would be faster, but every poll would read its whole pending list.")
 	}
 	switch {
-	case slices.ContainsFunc(w.Catalog.Children(i.Table), func(child *stats.Relation) bool { return child.Name.Schema == "_timescaledb_internal" }):
+	case i.Table.Hypertable:
 		step.Kind, step.Table = CreateChunkIndexes, i.Table.Name
 		w.add(w.named(step).undoneBy(DropParentIndex))
 		w.remark("A TimescaleDB hypertable refuses CONCURRENTLY. This form blocks writes to one chunk at a time.")
 		return
+	case i.Table.PartitionKey != "" && w.hasForeignPartition(i.Table):
+		w.remark("A foreign partition cannot be indexed, and would keep the parent's index invalid for good. So only the local partitions get the index, " +
+			"and each new one needs it too.")
 	case i.Table.PartitionKey != "":
 		w.remark("A partitioned table cannot be indexed concurrently as a whole. The parent's index " +
 			"turns valid once every partition's is attached, and new partitions then get their own.")
@@ -143,10 +154,20 @@ func (w *writer) createIndex(i NewIndex) {
 	w.createOnFamily(i.Table, i.Index, step, sqltext.Name{})
 }
 
+func (w *writer) hasForeignPartition(table *stats.Relation) bool {
+	return slices.ContainsFunc(w.Catalog.Family(table), func(r *stats.Relation) bool { return r.Kind == "f" })
+}
+
 // createOnFamily indexes a table and all below it. parent is the index to attach the table's to, if there is one.
 // An attached index is dropped with its parent's, so it needs no undo of its own.
 func (w *writer) createOnFamily(table *stats.Relation, wanted query.Index, step Step, parent sqltext.Name) {
 	if !table.HasStorage() && table.PartitionKey == "" {
+		return
+	}
+	if table.PartitionKey != "" && w.hasForeignPartition(table) {
+		for _, child := range w.Catalog.Children(table) {
+			w.createOnFamily(child, wanted, step, sqltext.Name{})
+		}
 		return
 	}
 	step.Table = table.Name

@@ -21,7 +21,7 @@ const (
 		pg_stat_get_tuples_updated(c.oid), pg_stat_get_tuples_hot_updated(c.oid),
 		greatest(pg_stat_get_last_vacuum_time(c.oid), pg_stat_get_last_autovacuum_time(c.oid)),
 		NOT current_setting('autovacuum')::bool OR EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
-			WHERE CASE option_name WHEN 'autovacuum_enabled' THEN NOT option_value::bool END),
+			WHERE CASE option_name WHEN 'autovacuum_enabled' THEN NOT option_value::bool END), NOT current_setting('autovacuum')::bool,
 		has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'), c.relrowsecurity,
 		EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled <> 'D' AND tgfoid::regproc::text NOT LIKE '%RI_FKey_check%'),
 		(SELECT json_agg(pg_get_expr(conbin, conrelid))::text FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c'),
@@ -65,7 +65,8 @@ func (s *Session) Relations(ctx context.Context, oids []stats.OID) ([]*stats.Rel
 				OID: r.OID(), Parent: r.OID(), Owner: r.OID(), Name: sqltext.Name{Schema: r.Text(), Name: r.Text()}, Kind: r.Text(),
 				PartitionKey: r.Text(), Bound: r.Text(), ViewSQL: r.Text(), Options: r.Texts(),
 				Pages: r.Int(), ToastPages: r.Int(), AllVisible: r.Float(), LiveRows: r.Int(), DeadRows: r.Int(), ChangedSinceAnalyze: r.Int(),
-				Updates: r.Int(), HOTUpdates: r.Int(), LastVacuum: r.Time(), AutovacuumOff: r.Bool(), CanSelect: r.Bool(), RowSecurity: r.Bool(), Triggers: r.Bool(),
+				Updates: r.Int(), HOTUpdates: r.Int(), LastVacuum: r.Time(), AutovacuumOff: r.Bool(), ServerAutovacuumOff: r.Bool(),
+				CanSelect: r.Bool(), RowSecurity: r.Bool(), Triggers: r.Bool(),
 				Checks: r.Texts(), Statistics: r.Texts(), Policies: r.Texts(),
 			}
 			relations, byOID[relation.OID] = append(relations, relation), relation
@@ -82,7 +83,11 @@ func (s *Session) Relations(ctx context.Context, oids []stats.OID) ([]*stats.Rel
 	if err != nil {
 		return nil, err
 	}
-	return relations, s.readColumns(ctx, &stats.Catalog{Relations: relations})
+	catalog := &stats.Catalog{Relations: relations}
+	if err := s.markHypertables(ctx, catalog); err != nil {
+		return nil, err
+	}
+	return relations, s.readColumns(ctx, catalog)
 }
 
 func (s *Session) readColumns(ctx context.Context, catalog *stats.Catalog) error {

@@ -65,7 +65,11 @@ func (r *reader) noteClauses(block *pg.SelectStmt, s *scope, result fromItem, gr
 	skips := slices.ContainsFunc(block.LockingClause, func(n *pg.Node) bool {
 		return n.GetLockingClause().GetWaitPolicy() == pg.LockWaitPolicy_LockWaitSkip
 	})
+	calls := r.aggregates(block)
+	counts := len(calls) == 1 && len(block.GroupClause) == 0 && nameOf(calls[0].Funcname).Name == "count" && !calls[0].AggDistinct &&
+		calls[0].Over == nil && calls[0].AggFilter == nil
 	for _, scan := range result.scans {
+		scan.Counted = scan.Counted || (counts && !scan.Aggregated && !scan.Limited)
 		scan.Joined, scan.Locks, scan.SkipLocked = scan.Joined || len(s.items) > 1, scan.Locks || locked(scan.Alias), scan.SkipLocked || skips
 		if extreme != nil && !scan.Aggregated {
 			if key, ok := r.key(s.localize(extreme, scan), scan.Table); ok {

@@ -14,6 +14,11 @@ func (f *Fix) describe(d *document.Document) {
 	for _, advice := range f.Advice {
 		d.Paragraph("%s", advice)
 	}
+	warnings := f.Warnings
+	if len(f.SQL) > 0 && len(warnings) > 0 && warnings[0] == fix.WhereToRun {
+		d.Paragraph("%s", fix.WhereToRun)
+		warnings = warnings[1:]
+	}
 	d.SQL(f.SQL...)
 	for _, change := range f.Changes {
 		d.Paragraph("In the query, replace")
@@ -46,7 +51,7 @@ func (f *Fix) describe(d *document.Document) {
 			d.SQL(other.Query)
 		}
 	}
-	list(d, "Before you apply it", f.Warnings)
+	list(d, "Before you apply it", warnings)
 	if len(f.Undo) > 0 {
 		d.Subheading("To undo it")
 		d.SQL(f.Undo...)

@@ -54,7 +54,10 @@ type Relation struct {
 	Updates, HOTUpdates int64
 	LastVacuum          time.Time
 
-	AutovacuumOff, CanSelect bool
+	// AutovacuumOff is set if it is off for the table or for the server.
+	AutovacuumOff, ServerAutovacuumOff, CanSelect bool
+	// Hypertable is set if TimescaleDB's catalog lists it.
+	Hypertable bool
 	// RowSecurity is set if it has row security, and Restricted if that applies to the client.
 	RowSecurity, Restricted bool
 	// Triggers is set if a write to it can fire a trigger, or reach another table through a foreign key.
