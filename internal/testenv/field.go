@@ -266,6 +266,9 @@ func (c *FieldClient) start(t testing.TB, rate float64) (stop func() float64) {
 		due := time.Since(started).Seconds() * rate
 		close(stopped)
 		polling.Wait()
+		if calls < 0.9*due {
+			t.Logf("%s: there was time for only %.0f of %.0f calls", c.loaded.Name, calls, due)
+		}
 		return min(calls/due, 1)
 	}
 }
