@@ -10,10 +10,10 @@ var uncured = map[string]map[string]fieldOutcome{
 		"enum_cast_consumer_flag":      outcomeNoAdvice,
 		"function_not_exists_earlier":  outcomeNoAdvice,
 		"future_backlog_misestimate":   outcomeNoAdvice,
-		"left_join_retry_order_walk":   outcomeUseless,
+		"left_join_retry_order_walk":   outcomeNoAdvice,
 		"or_filter_on_ordered_partial": outcomeNoAdvice,
 		"jsonb_partial_not_implied":    outcomeNoAdvice,
-		"lateral_latest_of_rare_key":   outcomeUseless,
+		"lateral_latest_of_rare_key":   outcomeNoAdvice,
 	},
 	// The modes of `make soak` also have the cases of the mode that they are weaker than.
 	"prove-stored-text": {},

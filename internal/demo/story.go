@@ -61,6 +61,7 @@ func (s *story) tell(ctx context.Context) error {
 	d := &document.Document{}
 	finding.Upkeep = nil
 	finding.Conclusions(d)
+	finding.DescribeAgreement(d)
 	fmt.Fprint(s.out, d.Text(false))
 	if err := s.awaitEnter(ctx); err != nil {
 		return err

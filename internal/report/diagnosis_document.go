@@ -97,6 +97,11 @@ func (f Finding) describeLoad(d *document.Document) {
 		d.Subheading("Where the pages go")
 		describeRelations(d, f.Relations)
 	}
+	f.DescribeAgreement(d)
+}
+
+// DescribeAgreement adds whether the statement's counters agree with its tables'.
+func (f Finding) DescribeAgreement(d *document.Document) {
 	if f.ExplainedRatio != nil {
 		d.Subheading("Whether the numbers agree")
 		d.Paragraph("%s", f.Agreement())
