@@ -170,7 +170,9 @@ func vetRuntimeParams(dsn string, params map[string]string) error {
 
 func readPassword(path string) (string, error) {
 	content, err := os.ReadFile(path)
-	if err != nil {
+	if err != nil && strings.ContainsAny(path, "=@") {
+		return "", fmt.Errorf("reading the password file, whose name looks like a DSN: %w", errors.Unwrap(err))
+	} else if err != nil {
 		return "", fmt.Errorf("reading the password file: %w", err)
 	}
 	return onlyLine(string(content), "the password file "+path)

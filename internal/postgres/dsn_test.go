@@ -74,3 +74,12 @@ func TestPasswordFileAsPeopleSaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestADSNInPlaceOfAPasswordFileIsNotQuoted(t *testing.T) {
+	for _, dsn := range []string{"/etc/postgres:/app:hunter2@db/shop", "host=db password=hunter2"} {
+		err := Credentials{DSN: "host=127.0.0.1", PasswordFile: dsn}.Validate()
+		if err == nil || strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), "no such file") {
+			t.Errorf("%s: %v", dsn, err)
+		}
+	}
+}
