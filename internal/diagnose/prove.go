@@ -12,7 +12,6 @@ import (
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/sandbox"
-	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // maxQueriesTried bounds the queries of one function that are measured in search of the costly one.
@@ -32,6 +31,10 @@ type proof struct {
 	site    *Subject
 	reading *advise.Reading
 	copied  *sandbox.Copy
+	// elsewhere is set if the site is on another server.
+	elsewhere bool
+	// pinnedBy is the setting that may pin the client's plan, or "".
+	pinnedBy string
 	// result is nil until the path has been taken.
 	result *Result
 	notes  []string
@@ -39,7 +42,7 @@ type proof struct {
 
 // Prove gives the advice with trials on a copy. If there can be none, it gives it without, and a note says why.
 func (s *Subject) Prove(ctx context.Context, options ProofOptions) Result {
-	p := &proof{Subject: s, site: s, reading: advise.Read(s.Evidence)}
+	p := &proof{Subject: s, site: s, elsewhere: options.OtherServer != nil, reading: advise.Read(s.Evidence)}
 	if err := p.run(ctx, options); err != nil {
 		p.notes = append(p.notes, "Not proved: "+Sentence(err))
 	}
@@ -62,6 +65,12 @@ func (p *proof) run(ctx context.Context, options ProofOptions) (err error) {
 		p.noteOtherIndexes()
 	}
 	p.site = p.site.withNeighbours(ctx)
+	if err := WithDatabase(ctx, p.Server, p.Database, func(ctx context.Context, session *postgres.Session) (err error) {
+		p.pinnedBy, err = session.PlanPin(ctx, p.Catalog().Client)
+		return err
+	}); err != nil {
+		return err
+	}
 	queries, err := p.runnable()
 	if err != nil {
 		return err
@@ -111,14 +120,14 @@ func (p *proof) onCopy(ctx context.Context, queries []int) error {
 	if err != nil {
 		return err
 	}
-	if !b.Reproduced() && (!p.CountersAgree || (b.Guessed && b.Pages >= DefaultMaxPages)) {
+	if !b.Reproduced() && p.pinnedBy == "" && (!p.CountersAgree || (b.Guessed && b.Pages >= DefaultMaxPages)) {
 		return p.notReproduced(b)
 	}
 	e := p.Evidence
 	if e.Statement, err = p.copied.Profile(ctx, p.Statement); err != nil {
 		return err
 	}
-	e.Copy = &advise.CopyEvidence{Custom: b.Custom, Generic: b.Generic, PlanForced: b.PlanForced, FreshPages: p.copied.FreshPages(p.Catalog())}
+	e.Copy = &advise.CopyEvidence{Custom: b.Custom || b.CustomIsCostly, Generic: b.Generic, PlanForced: b.PlanForced, FreshPages: p.copied.FreshPages(p.Catalog())}
 	if b.Reproduced() {
 		if e.Copy.Query = e.Statement.Queries[at]; !b.PlanForced {
 			e.Plan = &b.Plan
@@ -127,27 +136,35 @@ func (p *proof) onCopy(ctx context.Context, queries []int) error {
 			e.Accesses, e.Pages = b.Accesses(p.Catalog()), b.Pages
 		}
 	}
+	doubt := p.doubt(b, p.Statement.Queries[at])
 	trials := &Trials{
 		Copy: p.copied, Statement: p.site.Statement, Situations: []*sandbox.Situation{p.copied.Situation(b)},
-		Doubt: p.doubt(b, p.Statement.Queries[at]), NeedsAnalyze: b.PlanForced || !b.SamePlan, Guessed: b.Guessed,
+		Doubt: doubt, NeedsAnalyze: b.NeedsAnalyze || b.Fit < sandbox.FitsPlan, Guessed: b.Guessed, Assumes: assumptions(b, p.Statement.Queries[at]),
 	}
-	var cheapCopy error
-	if !b.Reproduced() && b.Pages < DefaultMaxPages {
-		trials, cheapCopy = nil, p.notReproduced(b)
+	var noTrials error
+	_, grave := errors.AsType[graveDoubt](doubt)
+	if grave || (!b.Reproduced() && b.Pages < DefaultMaxPages) {
+		trials, noTrials = nil, doubt
 	}
 	if trials != nil && p.reading.Table != nil {
 		p.measureNeighbours(ctx, e, trials)
 	}
 	result, err := Advise(ctx, e, trials)
+	if grave && result.Fix != nil && restsOnThePlanner(result.Fix) {
+		result.Fix = nil
+	}
 	p.result = &result
-	return cmp.Or(err, cheapCopy)
+	return cmp.Or(err, noTrials)
 }
 
 // reproduce returns the first query that costs on the copy what the statement does, or else the likeliest that ran.
 func (p *proof) reproduce(ctx context.Context, positions []int) (baseline *sandbox.Baseline, position int, err error) {
-	observed := sandbox.Observed{Pages: p.Pages, Rows: p.Rows}
-	if p.CountersAgree && p.reading.Table != nil {
-		observed.Scan, observed.MayHaveOldPlan = p.reading.AccessPath(), p.reading.MayHaveOldPlan()
+	observed := sandbox.Observed{Pages: p.Pages, Rows: p.Rows, AskPlanner: !p.elsewhere}
+	if p.reading.Table != nil {
+		observed.MayHaveOldPlan = p.reading.MayHaveOldPlan()
+		if p.CountersAgree {
+			observed.Scan, observed.TablePages = p.reading.AccessPath(), sandbox.PagesByTable(p.Catalog(), p.Accesses)
+		}
 	}
 	for _, i := range positions {
 		b, failure := p.reproduceQuery(ctx, i, observed)
@@ -171,8 +188,8 @@ func (p *proof) reproduceQuery(ctx context.Context, i int, observed sandbox.Obse
 	s := p.site.Statement
 	for _, limit := range sandbox.LimitOptions(observed.Rows)[:2] {
 		constants := map[*query.Param]string{}
-		for _, param := range s.Queries[i].Params {
-			if param.Limit && param.Value == nil {
+		for n, param := range s.Queries[i].Params {
+			if param.Limit && param.Value == nil && n >= sandbox.LeastBound(s.Source.SQL) {
 				constants[param] = limit
 			}
 		}
@@ -183,36 +200,16 @@ func (p *proof) reproduceQuery(ctx context.Context, i int, observed sandbox.Obse
 		if err != nil {
 			break
 		}
+		observed.Stored = constant
 		if b, err := p.copied.Reproduce(ctx, constant.Queries[i], observed); err == nil && b.Reproduced() {
 			b.Guessed = true
 			return b, nil
 		}
 	}
+	if s.Source.Normalized {
+		observed.Stored = s
+	}
 	return p.copied.Reproduce(ctx, s.Queries[i], observed)
-}
-
-// doubt returns why a gain on the copy would be no proof, or nil.
-func (p *proof) doubt(b *sandbox.Baseline, q *query.Query) error {
-	guessedKeys := map[string]bool{}
-	for _, param := range q.Params {
-		if param.Value == nil && param.Predicate != nil {
-			guessedKeys[param.Predicate.Key] = true
-		}
-	}
-	switch {
-	case !b.Reproduced():
-		return p.notReproduced(b)
-	case !b.SamePlan:
-		return errors.New("the copy costs about as much as the real table, but is read in another way, so the planner may also choose differently after the fix")
-	case p.FromFile && slices.ContainsFunc(p.Catalog().Relations, func(r *stats.Relation) bool { return r.RowSecurity }):
-		return errors.New("the table has row security, which the copy lacks, and which may apply to the poller")
-	case b.Ambiguous:
-		return errors.New("the statement returns its row however many match, so the guessed values assume that few do. Give --queryid and --param to be sure")
-	case p.Statement.Source.Normalized && len(guessedKeys) > 1:
-		return errors.New("the client's own text was not seen, so the values of several conditions were guessed, and the planner may treat " +
-			"the real ones differently. Give --queryid and a --param for each $n of the query above, or raise track_activity_query_size")
-	}
-	return nil
 }
 
 func (p *proof) notReproduced(b *sandbox.Baseline) error {

@@ -32,10 +32,10 @@ func (c *Copy) Neighbour(ctx context.Context, q *query.Query, observed Observed)
 	}
 	n, cases := &Neighbour{}, b.cases
 	if len(cases) == 0 {
-		cases = [][]query.Value{b.closest}
+		cases = []guess{{boundQuery: boundQuery{b.statement, b.closest}}}
 	}
-	for _, values := range cases {
-		call, err := c.measureCall(ctx, nil, Call{Prepared: b.Generic && !b.Custom, queries: []boundQuery{{b.statement, values}}}, fix.Candidate{})
+	for _, g := range cases {
+		call, err := c.measureCall(ctx, nil, Call{Prepared: b.Generic && !b.Custom, queries: []boundQuery{g.boundQuery}}, fix.Candidate{})
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/query"
-	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -23,43 +22,36 @@ const (
 	tolerance = 2
 )
 
-// Observed is what one call costs on the real tables.
-type Observed struct {
-	Pages, Rows float64
-	// Scan, if not nil, is how the costliest table is read. MayHaveOldPlan is set if that table's rows have changed since ANALYZE.
-	Scan           *stats.PlanScan
-	MayHaveOldPlan bool
-}
-
-// readsAlike reports whether a plan reads the table through the observed index, or sequentially if that was observed.
-func (o Observed) readsAlike(plan stats.Plan) bool {
-	return o.Scan == nil || slices.ContainsFunc(plan.Scans, func(s stats.PlanScan) bool {
-		return s.Table == o.Scan.Table && (len(s.Indexes)+len(o.Scan.Indexes) == 0 || (len(o.Scan.Indexes) > 0 && slices.Contains(s.Indexes, o.Scan.Indexes[0])))
-	})
-}
-
-// A Baseline is a query on the copy, before any fix.
+// A Baseline is a query on the copy, before any fix, with the explanations of its cost that the evidence leaves.
 type Baseline struct {
-	// Measurement is that of the first case, or if none reproduces the cost, of the run that came nearest.
+	// Measurement is that of the first explanation, or if there is none, of the run that came nearest.
 	Measurement
+	// Fit is that of every explanation that remains.
+	Fit Fit
 	// Custom and Generic say which plans reproduce the cost. Generic is the plan that a prepared statement settles on.
 	Custom, Generic bool
+	// CustomIsCostly is set if a custom plan would be no cure, even where the client is known to get another.
+	CustomIsCostly bool
 	// Guessed is set if values were guessed. Ambiguous is set if the guess also had to assume that few rows match.
 	Guessed, Ambiguous bool
+	// Substring is set if a LIKE pattern may start with a wildcard.
+	Substring bool
 
-	// SamePlan is set if a case also reads the table in the observed way.
-	SamePlan bool
-	// PlanForced is set if the copy costs that only when the planner is held to the real plan, which old statistics must have caused.
-	PlanForced bool
+	// NeedsAnalyze is set if old statistics remain an explanation. PlanForced is set if the copy needs them to cost that:
+	// its planner had to be held to the real plan.
+	NeedsAnalyze, PlanForced bool
+	// OtherPlan is set if a custom plan may be costly on the real tables but not on the copy, and old statistics do not explain that.
+	OtherPlan bool
 
 	statement *statement
-	// forcing has the settings that do so.
-	forcing map[string]string
 	// cases are the sets of values that reproduce the cost.
-	cases [][]query.Value
+	cases []guess
 	// closest are the values of the run that came nearest.
 	closest []query.Value
 }
+
+// Cases counts the sets of values that reproduce the cost.
+func (b *Baseline) Cases() int { return len(b.cases) }
 
 // Reproduced reports whether the copy costs what the real tables do.
 func (b *Baseline) Reproduced() bool { return b.Custom || b.Generic }
@@ -67,17 +59,17 @@ func (b *Baseline) Reproduced() bool { return b.Custom || b.Generic }
 // Situation has a call for each set of values that reproduces the cost, under each plan that the client may get. Each must be cut to a tenth.
 func (c *Copy) Situation(b *Baseline) *Situation {
 	s, cases := &Situation{Rows: c.Rows}, b.cases
-	if len(cases) == 0 {
-		cases = [][]query.Value{b.closest}
-	}
 	mayPrepare := b.Generic || (!b.Reproduced() && len(b.statement.types) > 0)
-	for _, prepared := range []bool{false, true} {
-		for _, values := range cases {
-			call := Call{Limit: b.Pages / provedCut, Prepared: prepared, queries: []boundQuery{{b.statement, values}}, forcing: b.forcing}
-			if prepared || b.Custom || !mayPrepare {
+	if len(cases) == 0 {
+		cases = []guess{{boundQuery: boundQuery{b.statement, b.closest}}}
+	}
+	for _, kind := range []planning{custom, settled} {
+		for _, g := range cases {
+			call := Call{Limit: b.Pages / provedCut, Prepared: kind == settled, queries: []boundQuery{g.boundQuery}, forcing: g.under[kind].forcing}
+			if g.under[kind].fit > FitsNothing || (!b.Reproduced() && call.Prepared == mayPrepare) {
 				call.Pages = b.Pages
 			}
-			if !prepared || mayPrepare {
+			if !call.Prepared || mayPrepare {
 				s.Calls = append(s.Calls, call)
 			}
 		}
@@ -92,6 +84,8 @@ type reproduction struct {
 	observed Observed
 	// reading is the statement without its writes, which a wrong guess could make large.
 	reading *statement
+	// planner is nil if the real tables' plans are no evidence.
+	planner *planner
 	guesses int
 	failure error
 	nearest float64
@@ -110,6 +104,11 @@ func (c *Copy) Reproduce(ctx context.Context, q *query.Query, observed Observed)
 			return nil, err
 		}
 	}
+	if observed.AskPlanner {
+		if r.planner, err = c.planner(ctx, q); err != nil {
+			return nil, err
+		}
+	}
 	slots, err := c.slots(ctx, st)
 	if err != nil {
 		return nil, err
@@ -120,33 +119,31 @@ func (c *Copy) Reproduce(ctx context.Context, q *query.Query, observed Observed)
 	if err := r.searchBacklogs(ctx, slots); err != nil {
 		return nil, err
 	}
+	if err := r.searchSubstrings(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.searchConstants(ctx); err != nil {
+		return nil, err
+	}
 	if math.IsInf(r.nearest, 1) {
 		return nil, cmp.Or(r.failure, errors.New("no values were found with which the copy returns the observed rows"))
 	}
-	if !r.SamePlan && observed.MayHaveOldPlan && observed.Scan != nil {
-		err = r.forcePlan(ctx)
-	}
-	return r.Baseline, err
+	r.conclude()
+	return r.Baseline, nil
 }
 
-// forcePlan looks for the real plan, which the copy's fresh statistics do not lead to, by turning the other ways of reading off.
-func (r *reproduction) forcePlan(ctx context.Context) error {
-	for _, off := range [][]string{{"seqscan"}, {"seqscan", "bitmapscan", "sort"}, {"indexscan", "indexonlyscan", "bitmapscan"}} {
-		settings := map[string]string{}
-		for _, kind := range off {
-			settings["enable_"+kind] = "off"
-		}
-		m, err := r.measure(ctx, r.statement, r.closest, custom, settings)
-		if err != nil {
-			return err
-		}
-		if r.distance(m.Pages) <= tolerance && r.observed.readsAlike(m.Plan) {
-			r.Measurement, r.cases, r.forcing = m, [][]query.Value{r.closest}, settings
-			r.PlanForced, r.SamePlan, r.Custom, r.Generic = true, true, true, len(r.statement.types) > 0
-			return nil
-		}
+// best returns the cases that fit the most evidence so far.
+func (r *reproduction) best() []guess {
+	return slices.DeleteFunc(slices.Clone(r.cases), func(g guess) bool { return g.fit() < r.Fit })
+}
+
+// keep adds a case, unless others fit more of the evidence. Few are kept of those that the evidence is against.
+func (r *reproduction) keep(g guess) bool {
+	if g.fit() < max(r.Fit, FitsCost) || (g.fit() == r.Fit && r.Fit < FitsPlan && len(r.best()) >= maxCases) {
+		return false
 	}
-	return nil
+	r.cases, r.Fit = append(r.cases, g), g.fit()
+	return true
 }
 
 func (r *reproduction) search(ctx context.Context, slots []*slot) error {
@@ -158,24 +155,34 @@ func (r *reproduction) search(ctx context.Context, slots []*slot) error {
 			return len(t.Keys) == 0 && !t.Immutable && t.Operand < query.Joined && len(t.Columns) > 0
 		})
 	})
-	var found [][]int
+	// found has, for each kind of plan, the sets of slots that explain the cost under it.
+	var found [settled + 1][][]int
 	for changed := range subsets(slots) {
-		if slices.ContainsFunc(found, func(smaller []int) bool {
-			return isSubset(smaller, changed) && (len(smaller) > 0 || (!aggregate && !filtered))
-		}) {
-			continue
+		explained := func(kind planning) bool {
+			return slices.ContainsFunc(found[kind], func(smaller []int) bool {
+				return isSubset(smaller, changed) && (len(smaller) > 0 || (!aggregate && !filtered))
+			})
 		}
 		for values := range r.assignments(slots, changed) {
-			if r.guesses >= maxGuesses || len(r.cases) >= maxCases || r.lateFor(0.3) && r.guesses > 0 {
+			// A generic plan is costly with almost any values, so the search goes on for those with which a custom plan is.
+			if explained(custom) {
+				break
+			}
+			plans := r.statement.plans()
+			if explained(settled) {
+				plans = plans[:1]
+			}
+			if r.guesses >= maxGuesses || (r.Fit == FitsPlan && len(r.best()) >= maxCases) || r.lateFor(0.3) && r.guesses > 0 {
 				return nil
 			}
-			reproduces, err := r.tryLimits(ctx, values, aggregate && len(found) == 1 && len(found[0]) == 0)
+			all := slices.Concat(found[:]...)
+			replace := aggregate && len(all) > 0 && len(plans) == len(r.statement.plans()) && !slices.ContainsFunc(all, func(set []int) bool { return len(set) > 0 })
+			fitting, err := r.tryLimits(ctx, values, plans, replace)
 			if err != nil {
 				return err
 			}
-			if reproduces {
-				found = append(found, changed)
-				break
+			for _, kind := range fitting {
+				found[kind] = append(found[kind], changed)
 			}
 		}
 	}
@@ -206,7 +213,7 @@ func (r *reproduction) searchBacklogs(ctx context.Context, slots []*slot) error 
 			for _, param := range bound.params {
 				values[param] = query.Value{Text: options[len(options)-1][0]}
 			}
-			if _, err := r.tryLimits(ctx, values, false); err != nil {
+			if _, err := r.tryLimits(ctx, values, r.statement.plans(), false); err != nil {
 				return err
 			}
 		}
@@ -265,14 +272,15 @@ func (r *reproduction) assignments(slots []*slot, changed []int) iter.Seq[[]quer
 	}
 }
 
-// tryLimits keeps each batch size with which the values reproduce the cost. replace drops the cases so far.
-func (r *reproduction) tryLimits(ctx context.Context, values []query.Value, replace bool) (reproduces bool, err error) {
+// tryLimits keeps each batch size with which the values reproduce the cost, and returns the plans under which they fit all the evidence.
+// With replace, such values take the place of the cases so far.
+func (r *reproduction) tryLimits(ctx context.Context, values []query.Value, plans []planning, replace bool) (fitting []planning, err error) {
 	limits := LimitOptions(r.observed.Rows)
 	if !slices.ContainsFunc(r.statement.Params, func(p *query.Param) bool { return p.Limit && p.Value == nil }) {
 		limits = limits[:1]
 	}
 	for n, limit := range limits {
-		if reproduces && (n > 1 || len(r.cases) > 2) {
+		if len(fitting) > 0 && (n > 1 || len(r.best()) > 2) {
 			break
 		}
 		values = slices.Clone(values)
@@ -281,55 +289,53 @@ func (r *reproduction) tryLimits(ctx context.Context, values []query.Value, repl
 				values[i] = query.Value{Text: limit}
 			}
 		}
-		m, plans, err := r.try(ctx, values)
+		g, ran, err := r.try(ctx, values, plans)
 		switch {
 		case rejected(ctx, err):
 			r.failure = cmp.Or(r.failure, err)
-			return false, nil
+			return fitting, nil
 		case err != nil:
-			return false, err
-		case m == nil && n == 0 && r.observed.Rows < 0.5:
-			return false, nil // no batch size makes rows go away
-		case len(plans) == 0:
+			return nil, err
+		case !ran && n == 0 && r.observed.Rows < 0.5:
+			return nil, nil // no batch size makes rows go away
+		case !ran:
 			continue
 		}
-		if replace && !reproduces {
+		if replace && len(fitting) == 0 && g.fit() == FitsPlan {
 			r.cases, r.Ambiguous = nil, true
 		}
-		if len(r.cases) == 0 {
-			r.Measurement = *m
+		r.keep(g)
+		for _, kind := range plans {
+			if g.under[kind].fit == FitsPlan {
+				fitting = append(fitting, kind)
+			}
 		}
-		r.cases, reproduces = append(r.cases, values), true
-		r.Custom, r.Generic = r.Custom || slices.Contains(plans, custom), r.Generic || slices.Contains(plans, settled)
 	}
-	return reproduces, nil
+	return fitting, nil
 }
 
-// try returns the plans under which the values reproduce the cost, and no measurement if they return other rows than were observed.
-func (r *reproduction) try(ctx context.Context, values []query.Value) (result *Measurement, plans []planning, err error) {
+// try explains the values under each of the plans. ran is false if they return other rows than were observed.
+func (r *reproduction) try(ctx context.Context, values []query.Value, plans []planning) (g guess, ran bool, err error) {
 	r.guesses++
+	g.boundQuery = boundQuery{r.statement, values}
 	if r.reading != nil {
 		if m, err := r.measure(ctx, r.reading, values, custom, nil); err != nil || !r.rowsAgree(m.Rows) {
-			return nil, nil, err
+			return g, false, err
 		}
 	}
-	for _, plan := range r.statement.plans() {
-		m, err := r.measure(ctx, r.statement, values, plan, nil)
+	for _, kind := range plans {
+		m, err := r.measure(ctx, r.statement, values, kind, nil)
 		if err != nil || !r.rowsAgree(m.Rows) {
-			return nil, nil, err
+			return g, false, err
 		}
-		distance := r.distance(m.Pages)
-		if distance < r.nearest && len(r.cases) == 0 {
+		if distance := r.distance(m.Pages); distance < r.nearest {
 			r.nearest, r.Measurement, r.closest = distance, m, values
 		}
-		if distance <= tolerance {
-			plans, r.SamePlan = append(plans, plan), r.SamePlan || r.observed.readsAlike(m.Plan)
-		}
-		if result == nil || (distance <= tolerance && len(plans) == 1) {
-			result = &m
+		if g.under[kind], err = r.explain(ctx, g.boundQuery, kind, m); err != nil {
+			return g, false, err
 		}
 	}
-	return result, plans, nil
+	return g, true, nil
 }
 
 // plans are those that a client can get.

@@ -169,17 +169,22 @@ func (c *Copy) ask(ctx context.Context, st *statement, p *query.Param, values []
 }
 
 // The most and the least common values among the rows that meet the constant conditions, and the most common of the others.
+// Totals has more values than the statistics keep by default.
 const frequenciesSQL = `WITH counts AS (
 		SELECT pg_catalog.concat(value) AS value, total, matching FROM (
 			SELECT %[1]s AS value, pg_catalog.count(*) AS total, pg_catalog.count(*) FILTER (WHERE %[3]s) AS matching FROM %[2]s WHERE %[1]s IS NOT NULL GROUP BY 1) grouped)
 	SELECT pg_catalog.json_build_object(
+		'Totals', (SELECT pg_catalog.json_object_agg(value, total) FROM (SELECT * FROM counts WHERE pg_catalog.length(value) OPERATOR(pg_catalog.<) 256 ORDER BY total DESC LIMIT 300) top),
 		'Common', ARRAY(SELECT value FROM counts WHERE matching OPERATOR(pg_catalog.>) 0 ORDER BY matching DESC, value LIMIT 8),
 		'Rare', ARRAY(SELECT value FROM counts WHERE matching OPERATOR(pg_catalog.>) 0 ORDER BY matching, value DESC LIMIT 2),
 		'Excluded', ARRAY(SELECT value FROM counts WHERE matching OPERATOR(pg_catalog.=) 0 ORDER BY total DESC, value LIMIT 2))`
 
 // equalityOptions puts values that are in the table first: with an absent one, any index wins.
 func (c *Copy) equalityOptions(ctx context.Context, st *statement, p *query.Param, array bool) (options [][]string, err error) {
-	var found struct{ Common, Rare, Excluded []string }
+	var found struct {
+		Common, Rare, Excluded []string
+		Totals                 map[string]float64
+	}
 	if err := c.ask(ctx, st, p, nil, frequenciesSQL, &found); err != nil {
 		return nil, err
 	}
@@ -188,7 +193,7 @@ func (c *Copy) equalityOptions(ctx context.Context, st *statement, p *query.Para
 	for _, value := range found.Common[min(len(found.Common), 1):min(len(found.Common), 3)] {
 		all = append(all, []string{value})
 	}
-	for _, values := range [][]string{found.Rare, found.Excluded} {
+	for _, values := range [][]string{c.overestimated(p, found.Totals), found.Rare, found.Excluded} {
 		for _, value := range values {
 			all = append(all, []string{value})
 		}
@@ -206,6 +211,22 @@ func (c *Copy) equalityOptions(ctx context.Context, st *statement, p *query.Para
 		}
 	}
 	return options, nil
+}
+
+// overestimated returns the values that the real table's statistics most take for common, though few rows have them now.
+func (c *Copy) overestimated(p *query.Param, totals map[string]float64) (values []string) {
+	const factor, leastRows = 10, 100
+	if p.Key.Column == nil || p.Key.Column.Stats == nil {
+		return nil
+	}
+	shares, rows := p.Key.Column.Stats.Common, float64(p.Scan.Table.LiveRows)*c.Share
+	for value, share := range shares {
+		if share*rows >= max(factor*totals[value], leastRows) {
+			values = append(values, value)
+		}
+	}
+	slices.SortFunc(values, func(x, y string) int { return cmp.Or(cmp.Compare(shares[y], shares[x]), cmp.Compare(x, y)) })
+	return values[:min(len(values), 2)]
 }
 
 // absentValues prefers those that the catalogs mention, since a partial index may be waiting for them.
