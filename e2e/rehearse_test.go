@@ -185,6 +185,9 @@ func TestRehearseDoesNotCallAFixProvedThatCuresOnlySomeSituations(t *testing.T) 
 	if finding.Fix.Proved || finding.Fix.Status != "proved_in_part" || !strings.Contains(strings.Join(finding.Notes, " "), "Sort by due first") {
 		t.Error(result.output)
 	}
+	if !strings.Contains(result.output, `"lasting"`) || !strings.Contains(result.output, "ORDER BY due, priority, id") {
+		t.Errorf("no lasting fix: %s", result.output)
+	}
 }
 
 func TestRehearseInAPipeline(t *testing.T) {
