@@ -95,14 +95,22 @@ func TestAFixThatHoldsOrCannotBeTriedHasNoLastingOne(t *testing.T) {
 	}
 }
 
-func TestTheLastingFixShowsNoPrivateValue(t *testing.T) {
+func TestTheLastingFixHasTheOtherStatementsAndNoPrivateValue(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.Exec(t, "postgres", outbox("jobs", "NOT NULL DEFAULT now()")...)
 	app := b.Connect(t, "postgres")
 	const poll = "SELECT id, payload FROM jobs WHERE topic <> 'tenant-4711' AND status = 'pending' AND due <= $1 ORDER BY id LIMIT 20"
-	f := provedFix(t, b.watch(b.readerDSN, app, b.polling(app, 10, poll, "2030-01-01"), proving), nil)
+	other := b.Connect(t, "postgres")
+	f := provedFix(t, b.watch(b.readerDSN, app, func() {
+		b.polling(other, 5, "SELECT payload FROM jobs WHERE id = 7")()
+		flush(t, b.Postgres, other, "marker")
+		b.polling(app, 10, poll, "2030-01-01")()
+	}, proving), nil)
 	if l := f.Fix.Lasting; l == nil || strings.Contains(dump(f), "4711") || l.Changes[0] != (report.Change{From: "ORDER BY id", To: "ORDER BY due, id"}) {
+		t.Fatalf("%s", dump(f))
+	}
+	if others := f.Fix.Lasting.OtherStatements; len(others) != 1 || others[0].PagesAfter == nil || *others[0].PagesAfter > *others[0].PagesBefore {
 		t.Errorf("%s", dump(f))
 	}
 }
