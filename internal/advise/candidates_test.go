@@ -42,3 +42,16 @@ func TestAnIndexThatSomethingNeedsIsNeverDropped(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichPatternsGetTrigrams(t *testing.T) {
+	for condition, want := range map[string]bool{
+		"worker LIKE $1": true, "worker ILIKE $1": true, "worker ILIKE 'host%'": true, "lower(worker) LIKE '%host%'": true, "worker ~ 'host'": true,
+		"worker LIKE 'host%'": false, "worker LIKE '%a%'": false, "worker NOT LIKE '%host%'": false, "NOT (worker ILIKE $1)": false, "worker = $1": false,
+	} {
+		f := given(t, "SELECT id FROM jobs WHERE "+condition)
+		f.Catalog.Classes = stats.OperatorClasses{"text": {{Method: "btree", Default: true}, stats.Trigrams("public")}}
+		if indexes := f.diagnose().indexes(); slices.ContainsFunc(indexes, func(i fix.NewIndex) bool { return i.Extension != nil }) != want {
+			t.Errorf("%s: %v", condition, indexes)
+		}
+	}
+}
