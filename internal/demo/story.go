@@ -66,7 +66,7 @@ func (s *story) tell(ctx context.Context) error {
 	if err := s.awaitEnter(ctx); err != nil {
 		return err
 	}
-	if err := s.showFix(ctx, finding.Fix.SQL); err != nil {
+	if err := s.showFix(ctx, finding.Fix); err != nil {
 		return err
 	}
 	s.showBacklog(finding.Fix)
@@ -142,23 +142,35 @@ func (s *story) showFinding(ctx context.Context) error {
 	return nil
 }
 
-func (s *story) showFix(ctx context.Context, fix []string) error {
+func (s *story) showFix(ctx context.Context, fix *report.Fix) error {
 	s.step("Applying the first fix, and scraping for another %s", human.Seconds(findingWindow.Seconds()))
-	if err := execute(ctx, s.shop.ownerDSN, fix...); err != nil {
+	if err := execute(ctx, s.shop.ownerDSN, fix.SQL...); err != nil {
 		return err
 	}
-	list, err := s.measure(ctx)
+	after, err := s.cleared(ctx)
+	// The exporter joins a short interval to the next, so its window can still have calls from before the fix.
+	if err == nil && fix.PagesAfter != nil && *after.PagesPerCall > *fix.PagesAfter+1 {
+		s.say("That window may have had calls from before the fix. Scraping for one more.")
+		after, err = s.cleared(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(list.Cleared, func(f report.Finding) bool { return f.QueryID == s.before.QueryID && f.EndedBy == detect.Fixed })
-	if at < 0 {
-		return errors.New("the exporter does not show the finding as fixed")
-	}
-	after := list.Cleared[at]
 	s.step("After: %s per call, down from %s", human.Count(*after.PagesPerCall, "page"), human.Number(after.Before.PagesPerCall))
 	s.describe(after)
 	return nil
+}
+
+func (s *story) cleared(ctx context.Context) (report.Finding, error) {
+	list, err := s.measure(ctx)
+	if err != nil {
+		return report.Finding{}, err
+	}
+	at := slices.IndexFunc(list.Cleared, func(f report.Finding) bool { return f.QueryID == s.before.QueryID && f.EndedBy == detect.Fixed })
+	if at < 0 {
+		return report.Finding{}, errors.New("the exporter does not show the finding as fixed")
+	}
+	return list.Cleared[at], nil
 }
 
 func (s *story) describe(f report.Finding) {
