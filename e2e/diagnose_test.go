@@ -69,7 +69,10 @@ func TestDiagnoseInEachFormat(t *testing.T) {
 	if words := strings.Join(strings.Fields(plain), " "); !strings.Contains(words, "ON public.outbox (status, id);") || !strings.Contains(words, "GRANT SELECT ON public.outbox TO monitor;") {
 		t.Error(plain)
 	}
-	if markdown := stdout("--format=markdown"); !strings.Contains(markdown, "### The fix\n\n```sql\nCREATE INDEX CONCURRENTLY") {
+	if why, cure, cost := strings.Index(plain, "Why\n"), strings.Index(plain, "The fix\n"), strings.Index(plain, "What it costs\n"); why < 0 || cure < why || cost < cure {
+		t.Errorf("the cause and the fix do not come before the arithmetic:\n%s", plain)
+	}
+	if markdown := stdout("--format=markdown"); !strings.Contains(markdown, "### The fix\n\nRun the SQL on the primary, as the table's owner, outside a transaction, and with no statement_timeout.\n\n```sql\nCREATE INDEX CONCURRENTLY") {
 		t.Error(markdown)
 	}
 	if output, code := run(t, nil, "diagnose", "--dsn", dsn, "--window=1s", "--queryid=-42"); code != 2 || !strings.Contains(output, "no watched statement") {
