@@ -83,6 +83,7 @@ var checks = []struct {
 	{PrefixLike, "LIKE cannot use an index in this collation", missingIndex, prefixLike},
 	{UnindexedJoin, "No index on the join key", missingIndex, unindexedJoin},
 	{BacklogSorted, "The backlog is read only to be sorted", missingIndex, backlogSorted},
+	{PartialNotImplied, "A partial index that the query does not imply", contributes, partialNotImplied},
 	{PartitionsUnindexed, "Partitions without the index", costlyAccess, partitionsUnindexed},
 	{NoIndex, "No index", costlyAccess, noIndex},
 	{PrimaryKeyWalk, "A walk of the primary key", costlyAccess, primaryKeyWalk},
@@ -91,7 +92,6 @@ var checks = []struct {
 	{MiddleColumnSkipped, "A middle column of the index is skipped", costlyAccess, middleColumnSkipped},
 	{ScanPerOrBranch, "A scan for each branch of an OR", costlyAccess, scanPerOrBranch},
 	{BacklogNotWanted, "A backlog of rows that are not due, or are for another queue", costlyAccess, backlogNotWanted},
-	{PartialNotImplied, "A partial index that the query does not imply", contributes, partialNotImplied},
 	{IndexIgnored, "The planner ignores the right index", contributes, indexIgnored},
 }
 

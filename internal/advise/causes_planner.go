@@ -111,7 +111,18 @@ func partialNotImplied(p poll) *checkResult {
 	if i == nil || p.betterIndex() != nil || p.indexLeavesNoFilter() {
 		return nil
 	}
-	return because("The partial index %s holds only the rows where %s, and the query's conditions do not imply that.", quote(i.Name), redact(i.Where.SQL()))
+	f := because("The partial index %s holds only the rows where %s, and the planner cannot prove that from the query's conditions.", quote(i.Name), redact(i.Where.SQL()))
+	// It comes first only if it was made for this scan: it has every condition, and is not for other rows.
+	f.minor = slices.ContainsFunc(p.Scan.Where.Conjuncts(), func(part query.Condition) bool {
+		return !part.Bounds(i.Keys...) && part.Has(func(t *query.Predicate) bool {
+			return !i.Where.Has(func(own *query.Predicate) bool {
+				return own.Key == t.Key && len(t.Values) > 0 && slices.Equal(own.Values, t.Values)
+			})
+		})
+	}) || slices.ContainsFunc(i.Where.Predicates(), func(own *query.Predicate) bool {
+		return !p.Scan.Where.Has(func(t *query.Predicate) bool { return t.Key == own.Key && slices.Equal(own.Values, t.Values) })
+	})
+	return f
 }
 
 func indexIgnored(p poll) *checkResult {

@@ -75,6 +75,8 @@ type Predicate struct {
 	canonical string
 	// passesNull is set for <> ALL of an array that may be empty. replacesNull is set if Key can have a value where its columns have none.
 	passesNull, replacesNull bool
+	// booleanTest is set for IS TRUE and IS FALSE.
+	booleanTest bool
 }
 
 var (
@@ -191,7 +193,8 @@ func (r *reader) predicate(expression *pg.Node, negated bool, scan *Scan) *Predi
 	}
 	p.SQL = expressionSQL(expression)
 	p.Immutable = p.Operand <= Bound && p.SQL != "" && r.isImmutable(expression, table) && !mayRaise(expression, table)
-	if p.canonical = p.SQL; p.Operator == Equal && len(p.Values) == 1 {
+	p.booleanTest = expression.GetBooleanTest() != nil
+	if p.canonical = p.SQL; p.Operator == Equal && len(p.Values) == 1 && !p.booleanTest {
 		p.canonical = p.Key + " = " + sqltext.QuoteLiteral(p.Values[0])
 	}
 	return p

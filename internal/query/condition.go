@@ -87,7 +87,7 @@ func (c Condition) KeepOnly(keep func(*Predicate) bool) Condition {
 	return And(parts...)
 }
 
-// Implies reports whether every row that meets c meets other. In doubt it is false.
+// Implies reports whether every row that meets c meets other, in a way that the planner can prove. In doubt it is false.
 func (c Condition) Implies(other Condition) bool {
 	steps := maxImplicationSteps
 	return c.implies(other, &steps)

@@ -15,7 +15,7 @@ func (p *Predicate) implies(other *Predicate) bool {
 		return true
 	case other.Operator == NotNull && other.Key != "" && p.Key == other.Key:
 		return p.RejectsNull()
-	case p.Operand > Bound:
+	case p.Operand > Bound, p.booleanTest != other.booleanTest: // the planner does not equate "a IS TRUE" with "a"
 		return false
 	case p.Key == "" || p.Key != other.Key || len(p.Values) == 0 || len(other.Values) == 0:
 		return false

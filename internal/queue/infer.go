@@ -117,7 +117,8 @@ func (p poll) showsKeptRows(t *query.Predicate) bool {
 func (p poll) namesKnownState(t *query.Predicate) bool {
 	implies := func(known *query.Condition) bool {
 		return known != nil && known.Has(func(other *query.Predicate) bool {
-			return len(other.Values) > 0 && query.Condition{Predicate: t}.Implies(query.Condition{Predicate: other})
+			sameValue := t.Operator == query.Equal && t.Key == other.Key && len(t.Values) == 1 && other.Accepts(t.Values[0])
+			return len(other.Values) > 0 && (sameValue || query.Condition{Predicate: t}.Implies(query.Condition{Predicate: other}))
 		})
 	}
 	return t.Immutable && t.Column != nil && !p.isIdentifier(t) && (implies(&p.base.Waiting) || implies(p.base.Finished))

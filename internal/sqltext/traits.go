@@ -11,11 +11,14 @@ const maxTraitNames = 32
 // narrowing words let a SELECT return fewer rows than it reads.
 var narrowing = words(`where limit offset fetch group having distinct join union intersect except tablesample`)
 
+// scanning words come before a relation whose rows are searched.
+var scanning = words(`from join update using`)
+
 // Traits are what a statement's text says about how it reads.
 type Traits struct {
 	// Cursor is set for DECLARE, FETCH and MOVE.
 	Cursor bool
-	// Selects is set if a FROM names a relation, as in INSERT … SELECT.
+	// Selects is set if it scans a relation, as in INSERT … SELECT, or an UPDATE in a WITH.
 	Selects bool
 	// Joins is set if the statement may scan a table once for each row of something else.
 	Joins bool
@@ -39,7 +42,7 @@ func TraitsOf(sql string, relations []Name) Traits {
 	for i, token := range slices.Backward(tokens) {
 		traits.Joins = traits.Joins || token.Is("join") || token.Is("lateral")
 		traits.Unfiltered = traits.Unfiltered && !token.Is("(") && !narrowing.has(token)
-		traits.Selects = traits.Selects || (token.Is("from") && startsWithRelation(tokens[i+1:], relations))
+		traits.Selects = traits.Selects || (scanning.has(token) && startsWithRelation(tokens[i+1:], relations))
 		if len(names) < maxTraitNames && token.IsName() && !reserved.has(token) {
 			if name := token.Name(); len(name) < 64 && utf8.ValidString(name) && !slices.Contains(names, name) {
 				names = append(names, name)

@@ -4,15 +4,16 @@ import "testing"
 
 func TestTraitsOf(t *testing.T) {
 	for sql, want := range map[string]Traits{
-		"SELECT a FROM t ORDER BY a":                          {Selects: true, Unfiltered: true},
-		"SELECT count(*) FROM t":                              {Selects: true},
-		"SELECT a FROM ONLY s.t WHERE b":                      {Selects: true},
-		"SELECT a FROM t, u":                                  {Selects: true, Joins: true},
-		"INSERT INTO t SELECT a FROM t":                       {Selects: true},
-		"INSERT INTO t SELECT a FROM unnest($1) a":            {},
-		"INSERT INTO t VALUES (extract(epoch FROM now()), 1)": {},
-		"FETCH 10 FROM c":                                     {Cursor: true},
-		"":                                                    {},
+		"SELECT a FROM t ORDER BY a":     {Selects: true, Unfiltered: true},
+		"SELECT count(*) FROM t":         {Selects: true},
+		"SELECT a FROM ONLY s.t WHERE b": {Selects: true},
+		"SELECT a FROM t, u":             {Selects: true, Joins: true},
+		"WITH u AS (UPDATE t SET a = 1 RETURNING a) INSERT INTO v SELECT a FROM u": {Selects: true, Joins: true},
+		"INSERT INTO t SELECT a FROM t":                                            {Selects: true},
+		"INSERT INTO t SELECT a FROM unnest($1) a":                                 {},
+		"INSERT INTO t VALUES (extract(epoch FROM now()), 1)":                      {},
+		"FETCH 10 FROM c": {Cursor: true},
+		"":                {},
 	} {
 		relations, _ := References(sql)
 		got := TraitsOf(sql, relations)
