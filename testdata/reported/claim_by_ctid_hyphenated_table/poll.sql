@@ -1,0 +1,1 @@
+UPDATE "call-recordings" SET parse_began = now() WHERE ctid IN (SELECT ctid FROM "call-recordings" WHERE file_url IS NOT NULL AND parse_began IS NULL ORDER BY opened_at LIMIT 1) RETURNING id, file_url

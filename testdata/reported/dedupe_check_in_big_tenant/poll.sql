@@ -1,0 +1,1 @@
+SELECT "public"."reviews"."id" FROM "public"."reviews" WHERE ("public"."reviews"."space_id" = $1 AND "public"."reviews"."rule_id" = $2 AND "public"."reviews"."subject_id" = $3 AND "public"."reviews"."sample_id" IS NULL AND "public"."reviews"."span_id" IS NULL) OFFSET $4

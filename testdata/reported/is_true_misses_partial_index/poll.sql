@@ -1,0 +1,1 @@
+SELECT calendar.id FROM calendar WHERE calendar.active IS true AND (SELECT count(*) FROM (SELECT 1 FROM outing WHERE outing.plan_id = calendar.plan_id AND (outing.origin ->> 'id') = CAST(calendar.id AS text) AND outing.stage = 'PLANNED' AND outing.automatic IS true AND outing.starts >= now() LIMIT 3) AS ahead) < 3 ORDER BY calendar.id LIMIT $1::integer

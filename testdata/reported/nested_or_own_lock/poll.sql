@@ -1,0 +1,1 @@
+SELECT "deferred_calls".* FROM "deferred_calls" WHERE ((due_at <= localtimestamp AND (taken_at IS NULL OR taken_at < localtimestamp - interval '4 hours') OR taken_by = 'box-3:411') AND given_up_at IS NULL AND channel = 'signup_mail') ORDER BY rank ASC, due_at ASC LIMIT 5

@@ -1,0 +1,1 @@
+SELECT * FROM "chores" WHERE "chores"."lane" = $1 AND "chores"."stage" IN ($2,$3) AND "chores"."not_before" <= now() ORDER BY stage = 'again' DESC, "chores"."rank", "chores"."not_before", "chores"."id" LIMIT $4 FOR UPDATE SKIP LOCKED

@@ -1,0 +1,1 @@
+WITH folded AS (UPDATE trail SET summed = true WHERE NOT summed RETURNING noted, handler, urgency, result) INSERT INTO trail_totals SELECT date_trunc('second', noted), handler, urgency, result, count(*) FROM folded GROUP BY 1, 2, 3, 4 ON CONFLICT (second, handler, urgency, result) DO UPDATE SET n = trail_totals.n + excluded.n

@@ -1,0 +1,1 @@
+SELECT DISTINCT "depot_import"."feed_id", "depot_import"."run_name" FROM "depot_import" INNER JOIN "depot_feed" ON ("depot_import"."feed_id" = "depot_feed"."id") WHERE ("depot_import"."created_at" < now() - interval '30 minutes' AND (NOT "depot_feed"."enabled" OR "depot_feed"."removed") AND "depot_import"."status" = 'Running') LIMIT 200

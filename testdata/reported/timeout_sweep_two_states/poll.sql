@@ -1,0 +1,1 @@
+UPDATE mission SET status = 'failed', ended_at = now(), problem = 'took too long' WHERE (status = 'sent' AND sent_at < now() - make_interval(secs => $1::double precision)) OR (status = 'started' AND started_at < now() - make_interval(secs => $2::double precision)) RETURNING id, robot_id, ticket_id
