@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -26,6 +27,9 @@ func (c conclusion) addTo(result *Result) {
 	// Trials that were cut short do not show that nothing helps.
 	if len(c.Tried) == 0 || (c.Best == nil && c.Unfinished) {
 		return
+	}
+	if c.Best != nil && c.Best.CloseCall && c.Doubt == nil {
+		c.Doubt = errors.New("the planner only just prefers the new index, so any ANALYZE may bring the old plan back")
 	}
 	proof := c.proof()
 	var candidate fix.Candidate

@@ -25,6 +25,8 @@ type Trial struct {
 	// Others are the neighbours with their pages, if the candidate helped. Harmed are those that it made worse.
 	Others []fix.OtherStatement
 	Harmed []*Neighbour
+	// CloseCall is set if the planner only just prefers its index.
+	CloseCall bool
 	// FoundIn is the situation for which it was tried first. The rest was measured there, if the candidate helped.
 	FoundIn     *Situation
 	PagesBefore float64
@@ -63,7 +65,7 @@ func (t *Trial) wasted(s *Situation) (most float64) {
 
 // cures reports whether no fix is worth looking for but a simpler one.
 func (t *Trial) cures(s *Situation) bool {
-	return t != nil && t.Passes(s) && len(t.Harmed) == 0 && (t.wasted(s) <= lookUpPages || (t.wasted(s) <= 3*lookUpPages && t.wasted(s)*curedCut <= s.Pages()))
+	return t != nil && t.Passes(s) && len(t.Harmed) == 0 && !t.CloseCall && (t.wasted(s) <= lookUpPages || (t.wasted(s) <= 3*lookUpPages && t.wasted(s)*curedCut <= s.Pages()))
 }
 
 // grade is 0 for a trial that is no fix. One that leaves the statement a finding comes after one that does not.

@@ -135,7 +135,12 @@ func (s *search) tryWithAdditions(ctx context.Context, situation *Situation, can
 			}
 			var usedIndex bool
 			err := s.withCandidate(ctx, addition, func() (err error) {
-				if trial, usedIndex, err = s.tryPlans(ctx, trial); err == nil && trial.betterThan(known, situation) {
+				if trial, usedIndex, err = s.tryPlans(ctx, trial); err == nil && usedIndex && trial.grade(situation) > 0 && trial.betterThan(known, situation) {
+					if trial.CloseCall, err = s.isCloseCall(ctx, trial); trial.CloseCall {
+						usedIndex, trial.rank = false, trial.rank+2*(len(s.additions)+1) // any safer trial comes first
+					}
+				}
+				if err == nil && trial.betterThan(known, situation) {
 					trial, err = s.sparingNeighbours(ctx, trial)
 				}
 				return err
