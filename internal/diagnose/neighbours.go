@@ -18,6 +18,8 @@ import (
 // MaxNeighbours is how many of a table's other statements are looked into, the busiest first.
 const MaxNeighbours = 8
 
+const guessedNeighbours = "The other statements' parameters have values from the table that reproduce their cost. Their real values were not seen."
+
 // withNeighbours returns the subject with a catalog that also has what its table's other statements name.
 // Their other tables are left out if copying those would be unsafe or would more than double the copy.
 func (s *Subject) withNeighbours(ctx context.Context) *Subject {
@@ -69,6 +71,9 @@ func (p *proof) measureNeighbours(ctx context.Context, e advise.Evidence, trials
 		case neighbour != nil:
 			neighbour.OtherStatement, neighbour.Remedies = shown, advise.IndexesFor(other, p.reading.Table.Name, e)
 			trials.Situations[0].Neighbours = append(trials.Situations[0].Neighbours, neighbour)
+			if neighbour.Guessed && !slices.Contains(trials.Assumes, guessedNeighbours) {
+				trials.Assumes = append(trials.Assumes, guessedNeighbours)
+			}
 		}
 	}
 }

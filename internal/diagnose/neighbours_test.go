@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -54,5 +55,34 @@ func TestAFixSparesTheTablesOtherStatements(t *testing.T) {
 	// Otherwise the test would pass without the second index.
 	if execute(t, app, append(f.Fix.Undo, unproved.Fix.SQL...)...); pagesOf(t, other, list) < 10*before {
 		t.Error("the poll's own index does the list no harm")
+	}
+}
+
+// Every account costs the same today. With the poll's index, the first is cheap and the last is at its far end.
+func TestAnotherStatementIsTriedWithItsWorstValue(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", "CREATE TABLE tickets (id bigserial PRIMARY KEY, account int NOT NULL, expires timestamptz NOT NULL, pad text DEFAULT repeat('x', 100))",
+		"INSERT INTO tickets (account, expires) SELECT g / 300, now() + interval '1 day' + g * interval '1 s' FROM generate_series(0, 44999) g",
+		"CREATE INDEX ON tickets (account)", "VACUUM ANALYZE")
+	const first = "SELECT min(expires) FROM tickets WHERE account = %d"
+	app, other := b.Connect(t, "postgres"), b.Connect(t, "postgres")
+	work := func() {
+		for account := range 5 {
+			execute(t, other, fmt.Sprintf(first, account))
+		}
+		flush(t, b.Postgres, other, "marker")
+		b.polling(app, 20, "SELECT id FROM tickets WHERE expires < now()")()
+	}
+	if f := b.watch(b.monitorDSN, app, work).Findings[0]; len(f.Fix.OtherStatements) != 1 {
+		t.Errorf("without a proof: %s", dump(f))
+	}
+	f := b.watch(b.readerDSN, app, work, proving).Findings[0]
+	if !proved(f) || len(f.Fix.SQL) < 2 || !strings.Contains(strings.Join(f.Fix.Assumes, " "), "other statements") {
+		t.Fatalf("%s", dump(f))
+	}
+	execute(t, app, f.Fix.SQL...)
+	if pages := pagesOf(t, other, fmt.Sprintf(first, 149)); pages > 10 {
+		t.Errorf("the last account has %v pages: %s", pages, dump(f))
 	}
 }

@@ -145,9 +145,12 @@ func (r *Reader) sourceOf(s monitor.Finding) (query.Source, stats.OID) {
 	return source, role
 }
 
-// sourceOfOther falls back on the redacted text, which needs no reading of pg_stat_statements.
+// sourceOfOther takes the client's text only if its constants do not vary: one call would not stand for the rest.
+// It falls back on the redacted text, which needs no reading of pg_stat_statements.
 func (r *Reader) sourceOfOther(other monitor.Statement, f monitor.Finding) query.Source {
-	if calls := r.sent.of(other); len(calls) > 0 {
+	if calls := r.sent.of(other); len(calls) > 0 && !slices.ContainsFunc(calls, func(call postgres.SentText) bool {
+		return !slices.Equal(sqltext.Literals(call.Text), sqltext.Literals(calls[0].Text))
+	}) {
 		return query.Source{SQL: retarget(calls[0].Text, f.Source)}
 	}
 	return query.Source{SQL: retarget(cmp.Or(r.stored[other.StatementKey], other.Text.Redacted), f.Source), Normalized: true}

@@ -13,13 +13,19 @@ func (r *reader) aggregates(block *pg.SelectStmt) (calls []*pg.FuncCall) {
 	for _, target := range block.TargetList {
 		eachOutsideSubqueries(target, func(node *pg.Node) {
 			call := node.GetFuncCall()
-			if call != nil && (call.AggStar || call.Over != nil ||
+			if call != nil && (call.AggStar || call.Over != nil || isMinOrMax(call) ||
 				slices.ContainsFunc(r.catalog.Overloads(nameOf(call.Funcname), -1), func(f *stats.Function) bool { return f.Aggregate })) {
 				calls = append(calls, call)
 			}
 		})
 	}
 	return calls
+}
+
+// isMinOrMax needs no catalog, which may have been read for another statement.
+func isMinOrMax(call *pg.FuncCall) bool {
+	name := nameOf(call.Funcname).Name
+	return (name == "min" || name == "max") && len(call.Args) == 1
 }
 
 // distinctOn returns nothing for a plain DISTINCT.
@@ -129,7 +135,7 @@ func (r *reader) extreme(block *pg.SelectStmt, s *scope) *pg.Node {
 		return nil
 	}
 	call := calls[0]
-	if name := nameOf(call.Funcname).Name; (name != "min" && name != "max") || len(call.Args) != 1 || call.AggFilter != nil || call.Over != nil {
+	if !isMinOrMax(call) || call.AggFilter != nil || call.Over != nil {
 		return nil
 	}
 	return call.Args[0]

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/human"
@@ -15,6 +17,8 @@ type Neighbour struct {
 	fix.OtherStatement
 	// Remedies are indexes that could keep it cheap.
 	Remedies []fix.Candidate
+	// Guessed is set if its values were not seen.
+	Guessed bool
 
 	calls []Call
 }
@@ -34,15 +38,49 @@ func (c *Copy) Neighbour(ctx context.Context, q *query.Query, observed Observed)
 	if len(cases) == 0 {
 		cases = []guess{{boundQuery: boundQuery{b.statement, b.closest}}}
 	}
-	for _, g := range cases {
+	farthest, err := c.farthestValues(ctx, cases[0].boundQuery)
+	if err != nil {
+		return nil, err
+	}
+	for at, g := range slices.Concat(cases, farthest) {
 		call, err := c.measureCall(ctx, nil, Call{Prepared: b.Generic && !b.Custom, queries: []boundQuery{g.boundQuery}}, fix.Candidate{})
 		if err != nil {
 			return nil, err
 		}
-		call.Limit = 2*call.Pages + lookUpPages
-		n.calls = append(n.calls, call)
+		// The observed pages are a mean, so a cheaper call may be among them, but hardly a far costlier one.
+		if call.Limit = 2*call.Pages + lookUpPages; at < len(cases) || call.Pages <= tolerance*observed.Pages+lookUpPages {
+			n.calls = append(n.calls, call)
+		}
 	}
+	n.Guessed = b.Guessed
 	return n, nil
+}
+
+// farthestValues gives each unknown parameter of an equality the value whose rows come last in the query's order.
+// A plan that walks an index for that order is at its worst with it.
+func (c *Copy) farthestValues(ctx context.Context, q boundQuery) (guesses []guess, err error) {
+	for i, p := range q.Params {
+		if p.Value != nil || p.Key == nil || p.Predicate.Operator != query.Equal || p.Predicate.Many || len(p.Scan.Order) == 0 {
+			continue
+		}
+		order := p.Scan.Order[0]
+		forwards, backwards := "ASC", "DESC"
+		if order.Descending {
+			forwards, backwards = backwards, forwards
+		}
+		var found []string
+		err := c.ask(ctx, q.statement, p, nil, "SELECT pg_catalog.to_json(ARRAY(SELECT pg_catalog.concat(value) FROM (SELECT DISTINCT ON (1) %[1]s AS value, "+
+			strings.ReplaceAll(order.SQL, "%", "%%")+" AS place FROM %[2]s WHERE %[1]s IS NOT NULL AND %[3]s ORDER BY 1, 2 "+forwards+") firsts ORDER BY place "+backwards+" LIMIT 1))", &found)
+		if err != nil && !rejected(ctx, err) {
+			return nil, err
+		}
+		for _, value := range found {
+			values := slices.Clone(q.values)
+			values[i] = query.Value{Text: value}
+			guesses = append(guesses, guess{boundQuery: boundQuery{q.statement, values}})
+		}
+	}
+	return guesses, nil
 }
 
 // measureNeighbours runs them on a copy that has the trial's indexes. Its settings and its rewrites are for the poll alone.
