@@ -291,7 +291,7 @@ func (r *Reading) describeToast() string {
 	if toast < leastShare*r.Pages {
 		return ""
 	}
-	return fmt.Sprintf(" Of the table's pages, %s are in the TOAST table of %s, which holds its long values. Fetching those also reads the TOAST index.",
+	return fmt.Sprintf(" Of the table's pages, %s are in the TOAST table of %s, which holds its long values, and in that table's index.",
 		number(toast), quote(r.Partition.Name.Name))
 }
 

@@ -23,9 +23,9 @@ func mayBeLate(u monitor.UnexplainedReads) bool {
 func (w Window) Seconds() float64 { return w.Last.At.Sub(w.First.At).Seconds() }
 
 func tableAccess(t monitor.Table) stats.Access {
-	blocks := t.Heap.Add(t.Toast)
+	toast := t.Toast.Pages() + t.ToastIndexPages
 	return stats.Access{
-		Scans: float64(t.SeqScans), Pages: float64(blocks.Pages()), Toast: float64(t.Toast.Pages()),
+		Scans: float64(t.SeqScans), Pages: float64(t.Heap.Pages() + toast), Toast: float64(toast),
 		Tuples: float64(t.SeqRowsRead), Written: float64(t.Inserted + t.Updated + t.Deleted),
 	}
 }

@@ -52,7 +52,7 @@ func (db *database) copyFindingCounters(snapshot *Snapshot) {
 		t := &entry.Value
 		if !entry.Exported || t.Partitioned {
 			snapshot.UnexportedTables = append(snapshot.UnexportedTables, Table{
-				OID: t.OID, Database: db.oid, DatabaseName: db.name, Heap: t.Heap, Toast: t.Toast, Window: entry.Recent,
+				OID: t.OID, Database: db.oid, DatabaseName: db.name, Heap: t.Heap, Toast: t.Toast, ToastIndexPages: t.toastPages - t.Toast.Pages(), Window: entry.Recent,
 				Table: stats.Table{Schema: db.counts.Schemas[t.Schema], Name: t.Name, SeqScans: t.SeqScans, SeqRowsRead: t.SeqRowsRead},
 			})
 		}

@@ -54,7 +54,7 @@ func (w *relationTracker) export(databases []*database, snapshot *Snapshot) {
 	for n, c := range tables {
 		t := &c.Value
 		snapshot.Tables[n] = Table{
-			OID: t.OID, Database: t.database.oid, DatabaseName: t.database.name, Table: *t.details, Heap: t.Heap, Toast: t.Toast,
+			OID: t.OID, Database: t.database.oid, DatabaseName: t.database.name, Table: *t.details, Heap: t.Heap, Toast: t.Toast, ToastIndexPages: t.toastPages - t.Toast.Pages(),
 			IndexBlocks: stats.Blocks{Hit: t.indexHit.Value(), Read: t.indexRead.Value()}, Window: c.History.Last(window),
 		}
 	}

@@ -153,6 +153,7 @@ type Table struct {
 	DatabaseName  string
 	stats.Table
 	Heap, Toast, IndexBlocks stats.Blocks
+	ToastIndexPages          int64
 	// Window is the recent work on the heap and TOAST.
 	Window stats.Usage
 }

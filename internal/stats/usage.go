@@ -90,7 +90,7 @@ type Access struct {
 	Tuples, Fetched float64
 	// Written is the rows inserted, updated or deleted.
 	Written float64
-	// Toast is the part of a table's Pages that is in its TOAST table.
+	// Toast is the part of a table's Pages that is in its TOAST table and that table's index.
 	Toast float64
 }
 
