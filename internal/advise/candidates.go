@@ -197,7 +197,7 @@ func (p poll) building(s *query.Scan, indexes ...query.Index) (c fix.Candidate) 
 		}
 		c.Indexes = append(c.Indexes, fix.NewIndex{Table: s.Table, Index: wanted})
 		// The statistics must be as fresh as a copy's, and an expression has statistics of its own.
-		if (s == p.Scan && p.staleStatistics()) || slices.ContainsFunc(wanted.Keys, func(key query.Key) bool { return key.Column == nil }) {
+		if (s == p.Scan && p.needsAnalyze()) || slices.ContainsFunc(wanted.Keys, func(key query.Key) bool { return key.Column == nil }) {
 			c.Analyze = []*stats.Relation{s.Table}
 		}
 	}

@@ -26,7 +26,7 @@ func (p poll) canonicalIndex() (index *fix.Candidate, whyNot string) {
 		return nil, "the statement has another costly scan, which an index for this one would leave as it is"
 	}
 	if p.hasUnknownPattern() {
-		return nil, "the pattern of the LIKE was not seen: a prefix needs a B-tree, and any other pattern needs trigrams"
+		return nil, "the pattern of the LIKE was not seen: a prefix needs a B-tree in byte order, as with text_pattern_ops, and any other pattern needs trigrams"
 	}
 	whyNot = "no one index can be searched by the statement's conditions"
 	// A value that may not show enters the predicate only if no index can do without it.
@@ -50,19 +50,27 @@ func (p poll) canonicalIndex() (index *fix.Candidate, whyNot string) {
 			c = c.With(customPlans)
 		}
 		if s.Aggregated && p.returnsRows() {
-			c.Advice = []string{"The index helps only if few rows match: an aggregate does not show how many it counted."}
+			c.Advice = []string{"The index helps only if few rows match, or if an index-only scan can serve the statement, which needs a vacuumed table. " +
+				"An aggregate does not show how many rows it counted."}
 		}
 		return &c, ""
 	}
 	return nil, whyNot
 }
 
-// hasUnknownPattern reports whether a LIKE's pattern is a parameter, on a column that no B-tree shows to be searched by prefix.
+// hasUnknownPattern reports whether a LIKE's pattern is a parameter, on a column with no index that was made for prefixes.
+// A default B-tree is no sign of a prefix, since it serves equality too.
 func (p poll) hasUnknownPattern() bool {
 	return p.Scan.Where.Has(func(t *query.Predicate) bool {
-		return t.Operator == query.Prefix && t.HasParams && t.Operand == query.Variable &&
-			p.findIndex(func(i query.TableIndex) bool { return i.Method == "btree" && i.Keys[0].SQL == t.Key }) == nil
+		return isUnknownPattern(t) && p.findIndex(func(i query.TableIndex) bool {
+			key := i.Keys[0]
+			return i.Method == "btree" && key.SQL == t.Key && key.OperatorClass != "" && key.Bytewise()
+		}) == nil
 	})
+}
+
+func isUnknownPattern(t *query.Predicate) bool {
+	return t.Operator == query.Prefix && t.HasParams && t.Operand == query.Variable
 }
 
 // inOrder returns the index that has the poll's order, unless that would keep a list or a range from being searched.

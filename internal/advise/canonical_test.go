@@ -3,6 +3,8 @@ package advise_test
 import (
 	"strings"
 	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
 )
 
 func TestNoIndexIsAdvisedThatLeavesOutWhatMayBeTheSelectiveCondition(t *testing.T) {
@@ -53,5 +55,10 @@ func TestNoIndexIsAdvisedThatTheWalkMayBeat(t *testing.T) {
 func TestAnUnknownPatternIsTakenForAPrefixOnlyIfAnIndexIs(t *testing.T) {
 	const sql = "SELECT id FROM jobs WHERE queue LIKE $1"
 	mentions(t, []string{given(t, sql).diagnose().runs().WhyNoFix}, "pattern of the LIKE was not seen")
-	given(t, sql).index("by_queue", "(queue)").diagnose().builds("(queue text_pattern_ops)")
+	o := given(t, sql+" AND NOT done").index("by_queue", "(queue)").gives(advise.PrefixLike, "for a prefix", "starts with a wildcard").runs()
+	mentions(t, []string{o.WhyNoFix}, "text_pattern_ops", "trigrams")
+	given(t, sql+" AND NOT done").index("by_queue", "(queue)").with(func(f *fixture) { f.jobs.Column("queue").Bytewise = true }).diagnose().runs()
+
+	given(t, sql).index("by_queue", "(queue)").with(values("mail%")).diagnose().builds("(queue text_pattern_ops)")
+	given(t, sql+" AND NOT done").index("by_queue", "(queue text_pattern_ops)").walking("by_queue").diagnose().builds("(queue text_pattern_ops) WHERE NOT done")
 }

@@ -80,7 +80,7 @@ var checks = []struct {
 	{GenericPlan, "A generic plan", contributes, genericPlan},
 	{LimitWithoutOrder, "LIMIT without ORDER BY", contributes, limitWithoutOrder},
 	{JoinRejectsBacklog, "A join rejects the backlog", contributes, joinRejectsBacklog},
-	{PrefixLike, "LIKE cannot use an index in this collation", missingIndex, prefixLike},
+	{PrefixLike, "LIKE cannot search the column's index", missingIndex, prefixLike},
 	{UnindexedJoin, "No index on the join key", missingIndex, unindexedJoin},
 	{BacklogSorted, "The backlog is read only to be sorted", missingIndex, backlogSorted},
 	{PartialNotImplied, "A partial index that the query does not imply", contributes, partialNotImplied},

@@ -20,7 +20,11 @@ func prefixLike(p poll) *checkResult {
 		onColumn := func(key query.Key) bool { return key.SQL == t.Key }
 		searchable := p.findIndex(func(i query.TableIndex) bool { return i.Valid && slices.ContainsFunc(i.SearchKeys(p.Scan), onColumn) })
 		if i := p.findIndex(func(i query.TableIndex) bool { return i.Valid && onColumn(i.Keys[0]) }); i != nil && searchable == nil {
-			return because("%s sorts %s by a collation other than C, so LIKE cannot search it for a prefix. %s", quote(i.Name), redact(t.Key), p.describe())
+			var otherPatterns string
+			if isUnknownPattern(t) {
+				otherPatterns = " The pattern was not seen: if it starts with a wildcard, no B-tree can be searched for it in any collation."
+			}
+			return because("%s sorts %s by a collation other than C, so LIKE cannot search it for a prefix.%s %s", quote(i.Name), redact(t.Key), otherPatterns, p.describe())
 		}
 	}
 	return nil

@@ -13,7 +13,12 @@ import (
 // staleShare of the rows changed since ANALYZE can mislead the planner about a rare state.
 const staleShare = 0.02
 
+// staleStatistics reports whether old statistics may explain the cost. A copy's are fresh, so the same cost there has another cause.
 func (r *Reading) staleStatistics() bool {
+	return r.needsAnalyze() && (r.planForced() || !r.reproduced())
+}
+
+func (r *Reading) needsAnalyze() bool {
 	changed := float64(r.Partition.ChangedSinceAnalyze)
 	return r.planForced() || (changed >= ManyDeadRows && changed >= staleShare*float64(r.Partition.LiveRows))
 }
@@ -146,8 +151,7 @@ func staleStatistics(p poll) *checkResult {
 	}
 	f := because("%s of %s have changed since the last ANALYZE, so the planner may expect rows that are no longer waiting.",
 		count(float64(p.Partition.ChangedSinceAnalyze), "row"), number(float64(p.Partition.LiveRows)))
-	// A copy's statistics are fresh, so the same cost there has another cause.
-	f.minor = !p.planForced() && (!hasIndex || p.reproduced() || p.maySortBacklog() || p.indexLeavesNoFilter())
+	f.minor = !p.planForced() && (!hasIndex || p.maySortBacklog() || p.indexLeavesNoFilter())
 	if hasIndex {
 		f.remedy = &fix.Candidate{Analyze: []*stats.Relation{p.Table}}
 	}

@@ -58,6 +58,17 @@ func TestStaleStatistics(t *testing.T) {
 	given(t, poll).with(oldStatistics).lacks(advise.StaleStatistics)
 }
 
+func TestStatisticsAreNotBlamedForWhatAFreshCopyCostsToo(t *testing.T) {
+	copied := func(e advise.CopyEvidence) *fixture {
+		return given(t, poll).index("by_status", "(status)").with(oldStatistics).with(func(f *fixture) { f.Copy = &e })
+	}
+	copied(advise.CopyEvidence{Custom: true}).lacks(advise.StaleStatistics)
+	copied(advise.CopyEvidence{Custom: true}).leadsWith(advise.IndexIgnored).runs()
+
+	copied(advise.CopyEvidence{}).leadsWith(advise.StaleStatistics)
+	copied(advise.CopyEvidence{Custom: true, PlanForced: true}).leadsWith(advise.StaleStatistics)
+}
+
 func TestAWalkIsNotBlamedOnAGenericPlanWhileAnyPlanMayWalk(t *testing.T) {
 	walking := func(keys string) *fixture {
 		return given(t, "SELECT id FROM jobs WHERE owner_id = $1 ORDER BY id LIMIT 20").index("by_owner", keys).walking("jobs_pkey")

@@ -15,16 +15,24 @@ import (
 const changeTheQuery = "Only a change to the query helps. "
 
 func needsItsRows(p poll) *checkResult {
-	const cache = "No index cures this. Run it less often, cache its result, "
-	s := p.Scan
+	s, cache := p.Scan, "No index cures this. Run it less often, cache its result, "
+	if s != nil && s.Aggregated {
+		cache = "An index helps only through an index-only scan, which needs every column that is read, and a vacuumed table. " +
+			"Otherwise run it less often, cache its result, "
+	}
+	history, done := p.needsWholeHistory()
 	switch {
 	case p.Rows >= 2 && p.Pages <= pagesPerUsefulRow*p.Rows && (s == nil || !s.Limited):
 		return because("The statement touches %s for %s, so its pages go on the result itself.", count(p.Pages, "page"), count(p.Rows, "row")).
 			advising("No index cures this. Ask for fewer rows at a time, or less often.").withoutTrials()
 	case s == nil || s.Incomplete || s.Fenced:
-	case s.Aggregated && !s.Where.IsTrue() && leastMatching(s.Where) >= 0.2:
+	case history != nil:
+		return because("Only the lack of a match in %s says which rows of %s are wanted, so each of them must be read and looked up there, "+
+			"although the join key has an index. %s", quote(done.Table.Name.Name), quote(history.Table.Name.Name), p.describe()).
+			advising("Run it less often, or mark finished rows in " + quote(history.Table.Name.Name) + " itself.")
+	case s.Aggregated && !s.Where.IsTrue() && leastMatching(s.Where) >= 0.2 && !p.countLacksIndex():
 		return because("The statement adds up at least %s of the table's rows. %s", human.Percent(leastMatching(s.Where)), p.describe()).
-			advising(cache + "or keep a running total.").withoutTrials()
+			advising(cache + "or keep a running total.")
 	case s.Where.IsTrue() && !p.Sort:
 		f := because("The statement has no condition of its own on %s. %s", quote(p.Table.Name.Name), p.describe()).
 			advising(cache + "keep a running total, or mark finished rows in this table itself.")
@@ -34,6 +42,35 @@ func needsItsRows(p poll) *checkResult {
 		return f
 	}
 	return nil
+}
+
+// countLacksIndex reports whether a new index could give a count from its entries alone, however many rows match.
+func (p poll) countLacksIndex() bool {
+	s := p.Scan
+	return s.CountsRows && !s.Joined && p.betterIndex() == nil && !p.indexLeavesNoFilter() &&
+		slices.ContainsFunc(searchingIndex(p.constantNeeds(s)), func(i query.Index) bool { return i.NeedsNoFilter(s) })
+}
+
+// needsWholeHistory returns the sides of an anti-join over all history if no better plan or index could spare it a row, or else nil.
+func (p poll) needsWholeHistory() (history, done *query.Scan) {
+	history, done = p.antiJoinOverHistory()
+	if history == nil || (p.Scan != history && p.Scan != done) || history.Incomplete || history.Fenced || p.planForced() || p.maySortBacklog() {
+		return nil, nil
+	}
+	joinKeys := done.Where.KeepOnly(func(t *query.Predicate) bool { return t.Partner == history })
+	keyIndexed := slices.ContainsFunc(p.indexesFor(done), func(i query.TableIndex) bool {
+		return i.Valid && done.Where.Implies(i.Where) && joinKeys.HasEqualityOn(i.Keys[0])
+	})
+	// Another condition may be what rejects the rows, unless an index in use applies it already.
+	unapplied := history.Where.Has(func(t *query.Predicate) bool {
+		return t.Partner != done && !slices.ContainsFunc(p.indexesFor(history), func(i query.TableIndex) bool {
+			return t.Operator == query.Equal && p.Accesses[i.OID].Scans >= leastScans && query.Condition{Predicate: t}.Bounds(i.SearchKeys(history)...)
+		})
+	})
+	if !keyIndexed || unapplied {
+		return nil, nil
+	}
+	return history, done
 }
 
 // leastMatching is the least share of the rows that pass a condition by the columns' statistics, however they are correlated.

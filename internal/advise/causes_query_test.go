@@ -11,11 +11,40 @@ func TestNeedsItsRows(t *testing.T) {
 	mostlySent := shares("status", 2, map[string]float64{"sent": 0.99, "pending": 0.01})
 	given(t, poll).returning(5000).gives(advise.NeedsItsRows, "5,000 rows").runs().triesNothing()
 	given(t, counting).returning(1).gives(advise.NeedsItsRows, "no condition").runs().triesNothing()
-	given(t, counting+" WHERE status = 'sent'").with(mostlySent).returning(1).gives(advise.NeedsItsRows, "99%").runs().triesNothing()
+	given(t, counting+" WHERE status = 'sent'").index("by_status", "(status)").with(mostlySent).returning(1).gives(advise.NeedsItsRows, "99%").runs()
 
 	given(t, poll).returning(5).lacks(advise.NeedsItsRows)
 	given(t, counting+" WHERE status = 'pending'").with(mostlySent).returning(1).lacks(advise.NeedsItsRows)
 	given(t, "SELECT id FROM (SELECT * FROM jobs) j WHERE status = 'pending'").lacks(advise.NeedsItsRows)
+}
+
+func TestAnAggregateOfManyRowsMayBeServedByAnIndexOnlyScan(t *testing.T) {
+	const gauge = "SELECT count(*) FROM jobs WHERE status = 'pending'"
+	aThird := shares("status", 2, map[string]float64{"sent": 0.67, "pending": 0.33})
+	for _, f := range []*fixture{given(t, gauge), given(t, gauge).with(aThird)} {
+		f.returning(1).leadsWith(advise.NoIndex).builds("(status) WHERE status = 'pending'").advises("LIMIT 10001")
+	}
+	given(t, "SELECT count(worker) FROM jobs WHERE status = 'pending'").with(aThird).returning(1).leadsWith(advise.NeedsItsRows).runs()
+	o := given(t, gauge+" GROUP BY status").with(aThird).returning(1).leadsWith(advise.NeedsItsRows).runs().advises("index-only scan")
+	omits(t, o.script.Advice, "No index cures")
+	if len(o.indexes()) == 0 {
+		t.Error("no index is tried")
+	}
+}
+
+func TestAnAntiJoinOverAllHistoryNeedsItsRows(t *testing.T) {
+	const sql = "SELECT o.id FROM owners o LEFT JOIN jobs j ON j.owner_id = o.id WHERE j.id IS NULL"
+	indexed := func(sql string) *fixture { return given(t, sql).index("by_owner", "(owner_id)") }
+	for _, f := range []*fixture{
+		indexed(sql), indexed(sql + " ORDER BY o.id LIMIT 10").with(oldStatistics),
+		indexed("SELECT id FROM owners o WHERE NOT EXISTS (SELECT FROM jobs j WHERE j.owner_id = o.id)").with(oldStatistics),
+	} {
+		f.leadsWith(advise.NeedsItsRows).runs().advises("watermark on")
+	}
+
+	given(t, sql).leadsWith(advise.UnindexedJoin)
+	indexed(sql + " AND o.name = $1").lacks(advise.NeedsItsRows)
+	indexed(sql).with(func(f *fixture) { f.Copy = &advise.CopyEvidence{Custom: true, PlanForced: true} }).leadsWith(advise.StaleStatistics)
 }
 
 func TestWrappedColumn(t *testing.T) {

@@ -37,30 +37,38 @@ func (p poll) cappedCount() []string {
 		"Or take the planner's estimate, which reads no row and is as old as the last ANALYZE: the \"Plan Rows\" of EXPLAIN (FORMAT JSON) %[1]s;", rows)}
 }
 
-// watermark is for rows that are finished only by having a match in another table.
-func (p poll) watermark() []string {
+// antiJoinOverHistory returns a scan whose rows are finished only by having a match in another, and that other. Both may be nil.
+func (p poll) antiJoinOverHistory() (history, done *query.Scan) {
 	for _, done := range p.Statement.Scans() {
 		for _, t := range done.Where.Predicates() {
 			s := t.Partner
 			if !done.Anti || s == nil || s.Anti || (s.Table != p.Table && done.Table != p.Table) || p.isLookUp(s) {
 				continue
 			}
-			if s.Where.Has(func(own *query.Predicate) bool {
+			hasWatermarkOrState := s.Where.Has(func(own *query.Predicate) bool {
 				return strings.HasPrefix(own.Comparison, ">") || p.isConstantState(s, own)
-			}) {
-				continue // it has a watermark or a state already
+			})
+			if !hasWatermarkOrState {
+				return s, done
 			}
-			column := "an indexed column that rises as rows are added"
-			if rising := p.risingColumn(s); rising != nil {
-				column = quote(rising.Name) + ", or another indexed column that rises as rows are added"
-			}
-			return []string{fmt.Sprintf("The statement looks through the whole history of %s for rows that have no match in %s, and no index can hold only those. "+
-				"Keep a watermark on %s: store the value below which every row has its match, and ask only for the rows from there on. "+
-				"Rows can commit out of order, so keep the watermark behind the longest transaction, and run the full statement rarely as a check.",
-				quote(s.Table.Name.Name), quote(done.Table.Name.Name), column)}
 		}
 	}
-	return nil
+	return nil, nil
+}
+
+func (p poll) watermark() []string {
+	s, done := p.antiJoinOverHistory()
+	if s == nil {
+		return nil
+	}
+	column := "an indexed column that rises as rows are added"
+	if rising := p.risingColumn(s); rising != nil {
+		column = quote(rising.Name) + ", or another indexed column that rises as rows are added"
+	}
+	return []string{fmt.Sprintf("The statement looks through the whole history of %s for rows that have no match in %s, and no index can hold only those. "+
+		"Keep a watermark on %s: store the value below which every row has its match, and ask only for the rows from there on. "+
+		"Rows can commit out of order, so keep the watermark behind the longest transaction, and run the full statement rarely as a check.",
+		quote(s.Table.Name.Name), quote(done.Table.Name.Name), column)}
 }
 
 // risingColumn returns the leading key of an index that is likeliest to rise: a sequence's, then a time, then a number. It may be nil.

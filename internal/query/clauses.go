@@ -75,7 +75,9 @@ func (r *reader) noteClauses(block *pg.SelectStmt, s *scope, result fromItem, gr
 	counts := len(calls) == 1 && len(block.GroupClause) == 0 && nameOf(calls[0].Funcname).Name == "count" && !calls[0].AggDistinct &&
 		calls[0].Over == nil && calls[0].AggFilter == nil
 	for _, scan := range result.scans {
-		scan.Counted = scan.Counted || (counts && !scan.Aggregated && !scan.Limited)
+		if counts && !scan.Aggregated && !scan.Limited {
+			scan.Counted, scan.CountsRows = true, len(calls[0].Args) == 0 || calls[0].Args[0].GetAConst() != nil
+		}
 		scan.Joined, scan.Locks, scan.SkipLocked = scan.Joined || len(s.items) > 1, scan.Locks || locked(scan.Alias), scan.SkipLocked || skips
 		if extreme != nil && !scan.Aggregated {
 			if key, ok := r.key(s.localize(extreme, scan), scan.Table); ok {

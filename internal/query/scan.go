@@ -21,8 +21,8 @@ type Scan struct {
 	Limit  float64
 	OneRow bool
 	// Aggregated is set if the rows are grouped or added up, so that every one that matches is needed.
-	// Counted is set if they only go into one count.
-	Aggregated, Counted bool
+	// Counted is set if they only go into one count, and CountsRows if that reads no column, as count(*) does.
+	Aggregated, Counted, CountsRows bool
 	// Joined is set if other tables have a say in which rows are wanted. Correlated is set if it runs for each row of an outer query.
 	Joined, Correlated bool
 	Locks, SkipLocked  bool
