@@ -140,6 +140,9 @@ func Diagnose(r *Reading, queues map[*query.Scan][]queue.Queue) Diagnosis {
 		indexCures, indexMayHelp = (indexCures || found.kind != contributes) && !found.sufficient, indexMayHelp && !found.noIndexHelps
 		if found.remedy != nil {
 			d.Unproved, d.Candidates = together(d.Unproved, *found.remedy), append(d.Candidates, *found.remedy)
+			if found.remedy.Vacuum != nil {
+				d.Target.DeadRows = found.remedy
+			}
 		}
 	}
 	why := "the catalogs and the counters do not show what would cure this"
@@ -159,7 +162,9 @@ func Diagnose(r *Reading, queues map[*query.Scan][]queue.Queue) Diagnosis {
 		d.Candidates, d.Additions = append(d.Candidates, p.indexCandidates()...), p.additions()
 	}
 	d.Candidates = fix.Distinct(d.Candidates)
-	p.offerCheaperForms(&d)
+	if d.Target.DeadRows == nil {
+		p.offerCheaperForms(&d)
+	}
 	return d
 }
 

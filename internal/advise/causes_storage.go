@@ -18,15 +18,25 @@ import (
 // ManyDeadRows is the least that could explain a hundred pages.
 const ManyDeadRows = 1000
 
+// liveRows is at least what one scan fetches, because n_live_tup can be far too low behind an old snapshot.
+func (r *Reading) liveRows() float64 {
+	return max(float64(r.Partition.LiveRows), r.Fetched/max(r.Scans, 1))
+}
+
+// scansForWantOfIndex reports whether a sequential scan has conditions or an order that no index serves.
+func (r *Reading) scansForWantOfIndex() bool {
+	return r.SeqScan && r.Scan != nil && r.betterIndex() == nil && (len(r.rowFilter()) > 0 || (r.Sort && r.Scan.Limited))
+}
+
 // readsDeadRows reports whether dead rows add to the pages, and whether the statement would be cheap without them.
 func (r *Reading) readsDeadRows() (reads, only bool) {
 	const manyPages = 100
-	dead, live := float64(r.Partition.DeadRows), float64(r.Partition.LiveRows)
+	dead, live := float64(r.Partition.DeadRows), r.liveRows()
 	switch {
 	case dead < ManyDeadRows:
 		return false, false
 	case dead > live && r.Pages*live/(live+dead) < manyPages:
-		return true, true
+		return true, !r.scansForWantOfIndex() // VACUUM rarely shortens a table that is being written
 	case r.Scan == nil || r.Index == nil:
 		return dead > live, false
 	}
@@ -74,11 +84,13 @@ func (r *Reading) deadRowsHolder() *stats.XminHolder {
 
 func (r *Reading) deadRows(only bool, why string, remedy fix.Candidate) *checkResult {
 	table := r.Partition
-	f := because("%s has %s and %s. %s. %s", quote(table.Name.Name), count(float64(table.DeadRows), "dead row"), count(float64(table.LiveRows), "live one"), why, r.describe())
+	f := because("%s has %s and %s. %s. %s", quote(table.Name.Name), count(float64(table.DeadRows), "dead row"), count(r.liveRows(), "live one"), why, r.describe())
 	if r.Scan != nil && r.Index != nil && r.passesDeadEntries() {
 		f.Evidence += fmt.Sprintf(" Of those entries, %s lead to a live row.", number(r.Fetched))
 	}
-	remedy.Vacuum = table
+	if remedy.Vacuum = table; only {
+		remedy.Advice[0] = "No index cures this. " + remedy.Advice[0]
+	}
 	f.remedy, f.sufficient, f.noIndexHelps = &remedy, only, only
 	return f
 }
@@ -90,8 +102,12 @@ func oldSnapshot(p poll) *checkResult {
 		return nil
 	}
 	who, release := DescribeHolder(*holder, p.Roles)
+	what := "the snapshot of " + who
+	if holder.Kind == stats.HolderBackend {
+		what = who
+	}
 	return p.deadRows(only, fmt.Sprintf("Vacuum cannot remove them while %s holds a snapshot that is %s old", who, count(float64(holder.Transactions), "transaction")), fix.Candidate{
-		Advice: []string{"No index cures this. First find out what " + who + " is doing, and end it: " + release},
+		Advice: []string{"First end " + what + ", once you know what it is doing: " + release},
 		Upkeep: []string{"Set idle_in_transaction_session_timeout, and keep long reports off this server."},
 	})
 }
@@ -109,7 +125,7 @@ func vacuumLag(p poll) *checkResult {
 	if p.Partition.AutovacuumOff {
 		last, settings = last+", and autovacuum is off for it", append(settings, fix.Setting{Name: "autovacuum_enabled", Value: "on"})
 	}
-	return p.deadRows(only, last, fix.Candidate{StorageParameters: settings, Advice: []string{"No index cures this. The settings make autovacuum come sooner."}})
+	return p.deadRows(only, last, fix.Candidate{StorageParameters: settings, Advice: []string{"Vacuum the table, and have autovacuum come sooner."}})
 }
 
 // DescribeHolder says who holds a snapshot, and how to make it let go.

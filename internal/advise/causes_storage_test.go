@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 func TestOldSnapshot(t *testing.T) {
 	backend := holder(stats.HolderBackend, 1)
-	given(t, poll).with(deadRows).with(backend).gives(advise.OldSnapshot, "process 4242", "role analyst").
+	given(t, poll).index("by_status", "(status)").with(deadRows).with(backend).gives(advise.OldSnapshot, "process 4242", "role analyst").
 		runs("VACUUM (ANALYZE) app.jobs;").advises("pg_terminate_backend(4242)").triesNothing()
 	given(t, poll).with(deadRows).with(holder(stats.HolderSlot, 0)).gives(advise.OldSnapshot, "replication slot").advises("pg_drop_replication_slot('4242')")
 
@@ -20,7 +21,7 @@ func TestOldSnapshot(t *testing.T) {
 }
 
 func TestVacuumLag(t *testing.T) {
-	o := given(t, poll).with(deadRows).
+	o := given(t, poll).index("by_status", "(status)").with(deadRows).
 		with(func(f *fixture) { f.jobs.AutovacuumOff, f.jobs.Options = true, []string{"autovacuum_enabled=false"} }).
 		gives(advise.VacuumLag, "100,000 dead rows", "autovacuum is off").
 		runs("VACUUM (ANALYZE) app.jobs;", "ALTER TABLE app.jobs SET (autovacuum_vacuum_scale_factor = 0);",
@@ -66,4 +67,23 @@ func TestDeadEntriesAreToldFromAFilterByTheRowsFetched(t *testing.T) {
 	}
 	reading(" AND queue = 'mail'", 15_000).leadsWith(advise.RowsFiltered)
 	reading(" AND queue = 'mail'", 0).with(func(f *fixture) { f.jobs.DeadRows = 2000 }).lacks(advise.OldSnapshot)
+}
+
+func TestASequentialScanOfDeadRowsGetsAnIndexToo(t *testing.T) {
+	const vacuum, create = "VACUUM (ANALYZE) app.jobs;", "CREATE INDEX CONCURRENTLY jobs_pending ON app.jobs (status) WHERE status = 'pending';"
+	o := given(t, poll).with(deadRows).with(holder(stats.HolderBackend, 1)).leadsWith(advise.OldSnapshot).runs(vacuum, create)
+	omits(t, o.script.Advice, "No index cures")
+	for _, status := range []fix.Status{"", fix.Proved, fix.NothingHelped} {
+		for _, c := range o.Candidates {
+			mentions(t, o.write(c, status).Advice[:1], "First end process 4242")
+		}
+	}
+	mentions(t, given(t, poll).with(deadRows).leadsWith(advise.VacuumLag).script.SQL, vacuum, "autovacuum_vacuum_threshold", create)
+}
+
+func TestTheRowsReadOverruleALowLiveCount(t *testing.T) {
+	o := given(t, poll).index("by_status", "(status)").with(deadRows).with(holder(stats.HolderBackend, 1)).
+		with(func(f *fixture) { f.Accesses[f.jobs.OID] = stats.Access{Scans: 1, Pages: tablePages, Tuples: 20_000} }).
+		gives(advise.OldSnapshot, "20,000 live ones")
+	omits(t, o.script.Advice, "No index cures")
 }

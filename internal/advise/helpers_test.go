@@ -144,7 +144,12 @@ func holder(kind stats.XminHolderKind, database stats.OID) func(*fixture) {
 	}
 }
 
-func deadRows(f *fixture)      { f.jobs.DeadRows, f.jobs.LiveRows = liveRows, 100 }
+// deadRows leaves few live rows for a sequential scan to return.
+func deadRows(f *fixture) {
+	f.jobs.DeadRows, f.jobs.LiveRows = liveRows, 100
+	f.Accesses[f.jobs.OID] = stats.Access{Scans: 1, Pages: tablePages, Tuples: 100}
+}
+
 func oldStatistics(f *fixture) { f.jobs.ChangedSinceAnalyze = liveRows / 2 }
 func normalized(f *fixture)    { f.source.Normalized = true }
 

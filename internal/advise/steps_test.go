@@ -16,7 +16,7 @@ const (
 )
 
 func TestWhereStorageParametersDoNothing(t *testing.T) {
-	plain := given(t, poll).with(deadRows).diagnose().script
+	plain := given(t, poll).index("by_status", "(status)").with(deadRows).diagnose().script
 	same(t, plain.Warnings, fix.WhereToRun)
 	omits(t, plain.Advice, "whole server")
 	given(t, poll).with(deadRows).with(func(f *fixture) { f.jobs.ServerAutovacuumOff = true }).diagnose().advises("off for the whole server")
@@ -24,6 +24,7 @@ func TestWhereStorageParametersDoNothing(t *testing.T) {
 	f := given(t, poll)
 	partition := f.partition("jobs_1")
 	partition.DeadRows, partition.LiveRows = liveRows, 100
+	f.Accesses[partition.OID] = stats.Access{Scans: 1, Pages: tablePages, Tuples: 100}
 	mentions(t, f.diagnose().script.Warnings, "does not inherit storage parameters")
 }
 
@@ -163,6 +164,20 @@ func TestWarnings(t *testing.T) {
 		spared := c.spared.diagnose().script
 		mentions(t, spared.SQL, "CREATE INDEX")
 		omits(t, spared.Warnings, phrase)
+	}
+}
+
+func TestAShortExpressionOfALongColumnIsNoLongKey(t *testing.T) {
+	for key, long := range map[string]bool{
+		"(worker = 'pending')": false, "(worker IS NULL)": false, "CASE WHEN worker = 'pending' THEN 0 ELSE 1 END": false, "lower(worker)": true,
+	} {
+		s := given(t, poll+" ORDER BY "+key+", id LIMIT 1").diagnose().script
+		mentions(t, s.SQL, "worker")
+		if mentions(t, s.Warnings, "If a concurrent build fails"); long {
+			mentions(t, s.Warnings, "2,700 bytes")
+		} else {
+			omits(t, s.Warnings, "2,700 bytes")
+		}
 	}
 }
 

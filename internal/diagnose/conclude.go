@@ -92,6 +92,7 @@ func (c conclusion) proof() *fix.Proof {
 			for _, other := range t.Others {
 				if slices.ContainsFunc(t.Harmed, func(n *sandbox.Neighbour) bool { return n.QueryID == other.QueryID }) {
 					tried.Error = fmt.Sprintf("%s, but queryid %d goes from %s to %s", human.Count(tried.Pages, "page"), other.QueryID, human.Count(other.PagesBefore, "page"), human.Number(other.PagesAfter))
+					tried.HarmedQuery = other.Text
 				}
 			}
 			if t.FoundIn == shown && !slices.ContainsFunc(proof.Tried, func(have fix.Trial) bool { return have.Change == tried.Change }) {

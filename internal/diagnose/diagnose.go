@@ -38,6 +38,8 @@ type Result struct {
 	Best *sandbox.Trial
 	// HasCandidates is set if there is anything for a trial to measure.
 	HasCandidates bool
+	// forDeadRows is the part of the fix that holds whatever the planner does. It may be nil.
+	forDeadRows *fix.Fix
 }
 
 // Advise takes the path once. Without trials, the fix is unproved. If the trials fail, it is returned as such with their error.
@@ -59,6 +61,9 @@ func Advise(ctx context.Context, e advise.Evidence, trials *Trials) (result Resu
 	if d.Unproved != nil {
 		result.Fix = new(fix.Write(*d.Unproved, d.Target, nil))
 		result.Fix.SetOthers(reading.Attracted(*d.Unproved))
+	}
+	if d.Target.DeadRows != nil {
+		result.forDeadRows = new(fix.Write(*d.Target.DeadRows, d.Target, nil))
 	}
 	defer func() { result.Introduce(d) }()
 	if trials == nil || !result.HasCandidates {

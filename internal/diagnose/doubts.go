@@ -20,7 +20,7 @@ type graveDoubt struct{ error }
 
 // restsOnThePlanner reports whether a fix works only if the planner makes use of it.
 func restsOnThePlanner(f *fix.Fix) bool {
-	return len(f.Steps) > 0 && !slices.ContainsFunc(f.Steps, func(s fix.Step) bool { return s.Kind == fix.Vacuum })
+	return slices.ContainsFunc(f.Steps, func(s fix.Step) bool { return s.Kind != fix.Vacuum && s.Kind != fix.SetStorageParameter })
 }
 
 const giveValues = "Give --queryid and a --param for each parameter"

@@ -151,7 +151,7 @@ func (p *proof) onCopy(ctx context.Context, queries []int) error {
 	}
 	result, err := Advise(ctx, e, trials)
 	if grave && result.Fix != nil && restsOnThePlanner(result.Fix) {
-		result.Fix = nil
+		result.Fix = result.forDeadRows
 	}
 	p.result = &result
 	return cmp.Or(err, noTrials)

@@ -254,3 +254,26 @@ func TestEndingTheHolderIsTheCure(t *testing.T) {
 		return nil
 	})
 }
+
+func TestAnIndexComesAfterEndingTheHolder(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.Exec(t, "postgres", "CREATE TABLE events (id bigserial PRIMARY KEY, done bool NOT NULL DEFAULT false, pad text)",
+		"INSERT INTO events (done, pad) SELECT true, repeat('x', 80) FROM generate_series(1, 20000)", "VACUUM ANALYZE")
+	holder, app := b.Connect(t, "postgres"), b.Connect(t, "postgres")
+	execute(t, holder, "BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
+	execute(t, app, slices.Repeat([]string{"UPDATE events SET pad = pad"}, 4)...)
+	const poll = "SELECT id FROM events WHERE NOT done LIMIT 10"
+	var f report.Finding
+	for _, prove := range []bool{false, true} {
+		f = b.watch(b.readerDSN, app, b.polling(app, 10, poll), func(o *live.Options) { o.Prove = prove }).Findings[0]
+		if f.Causes[0].Code != advise.OldSnapshot || f.Fix == nil || !strings.Contains(dump(f.Fix.SQL), "CREATE INDEX") ||
+			len(f.Fix.Advice) == 0 || !strings.HasPrefix(f.Fix.Advice[0], "First end process") {
+			t.Fatalf("proving %t: %s", prove, dump(f))
+		}
+	}
+	_, terminate, _ := strings.Cut(f.Fix.Advice[0], "last resort, ")
+	if execute(t, app, append([]string{terminate}, f.Fix.SQL...)...); pagesOf(t, app, poll) > 10 {
+		t.Errorf("not cured by %s", dump(f))
+	}
+}

@@ -89,6 +89,8 @@ type Backlog struct {
 type Trial struct {
 	Change, Error string
 	Pages         float64
+	// HarmedQuery is the redacted text of the statement that the Error says gets worse.
+	HarmedQuery string
 }
 
 // SetOthers gives the fix the table's other statements, and warns of those that were not measured.
@@ -141,9 +143,16 @@ func (f Fix) Advice() []string {
 	if !f.HasPlaceholder {
 		return f.Remarks
 	}
-	return append(slices.Clone(f.Remarks), "The index needs a value from the query, which could be private. If it is the same in every call, "+
-		"put the query's literal in the place of each <value>, and run: "+strings.Join(sqlOf(f.Steps), " "), "To undo that: "+strings.Join(sqlOf(f.undoSteps()), " "))
+	sql, undo := f.WithPlaceholders()
+	return append(slices.Clone(f.Remarks), FillIn+" "+strings.Join(sql, " "), "To undo that: "+strings.Join(undo, " "))
 }
+
+// FillIn introduces steps that have a placeholder.
+const FillIn = "The index needs a value from the query, which could be private. If it is the same in every call, " +
+	"put the query's literal in the place of each <value>, and run:"
+
+// WithPlaceholders returns the SQL and its undo, even if they cannot be run as they are.
+func (f Fix) WithPlaceholders() (sql, undo []string) { return sqlOf(f.Steps), sqlOf(f.undoSteps()) }
 
 // WithSchema adds the steps of a fix for one schema, moved to another. A step that is there already, such as a role's setting, is left out.
 func (f Fix) WithSchema(other Fix, from, to string) Fix {

@@ -50,8 +50,8 @@ func (w *writer) warn(c Candidate) {
 		w.warnOfLongKeys(i)
 		w.warnOfRedundancy(i)
 	}
-	w.Upkeep = append(w.Upkeep, "If a concurrent build fails it leaves an invalid index, which slows writes and serves no query. Drop it and try again.",
-		"Have the poller back off when it finds nothing.")
+	w.cost("If a concurrent build fails it leaves an invalid index, which slows writes and serves no query. Drop it and try again.")
+	w.Upkeep = append(w.Upkeep, "Have the poller back off when it finds nothing.")
 	if w.Scan.Locks && !w.Scan.SkipLocked {
 		w.Upkeep = append(w.Upkeep, "With several pollers, add SKIP LOCKED so that they do not queue behind one another.")
 	}
@@ -100,12 +100,16 @@ func (w *writer) warnOfLostHOTUpdates(i NewIndex) {
 	}
 }
 
+// shortTypes are those of an expression that is short, however long its columns are.
+var shortTypes = []string{"bool", "int2", "int4", "int8", "float8", "uuid"}
+
 // warnOfLongKeys names the B-tree keys whose values are short today, but whose type sets no limit.
 func (w *writer) warnOfLongKeys(i NewIndex) {
 	const refuses = "the index will refuse a row whose keys exceed about 2,700 bytes."
 	var names []string
 	for _, key := range i.Keys {
-		unlimited := slices.ContainsFunc(key.Columns, func(c *stats.Column) bool { return c.MaxBytes == 0 && c.Category != stats.CategoryNumber })
+		unlimited := !slices.Contains(shortTypes, key.Type) &&
+			slices.ContainsFunc(key.Columns, func(c *stats.Column) bool { return c.MaxBytes == 0 && c.Category != stats.CategoryNumber })
 		constant := i.Where.Has(func(t *query.Predicate) bool { return t.Key == key.SQL && t.Operator == query.Equal })
 		if i.Method == "btree" && unlimited && !constant && !w.Indexes.InBTree(i.Table, key, i.Where) {
 			names = append(names, w.Values.inSentence(key.SQL))

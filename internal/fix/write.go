@@ -31,6 +31,9 @@ type Target struct {
 	LengthsMeasured bool
 	// OldTransaction names who has one open, or is "".
 	OldTransaction string
+	// DeadRows, if they are among the causes, has their remedy. Every fix starts with it: a build would wait for
+	// the snapshot's holder, and a new index would fill with dead entries too.
+	DeadRows *Candidate
 	// OtherSteps were given to other findings. They may be run before this one's.
 	OtherSteps []Step
 	// CheaperForms ask less than the statement does. They are advice, or upkeep beside a proved fix.
@@ -52,6 +55,12 @@ type writer struct {
 
 // Write gives a candidate its steps and its warnings. proof is nil if it was not tried.
 func Write(c Candidate, target Target, proof *Proof) Fix {
+	if first := target.DeadRows; first != nil {
+		c.Advice, c.Upkeep = union(first.Advice, c.Advice...), union(first.Upkeep, c.Upkeep...)
+		if proof == nil || proof.Status != NothingHelped {
+			c.Vacuum, c.StorageParameters = first.Vacuum, first.StorageParameters
+		}
+	}
 	w := &writer{Target: target, Fix: Fix{Remarks: slices.Clone(c.Advice), Upkeep: slices.Clone(c.Upkeep), Proof: proof}, masker: masker{Values: target.Values}}
 	if len(c.Rewrites) > 0 && w.Values.HideAll {
 		w.remark("The fix is a change to the query's text, which the exporter does not show. pgflatline diagnose prints it.")

@@ -92,8 +92,19 @@ func typeOf(expression *pg.Node, table *stats.Relation) string {
 		if len(n.FuncCall.Args) > 0 && slices.Contains(keepType, nameOf(n.FuncCall.Funcname).Name) {
 			return ifText(n.FuncCall.Args[0])
 		}
+	case *pg.Node_BoolExpr, *pg.Node_NullTest, *pg.Node_BooleanTest:
+		return "bool"
+	case *pg.Node_CaseExpr:
+		if n.CaseExpr.Defresult.GetAConst().GetIval() != nil &&
+			!slices.ContainsFunc(n.CaseExpr.Args, func(when *pg.Node) bool { return when.GetCaseWhen().GetResult().GetAConst().GetIval() == nil }) {
+			return "int4"
+		}
 	case *pg.Node_AExpr:
 		switch nameOf(n.AExpr.Name).Name {
+		case "=", "<>", "<", "<=", ">", ">=", "~~", "~~*", "!~~", "!~~*", "BETWEEN", "NOT BETWEEN":
+			if n.AExpr.Kind != pg.A_Expr_Kind_AEXPR_NULLIF {
+				return "bool"
+			}
 		case "->>", "#>>":
 			return "text"
 		case "->", "#>":

@@ -2,8 +2,10 @@ package report
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
+	"github.com/pgflatline/pgflatline/internal/advise"
 	"github.com/pgflatline/pgflatline/internal/document"
 	"github.com/pgflatline/pgflatline/internal/human"
 )
@@ -139,6 +141,13 @@ func (f Finding) Conclusions(d *document.Document) {
 	if f.Fix != nil {
 		d.Subheading("The fix")
 		f.Fix.describe(d)
+	} else if len(f.Causes) > 0 && f.Causes[0].Code == advise.Unknown {
+		d.Subheading("The fix")
+		why := "No SQL is given, because without the cause it would be a guess."
+		if slices.ContainsFunc(f.Notes, func(note string) bool { return strings.Contains(note, "--prove ") }) {
+			why += " The notes say whether --prove can look for a fix, and what it takes."
+		}
+		d.Paragraph("%s", why)
 	}
 	list(d, "To keep it cured", f.Upkeep)
 	list(d, "Notes", f.Notes)

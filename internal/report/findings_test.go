@@ -108,6 +108,11 @@ func TestAFixInEachStatus(t *testing.T) {
 			},
 			[]string{"!Proved", "812", "799", "division by zero"},
 		},
+		"a harmed statement": {
+			fix.Fix{Proof: &fix.Proof{Status: fix.NothingHelped, PagesBefore: 812, Tried: []fix.Trial{{Change: "one", Error: "2 pages, but", HarmedQuery: "TABLE other"}}}},
+			fields{"tried.0.harmed_query": `"TABLE other"`},
+			[]string{"without making another statement worse", "TABLE other"},
+		},
 		"a placeholder": {hidden, fields{"sql": "", "undo": "", "advice.#": "2"}, []string{create, drop}},
 		"a change to the query": {
 			fix.Fix{Changes: []fix.Change{{From: "lower(a) = $1", To: "a = $1"}}},
@@ -121,6 +126,21 @@ func TestAFixInEachStatus(t *testing.T) {
 			wantShown(t, d.Document(), c.shown...)
 		})
 	}
+}
+
+func TestSQLWithAPlaceholderHasItsOwnLine(t *testing.T) {
+	step := fix.Step{Kind: fix.CreateIndex, Table: sqltext.Name{Schema: "app", Name: "jobs"}, Name: "i", Keys: "((a = <value 1>))"}
+	text := diagnosis(advised(advise.Advice{Fix: &fix.Fix{Steps: []fix.Step{step}, HasPlaceholder: true}})).Document().Text(false)
+	if !strings.Contains(text, "run:\n      "+step.SQL()+"\n") || strings.Count(text, "CREATE INDEX") != 1 {
+		t.Error(text)
+	}
+}
+
+func TestAnUnknownCauseSaysWhyThereIsNoFix(t *testing.T) {
+	advice := advise.NoAdvice("The counters do not agree.")
+	wantShown(t, diagnosis(advised(advice)).Document(), "The fix", "No SQL is given", "!--prove can")
+	advice.Note("pgflatline diagnose --prove would search for a fix.")
+	wantShown(t, diagnosis(advised(advice)).Document(), "No SQL is given", "--prove can")
 }
 
 func TestOnlyAFixSavesAnything(t *testing.T) {

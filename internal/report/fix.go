@@ -55,6 +55,9 @@ type Fix struct {
 	Assumes         []string         `json:"assumes,omitempty"`
 	OtherStatements []OtherStatement `json:"other_statements,omitempty"`
 	Lasting         *Fix             `json:"lasting,omitempty"`
+
+	// toFillIn is set if Advice ends in SQL with placeholders, so that a document can set that apart.
+	toFillIn *fix.Fix
 }
 
 // An OtherStatement reads the same table. It has its pages unless NotMeasured says why not.
@@ -85,6 +88,8 @@ type Trial struct {
 	Change string   `json:"change"`
 	Pages  *float64 `json:"pages,omitempty"`
 	Error  string   `json:"error,omitempty"`
+	// HarmedQuery is the statement that the Error says gets worse.
+	HarmedQuery string `json:"harmed_query,omitempty"`
 }
 
 func (f *Finding) setAdvice(a advise.Advice) {
@@ -99,6 +104,9 @@ func (f *Finding) setAdvice(a advise.Advice) {
 
 func fixOf(from fix.Fix) *Fix {
 	f := &Fix{Status: fix.Unproved, SQL: from.SQL(), Advice: printable(from.Advice()), Warnings: slices.Concat(from.Conditions, from.Costs), Undo: from.Undo()}
+	if from.HasPlaceholder {
+		f.toFillIn = &from
+	}
 	for _, change := range from.Changes {
 		f.Changes = append(f.Changes, Change(change))
 	}
@@ -128,7 +136,7 @@ func fixOf(from fix.Fix) *Fix {
 		f.Backlogs = append(f.Backlogs, Backlog(b))
 	}
 	for _, t := range p.Tried {
-		trial := Trial{Change: sqltext.Printable(t.Change), Error: sqltext.Printable(t.Error)}
+		trial := Trial{Change: sqltext.Printable(t.Change), Error: sqltext.Printable(t.Error), HarmedQuery: t.HarmedQuery}
 		if t.Error == "" {
 			trial.Pages = &t.Pages
 		}

@@ -11,15 +11,23 @@ import (
 )
 
 func (f *Fix) describe(d *document.Document) {
-	for _, advice := range f.Advice {
-		d.Paragraph("%s", advice)
+	advice, sql, undo := f.Advice, f.SQL, f.Undo
+	if f.toFillIn != nil {
+		advice = f.toFillIn.Remarks
+		sql, undo = f.toFillIn.WithPlaceholders()
+	}
+	for _, paragraph := range advice {
+		d.Paragraph("%s", paragraph)
 	}
 	warnings := f.Warnings
-	if len(f.SQL) > 0 && len(warnings) > 0 && warnings[0] == fix.WhereToRun {
+	if len(sql) > 0 && len(warnings) > 0 && warnings[0] == fix.WhereToRun {
 		d.Paragraph("%s", fix.WhereToRun)
 		warnings = warnings[1:]
 	}
-	d.SQL(f.SQL...)
+	if f.toFillIn != nil {
+		d.Paragraph("%s", fix.FillIn)
+	}
+	d.SQL(sql...)
 	for _, change := range f.Changes {
 		d.Paragraph("In the query, replace")
 		d.SQL(strings.Join(strings.Fields(change.From), " "))
@@ -40,6 +48,9 @@ func (f *Fix) describe(d *document.Document) {
 		} else {
 			d.Item("Tried %s: %s", trial.Change, trial.Error)
 		}
+		if trial.HarmedQuery != "" {
+			d.SQL(trial.HarmedQuery)
+		}
 	}
 	list(d, "What the fix assumes", f.Assumes)
 	if len(f.OtherStatements) > 0 {
@@ -52,9 +63,9 @@ func (f *Fix) describe(d *document.Document) {
 		}
 	}
 	list(d, "Before you apply it", warnings)
-	if len(f.Undo) > 0 {
+	if len(undo) > 0 {
 		d.Subheading("To undo it")
-		d.SQL(f.Undo...)
+		d.SQL(undo...)
 	}
 	if f.Lasting != nil {
 		d.Subheading("The lasting fix, in its place")
@@ -64,8 +75,8 @@ func (f *Fix) describe(d *document.Document) {
 
 func (f *Fix) describeProof(d *document.Document) {
 	if f.PagesBefore == nil {
-		if len(f.SQL)+len(f.Changes) > 0 {
-			d.Status(document.Caution, "Unproved.", "This fix follows from the catalogs and the counters, and was not measured.")
+		if len(f.SQL)+len(f.Changes) > 0 || f.toFillIn != nil {
+			d.Status(document.Caution, "Unproved.", "This fix was not measured.")
 		}
 		return
 	}
@@ -80,7 +91,7 @@ func (f *Fix) describeProof(d *document.Document) {
 		where += ", with guessed values"
 	}
 	if f.Status == fix.NothingHelped {
-		d.Status(document.Caution, "Not proved.", "On %s, the statement costs %s, and nothing that was tried halves that.", where, human.Count(*f.PagesBefore, "page"))
+		d.Status(document.Caution, "Not proved.", "On %s, the statement costs %s, and nothing that was tried halves that in every case without making another statement worse.", where, human.Count(*f.PagesBefore, "page"))
 		return
 	}
 	text := fmt.Sprintf("On %s: %s before, %s after.", where, human.Count(*f.PagesBefore, "page"), human.Number(*f.PagesAfter))
