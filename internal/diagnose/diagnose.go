@@ -74,7 +74,7 @@ func Advise(ctx context.Context, e advise.Evidence, trials *Trials) (result Resu
 		c := conclusion{trials, reading, d, found}
 		c.addTo(&result)
 		c.tryBacklogs(ctx, e, queues[reading.Scan], &result)
-		result.offerUntried(d, found)
+		result.offerUntried(d, found, trials.Assumes)
 	}
 	return result, err
 }

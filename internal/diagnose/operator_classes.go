@@ -46,7 +46,7 @@ func readOperatorClasses(ctx context.Context, session *postgres.Session, s *quer
 }
 
 // offerUntried says so if an index could not be tried for want of its extension, and advises it unmeasured if nothing else helped.
-func (r *Result) offerUntried(d advise.Diagnosis, found sandbox.Result) {
+func (r *Result) offerUntried(d advise.Diagnosis, found sandbox.Result, assumes []string) {
 	at := slices.IndexFunc(found.Tried, func(t *sandbox.Trial) bool { return errors.Is(t.Err, sandbox.ErrNoExtension) })
 	if at < 0 || (r.Fix != nil && r.Fix.Proof != nil && r.Fix.Proof.Status == fix.Proved) {
 		return
@@ -58,5 +58,6 @@ func (r *Result) offerUntried(d advise.Diagnosis, found sandbox.Result) {
 			candidate = candidate.With(fix.Candidate{Settings: []fix.Setting{fix.CustomPlans}})
 		}
 		r.Fix = new(fix.Write(candidate, d.Target, nil))
+		r.Fix.Assumes = slices.Concat(r.Fix.Assumes, assumes, []string{"The pattern has three letters or digits in a row. Without those it has no trigram, and the index does not help."})
 	}
 }

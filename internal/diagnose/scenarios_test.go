@@ -32,6 +32,7 @@ var wantedCauses = map[string][]advise.Code{
 // wantedFixes has how the fix starts for each label. Any other gets an index.
 var wantedFixes = map[string]string{
 	"cast_or_function_on_column": "state = ", "dead_tuples_old_snapshot": "VACUUM", "dead_tuples_vacuum_lag": "VACUUM",
+	"partitioned_no_pruning":           "SET lock_timeout = '2s'; CREATE INDEX",
 	"generic_plan_skips_partial_index": "ALTER ROUTINE", "invalid_index": "REINDEX INDEX CONCURRENTLY",
 }
 
