@@ -39,10 +39,7 @@ func newSentTexts() *sentTexts { return &sentTexts{calls: map[sentKey][]postgres
 func (t *sentTexts) sample(ctx context.Context, session *postgres.Session, done func() bool) error {
 	for !done() && ctx.Err() == nil {
 		started := time.Now()
-		// A reading is not cut short, which would leave an error in the server's log.
-		reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		err := session.SentTexts(reading, t.latest, t.add)
-		if cancel(); err != nil {
+		if err := t.read(ctx, session); err != nil {
 			return err
 		}
 		select {
@@ -51,6 +48,13 @@ func (t *sentTexts) sample(ctx context.Context, session *postgres.Session, done 
 		}
 	}
 	return ctx.Err()
+}
+
+// read is not cut short, which would leave an error in the server's log.
+func (t *sentTexts) read(ctx context.Context, session *postgres.Session) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	return session.SentTexts(ctx, t.latest, t.add)
 }
 
 func (t *sentTexts) add(sent postgres.SentText) {

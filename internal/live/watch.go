@@ -66,9 +66,13 @@ func Watch(ctx context.Context, options Options) (*Result, error) {
 	reader := NewReader(options.Server, func(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error {
 		return diagnose.WithDatabase(ctx, server, database, use)
 	})
-	result, err := observe(ctx, options, func(ctx context.Context) {
+	result, err := observe(ctx, options, func(window context.Context) {
 		_ = server.WithConn(ctx, func(session *postgres.Session) error {
-			return reader.sent.sample(ctx, session, func() bool { return false })
+			if err := reader.sent.sample(window, session, func() bool { return false }); window.Err() == nil {
+				return err
+			}
+			// On a busy server the window can end during a long pause.
+			return reader.sent.read(ctx, session)
 		})
 		server.Disconnect()
 	})
