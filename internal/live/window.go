@@ -149,9 +149,10 @@ func (w Window) CountersDescribe(s monitor.Finding, t detect.Thresholds) bool {
 func (w Window) nestedIn(s monitor.Statement) *monitor.Statement {
 	var best *monitor.Statement
 	for _, inner := range w.statements() {
-		share := inner.Window.PagesPerSecond() / s.Window.PagesPerSecond()
+		// The window of a statement with few calls may reach further back, so its share lies between these two.
+		ofRate, ofPages := inner.Window.PagesPerSecond()/s.Window.PagesPerSecond(), inner.Window.Pages()/s.Window.Pages()
 		sharesTables := len(s.Tables) == 0 || slices.ContainsFunc(inner.Tables, func(oid stats.OID) bool { return slices.Contains(s.Tables, oid) })
-		if !inner.TopLevel && inner.Database == s.Database && len(inner.Relations) > 0 && sharesTables && share > detect.Agreeing && share < 1.1 &&
+		if !inner.TopLevel && inner.Database == s.Database && len(inner.Relations) > 0 && sharesTables && max(ofRate, ofPages) > detect.Agreeing && min(ofRate, ofPages) < 1.1 &&
 			(best == nil || inner.Window.Pages() > best.Window.Pages()) {
 			best = &inner
 		}
