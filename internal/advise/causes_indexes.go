@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/queue"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // These causes are in what the table's indexes lack.
@@ -86,10 +87,21 @@ func (r *Reading) describeSort() string {
 
 func backlogSorted(p poll) *checkResult {
 	if !p.sortsBacklog() {
-		return nil
+		return waitingRowsSorted(p)
 	}
 	return because("No index has the order %s, so at least %s that match are read and sorted to return %s. %s",
 		p.orderSQL(), count(p.matchingRows(), "row"), number(p.Rows), p.describe())
+}
+
+// waitingRowsSorted is for an index that finds a backlog, of which an unknown part is due.
+func waitingRowsSorted(p poll) *checkResult {
+	if !p.maySortBacklog() || p.Kept >= 0 || p.Index == nil || !p.Index.Narrows(p.Scan) || p.Entries-float64(p.Partition.DeadRows) < max(manyRows, pagesPerUsefulRow*p.Rows) ||
+		query.And(p.rowFilter()...).Has(func(t *query.Predicate) bool {
+			return t.Operator != query.Range || t.Column == nil || t.Column.Category != stats.CategoryTime
+		}) {
+		return nil
+	}
+	return because("No index has the order %s, so every waiting row is read, and those that are due are sorted, to return %s. %s", p.orderSQL(), number(p.Rows), p.describe())
 }
 
 func partitionsUnindexed(p poll) *checkResult {

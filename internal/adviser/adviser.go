@@ -128,7 +128,7 @@ func (a *adviser) advise(ctx context.Context, due []dueFinding) {
 		return
 	}
 	reader := live.NewReader(a.options, a.connect)
-	reader.Window = due[0].window.Window
+	reader.Window = due[0].Window
 	var findings []monitor.Finding
 	for _, d := range due {
 		findings = append(findings, d.Finding)
@@ -136,7 +136,7 @@ func (a *adviser) advise(ctx context.Context, due []dueFinding) {
 	took, textErr := reader.ReadTexts(ctx, findings, leastSampling, mostSampling)
 	a.notBefore = time.Now().Add(textPauseFactor * took)
 	for _, d := range due {
-		reader.Window, reader.OtherSteps = d.window.Window, a.stepsBesides(d.Key)
+		reader.Window, reader.OtherSteps = d.Window, a.stepsBesides(d.Key)
 		advice, err := adviseSafely(ctx, reader, d.Finding)
 		if ctx.Err() != nil {
 			return
