@@ -22,10 +22,18 @@ var uncured = map[string]map[string]fieldOutcome{
 		"recently_active_grouped":        outcomeNoAdvice,
 	},
 	// The modes of `make soak` also have the cases of the mode that they are weaker than.
-	"prove-stored-text": {},
+	"prove-stored-text": {
+		"future_backlog_priority_first": outcomeNoAdvice,
+		"order_by_case_running_first":   outcomeNoAdvice,
+		"tenant_json_key_toasted":       outcomeNoAdvice,
+	},
 	"pg_monitor-stored-text": {
 		"enum_cast_consumer_flag":      outcomeNoAdvice,
 		"group_count_opposite_partial": outcomeNoAdvice,
+		"distinct_like_prefix":         outcomeNoAdvice,
+		"tenant_json_key_toasted":      outcomeNoAdvice,
+		"left_join_retry_order_walk":   outcomeUseless,
+		"order_by_case_running_first":  outcomeUseless,
 		"update_from_future_rows":      outcomeUseless,
 	},
 	"exporter":      {},
