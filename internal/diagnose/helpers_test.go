@@ -27,8 +27,14 @@ import (
 // flush makes a connection's counters show at once, or as soon as the version allows.
 func flush(t *testing.T, pg *testenv.Postgres, conn *pgx.Conn, marker string) {
 	t.Helper()
+	// Before 15 the wait takes many readings, which must not count as statements of the connection's role.
+	reader := conn
+	if pg.Major < 15 {
+		reader = pg.Connect(t, conn.Config().Database)
+		defer pg.Disconnect(t, reader)
+	}
 	read := func() (scans int64) {
-		if err := conn.QueryRow(t.Context(), "SELECT pg_stat_get_numscans($1::regclass)", marker).Scan(&scans); err != nil {
+		if err := reader.QueryRow(t.Context(), "SELECT pg_stat_get_numscans($1::regclass)", marker).Scan(&scans); err != nil {
 			t.Fatal(err)
 		}
 		return scans
@@ -38,6 +44,8 @@ func flush(t *testing.T, pg *testenv.Postgres, conn *pgx.Conn, marker string) {
 	testenv.Eventually(t, "the counters to arrive", func() error {
 		if pg.Major >= 15 {
 			execute(t, conn, "SELECT pg_stat_force_next_flush()")
+		} else if err := conn.Ping(t.Context()); err != nil { // a backend reports when it goes idle
+			return err
 		}
 		if read() == before {
 			return fmt.Errorf("still %d", before)

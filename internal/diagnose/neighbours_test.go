@@ -1,7 +1,6 @@
 package diagnose_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -65,12 +64,10 @@ func TestAnotherStatementIsTriedWithItsWorstValue(t *testing.T) {
 	b.Exec(t, "postgres", "CREATE TABLE tickets (id bigserial PRIMARY KEY, account int NOT NULL, expires timestamptz NOT NULL, pad text DEFAULT repeat('x', 100))",
 		"INSERT INTO tickets (account, expires) SELECT g / 300, now() + interval '1 day' + g * interval '1 s' FROM generate_series(0, 44999) g",
 		"CREATE INDEX ON tickets (account)", "VACUUM ANALYZE")
-	const first = "SELECT min(expires) FROM tickets WHERE account = %d"
+	const first = "SELECT min(expires) FROM tickets WHERE account = "
 	app, other := b.Connect(t, "postgres"), b.Connect(t, "postgres")
 	work := func() {
-		for account := range 5 {
-			execute(t, other, fmt.Sprintf(first, account))
-		}
+		b.polling(other, 4, first+"$1", 3)()
 		flush(t, b.Postgres, other, "marker")
 		b.polling(app, 20, "SELECT id FROM tickets WHERE expires < now()")()
 	}
@@ -82,7 +79,7 @@ func TestAnotherStatementIsTriedWithItsWorstValue(t *testing.T) {
 		t.Fatalf("%s", dump(f))
 	}
 	execute(t, app, f.Fix.SQL...)
-	if pages := pagesOf(t, other, fmt.Sprintf(first, 149)); pages > 10 {
+	if pages := pagesOf(t, other, first+"149"); pages > 10 {
 		t.Errorf("the last account has %v pages: %s", pages, dump(f))
 	}
 }

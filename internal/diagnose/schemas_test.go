@@ -46,6 +46,7 @@ func TestOtherSchemasAndShapes(t *testing.T) {
 		"three-part names": {sql: `SELECT T."Nr" FROM T WHERE T."doneAt" IS NULL AND T.due < current_timestamp`, fix: `(due) WHERE "doneAt" IS NULL`},
 		"a join": {sql: `SELECT a."Nr" FROM tenants t JOIN T AS a ON a.tenant_id = t.id AND NOT a.sent WHERE t.active ORDER BY a.due LIMIT 9 FOR UPDATE OF a`,
 			fix: `(due) WHERE NOT sent`},
+		"a count of every row's state": {sql: `SELECT count(*) FROM T WHERE sent`, fix: `(sent) WHERE sent`},
 		"a key and a state": {sql: `DELETE FROM T j WHERE j.tenant_id = 7 AND j.sent IS FALSE AND j.due BETWEEN '2020-01-01' AND now() RETURNING 1`,
 			fix: `(tenant_id, due) WHERE sent IS FALSE`},
 		"an expression":                   {sql: `SELECT count(*) FROM T WHERE meta ->> 'stage' = 'new'`, fix: `((meta ->> 'stage'));`},
@@ -112,7 +113,7 @@ func TestNoIndexIsAdvisedWhereItIsNotTheCure(t *testing.T) {
 	b := newBench(t)
 	b.Exec(t, "postgres", jobs...)
 	for _, sql := range []string{
-		"SELECT count(pad) FROM T", "SELECT * FROM T WHERE sent", `SELECT sum("Größe") FROM T WHERE "Größe" <> 3`, "SELECT count(*) FROM T WHERE sent",
+		"SELECT count(pad) FROM T", "SELECT * FROM T WHERE sent", `SELECT sum("Größe") FROM T WHERE "Größe" <> 3`,
 		`SELECT 1 FROM T a LEFT JOIN tenants t ON t.id = a.tenant_id WHERE t.id IS NULL ORDER BY a."Nr"`, "SELECT 1 FROM T WHERE pad LIKE '%y%'", "SELECT 1 FROM T WHERE random() < 0 OR NOT sent",
 	} {
 		result, err := b.explain(strings.Replace(sql, " T", " "+auftraege, 1))
