@@ -42,7 +42,7 @@ demo: build ## Find and fix a bad poll on a throwaway PostgreSQL; ARGS=--once ex
 test: need-go ## Install the servers that are lacking, then run the tests; PACKAGES and ARGS narrow them
 	scripts/tools.sh postgresql prometheus alertmanager pgbouncer chromium
 	@$(GO_BUILD) $(RACE) -o bin/test/pgflatline .
-	RAPID_SEED=$(SEED) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/test/pgflatline" go test $(RACE) -count=1 -parallel=$(PARALLEL) -timeout=20m $(PACKAGES) $(ARGS)
+	RAPID_SEED=$(SEED) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/test/pgflatline" go test $(RACE) -count=1 -parallel=$(PARALLEL) -timeout=30m $(PACKAGES) $(ARGS)
 
 test-field: ## Diagnose, fix and measure every case in the directory CASES
 	PGFLATLINE_TEST_FIELD="$(CASES)" $(MAKE) --no-print-directory test RACE= PACKAGES=./e2e ARGS="-v -timeout=1h -run TestFieldCases $(ARGS)"

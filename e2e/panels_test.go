@@ -161,22 +161,25 @@ func seriesNamedIn(t *testing.T, live *testenv.Prometheus, dir string) (trends [
 		names = append(names, regexp.MustCompile(`pgflatline_\w+`).FindAllString(string(content), -1)...)
 	}
 	// What the panels showed may so far have been scraped only under the server's other name.
-	since := time.Now().Unix() + 1
+	// All are taken from one scrape that succeeded, since on a busy machine the next may time out.
+	since, at := time.Now().Unix()+1, ""
 	testenv.Eventually(t, "another scrape", func() error {
-		if len(live.Query(t, fmt.Sprintf(`timestamp(up{cluster="us"}) > %d`, since))) == 0 {
-			return errors.New("the last one is older")
+		scraped := live.Query(t, fmt.Sprintf(`max(timestamp(pgflatline_statement_info{cluster="us"})) > %d`, since))
+		if len(scraped) == 0 {
+			return errors.New("the last one is older, or has no statements")
 		}
+		at = fmt.Sprintf(" @ %.3f", float64(scraped[0].Value)+0.001)
 		return nil
 	})
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		rates := map[model.Fingerprint]float64{}
 		if strings.HasSuffix(name, "_total") {
-			for _, sample := range live.Query(t, "rate("+name+`{cluster="us"}[20s])`) {
+			for _, sample := range live.Query(t, "rate("+name+`{cluster="us"}[20s]`+at+")") {
 				rates[sample.Metric.Fingerprint()] = float64(sample.Value)
 			}
 		}
-		for _, sample := range live.Query(t, name+`{cluster="us"}`) {
+		for _, sample := range live.Query(t, name+`{cluster="us"}`+at) {
 			delete(sample.Metric, model.MetricNameLabel)
 			var pairs []string
 			for label, value := range sample.Metric {

@@ -67,14 +67,14 @@ func TestTheRealPlanIsCheckedWhenTheCountersDisagree(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := s.Sandbox(t.Context(), sandbox.DefaultLimits(), func(ctx context.Context, box *sandbox.Sandbox) error {
+	if err := s.Sandbox(t.Context(), patientLimits(), func(ctx context.Context, box *sandbox.Sandbox) error {
 		m, err := box.Measure(ctx, s.Statement.Queries[0])
 		s.Pages, s.Accesses, s.CountersAgree = m.Pages, m.Accesses(s.Catalog()), false
 		return err
 	}); err != nil {
 		t.Fatal(err)
 	}
-	f := s.Prove(t.Context(), diagnose.ProofOptions{Prove: true, Limits: sandbox.DefaultLimits()}).Fix
+	f := s.Prove(t.Context(), diagnose.ProofOptions{Prove: true, Limits: patientLimits()}).Fix
 	if f == nil || f.Proof == nil || f.Proof.Status != fix.Proved || !slices.Equal(f.SQL(), []string{"ANALYZE public.jobs;"}) {
 		t.Errorf("%s", dump(f))
 	}

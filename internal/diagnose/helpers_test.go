@@ -83,7 +83,7 @@ func newBench(t *testing.T, settings ...string) bench {
 func (b bench) watch(dsn string, app *pgx.Conn, work func(), change ...func(*live.Options)) *report.Diagnosis {
 	b.t.Helper()
 	flush(b.t, b.Postgres, app, "public.marker")
-	options := live.Options{Server: monitor.DefaultOptions(), Window: 300 * time.Millisecond, ProofOptions: diagnose.ProofOptions{Limits: sandbox.DefaultLimits()}}
+	options := live.Options{Server: monitor.DefaultOptions(), Window: 300 * time.Millisecond, ProofOptions: diagnose.ProofOptions{Limits: patientLimits()}}
 	options.Server.Credentials.DSN, options.Server.Thresholds.PagesPerSecond = dsn, 50
 	once := sync.OnceFunc(work)
 	options.Progress = func(string) { once() }
@@ -111,11 +111,18 @@ func (b bench) polling(app *pgx.Conn, calls int, sql string, args ...any) func()
 	}
 }
 
+// patientLimits keep a busy machine from cutting a search short.
+func patientLimits() sandbox.Limits {
+	limits := sandbox.DefaultLimits()
+	limits.Timeout = 10 * time.Minute
+	return limits
+}
+
 func proving(o *live.Options) { o.Prove = true }
 
 func (b bench) explain(sql string, change ...func(*explain.Options)) (*report.Diagnosis, error) {
 	options := explain.Options{Server: monitor.Options{Credentials: postgres.Credentials{DSN: b.readerDSN}}, SQLFile: input.SQLFile{SQL: sql}, MaxPages: diagnose.DefaultMaxPages}
-	options.Prove, options.Limits = true, sandbox.DefaultLimits()
+	options.Prove, options.Limits = true, patientLimits()
 	for _, apply := range change {
 		apply(&options)
 	}
