@@ -120,6 +120,8 @@ screenshot: need-go ## Take the README's picture of the status page, from the de
 	PGFLATLINE_TEST_SCREENSHOTS="$(CURDIR)/bin" go test -count=1 -run TestTheDemoOnATerminal ./e2e
 	cp bin/demo-finding.png docs/status-page.png
 
+# golangci-lint caches findings by content, with their paths. Shared between checkouts, it cannot find the files, nor their nolint comments.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: need-go ## Run go vet and golangci-lint
 	go vet -tags bench,libraries,otelcol,soak $(PACKAGES)
 	linter=$$(scripts/tools.sh golangci-lint) && "$$linter" run $(PACKAGES) && cd deploy/check && go vet . && "$$linter" run .
