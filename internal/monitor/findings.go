@@ -85,6 +85,9 @@ type Verdicts struct {
 	Scanned []TableName
 	// Pending is set while some reads are unexplained, but have not yet lasted long enough to be listed.
 	Pending bool
+	// Queues are worst first. OmittedQueues counts those past the limit.
+	Queues        []Queue
+	OmittedQueues int
 }
 
 // Findings returns the findings that are not accepted, costliest first.
@@ -94,7 +97,8 @@ func (v Verdicts) Findings() []Finding {
 
 // NeedsAttention reports whether anything was found that is not accepted.
 func (v Verdicts) NeedsAttention() bool {
-	return len(v.Findings()) > 0 || slices.ContainsFunc(v.Unexplained, func(u UnexplainedReads) bool { return u.Accepted == nil })
+	return len(v.Findings()) > 0 || slices.ContainsFunc(v.Queues, Queue.NeedsAttention) ||
+		slices.ContainsFunc(v.Unexplained, func(u UnexplainedReads) bool { return u.Accepted == nil })
 }
 
 func (o Options) accept(s detect.Subject, now time.Time) (a Acceptance) {

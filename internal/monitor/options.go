@@ -38,7 +38,11 @@ type Options struct {
 	Target   string
 	// Queues may be nil. It is replaced on a reload.
 	Queues *atomic.Pointer[[]queue.Declaration]
-	Logger *slog.Logger
+	// StallAfter is how long rows must arrive, with nothing to take them, for a queue to be stalled.
+	StallAfter time.Duration
+	// MeasureQueues allows the queues' rows to be read, for their depth and age.
+	MeasureQueues bool
+	Logger        *slog.Logger
 	// Clock and Reader, if not nil, take the place of the system's clock and of the server that Credentials name.
 	Clock  Clock
 	Reader Reader
@@ -67,12 +71,13 @@ func (o Options) Now() time.Time {
 }
 
 // Limits bound what is exported. 0 is no limit.
-type Limits struct{ Statements, Indexes, Tables int }
+type Limits struct{ Statements, Indexes, Tables, Queues int }
 
 // DefaultOptions keep a server under 5,000 series.
 func DefaultOptions() Options {
 	return Options{
-		Limits:      Limits{Statements: 100, Indexes: 150, Tables: 60},
+		Limits:      Limits{Statements: 100, Indexes: 150, Tables: 60, Queues: 50},
+		StallAfter:  5 * time.Minute,
 		Thresholds:  detect.DefaultThresholds(),
 		MinInterval: time.Second,
 		Window:      30 * time.Second,
@@ -87,13 +92,16 @@ func (o Options) Validate() error {
 	for _, limit := range []struct {
 		name  string
 		value int
-	}{{"statements", o.Limits.Statements}, {"indexes", o.Limits.Indexes}, {"tables", o.Limits.Tables}} {
+	}{{"statements", o.Limits.Statements}, {"indexes", o.Limits.Indexes}, {"tables", o.Limits.Tables}, {"queues", o.Limits.Queues}} {
 		if limit.value < 0 {
 			return fmt.Errorf("%s.limit is %d: it must be 0 (no limit) or more", limit.name, limit.value)
 		}
 	}
 	if o.MinInterval < 0 {
 		return fmt.Errorf("collect.min-interval is %s: it must be 0s or more", o.MinInterval)
+	}
+	if o.StallAfter < time.Second {
+		return fmt.Errorf("queues.stall-after is %s: it must be 1s or more", o.StallAfter)
 	}
 	return o.Thresholds.Validate()
 }
