@@ -58,11 +58,14 @@ func TestOneCauseMakesOnePage(t *testing.T) {
 		"PgflatlineSparsePoll instance=f fingerprint=a severity=warning", "PgflatlineSparsePoll instance=f fingerprint=a severity=info",
 		// Two findings of several entries each, and so without a queryid.
 		"PgflatlineEmptyPoll instance=g fingerprint=a severity=critical", "PgflatlineOneRowPoll instance=g fingerprint=b severity=info",
+		"PgflatlineQueueStalled instance=h" + outbox, "PgflatlineQueueLate instance=h" + outbox, "PgflatlineIdlePolling instance=h" + outbox,
+		"PgflatlineTableOnlyGrows instance=h" + outbox, "PgflatlineQueueLate instance=h datname=app schemaname=public relname=jobs",
 	} {
 		amtool(t, append([]string{url, "alert", "add"}, strings.Fields(alert)...)...)
 	}
 	want := []string{
-		"PgflatlineBlind", "PgflatlineEmptyPoll", "PgflatlineEmptyPoll", "PgflatlineExporterDown", "PgflatlineOldSnapshot", "PgflatlineOneRowPoll", "PgflatlinePollGrowing", "PgflatlineSparsePoll",
+		"PgflatlineBlind", "PgflatlineEmptyPoll", "PgflatlineEmptyPoll", "PgflatlineExporterDown", "PgflatlineOldSnapshot", "PgflatlineOneRowPoll", "PgflatlinePollGrowing",
+		"PgflatlineQueueLate", "PgflatlineQueueStalled", "PgflatlineSparsePoll",
 	}
 	testenv.Eventually(t, "one alert for each cause", func() error {
 		got := slices.DeleteFunc(strings.Fields(amtool(t, url, "alert", "query")), func(word string) bool { return !strings.HasPrefix(word, "Pgflatline") })

@@ -139,6 +139,73 @@ groups:
             {{ with printf "last_over_time(pgflatline_commands_info%[1]s[2m30s])" $server | query }}{{ or (. | first | label "diagnose_command" | reReplaceAll " --pages-per-[a-z]+=[^ ]+" "") "pgflatline diagnose" }}{{ else }}pgflatline diagnose{{ end }} --queryid={{ $labels.queryid }} --pages-per-work=10 --pages-per-second=1
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinepollgrowing{{ end }}'
           dashboard_url: /d/pgflatline-query?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+  - name: pgflatline.queues
+    rules:
+      # The exporter has seen rows arrive for --queues.stall-after with nothing to take them, and the queue is not accepted.
+      - alert: PgflatlineQueueStalled
+        expr: |-
+          last_over_time(pgflatline_queue_stalled[2m30s]) == 1
+          and last_over_time(pgflatline_queue_accepted[2m30s]) == 0
+        for: 1m
+        keep_firing_for: 2m30s
+        labels: {severity: critical}
+        annotations:
+          summary: Rows keep arriving in a queue, and nothing takes them.
+          description: |-
+            {{- $queue := printf "{job=%+q, instance=%+q, datname=%+q, schemaname=%+q, relname=%+q}" $labels.job $labels.instance $labels.datname $labels.schemaname $labels.relname -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, queue {{ $labels.schemaname }}.{{ $labels.relname }}.
+            Rows in per second: {{ with printf "last_over_time(pgflatline_queue_inserts_per_second%[1]s[2m30s])" $queue | query }}{{ . | first | value | humanize }}{{ else }}not known{{ end }}
+            {{- with printf "pgflatline_queue_stall_info%[1]s or on () last_over_time(pgflatline_queue_stall_info%[1]s[2m30s])" $queue | query }}{{ with (first .).Labels }}
+            Last client: {{ or .last_client "not known" }}{{ with .holder }}
+            Snapshot held by: {{ . }}{{ end }}{{ if eq .reason "polls_stopped" }}
+            Reason: no poll completes
+            Next: see whether the worker is running, and read its log.{{ end }}{{ if eq .reason "polls_fail" }}
+            Reason: the polls fail
+            Next: find the error in the worker's log or the server's.{{ end }}{{ if eq .reason "reader_gets_nothing" }}
+            Reason: the reader polls, and gets no row
+            Next: end the transaction that holds the snapshot, if one is named. Otherwise check the reader's position.{{ end }}{{ end }}{{ end }}
+          runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinequeuestalled{{ end }}'
+          dashboard_url: /d/pgflatline-queues?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+      # The oldest due row is older than the queue's max_age, and the queue is not accepted.
+      - alert: PgflatlineQueueLate
+        expr: |-
+          last_over_time(pgflatline_queue_oldest_age_seconds[2m30s])
+          and last_over_time(pgflatline_queue_late[2m30s]) == 1
+          and last_over_time(pgflatline_queue_accepted[2m30s]) == 0
+        for: 1m
+        keep_firing_for: 2m30s
+        labels: {severity: warning}
+        annotations:
+          summary: A queue's oldest due row has waited longer than its max_age.
+          description: |-
+            {{- $queue := printf "{job=%+q, instance=%+q, datname=%+q, schemaname=%+q, relname=%+q}" $labels.job $labels.instance $labels.datname $labels.schemaname $labels.relname -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, queue {{ $labels.schemaname }}.{{ $labels.relname }}.
+            Oldest due row: {{ humanizeDuration $value }}
+            max_age: {{ with printf "last_over_time(pgflatline_queue_max_age_seconds%[1]s[2m30s])" $queue | query }}{{ . | first | value | humanizeDuration }}{{ else }}not known{{ end }}
+            {{- with printf "pgflatline_queue_late_info%[1]s or on () last_over_time(pgflatline_queue_late_info%[1]s[2m30s])" $queue | query }}{{ with . | first | label "lane" }}
+            Lane: {{ . }}{{ end }}{{ end }}
+            Next: see whether a worker takes such rows, and whether it keeps up.
+          runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinequeuelate{{ end }}'
+          dashboard_url: /d/pgflatline-queues?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+      # The exporter has found very many polls of a queue that return nothing, and the queue is not accepted.
+      - alert: PgflatlineIdlePolling
+        expr: |-
+          last_over_time(pgflatline_queue_idle_polls_per_second[2m30s])
+          and last_over_time(pgflatline_queue_accepted[2m30s]) == 0
+        for: 10m
+        keep_firing_for: 2m30s
+        labels: {severity: info}
+        annotations:
+          summary: A queue is polled very often for nothing.
+          description: |-
+            {{- $queue := printf "{job=%+q, instance=%+q, datname=%+q, schemaname=%+q, relname=%+q}" $labels.job $labels.instance $labels.datname $labels.schemaname $labels.relname -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, queue {{ $labels.schemaname }}.{{ $labels.relname }}.
+            Empty polls per second: {{ printf "%.0f" $value }}
+            Share of the server's calls: {{ with printf "last_over_time(pgflatline_queue_idle_calls_ratio%[1]s[2m30s])" $queue | query }}{{ . | first | value | humanizePercentage }}{{ else }}not known{{ end }}
+            Share of its execution time: {{ with printf "last_over_time(pgflatline_queue_idle_time_ratio%[1]s[2m30s])" $queue | query }}{{ . | first | value | humanizePercentage }}{{ else }}not known{{ end }}
+            Next: have each worker wait a second after an empty poll. Calls per second saved: {{ with printf "last_over_time(pgflatline_queue_idle_avoidable_polls_per_second%[1]s[2m30s])" $queue | query }}{{ . | first | value | printf "%.0f" }}{{ else }}not known{{ end }}
+          runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineidlepolling{{ end }}'
+          dashboard_url: /d/pgflatline-queues?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
   - name: pgflatline.relations
     rules:
       # Each scan reads most of an index, for next to nothing. One with a reason is already reported, or is exempt.

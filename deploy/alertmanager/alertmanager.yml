@@ -36,6 +36,9 @@ inhibit_rules:
   - source_matchers: [alertname = PgflatlineOldSnapshot]
     target_matchers: [alertname =~ "Pgflatline(VacuumBehind|IndexReadEndToEnd)"]
     equal: [instance, datname, schemaname, relname]
+  - source_matchers: [alertname = PgflatlineQueueStalled]
+    target_matchers: [alertname =~ "Pgflatline(QueueLate|IdlePolling|TableOnlyGrows)"]
+    equal: [instance, datname, schemaname, relname]
 
 # A receiver without integrations drops its alerts, which Alertmanager's page still shows.
 receivers:

@@ -43,6 +43,7 @@ var groups = []anyMetricGroup{
 	statementTableMetrics, statementMetrics, statementInfoMetrics, statementRelationMetrics, indexMetrics, tableMetrics,
 	exemptMetrics, findingCountMetrics, findingMetrics, openFindingMetrics, inFindingMetrics, findingInfoMetrics, unexplainedMetrics, unexplainedInfoMetrics,
 	endToEndMetrics, polledMetrics,
+	queueCountMetrics, queueMetrics, idlePollingMetrics, queueInfoMetrics, stallInfoMetrics, lateInfoMetrics,
 }
 
 // Catalog lists every metric of a server.

@@ -9,7 +9,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/monitor"
 )
 
-// These keep a server under 5,000 series. pgflatline_findings counts them all.
+// These keep a server under 5,000 series, besides its queues'. pgflatline_findings counts them all.
 const (
 	maxFindings    = 30
 	maxUnexplained = 10

@@ -34,7 +34,7 @@ var serverMetrics = metricGroup[monitor.Snapshot]{
 	items: wholeSnapshot,
 	metrics: []metric[monitor.Snapshot]{
 		gauge("up", "Whether the server answered.", func(v *monitor.Snapshot) float64 { return oneIf(v.Up()) }),
-		gauge("verdict", "The status page's verdict: 0 is all clear, 1 still measuring, 2 cannot see, and 3 findings.",
+		gauge("verdict", "The status page's verdict: 0 is all clear, 1 still measuring, 2 cannot see, and 3 a finding, or a queue that is stalled or late.",
 			func(v *monitor.Snapshot) float64 { return float64(VerdictValue(v.Verdict())) }),
 		gauge("databases_watched", "Databases that pass the filters and take connections.",
 			func(v *monitor.Snapshot) float64 { return float64(len(v.Databases)) }).when((*monitor.Snapshot).Up),

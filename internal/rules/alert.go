@@ -37,6 +37,8 @@ type alert struct {
 	topLevel bool
 	// hold replaces Options.For and the usual keep_firing_for. It is for what changes over days.
 	hold time.Duration
+	// prompt shortens Options.For to a fifth of the window. It is for what the exporter has already waited for.
+	prompt bool
 }
 
 // The dashboards' uids.
@@ -44,6 +46,7 @@ const (
 	FlatLineDashboard  = "pgflatline-flat-line"
 	QueryDashboard     = "pgflatline-query"
 	RelationsDashboard = "pgflatline-relations"
+	QueuesDashboard    = "pgflatline-queues"
 	TracesDashboard    = "pgflatline-traces"
 )
 
@@ -53,9 +56,13 @@ func (b Builder) alertRules(alerts ...[]alert) (rules []rule) {
 		if a.topLevel {
 			labels["toplevel"] = "true"
 		}
+		wait := cmp.Or(a.hold, b.For)
+		if a.prompt {
+			wait = min(wait, (b.Window / 5).Truncate(time.Millisecond))
+		}
 		rules = append(rules, rule{
 			Alert: a.name, comment: a.comment, Expr: a.expr, Labels: labels,
-			For: model.Duration(cmp.Or(a.hold, b.For)), KeepFiring: model.Duration(cmp.Or(a.hold, b.maxGap())),
+			For: model.Duration(wait), KeepFiring: model.Duration(cmp.Or(a.hold, b.maxGap())),
 			Annotations: annotations{a.summary, lines(a.description...), b.runbookURL(a.name), b.dashboardURL(cmp.Or(a.dashboard, FlatLineDashboard))},
 		})
 	}
@@ -101,6 +108,11 @@ func (b Builder) bindSelector(variable string, labels ...string) string {
 // recent is a query for a metric's last values, with %[1]s where its selector goes.
 func (b Builder) recent(metric string) string {
 	return over("last_over_time", metrics.Name(metric)+"%[1]s", b.maxGap())
+}
+
+// newest is recent for an info metric whose labels change: the current series comes before any that ended a moment ago.
+func (b Builder) newest(metric string) string {
+	return metrics.Name(metric) + "%[1]s or on () " + b.recent(metric)
 }
 
 // templateQuery is a template's pipeline that runs a query, with the selector in a variable.

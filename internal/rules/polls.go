@@ -67,8 +67,6 @@ func (b Builder) abovePagesThreshold(pagesPerSecond string) string {
 }
 
 func (b Builder) describeFinding() []string {
-	// The labels change when the advice arrives, so the current series comes before any that ended a moment ago.
-	newest := metrics.Name("finding_info") + "%[1]s or on () " + b.recent("finding_info")
 	return []string{
 		b.bindSelector("finding", metrics.FindingLabels...),
 		`Database {{ $labels.datname }} on ` + b.server() + `{{ with $labels.user }}, role {{ . }}{{ end }}, ` +
@@ -76,7 +74,7 @@ func (b Builder) describeFinding() []string {
 		`Busy cores: {{ printf "%.2g" $value }}`,
 		`{{- with ` + templateQuery(b.recent("finding_pages_per_call"), "finding") + ` }}`,
 		`Pages per call: {{ . | first | value | printf "%.0f" }}{{ end }}`,
-		`{{- with ` + templateQuery(newest, "finding") + ` }}{{ with (first .).Labels }}`,
+		`{{- with ` + templateQuery(b.newest("finding_info"), "finding") + ` }}{{ with (first .).Labels }}`,
 		`Query: {{ or .query "not known" }}`,
 		`Table: {{ with .schemaname }}{{ . }}.{{ end }}{{ or .relname "not known" }}`,
 		`Sent by: {{ or .clients "not known" }}`,

@@ -38,7 +38,7 @@ func keyLabelsOf(metric string) []string {
 		return metrics.FindingLabels
 	case "index":
 		return metrics.IndexLabels
-	case "table":
+	case "table", "queue":
 		return metrics.TableLabels
 	case "span":
 		return []string{"datname"}

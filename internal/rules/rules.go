@@ -107,6 +107,7 @@ func Generate(options Options) ([]byte, error) {
 	interval := model.Duration(b.Interval)
 	groups := []group{
 		{"pgflatline.polls", interval, b.alertRules(b.pollAlerts(), []alert{b.unexplainedAlert(), b.growthAlert()})},
+		{"pgflatline.queues", interval, b.alertRules(b.queueAlerts())},
 		{"pgflatline.relations", interval, b.alertRules(b.indexAlerts(), b.tableAlerts())},
 		{"pgflatline.watcher", interval, b.alertRules(b.exporterAlerts())},
 	}
