@@ -57,7 +57,14 @@ func (m *Monitor) SnapshotAfter(ctx context.Context, after time.Time) *Snapshot 
 }
 
 // WithSpareConn starts use between collections. If one then needs the connection, use is stopped and started again after it.
+// Callers take turns, so use must not call it.
 func (m *Monitor) WithSpareConn(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error {
+	select {
+	case m.spareTurn <- struct{}{}:
+		defer func() { <-m.spareTurn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	for {
 		m.mu.Lock()
 		running := m.inFlight
@@ -84,7 +91,7 @@ func (m *Monitor) SetAdvice(advice map[FindingKey]*Advice) {
 	}
 }
 
-// annotated returns a copy of a snapshot with its advice and commands. The caller holds m.mu.
+// annotated returns a copy of a snapshot with its advice, commands and depths. The caller holds m.mu.
 func (m *Monitor) annotated(snapshot *Snapshot) *Snapshot {
 	options, s := m.collector.options, *snapshot
 	s.Commands, s.Addresses, s.Found, s.Cleared = m.commands, m.addresses, slices.Clone(s.Found), slices.Clone(s.Cleared)
@@ -97,6 +104,7 @@ func (m *Monitor) annotated(snapshot *Snapshot) *Snapshot {
 			f.AdvicePending = options.Advice && f.Advice == nil && f.Class != ""
 		}
 	}
+	s.Queues = withDepths(s.Queues, m.depths, options.MeasureQueues, m.options.Now())
 	return &s
 }
 

@@ -40,12 +40,15 @@ type Monitor struct {
 	commands   Commands
 	addresses  []string
 	background sync.WaitGroup
+	// spareTurn is held by the one user of the spare connection.
+	spareTurn chan struct{}
 
 	mu       sync.Mutex
 	inFlight *pendingCollection
 	latest   *Snapshot
 	scrapes  scrapeTimes
 	advice   map[FindingKey]*Advice
+	depths   map[QueueKey]DepthResult
 	// collected is closed, and replaced, when a collection ends.
 	collected chan struct{}
 }
@@ -77,7 +80,7 @@ func New(options Options) (*Monitor, error) {
 	}
 	m := &Monitor{
 		options: options, collector: newCollector(cmp.Or[Reader](options.Reader, server), options), commands: commands, addresses: addresses,
-		closed: make(chan struct{}), collected: make(chan struct{}),
+		closed: make(chan struct{}), collected: make(chan struct{}), spareTurn: make(chan struct{}, 1),
 	}
 	m.lifetime, m.stop = context.WithCancel(context.Background())
 	return m, nil
