@@ -24,7 +24,7 @@ import (
 )
 
 func diagnoseCommand(app *kingpin.Application) command {
-	cmd := app.Command("diagnose", "Watch a live server, then give each finding's cost, cause and fix. Exits 0 if clean, 1 on findings, 2 on an error or if it cannot see.")
+	cmd := app.Command("diagnose", "Watch a live server, then give each finding's cost, cause and fix. Exits 0 if clean, 1 on findings or a stalled queue, 2 on an error or if it cannot see.")
 	flags := newServerFlags(cmd).withTarget(cmd).withAcceptFile(cmd).withQueuesFile(cmd)
 	options := live.Options{Window: time.Minute}
 	goDurationFlag(cmd, "window", "How long to watch. Reads that no statement explains are watched for as long again.", &options.Window)
@@ -32,6 +32,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 	fingerprint := cmd.Flag("fingerprint", "Only the query with this fingerprint, in all of its entries.").PlaceHolder("HEX").String()
 	exporter := cmd.Flag("exporter", "An exporter that receives spans, for each finding's span rank and services.").PlaceHolder("URL").String()
 	params := cmd.Flag("param", "With --queryid or --fingerprint, the value of $1; repeat it for $2 and on. Without it, values are found by trial.").PlaceHolder("VALUE").Strings()
+	fitStallAfter := flags.oneOffStallAfter(cmd)
 	checkLimits := proofFlags(cmd, &options.ProofOptions)
 	show := formatFlag(cmd)
 	flags.withFilters(cmd)
@@ -63,6 +64,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 				return fmt.Errorf("--exporter: %w", err)
 			}
 		}
+		fitStallAfter(options.Window)
 		accepted, acceptErr := flags.accepted()
 		options.Server, err = flags.single()
 		if err = errors.Join(err, acceptErr, checkLimits()); err != nil {
@@ -83,6 +85,9 @@ func diagnoseCommand(app *kingpin.Application) command {
 			}
 		}
 		diagnosis := report.Watched(options.Server.Target, result, queries)
+		if options.Narrowed() {
+			diagnosis.Queues = nil
+		}
 		return outcome(show(out.stdout, diagnosis), diagnosis.NeedsAttention(), len(diagnosis.Blind) > 0)
 	}}
 }

@@ -28,7 +28,7 @@ const (
 
 func serveCommand(app *kingpin.Application, manual fs.FS) command {
 	cmd := app.Command("serve", "Export metrics for Prometheus, and show the status page. This is the default command.").Default()
-	flags := newServerFlags(cmd).withAcceptFile(cmd).withQueuesFile(cmd)
+	flags := newServerFlags(cmd).withAcceptFile(cmd).withQueuesFile(cmd).withMeasureQueues(cmd)
 	addresses := cmd.Flag("web.listen-address", "Where to listen. Repeatable.").Default(":" + defaultPort).Strings()
 	webConfig := cmd.Flag("web.config.file", "An exporter-toolkit file that turns on HTTPS and basic auth, for OTLP too.").PlaceHolder("FILE").String()
 	externalURL := cmd.Flag("web.external-url", "Where a browser reaches this exporter. Alerts then link to its runbooks.").PlaceHolder("URL").String()
@@ -37,6 +37,8 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 	intFlag(cmd, "statements.limit", "The most statements to export; 0 is no limit.", &options.Limits.Statements)
 	intFlag(cmd, "indexes.limit", "The most indexes to export; 0 is no limit.", &options.Limits.Indexes)
 	intFlag(cmd, "tables.limit", "The most tables to export; 0 is no limit.", &options.Limits.Tables)
+	intFlag(cmd, "queues.limit", "The most queues to export; 0 is no limit.", &options.Limits.Queues)
+	goDurationFlag(cmd, "queues.stall-after", stallAfterHelp, &options.StallAfter)
 	cmd.Flag("query-text", "Show statements' redacted text.").Default("true").BoolVar(&options.QueryText)
 	cmd.Flag("advice", "Work out each finding's cause and an unproved fix, from the catalogs and the counters.").Default("true").BoolVar(&options.Advice)
 	receiving := newOTLPFlags(cmd)

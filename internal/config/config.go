@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"go.yaml.in/yaml/v3"
@@ -117,11 +118,18 @@ func readTarget(node *yaml.Node, path string, defaults monitor.Options) (Target,
 		"query_text":       boolean("query_text", &o.QueryText),
 		"advice":           boolean("advice", &o.Advice),
 		"queues":           targetQueues(path, o.Queues),
+		"measure_queues":   boolean("measure_queues", &o.MeasureQueues),
+		"stall_after": scalar("stall_after", "a duration of 1s or more, such as 5m", func(value string) bool {
+			var err error
+			o.StallAfter, err = time.ParseDuration(value)
+			return err == nil && o.StallAfter >= time.Second
+		}),
 		"limits": func(node *yaml.Node) error {
 			return readMapping(node, "limits", fields{
 				"statements": count("statements", &o.Limits.Statements),
 				"indexes":    count("indexes", &o.Limits.Indexes),
 				"tables":     count("tables", &o.Limits.Tables),
+				"queues":     count("queues", &o.Limits.Queues),
 			})
 		},
 	})

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/monitor"
 )
@@ -42,7 +43,7 @@ func TestVersion1OpensHoweverItWasSaved(t *testing.T) {
 		orders, standby := targets[0], targets[1]
 		o, filters := orders.Options, orders.Options.Filters
 		if orders.Name != "orders" || orders.Labels["cluster"] != "eu-1" || o.Credentials.DSN != "postgres://monitor@127.0.0.1:5432/postgres" ||
-			!filepath.IsAbs(o.Credentials.PasswordFile) || o.QueryText || o.Limits != (monitor.Limits{Statements: 200, Indexes: 150, Tables: 0}) ||
+			!filepath.IsAbs(o.Credentials.PasswordFile) || o.QueryText || o.Limits != (monitor.Limits{Statements: 200, Indexes: 150, Tables: 0, Queues: 50}) ||
 			!filters.Databases.Allows("shop_1") || filters.Databases.Allows("shop_test") || filters.Databases.Allows("myshop_1") ||
 			filters.Schemas.Allows("archive") || filters.Roles.Allows("backup") {
 			t.Errorf("%s: orders = %+v", name, orders)
@@ -64,6 +65,7 @@ func TestABadFileIsRefusedWithItsLineAndWithoutItsSecrets(t *testing.T) {
 		"line 4: mapping key … already defined":    good + "    dsn: password=canary\n",
 		"line 4: tables must be a whole number":    good + "    limits: {tables: -1}\n",
 		"line 4: query_text must be true or false": good + "    query_text: canary\n",
+		"line 4: stall_after must be a duration":   good + "    stall_after: 10ms\n",
 		"line 4: error parsing regexp":             good + "    roles: {include: ['(']}\n",
 		"line 4: include must be a list":           good + "    roles: {include: app}\n",
 		`line 4: label "user" is one of`:           good + "    labels: {user: x}\n",
@@ -83,6 +85,19 @@ func TestABadFileIsRefusedWithItsLineAndWithoutItsSecrets(t *testing.T) {
 		if _, err := load(t, content); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestATargetHasItsOwnSettingsForQueues(t *testing.T) {
+	targets, err := load(t, "targets:\n  - {name: a, dsn: host=127.0.0.1, measure_queues: true, stall_after: 90s, limits: {queues: 7}}\n  - {name: b, dsn: host=127.0.0.1}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if a := targets[0].Options; !a.MeasureQueues || a.StallAfter != 90*time.Second || a.Limits.Queues != 7 {
+		t.Errorf("a = %+v", a)
+	}
+	if b := targets[1].Options; b.MeasureQueues || b.StallAfter != 5*time.Minute || b.Limits.Queues != 50 {
+		t.Errorf("b = %+v", b)
 	}
 }
 

@@ -29,7 +29,26 @@ type AcceptedEntry struct {
 }
 
 // acceptanceOf describes a finding that an entry would name by its fingerprint, its table or both.
-func acceptanceOf(a monitor.Acceptance, target, database, fingerprint, table string, pagesPerSecond float64) (r Acceptance) {
+func acceptanceOf(a monitor.Acceptance, target, database, fingerprint, table string, pagesPerSecond float64) Acceptance {
+	r := standing(a, pagesPerSecond)
+	if r.Accepted == nil && (fingerprint != "" || table != "") {
+		r.AcceptEntry = entryNaming(target, database, fingerprint, table) +
+			fmt.Sprintf("  max_pages_per_second: %.0f\n  reason: Say here why this cost is acceptable", 100*math.Ceil(max(2*pagesPerSecond/100, 1)))
+	}
+	return r
+}
+
+// queueAcceptance describes a queue that is stalled or late.
+func queueAcceptance(target string, q monitor.Queue) Acceptance {
+	r := standing(q.Acceptance, q.Work.PagesPerSecond())
+	if r.Accepted == nil {
+		r.AcceptEntry = entryNaming(target, q.DatabaseName, "", q.Schema+"."+q.Table) + "  reason: Say here why this queue may wait. This accepts the table's findings too"
+	}
+	return r
+}
+
+// standing is an Acceptance without its AcceptEntry.
+func standing(a monitor.Acceptance, pagesPerSecond float64) (r Acceptance) {
 	if e := a.Accepted; e != nil {
 		return Acceptance{Accepted: &AcceptedEntry{sqltext.Printable(e.Reason), e.Expires, e.MaxPagesPerSecond}}
 	}
@@ -38,19 +57,18 @@ func acceptanceOf(a monitor.Acceptance, target, database, fingerprint, table str
 	} else if e != nil {
 		r.Lapsed = "It was accepted until " + timeOf(e.Expires) + "."
 	}
-	if fingerprint == "" && table == "" {
-		return r
-	}
+	return r
+}
+
+func entryNaming(target, database, fingerprint, table string) (entry string) {
 	indent := "- "
 	for _, field := range [][2]string{{"fingerprint", fingerprint}, {"table", table}, {"target", target}} {
 		if field[1] != "" {
 			// Go's escapes are also YAML's.
-			r.AcceptEntry, indent = r.AcceptEntry+indent+field[0]+": "+strconv.Quote(field[1])+"\n", "  "
+			entry, indent = entry+indent+field[0]+": "+strconv.Quote(field[1])+"\n", "  "
 		}
 	}
-	r.AcceptEntry += fmt.Sprintf("  database: %s\n  max_pages_per_second: %.0f\n  reason: Say here why this cost is acceptable",
-		strconv.Quote(database), 100*math.Ceil(max(2*pagesPerSecond/100, 1)))
-	return r
+	return entry + "  database: " + strconv.Quote(database) + "\n"
 }
 
 // Terms gives the reason and the limits in words.

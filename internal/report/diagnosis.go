@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
@@ -21,6 +22,8 @@ type Diagnosis struct {
 	// Accepted and AcceptedReads need no attention.
 	Accepted      []Finding     `json:"accepted,omitempty"`
 	AcceptedReads []Unexplained `json:"accepted_unexplained_reads,omitempty"`
+	// Queues are those that are stalled or late, accepted or not.
+	Queues []Queue `json:"queues,omitempty"`
 	// DeadRows and OldestSnapshot are given with or without a finding.
 	DeadRows       []DeadRows      `json:"dead_rows,omitempty"`
 	OldestSnapshot *SnapshotHolder `json:"oldest_snapshot,omitempty"`
@@ -77,7 +80,9 @@ func holderOf(h stats.XminHolder, in *stats.Instance) *SnapshotHolder {
 }
 
 // NeedsAttention reports whether anything was found.
-func (d *Diagnosis) NeedsAttention() bool { return len(d.Findings)+len(d.Unexplained) > 0 }
+func (d *Diagnosis) NeedsAttention() bool {
+	return len(d.Findings)+len(d.Unexplained) > 0 || slices.ContainsFunc(d.Queues, Queue.NeedsAttention)
+}
 
 // maxReaders is how many of a table's other statements are named.
 const maxReaders = 3
@@ -86,6 +91,7 @@ const maxReaders = 3
 func Watched(target string, r *live.Result, queries []Query) *Diagnosis {
 	d := &Diagnosis{Findings: []Finding{}, Blind: r.Last.Blind, Warnings: printable(r.Warnings), WindowSeconds: r.Seconds()}
 	d.Unexplained, d.AcceptedReads = unexplained(target, r.Unexplained, r.Last.Commands)
+	d.Queues = QueuesBehind(Queues(target, r.Last))
 	for _, accepted := range r.Accepted {
 		d.Accepted = append(d.Accepted, Describe(target, accepted, nil))
 	}

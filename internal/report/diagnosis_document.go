@@ -21,6 +21,9 @@ func (r *Diagnosis) Document() *document.Document {
 	for _, warning := range r.Warnings {
 		d.Status(document.Caution, "note", "%s", warning)
 	}
+	for _, q := range r.Queues {
+		q.Describe(d)
+	}
 	for i, f := range r.Findings {
 		if r.Explained == nil {
 			d.Heading(document.Bad, "Finding %d of %d: %s", i+1, len(r.Findings), f.Class.Describe())
@@ -49,7 +52,7 @@ func (r *Diagnosis) Document() *document.Document {
 }
 
 func (r *Diagnosis) headline(d *document.Document) {
-	window := human.Seconds(r.WindowSeconds)
+	window, accepted := human.Seconds(r.WindowSeconds), len(r.Accepted)+len(r.AcceptedReads)+len(r.Queues)
 	switch e := r.Explained; {
 	case e != nil:
 		tone, verdict := document.Good, "within"
@@ -59,11 +62,15 @@ func (r *Diagnosis) headline(d *document.Document) {
 		d.Heading(tone, "%s for %s in %s: %s the limit of %s", human.Count(e.Pages, "page"), human.Count(e.Rows, "row"),
 			human.Seconds(e.Seconds), verdict, human.Number(e.MaxPages))
 	case r.NeedsAttention():
-		d.Heading(document.Bad, "%s in %s", human.Count(float64(len(r.Findings)+len(r.Unexplained)), "finding"), window)
+		found := CountQueuesBehind(r.Queues)
+		if n := len(r.Findings) + len(r.Unexplained); n > 0 {
+			found = append(found, human.Count(float64(n), "finding"))
+		}
+		d.Heading(document.Bad, "%s in %s", strings.Join(found, " and "), window)
 	case len(r.Blind) > 0:
 		d.Heading(document.Caution, "Cannot tell: statements could be missed")
-	case len(r.Accepted)+len(r.AcceptedReads) > 0:
-		d.Heading(document.Good, "No findings in %s but %d accepted", window, len(r.Accepted)+len(r.AcceptedReads))
+	case accepted > 0:
+		d.Heading(document.Good, "No findings in %s but %d accepted", window, accepted)
 	default:
 		d.Heading(document.Good, "No findings in %s", window)
 		d.Paragraph("A poll must run a few times to be seen. For a slower one, give a longer --window and a lower --pages-per-second.")

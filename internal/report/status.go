@@ -19,7 +19,9 @@ type FindingList struct {
 	// Accepted and AcceptedReads do not count towards the verdict.
 	Accepted      []Finding     `json:"accepted,omitempty"`
 	AcceptedReads []Unexplained `json:"accepted_unexplained_reads,omitempty"`
-	Servers       []Server      `json:"servers"`
+	// Queues are those that are stalled or late, accepted or not.
+	Queues  []Queue  `json:"queues,omitempty"`
+	Servers []Server `json:"servers"`
 }
 
 // A Moment is a statement's load over one interval of the recent past.

@@ -72,6 +72,7 @@ func (site Site) findings(w http.ResponseWriter, r *http.Request) {
 		response.Findings, response.Cleared = append(response.Findings, server.Findings...), append(response.Cleared, server.Cleared...)
 		response.Accepted, response.AcceptedReads = append(response.Accepted, server.Accepted...), append(response.AcceptedReads, server.AcceptedReads...)
 		response.Unexplained = append(response.Unexplained, server.Unexplained...)
+		response.Queues = append(response.Queues, report.QueuesBehind(server.Queues)...)
 	}
 	for _, verdict := range slices.Backward(detect.ServerVerdicts) {
 		if slices.ContainsFunc(response.Servers, func(s report.Server) bool { return s.Verdict == verdict }) {
@@ -89,6 +90,16 @@ func (site Site) indexes(w http.ResponseWriter, r *http.Request) {
 		}
 		report.SortIndexes(indexes)
 		writeJSON(w, map[string]any{"indexes": indexes})
+	}
+}
+
+func (site Site) queues(w http.ResponseWriter, r *http.Request) {
+	if targets, ok := site.snapshots(w, r); ok {
+		list := report.QueueList{Queues: []report.Queue{}, Servers: []report.Server{}}
+		for _, s := range targets {
+			list.Add(s.Name, s.snapshot)
+		}
+		writeJSON(w, list)
 	}
 }
 

@@ -22,6 +22,7 @@ type serverSection struct {
 	Unexplained, AcceptedReads  []report.Unexplained
 	Queries                     []report.Query
 	Indexes                     []report.Index
+	Queues                      []report.Queue
 	// Statements is how many were examined.
 	Statements int
 }
@@ -108,7 +109,7 @@ func rowID(parts ...any) string {
 func (s targetSnapshot) describe(ranking *spans.Ranking) serverSection {
 	server := serverSection{
 		Server: report.ServerOf(s.Name, s.snapshot), Link: cmp.Or(s.Name, unnamedTarget),
-		Queries: report.Queries(s.Name, s.snapshot, ranking),
+		Queries: report.Queries(s.Name, s.snapshot, ranking), Queues: report.Queues(s.Name, s.snapshot),
 	}
 	server.Findings, server.Accepted, server.Cleared = report.Findings(s.Name, s.snapshot, server.Queries)
 	server.Unexplained, server.AcceptedReads = report.UnexplainedReads(s.Name, s.snapshot)

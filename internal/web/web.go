@@ -43,6 +43,7 @@ func (site Site) Handler() http.Handler {
 	mux.HandleFunc("GET /api/v1/findings", site.findings)
 	mux.HandleFunc("GET /api/v1/queries", site.queries)
 	mux.HandleFunc("GET /api/v1/indexes", site.indexes)
+	mux.HandleFunc("GET /api/v1/queues", site.queues)
 	if site.Manual != nil {
 		mux.HandleFunc("GET /docs/{page}", site.manual)
 	}
