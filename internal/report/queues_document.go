@@ -138,12 +138,6 @@ func (q Queue) Facts() (facts []string) {
 	default:
 		add("Rows due: %s.", q.DepthText())
 	}
-	return append(facts, q.Remarks()...)
-}
-
-// Remarks are the facts but for the rates, the depth and the age.
-func (q Queue) Remarks() (remarks []string) {
-	add := func(format string, args ...any) { remarks = append(remarks, fmt.Sprintf(format, args...)) }
 	if q.NotMeasured != "" {
 		add("Not measured: %s", q.NotMeasured)
 	}
@@ -166,7 +160,7 @@ func (q Queue) Remarks() (remarks []string) {
 	default:
 		add("It is known by its polls.")
 	}
-	return remarks
+	return facts
 }
 
 func (q Queue) growth() string {

@@ -36,7 +36,8 @@ type statusPage struct {
 // write answers with the page.
 func (p statusPage) write(w http.ResponseWriter) {
 	slices.SortStableFunc(p.Servers, func(a, b serverSection) int {
-		return cmp.Or(slices.Index(detect.ServerVerdicts, a.Verdict)-slices.Index(detect.ServerVerdicts, b.Verdict), cmp.Compare(b.BusyCores(), a.BusyCores()))
+		return cmp.Or(slices.Index(detect.ServerVerdicts, a.Verdict)-slices.Index(detect.ServerVerdicts, b.Verdict),
+			cmp.Compare(len(b.UrgentQueues()), len(a.UrgentQueues())), cmp.Compare(b.BusyCores(), a.BusyCores()))
 	})
 	if d := p.Detail; d != nil {
 		p.Truncated = max(len(d.Queries), len(d.Indexes)) > maxRows
@@ -79,18 +80,25 @@ func (p statusPage) Headline() string {
 		return p.Detail.Headline()
 	}
 	servers := map[detect.ServerVerdict]int{}
+	var withQueues, withFlatLines int
 	for _, s := range p.Servers {
 		servers[s.Verdict]++
+		withQueues, withFlatLines = withQueues+min(len(s.UrgentQueues()), 1), withFlatLines+min(s.flatLines(), 1)
 	}
-	worst := p.Servers[0]
-	share := fmt.Sprintf(" on %d of %d servers", servers[worst.Verdict], len(p.Servers))
-	switch {
+	share := func(n int) string { return fmt.Sprintf(" on %d of %d servers", n, len(p.Servers)) }
+	headline := "Flat lines" + share(withFlatLines)
+	switch worst := p.Servers[0]; {
 	case worst.Verdict != detect.HasFindings:
-		return worst.Headline() + share
-	case servers[detect.CannotSee] > 0:
-		return fmt.Sprintf("Flat lines%s, and %d cannot be seen", share, servers[detect.CannotSee])
+		return worst.Headline() + share(servers[worst.Verdict])
+	case withQueues > 0:
+		if headline = "Queues stalled or late" + share(withQueues); withFlatLines > 0 {
+			headline += fmt.Sprintf(", and flat lines on %d", withFlatLines)
+		}
 	}
-	return "Flat lines" + share
+	if blind := servers[detect.CannotSee]; blind > 0 {
+		headline += fmt.Sprintf(", and %d cannot be seen", blind)
+	}
+	return headline
 }
 
 // ReadAt is the time of the oldest collection on the page, or zero if there is none.

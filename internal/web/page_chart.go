@@ -13,6 +13,7 @@ const clockSlack = time.Second
 
 // A chart is drawn in a box of 100 by 100, with zero at the bottom.
 type chart struct {
+	Title         string
 	Runs          []chartRun
 	Peak, Now     float64
 	CoversSeconds float64
@@ -32,23 +33,38 @@ func (r chartRun) Area() string { return fmt.Sprintf("%.2f,100 %s%.2f,100", r.le
 // HasGap reports whether some of the time was not measured.
 func (c chart) HasGap() bool { return len(c.Runs) > 1 || !c.Current }
 
-// chartOf draws a history up to the collection at readAt. It returns nil for an empty one.
+// A sample is a value over the seconds before its end.
+type sample struct {
+	end            time.Time
+	seconds, value float64
+}
+
+// chartOf draws a finding's history.
 func chartOf(history []report.Moment, readAt time.Time) *chart {
+	samples := make([]sample, len(history))
+	for i, m := range history {
+		samples[i] = sample{m.End, m.Seconds, m.PagesPerSecond}
+	}
+	return draw("Pages per second", samples, readAt)
+}
+
+// draw draws a history up to the collection at readAt. It returns nil for an empty one.
+func draw(title string, history []sample, readAt time.Time) *chart {
 	if len(history) == 0 {
 		return nil
 	}
 	interval := func(i int) stats.Point {
-		return stats.Point{End: history[i].End, Usage: stats.Usage{Seconds: history[i].Seconds}}
+		return stats.Point{End: history[i].end, Usage: stats.Usage{Seconds: history[i].seconds}}
 	}
 	last := history[len(history)-1]
-	c := &chart{Now: last.PagesPerSecond, Current: readAt.Sub(last.End) < clockSlack}
-	start, end := interval(0).Start(), last.End
+	c := &chart{Title: title, Now: last.value, Current: readAt.Sub(last.end) < clockSlack}
+	start, end := interval(0).Start(), last.end
 	if !c.Current {
 		end = readAt
 	}
 	c.CoversSeconds = end.Sub(start).Round(time.Second).Seconds()
 	for _, m := range history {
-		c.Peak = max(c.Peak, m.PagesPerSecond)
+		c.Peak = max(c.Peak, m.value)
 	}
 	x := func(t time.Time) float64 { return 100 * float64(t.Sub(start)) / float64(max(end.Sub(start), 1)) }
 	for i, m := range history {
@@ -56,9 +72,9 @@ func chartOf(history []report.Moment, readAt time.Time) *chart {
 			left := x(interval(i).Start())
 			c.Runs = append(c.Runs, chartRun{left: left, right: left})
 		}
-		run, y := &c.Runs[len(c.Runs)-1], 98-88*m.PagesPerSecond/max(c.Peak, 1)
-		run.Line += fmt.Sprintf("%.2f,%.2f %.2f,%.2f ", run.right, y, x(m.End), y)
-		run.right = x(m.End)
+		run, y := &c.Runs[len(c.Runs)-1], 98-88*m.value/max(c.Peak, 1)
+		run.Line += fmt.Sprintf("%.2f,%.2f %.2f,%.2f ", run.right, y, x(m.end), y)
+		run.right = x(m.end)
 	}
 	return c
 }

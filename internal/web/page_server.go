@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
@@ -23,8 +24,8 @@ type serverSection struct {
 	Queries                     []report.Query
 	Indexes                     []report.Index
 	Queues                      []report.Queue
-	// Statements is how many were examined.
-	Statements int
+	// Statements is how many were examined, and OmittedQueues how many are past the limit.
+	Statements, OmittedQueues int
 }
 
 // BusyCores is what the findings cost together.
@@ -45,10 +46,16 @@ func (s serverSection) NotFixed() (n float64) {
 	return n
 }
 
+func (s serverSection) flatLines() int { return len(s.Findings) + len(s.Unexplained) }
+
 // Headline is the verdict in a few words.
 func (s serverSection) Headline() string {
 	if s.Verdict == detect.HasFindings {
-		return human.Count(float64(len(s.Findings)+len(s.Unexplained)), "flat line") + " found"
+		found := report.CountQueuesBehind(s.Queues)
+		if n := s.flatLines(); n > 0 {
+			found = append(found, human.Count(float64(n), "flat line")+" found")
+		}
+		return strings.Join(found, " and ")
 	}
 	return map[detect.ServerVerdict]string{detect.CannotSee: "Cannot see", detect.Measuring: "Still measuring", detect.AllClear: "All clear", "": "No server to watch"}[s.Verdict]
 }
@@ -101,9 +108,11 @@ func (s serverSection) Rows() (rows []findingRow) {
 	return rows
 }
 
-func rowID(parts ...any) string {
+func rowID(parts ...any) string { return "finding-" + rowKey(parts...) }
+
+func rowKey(parts ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return fmt.Sprintf("finding-%x", sum[:6])
+	return fmt.Sprintf("%x", sum[:6])
 }
 
 func (s targetSnapshot) describe(ranking *spans.Ranking) serverSection {
@@ -116,7 +125,7 @@ func (s targetSnapshot) describe(ranking *spans.Ranking) serverSection {
 	if s.snapshot == nil || !s.snapshot.Up() {
 		return server
 	}
-	server.Version = s.snapshot.Instance.Version()
+	server.Version, server.OmittedQueues = s.snapshot.Instance.Version(), s.snapshot.OmittedQueues
 	if statements := s.snapshot.Statements; statements != nil {
 		server.Statements = len(statements.Exported) + statements.Omitted.Count
 	}

@@ -19,7 +19,7 @@ import (
 var pageFiles embed.FS
 
 var (
-	pageCSS = concatenate("page.css", "finding.css", "tables.css")
+	pageCSS = concatenate("page.css", "finding.css", "tables.css", "queues.css")
 	pageJS  = `"use strict";` + "\n" + concatenate("copy.js", "tables.js", "patch.js", "place.js", "refresh.js")
 )
 
