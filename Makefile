@@ -19,13 +19,16 @@ RACE ?= -race
 PARALLEL ?= 6
 CASES ?= testdata/field
 BENCH ?= .
+# Another build of pgflatline, for BENCH=Queues to compare with.
+BASELINE ?=
 VERSIONS ?= 13 14 15 16 17 18
 # The packages whose tests depend on the version of PostgreSQL.
 DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./internal/postgres
 # A module of its own, so that nothing else requires the OpenTelemetry Collector.
 CONNECTOR = connector/pgflatlineconnector
+WITH_NODE_24 = bin=$$(scripts/tools.sh node-24) && export PATH="$$bin:$$PATH" &&
 
-.PHONY: help build demo test test-field record test-all test-rulers test-dashboards test-deploy test-libraries otelcol test-connector test-collector dist test-dist screenshot soak quiet bench lint generate need-go
+.PHONY: help build demo test test-field record test-all test-rulers test-dashboards test-deploy test-libraries test-queues otelcol test-connector test-collector dist test-dist screenshot soak quiet bench lint generate need-go need-node-queues
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -76,11 +79,13 @@ test-deploy: build ## Check the chart, the Compose file, the unit and the workfl
 	  scripts/tools.sh systemd-analyze && cd deploy/check && \
 	  HELM=$$helm ACTIONLINT=$$actionlint DOCKER_COMPOSE=$$compose PGFLATLINE="$(CURDIR)/bin/pgflatline" go test -count=1 .
 
-test-libraries: need-go ## Have real queue libraries create their tables, and recognise those (Debian 12; needs micromamba)
+test-libraries: need-go need-node-queues ## Have real queue libraries create their tables, and recognise those (Debian 12; needs micromamba)
 	scripts/tools.sh postgresql debian-queues
-	bin=$$(scripts/tools.sh node-24) && export PATH="$$bin:$$PATH" && \
-	  (cd internal/queue/libraries/check && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error) && \
-	  go test -tags libraries -count=1 -run TestLibraries ./internal/queue $(ARGS)
+	$(WITH_NODE_24) go test -tags libraries -count=1 -run TestLibraries ./internal/queue $(ARGS)
+
+test-queues: build need-node-queues ## Watch River, pg-boss, graphile-worker and watermill-sql at work, and kill their workers (needs micromamba)
+	scripts/tools.sh postgresql prometheus alertmanager
+	$(WITH_NODE_24) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags libraries -count=1 -timeout=30m -v -run TestLiveLibraries ./e2e $(ARGS)
 
 otelcol: need-go ## Build bin/otelcol/otelcol-pgflatline, an OpenTelemetry Collector with the connector; the first run takes minutes
 	@mkdir -p bin
@@ -111,7 +116,8 @@ quiet: build ## Run pgbench for ten minutes with autovacuum, backups and index b
 
 bench: build ## Measure what pgflatline costs (Linux); BENCH narrows the server benchmarks
 	scripts/tools.sh postgresql prometheus postgres-exporter
-	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./e2e
+	PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" PGFLATLINE_TEST_BASELINE="$(abspath $(BASELINE))" \
+	  go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./e2e
 	go test -p 1 -cpu 1,2 -run '^$$' -bench 'Overhead|OnEnd|Protobuf' -benchtime 3s ./tracing ./internal/otlp
 	go test -run '^$$' -bench Memory -benchtime 1x ./tracing
 
@@ -133,3 +139,6 @@ generate: need-go ## Refresh the generated files
 
 need-go:
 	@scripts/tools.sh go >/dev/null
+
+need-node-queues:
+	$(WITH_NODE_24) cd internal/queue/libraries/check && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error

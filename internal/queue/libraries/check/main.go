@@ -1,4 +1,5 @@
 // Command check has a Go queue library create its tables and work on them, in the database of the PG* variables.
+// With "worker" or "producer" as a second argument, it keeps running as that.
 // It is a module of its own, so that pgflatline does not require those libraries.
 package main
 
@@ -10,6 +11,7 @@ import (
 
 	wsql "github.com/ThreeDotsLabs/watermill-sql/v4/pkg/sql"
 	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
@@ -19,6 +21,9 @@ import (
 func main() {
 	ctx := context.Background()
 	pool := must(pgxpool.New(ctx, ""))
+	if len(os.Args) > 2 {
+		runLive(ctx, pool, liveQueues[os.Args[1]], os.Args[2])
+	}
 	map[string]func(context.Context, *pgxpool.Pool){"river": runRiver, "watermill-sql": runWatermill}[os.Args[1]](ctx, pool)
 }
 
@@ -37,11 +42,16 @@ type mail struct{}
 
 func (mail) Kind() string { return "mail" }
 
-func runRiver(ctx context.Context, pool *pgxpool.Pool) {
+// riverClient creates the tables, and returns a client that works on one queue.
+func riverClient(ctx context.Context, pool *pgxpool.Pool, queue string) *river.Client[pgx.Tx] {
 	driver, workers := riverpgxv5.New(pool), river.NewWorkers()
 	must(must(rivermigrate.New(driver, nil)).Migrate(ctx, rivermigrate.DirectionUp, nil))
 	river.AddWorker(workers, river.WorkFunc(func(context.Context, *river.Job[mail]) error { return nil }))
-	client := must(river.NewClient(driver, &river.Config{Workers: workers, Queues: map[string]river.QueueConfig{"worked": {MaxWorkers: 1}}}))
+	return must(river.NewClient(driver, &river.Config{Workers: workers, Queues: map[string]river.QueueConfig{queue: {MaxWorkers: 10}}}))
+}
+
+func runRiver(ctx context.Context, pool *pgxpool.Pool) {
+	client := riverClient(ctx, pool, "worked")
 	for _, options := range []*river.InsertOpts{{Queue: "worked"}, nil, {ScheduledAt: time.Now().Add(48 * time.Hour)}} {
 		must(client.Insert(ctx, mail{}, options))
 	}
