@@ -45,6 +45,9 @@ func TestAHealthyServerRaisesNothing(t *testing.T) {
 		if getJSON(t, exporter.URL+"/api/v1/findings", &list); len(list.Findings)+len(list.Unexplained)+len(list.Cleared) > 0 {
 			t.Fatalf("at scrape %d: %+v", n, list)
 		}
+		if queues := listQueues(t, exporter); len(queues) > 0 {
+			t.Fatalf("at scrape %d, these are listed as queues: %+v", n, queues)
+		}
 	}
 	finish(bench)
 	var autovacuums int
