@@ -58,6 +58,20 @@ func TestTheDashboardSaysAllClearOnlyIfItSeesEveryServer(t *testing.T) {
 	}
 }
 
+func TestTheDashboardCountsQueuesThatNeedAttention(t *testing.T) {
+	input := []series{{"pgflatline_omitted_queues" + server.String(), "0x20"}}
+	for name, c := range map[string]struct{ state, accepted string }{
+		"stalled": {"1x9 3x10", "0x20"}, "late": {"0x9 2x10", "0x20"}, "draining": {"1x20", "0x20"}, "accepted": {"3x20", "1x20"},
+	} {
+		l := table.with("relname", name).String()
+		input = append(input, series{"pgflatline_queue_state" + l, c.state}, series{"pgflatline_queue_accepted" + l, c.accepted})
+	}
+	count := func(instance string) string { return panelQuery(t, "flat-line", "Stalled or late queues", 0, instance) }
+	evaluateFile(t, []byte("groups: []"), time.Minute, unitTest{Scrape: minute, Series: input, Exprs: []exprTest{
+		{count(".*"), 5 * minute, []sample{{"{}", 0}}}, {count(".*"), 15 * minute, []sample{{"{}", 2}}}, {count("no such server"), 15 * minute, nil},
+	}})
+}
+
 func TestSpanPanelsFollowTheChosenServer(t *testing.T) {
 	var input []series
 	for instance, address := range map[string]string{"a": "a:5432", "a-again": "a:5432", "b": "b:5432"} {

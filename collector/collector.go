@@ -13,14 +13,18 @@ package collector
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/pgflatline/pgflatline/internal/adviser"
+	"github.com/pgflatline/pgflatline/internal/config"
+	"github.com/pgflatline/pgflatline/internal/depth"
 	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/queue"
 )
 
 // A Collector is a prometheus.Collector over one PostgreSQL server. It is safe for concurrent use.
@@ -42,11 +46,20 @@ func New(dsn string, options ...Option) (*Collector, error) {
 	if s.timeout <= 0 {
 		return nil, fmt.Errorf("the timeout is %s: it must be more than 0s", s.timeout)
 	}
+	if s.queuesFile != "" {
+		declarations, err := config.LoadQueues(s.queuesFile)
+		if err != nil {
+			return nil, err
+		}
+		s.Queues = new(atomic.Pointer[[]queue.Declaration])
+		s.Queues.Store(&declarations)
+	}
 	m, err := monitor.New(s.Options)
 	if err != nil {
 		return nil, err
 	}
 	adviser.Start(m)
+	depth.Start(m)
 	c := &Collector{monitor: m, timeout: s.timeout, descs: map[string]*prometheus.Desc{}, labels: map[string][]string{}}
 	for _, family := range metrics.Catalog() {
 		c.descs[family.Name] = prometheus.NewDesc(family.Name, family.Help, family.Labels, nil)

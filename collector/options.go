@@ -10,7 +10,8 @@ import (
 
 type settings struct {
 	monitor.Options
-	timeout time.Duration
+	timeout    time.Duration
+	queuesFile string
 }
 
 // An Option changes one of a Collector's defaults.
@@ -19,7 +20,29 @@ type Option func(*settings)
 // WithLimits bounds how many statements, indexes and tables are exported.
 // 0 is no limit. The defaults are 100, 150 and 60.
 func WithLimits(statements, indexes, tables int) Option {
-	return func(s *settings) { s.Limits = monitor.Limits{Statements: statements, Indexes: indexes, Tables: tables} }
+	return func(s *settings) {
+		s.Limits.Statements, s.Limits.Indexes, s.Limits.Tables = statements, indexes, tables
+	}
+}
+
+// WithQueueLimit bounds how many queues are exported, worst first. 0 is no limit. The default is 50.
+func WithQueueLimit(queues int) Option {
+	return func(s *settings) { s.Limits.Queues = queues }
+}
+
+// WithQueueStallAfter sets how long rows must arrive, with nothing to take them, for a queue to be stalled. The default is 5 minutes.
+func WithQueueStallAfter(duration time.Duration) Option {
+	return func(s *settings) { s.StallAfter = duration }
+}
+
+// WithQueueMeasurement reads the queues' rows, for their depth and age. "pgflatline check" prints the grants that this needs.
+func WithQueueMeasurement() Option {
+	return func(s *settings) { s.MeasureQueues = true }
+}
+
+// WithQueuesFile takes declared queues from a queues file, which New reads once.
+func WithQueuesFile(path string) Option {
+	return func(s *settings) { s.queuesFile = path }
 }
 
 // WithTimeout bounds one collection. Keep it below the scrape's timeout. The default is 9.5 seconds.

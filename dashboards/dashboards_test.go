@@ -18,7 +18,7 @@ import (
 func generate(t *testing.T) []dashboards.File {
 	t.Helper()
 	files, err := dashboards.Generate(rules.DefaultOptions())
-	if err != nil || len(files) != 4 {
+	if err != nil || len(files) != 5 {
 		t.Fatal(len(files), err)
 	}
 	return files

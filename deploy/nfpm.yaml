@@ -15,6 +15,7 @@ contents:
   - {src: deploy/systemd/pgflatline.service, dst: /lib/systemd/system/pgflatline.service}
   - {src: deploy/systemd/pgflatline.env, dst: /etc/default/pgflatline, type: config|noreplace, file_info: {mode: 0600}}
   - {src: deploy/systemd/accept.yaml, dst: /etc/pgflatline/accept.yaml, type: config|noreplace}
+  - {src: deploy/systemd/queues.yaml, dst: /etc/pgflatline/queues.yaml, type: config|noreplace}
   - {src: deploy/sql/setup.sql, dst: /usr/share/pgflatline/setup.sql}
   - {src: alerts/pgflatline.rules.yaml, dst: /usr/share/pgflatline/pgflatline.rules.yaml}
   - {src: dashboards/*.json, dst: /usr/share/pgflatline/dashboards/}

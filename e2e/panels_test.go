@@ -108,7 +108,7 @@ func expectDashboardsToFill(t *testing.T, prometheus *testenv.Prometheus, dir st
 			filled = append(filled, filledPanel{raw, results})
 		}
 	}
-	if len(files) != 4 || len(filled) < 25 || !strings.Contains(string(filled[0].Results["A"]), `"3"]`) {
+	if len(files) != 5 || len(filled) < 25 || !strings.Contains(string(filled[0].Results["A"]), `"3"]`) {
 		t.Fatalf("%d dashboards, %d panels; the verdict is %s", len(files), len(filled), filled[0].Results)
 	}
 	return filled

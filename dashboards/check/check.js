@@ -65,8 +65,9 @@ async function checkTable(panel, results) {
   assert.equal(tables.length, 1, "the queries did not merge into one table");
   const [table] = tables;
   const titles = table.fields.map((/** @type {any} */ field) => grafana.getFieldDisplayName(field, table));
-  // A client need not have a name, and Prometheus drops an empty label.
-  const overrides = panel.fieldConfig.overrides.filter(({ matcher }) => matcher.options !== "sent by" || titles.includes("sent by"));
+  // A client need not have a name, nor a stall a holder, and Prometheus drops an empty label.
+  const optional = ["sent by", "last client", "snapshot held by"];
+  const overrides = panel.fieldConfig.overrides.filter(({ matcher }) => !optional.includes(matcher.options) || titles.includes(matcher.options));
   assert.deepEqual(
     titles,
     overrides.map((override) => override.matcher.options),

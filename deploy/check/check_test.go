@@ -63,7 +63,7 @@ func TestTheChart(t *testing.T) {
 	pod := all["Deployment"][0].(*apps.Deployment).Spec.Template.Spec
 	rule, monitor := all["PrometheusRule"][0].(*monitoring.PrometheusRule), all["ServiceMonitor"][0].(*monitoring.ServiceMonitor)
 	if len(pod.Volumes) != 2 || len(pod.Containers[0].Ports) != 3 || !*pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem ||
-		rule.Labels["release"] != "kps" || len(rule.Spec.Groups) != 5 || len(monitor.Spec.Endpoints) != 2 || len(all["ConfigMap"]) != 5 {
+		rule.Labels["release"] != "kps" || len(rule.Spec.Groups) != 6 || len(monitor.Spec.Endpoints) != 2 || len(all["ConfigMap"]) != 6 {
 		t.Errorf("pod %+v, rule %+v, monitor %+v", pod, rule.ObjectMeta, monitor.Spec)
 	}
 	for _, object := range all["ConfigMap"] {
@@ -100,13 +100,33 @@ func TestTheChartCarriesTheAcceptFileAndThePasswordCommand(t *testing.T) {
 	if err := os.WriteFile(file, []byte(objects["ConfigMap"][0].(*core.ConfigMap).Data["accept.yaml"]), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	expectAcceptFileToLoad(t, file)
+	expectFlagsToLoad(t, "diagnose", "--accept.file", file)
 }
 
-func expectAcceptFileToLoad(t *testing.T, file string) {
-	output, _ := exec.Command(os.Getenv("PGFLATLINE"), "diagnose", "--dsn=host=127.0.0.1 port=1", "--accept.file", file).CombinedOutput()
+func TestTheChartCarriesTheQueuesSettings(t *testing.T) {
+	objects := decode(t, run(t, "helm", "template", "a", "../helm/pgflatline", "--set", "dsnSecret.name=db,queues.measure=true,queues.stallAfter=90s,queues.limit=0",
+		"--set-json", `queues.declared=[{"table": "public.outbox", "waiting": "status <> 'published'", "max_age": "10m"}]`))
+	pod, declared := objects["Deployment"][0].(*apps.Deployment).Spec.Template.Spec, objects["ConfigMap"][0].(*core.ConfigMap)
+	args := pod.Containers[0].Args
+	want := []string{"serve", "--queues.file=" + pod.Containers[0].VolumeMounts[0].MountPath, "--queues.measure", "--queues.stall-after=90s", "--queues.limit=0"}
+	if !slices.Equal(args, want) || pod.Volumes[0].ConfigMap.Name != declared.Name {
+		t.Fatalf("%+v", pod)
+	}
+	file := filepath.Join(t.TempDir(), "queues.yaml")
+	if err := os.WriteFile(file, []byte(declared.Data["queues.yaml"]), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expectFlagsToLoad(t, "queues", "--queues.file", file, args[2], args[3])
+	if help := run(t, "pgflatline", "serve", "--help"); !strings.Contains(help, "--queues.limit") {
+		t.Errorf("serve has no --queues.limit:\n%s", help)
+	}
+}
+
+// expectFlagsToLoad runs a command as far as its first connection, by which time it has read its files.
+func expectFlagsToLoad(t *testing.T, command string, flags ...string) {
+	output, _ := exec.Command(os.Getenv("PGFLATLINE"), append([]string{command, "--dsn=host=127.0.0.1 port=1"}, flags...)...).CombinedOutput()
 	if !strings.Contains(string(output), "cannot connect") {
-		t.Errorf("%s gives: %s", file, output)
+		t.Errorf("%s gives: %s", flags, output)
 	}
 }
 
@@ -172,5 +192,5 @@ func TestTheUnit(t *testing.T) {
 		t.Errorf("%v: %s", err, output)
 	}
 	run(t, "systemd-analyze", "security", "--offline=true", "--threshold=20", file)
-	expectAcceptFileToLoad(t, "../systemd/accept.yaml")
+	expectFlagsToLoad(t, "diagnose", "--accept.file=../systemd/accept.yaml", "--queues.file=../systemd/queues.yaml")
 }

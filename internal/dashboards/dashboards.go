@@ -27,7 +27,7 @@ type definition struct {
 	panels                        []panel
 }
 
-// Generate returns the four dashboards, or names the option that is unusable.
+// Generate returns the dashboards, or names the option that is unusable.
 func Generate(options rules.Options) ([]File, error) {
 	builder, err := rules.NewBuilder(options)
 	if err != nil {
@@ -35,7 +35,7 @@ func Generate(options rules.Options) ([]File, error) {
 	}
 	q := queries{Builder: builder, server: append(slices.Clone(options.Labels), "instance")}
 	var files []File
-	for _, b := range []definition{q.flatLine(), q.query(), q.relations(), q.traces()} {
+	for _, b := range []definition{q.flatLine(), q.query(), q.queues(), q.relations(), q.traces()} {
 		content, err := q.render(b)
 		if err != nil {
 			return nil, fmt.Errorf("dashboard %s: %w", b.uid, err)

@@ -31,9 +31,10 @@ func (q queries) flatLine() definition {
 		uid: rules.FlatLineDashboard, title: "Flat line", from: "now-6h",
 		description: "Is any query working hard to return nothing, why, and what is the baseline made of?",
 		panels: []panel{
-			q.verdictPanel(),
-			statPanel(panelInfo{"Findings", "The servers' findings that are not accepted. Bad: one or more.", 5, 4},
+			q.verdictPanel(7),
+			statPanel(panelInfo{"Findings", "The servers' findings that are not accepted. Bad: one or more.", 3, 4},
 				units.Short, "sum("+q.ofServer("findings")+")", "green", threshold{1, "red"}),
+			q.troubledQueuesPanel(4),
 			statPanel(panelInfo{"Cores used by findings", "The findings' execution seconds per second. Bad: half a core or more.", 5, 4},
 				units.Short, "sum("+open("busy_cores")+")"+orNone, "text", threshold{q.Thresholds.BusyCores, "red"}).Decimals(2),
 			statPanel(panelInfo{"Findings' share of pages", "The findings' part of all exported statements' pages. Bad: more than a tenth.", 5, 4},
@@ -65,16 +66,16 @@ func (q queries) flatLine() definition {
 }
 
 // verdictPanel says "All clear" only if every server that was seen in the range says so now.
-func (q queries) verdictPanel() panel {
+func (q queries) verdictPanel(width uint32) panel {
 	verdict, up, blind := q.ofServer("verdict"), q.ofServer("up"), metrics.VerdictValue(detect.CannotSee)
 	expr := fmt.Sprintf("max(\n  %s\n  or %d + 0 * last_over_time(%s[$__range])\n    %s\n  or %[2]d * group(%[5]s == 0 or %s == 0)\n) or vector(%[2]d)",
 		verdict, blind, up, q.UnlessReplaced(verdict, up, "$__range"),
 		q.ofServer("source_success"), q.Series("up", append(variableMatchers(q.server...), `job=~".*pgflatline.*"`)...))
 	words := map[string]dashboard.ValueMappingResult{}
-	for v, text := range map[detect.ServerVerdict]string{detect.AllClear: "All clear", detect.Measuring: "Still measuring", detect.CannotSee: "Cannot see", detect.HasFindings: "Flat line found"} {
+	for v, text := range map[detect.ServerVerdict]string{detect.AllClear: "All clear", detect.Measuring: "Still measuring", detect.CannotSee: "Cannot see", detect.HasFindings: "Needs attention"} {
 		words[fmt.Sprint(metrics.VerdictValue(v))] = dashboard.ValueMappingResult{Text: &text}
 	}
-	return statPanel(panelInfo{"Is anything wrong?", "The worst of the servers' verdicts. Bad: anything but All clear. Cannot see also means that a server seen in this range is no longer scraped; else run pgflatline check.", 9, 4},
+	return statPanel(panelInfo{"Is anything wrong?", "The worst of the servers' verdicts. Bad: anything but All clear. Needs attention means a flat line, or a queue that is stalled or late. Cannot see also means that a server seen in this range is no longer scraped; else run pgflatline check.", width, 4},
 		units.NoUnit, expr, "green", threshold{float64(metrics.VerdictValue(detect.Measuring)), "orange"}, threshold{float64(metrics.VerdictValue(detect.HasFindings)), "red"}).
 		ColorMode(common.BigValueColorModeBackground).
 		Mappings([]dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: words}}})

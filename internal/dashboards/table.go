@@ -23,6 +23,8 @@ type column struct {
 	wrap                  bool
 	// link, if set, is where a click on the column goes.
 	link string
+	// words, if set, are shown in place of the values.
+	words map[int]string
 }
 
 const valueWidth = 125
@@ -51,6 +53,13 @@ func (c column) properties() []dashboard.DynamicConfigValue {
 	add("unit", c.unit)
 	if c.operator != "" {
 		add("mappings", []object{{"type": "special", "options": object{"match": "nan", "result": object{"text": "–"}}}})
+	}
+	if c.words != nil {
+		options := object{}
+		for value, text := range c.words {
+			options[fmt.Sprint(value)] = object{"text": text}
+		}
+		add("mappings", []object{{"type": "value", "options": options}})
 	}
 	if c.width > 0 {
 		add("custom.width", c.width)

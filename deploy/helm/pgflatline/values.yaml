@@ -23,6 +23,17 @@ passwordsSecret: ""
 #   - {fingerprint: "0123456789abcdef", reason: a nightly report}
 accept: []
 
+queues:
+  # Read the queues' rows, for their depth and age. "pgflatline check --queues.measure" prints the grants that it needs.
+  measure: false
+  # How long rows must arrive, with nothing to take them, for a queue to be stalled.
+  stallAfter: 5m
+  # How many queues of each server are exported, worst first. 0 is no limit.
+  limit: 50
+  # As in the queues file. Queues are found without it.
+  #   - {table: public.outbox, max_age: 10m}
+  declared: []
+
 # Receive spans on 4317 (gRPC) and 4318 (HTTP).
 otlp:
   enabled: false

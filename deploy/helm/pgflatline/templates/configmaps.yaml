@@ -19,6 +19,17 @@ data:
   accept.yaml: |
     {{- toYaml . | nindent 4 }}
 {{- end }}
+{{- with .Values.queues.declared }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "pgflatline.name" $ }}-declared-queues
+  labels: {{- include "pgflatline.selector" $ | nindent 4 }}
+data:
+  queues.yaml: |
+    {{- toYaml . | nindent 4 }}
+{{- end }}
 {{- if .Values.dashboards.enabled }}
 {{- range $path, $_ := .Files.Glob "files/*.json" }}
 ---

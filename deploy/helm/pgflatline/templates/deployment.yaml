@@ -27,6 +27,7 @@ spec:
       annotations:
         checksum/targets: {{ toYaml .Values.targets | sha256sum | quote }}
         checksum/accept: {{ toYaml .Values.accept | sha256sum | quote }}
+        checksum/queues: {{ toYaml .Values.queues.declared | sha256sum | quote }}
     spec:
       {{- with .Values.serviceAccountName }}
       serviceAccountName: {{ quote . }}
@@ -51,6 +52,16 @@ spec:
             {{- end }}
             {{- if .Values.accept }}
             - --accept.file=/etc/pgflatline/accept.yaml
+            {{- end }}
+            {{- with .Values.queues }}
+            {{- if .declared }}
+            - --queues.file=/etc/pgflatline/queues.yaml
+            {{- end }}
+            {{- if .measure }}
+            - --queues.measure
+            {{- end }}
+            - --queues.stall-after={{ .stallAfter }}
+            - --queues.limit={{ int .limit }}
             {{- end }}
             {{- if .Values.otlp.enabled }}
             - --otlp.grpc-address=:4317
@@ -96,6 +107,9 @@ spec:
             {{- if .Values.accept }}
             - {name: accept, mountPath: /etc/pgflatline/accept.yaml, subPath: accept.yaml, readOnly: true}
             {{- end }}
+            {{- if .Values.queues.declared }}
+            - {name: queues, mountPath: /etc/pgflatline/queues.yaml, subPath: queues.yaml, readOnly: true}
+            {{- end }}
             {{- if $commands }}
             - {name: home, mountPath: /home/pgflatline}
             {{- end }}
@@ -113,6 +127,10 @@ spec:
         {{- if .Values.accept }}
         - name: accept
           configMap: {name: {{ include "pgflatline.name" . }}-accept}
+        {{- end }}
+        {{- if .Values.queues.declared }}
+        - name: queues
+          configMap: {name: {{ include "pgflatline.name" . }}-declared-queues}
         {{- end }}
         {{- if $commands }}
         - {name: home, emptyDir: {}}
