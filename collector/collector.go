@@ -22,6 +22,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/adviser"
 	"github.com/pgflatline/pgflatline/internal/config"
 	"github.com/pgflatline/pgflatline/internal/depth"
+	"github.com/pgflatline/pgflatline/internal/inventory"
 	"github.com/pgflatline/pgflatline/internal/metrics"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/queue"
@@ -59,6 +60,7 @@ func New(dsn string, options ...Option) (*Collector, error) {
 		return nil, err
 	}
 	adviser.Start(m)
+	inventory.Start(m)
 	depth.Start(m)
 	c := &Collector{monitor: m, timeout: s.timeout, descs: map[string]*prometheus.Desc{}, labels: map[string][]string{}}
 	for _, family := range metrics.Catalog() {

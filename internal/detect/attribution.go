@@ -40,7 +40,7 @@ type weighed struct {
 func Attribute(e TableEvidence) (a Attribution) {
 	names, onPath := make([][]stats.RelationCandidate, len(e.Names)), 0.0
 	for i, candidates := range e.Names {
-		names[i] = e.usable(candidates)
+		names[i] = e.Usable(candidates)
 	}
 	preferred := OnSearchPath(names, e.Preferred)
 	for _, candidates := range preferred {
@@ -64,9 +64,9 @@ func Attribute(e TableEvidence) (a Attribution) {
 	return a
 }
 
-// usable drops the candidates that the role may not read or that lack columns. The counters
+// Usable drops the candidates that the role may not read or that lack columns. The counters
 // overrule that, since a function may run as its owner and the text may be another statement's.
-func (e TableEvidence) usable(candidates []stats.RelationCandidate) []stats.RelationCandidate {
+func (e TableEvidence) Usable(candidates []stats.RelationCandidate) []stats.RelationCandidate {
 	keep := func(test func(stats.RelationCandidate) bool) {
 		var kept []stats.RelationCandidate
 		var keptPages, droppedPages float64

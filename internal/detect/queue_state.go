@@ -9,7 +9,7 @@ const (
 	Stalled QueueState = "stalled"
 	// Late means that the oldest due row is older than the queue's max_age.
 	Late QueueState = "late"
-	// Draining means that rows arrive or are taken, and Idle that neither happens.
+	// Draining means that rows are taken, or arrive while it is polled. Idle is any other queue.
 	Draining QueueState = "draining"
 	Idle     QueueState = "idle"
 )

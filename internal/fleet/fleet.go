@@ -9,6 +9,8 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/adviser"
 	"github.com/pgflatline/pgflatline/internal/config"
+	"github.com/pgflatline/pgflatline/internal/depth"
+	"github.com/pgflatline/pgflatline/internal/inventory"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 )
 
@@ -88,6 +90,8 @@ func (f *Fleet) Replace(targets []config.Target) error {
 		if f.Get(member.Name) == member.Monitor {
 			continue
 		}
+		inventory.Start(member.Monitor)
+		depth.Start(member.Monitor)
 		if adviser.Start(member.Monitor); f.Sampled {
 			go member.Monitor.Sample()
 		}

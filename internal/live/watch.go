@@ -12,6 +12,7 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/diagnose"
 	"github.com/pgflatline/pgflatline/internal/human"
+	"github.com/pgflatline/pgflatline/internal/inventory"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
@@ -118,10 +119,18 @@ func observe(ctx context.Context, options Options, meanwhile func(context.Contex
 		return snapshot, ctx.Err()
 	}
 	// The very first reading pauses for the texts, which would start the tables' window later than the statements'.
-	for range 2 {
-		if w.First, err = read(); err != nil {
-			return w, err
-		}
+	var queues *inventory.Inventory
+	if !options.Narrowed() {
+		queues = inventory.New(m)
+	}
+	if w.First, err = read(); err != nil {
+		return w, err
+	}
+	if queues != nil {
+		queues.Update(ctx, w.First)
+	}
+	if w.First, err = read(); err != nil {
+		return w, err
 	}
 	waiting, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
@@ -147,6 +156,9 @@ func observe(ctx context.Context, options Options, meanwhile func(context.Contex
 		if later, err := read(); err == nil && later.Instance.StartedAt.Equal(w.Last.Instance.StartedAt) {
 			w.dropStoppedReads(later)
 		}
+	}
+	if queues != nil {
+		w.Last = options.settleQueues(ctx, m, queues, w.Last, read)
 	}
 	return w, ctx.Err()
 }

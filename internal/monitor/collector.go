@@ -16,6 +16,7 @@ type collector struct {
 	options    Options
 	statements *statementTracker
 	relations  *relationTracker
+	queues     *queueTracker
 	problems   problemLog
 	// extensionDatabase names the database to read pg_stat_statements in when the DSN's will not do.
 	extensionDatabase string
@@ -28,7 +29,8 @@ type collector struct {
 func newCollector(server Reader, options Options) *collector {
 	return &collector{
 		server: server, options: options, statements: newStatementTracker(options),
-		relations: &relationTracker{options: options}, problems: problemLog{logger: options.Logger},
+		relations: &relationTracker{options: options}, queues: &queueTracker{options: options},
+		problems: problemLog{logger: options.Logger},
 	}
 }
 
@@ -112,6 +114,7 @@ func (c *collection) buildSnapshot() *Snapshot {
 		found, cleared, exempt := c.statements.findings(snapshot.Instance, c.relations)
 		evidence.Unexported = unexported(found, c.options.Limits.Statements)
 		snapshot.Found, snapshot.Cleared = limitFindings(found, c.options.Limits.Statements), limitFindings(cleared, c.options.Limits.Statements)
+		snapshot.Queues, snapshot.OmittedQueues = c.queues.listed, c.queues.omitted
 		evidence.Unidentified = c.statements.unidentified()
 		snapshot.Statements.Exported = c.statements.describe(snapshot.Instance, c.relations, exempt)
 		evidence.OnlyOverridesCounted = !c.statements.countedWithoutOverride(snapshot.Instance)

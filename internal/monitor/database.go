@@ -83,6 +83,8 @@ type database struct {
 	indexSets       IndexSets
 	tableDetails    map[stats.OID]*stats.Table
 	indexDetails    map[stats.OID]*stats.Index
+
+	queues queueTables
 }
 
 // read brings the page counters up to date, and then reads the details of the relations that could be exported.
@@ -133,6 +135,9 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	}
 	db.tableDetails, db.indexDetails = tables, indexes
 	db.attachDetails()
+	if err := db.readQueueRows(ctx, session); err != nil {
+		return err
+	}
 	row := in.Databases[db.oid]
 	db.lastRead = lastRead{at: db.tracker.options.Now(), serverStartedAt: in.StartedAt, transactions: row.Transactions + session.Transactions(), blocks: row.Blocks}
 	return nil

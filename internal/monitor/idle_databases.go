@@ -31,7 +31,7 @@ func (db *database) isIdle(in *stats.Instance, activity *statementActivity, now 
 		v.unread = max(v.unread+float64(blocks)-noiseShare*pagesPerSecond*seconds, 0)
 	}
 	switch {
-	case v.due || db.err != nil || blocks < 0 || db.oid == in.Database || !v.serverStartedAt.Equal(in.StartedAt):
+	case v.due || db.queues.changed || db.err != nil || blocks < 0 || db.oid == in.Database || !v.serverStartedAt.Equal(in.StartedAt):
 		return false
 	case activity == nil || activity.active || len(activity.statements)+len(db.logs) > 0 || row.BuildingIndex:
 		return false

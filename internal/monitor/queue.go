@@ -21,16 +21,27 @@ type QueueModel struct {
 	Interpretations []queue.Queue
 	// Catalog has the table with its partitions.
 	Catalog *stats.Catalog
-	// Polls are the entries that poll the table, and Others the other repeated ones that read it.
+	// Polls have the structure of one. Others are the entries that update or delete its rows without taking any.
 	Polls  []QueuePoll
 	Others []stats.StatementKey
 }
 
-// A QueuePoll is an entry of pg_stat_statements that polls a queue.
+// IsKnown reports whether a declaration or a library says that the table is a queue.
+func (m *QueueModel) IsKnown() bool {
+	q := m.Interpretations[0]
+	return q.Library != nil || q.Declaration.Table.Name != ""
+}
+
+// A QueuePoll is a statement that polls a queue. Its key is that of the first of its entries.
 type QueuePoll struct {
 	stats.StatementKey
+	Entries     []stats.StatementKey
 	Fingerprint sqltext.Fingerprint
 	Kind        queue.PollKind
+	// Tables are those among which its calls are divided. There are several if its text does not say which schema's it reads.
+	Tables []stats.OID
+	// These are as in detect.PollWork.
+	Doubtful, Filtered, HasTaker bool
 }
 
 // A Queue is a queue's recent work and its state.
@@ -51,7 +62,9 @@ type Queue struct {
 	// Clients have polled it, the most recently seen last. They are kept after they have gone.
 	Clients Clients
 	// Stall is set while the state is detect.Stalled.
-	Stall       *Stall
+	Stall *Stall
+	// MayStall is set while rows arrive and nothing takes them, but not yet for Options.StallAfter.
+	MayStall    bool
 	IdlePolling *detect.IdlePolling
 	Acceptance
 	// MaxAge is 0 unless it was declared.
@@ -71,7 +84,7 @@ func (q Queue) NeedsAttention() bool {
 // A Stall says how a queue has stalled.
 type Stall struct {
 	Reason detect.StallReason
-	// Since is when that was first seen. It may have begun before pgflatline started.
+	// Since is when the first row that was not taken arrived. It may have begun before pgflatline started.
 	Since time.Time
 	// Arrived counts the rows inserted since then.
 	Arrived float64

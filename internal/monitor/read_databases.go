@@ -27,6 +27,8 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 		activities = c.statements.activityByDatabase(in, c.scope)
 	}
 
+	c.queues.assign(databases)
+
 	var found sync.Mutex
 	read := func(db *database) {
 		if ctx.Err() != nil {

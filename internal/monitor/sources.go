@@ -16,6 +16,8 @@ const (
 	SourceRelations   = "relations"
 	// SourceClients is read only while there is a finding.
 	SourceClients = "clients"
+	// SourceQueues fails while the inventory cannot read what it needs in order to find the queues.
+	SourceQueues = "queues"
 	// SourceTexts is read as a part of SourceStatements, and only when texts are missing.
 	SourceTexts = "statement_texts"
 )
@@ -38,6 +40,7 @@ var sources = []source{
 	{name: SourceRelations, read: (*collection).readRelations},
 	{name: SourceStatements, read: (*collection).readStatements, onlyIf: func(c *collection) bool { return c.extensionFound }},
 	{name: SourceClients, read: (*collection).readClients, onlyIf: (*collection).hasFindings},
+	{name: SourceQueues, read: (*collection).readQueues, onlyIf: (*collection).hasInventory},
 }
 
 // readInstance tries a second connection if the persistent one has died or frozen,

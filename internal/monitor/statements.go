@@ -33,6 +33,8 @@ type statement struct {
 	lastCostly time.Time
 	group      *group
 	change     detect.Change
+	// offered is the round in which the inventory was told of it.
+	offered uint32
 }
 
 type (
@@ -52,6 +54,8 @@ type statementTracker struct {
 	epoch    statementEpoch
 	watched  time.Duration
 	omitted  stats.Usage
+	// previousReadAt is when the last interval began.
+	previousReadAt time.Time
 
 	// table has its entries only during a reading.
 	table    stats.StatementTable
@@ -127,6 +131,7 @@ func (w *statementTracker) read(ctx context.Context, session *postgres.Session, 
 }
 
 func (w *statementTracker) observe(epoch statementEpoch, watched scope) {
+	w.previousReadAt = w.deltas.ReadAt()
 	w.deltas.Begin(w.table.ReadAt, epoch == w.epoch)
 	if epoch != w.epoch {
 		w.epoch, w.watched = epoch, 0

@@ -37,7 +37,7 @@ func (db *database) blockRequest(statements []trackedStatement) postgres.BlockRe
 	unseen := func(r trackedStatement) bool {
 		return r.readings < searchReadings || slices.ContainsFunc(r.mayRead(), func(oid stats.OID) bool { return !tracked[oid] && db.counts.Table(oid) != nil })
 	}
-	if len(tracked) < len(db.counts.Tables) && !slices.ContainsFunc(statements, unseen) {
+	if len(tracked) < len(db.counts.Tables) && !slices.ContainsFunc(statements, unseen) && !db.queues.changed {
 		request.Tables = tracked
 	}
 	return request
@@ -167,6 +167,9 @@ func (db *database) trackNeeded(statements []trackedStatement) {
 				tracked[oid] = true
 			}
 		}
+	}
+	for oid := range db.queueTableRoots() {
+		tracked[oid] = true
 	}
 	for root := range db.logs {
 		tracked[root.Value.OID] = true

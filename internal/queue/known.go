@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/query"
@@ -99,4 +100,53 @@ func (d Declaration) apply(q *Queue, catalog *stats.Catalog) (failure error) {
 	}
 	q.MaxAge = d.MaxAge
 	return failure
+}
+
+// LibraryColumns are the names of all the columns by which libraries' tables are recognised.
+func LibraryColumns() []string {
+	var names []string
+	for _, library := range libraries() {
+		for _, t := range library.Tables {
+			names = slices.AppendSeq(names, maps.Keys(t.Columns))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// MayBeKnown reports whether Known could say something of a table, given only its name and its columns' names.
+func MayBeKnown(name sqltext.Name, columns []string, declarations []Declaration) bool {
+	if d := declarationOf([]sqltext.Name{name}, declarations); d != nil {
+		return !d.NotQueue
+	}
+	return slices.ContainsFunc(libraries(), func(library *Library) bool {
+		return slices.ContainsFunc(library.Tables, func(t libraryTable) bool {
+			for column := range t.Columns {
+				if !slices.Contains(columns, column) {
+					return false
+				}
+			}
+			return t.Name == nil || t.Name.MatchString(name.Name)
+		})
+	})
+}
+
+// SaysWhichWait reports whether a queue that Known returned needs no poll to tell which rows wait.
+func (q Queue) SaysWhichWait() bool {
+	return !q.Waiting.IsTrue() || q.Declaration.Waiting.SQL == EveryRow || (q.Deleted && q.Library != nil)
+}
+
+// StateColumns names the columns that change when a row is taken.
+func (q Queue) StateColumns() (names []string) {
+	columns := query.Index{Where: q.Waiting}.Columns()
+	if q.Finished != nil {
+		columns = append(columns, query.Index{Where: *q.Finished}.Columns()...)
+	}
+	if q.Due != nil {
+		columns = append(columns, q.Due.Columns...)
+	}
+	for _, column := range columns {
+		names = append(names, column.Name)
+	}
+	return names
 }

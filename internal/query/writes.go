@@ -1,0 +1,64 @@
+package query
+
+import (
+	"slices"
+
+	pg "github.com/sqlc-dev/oliphant"
+)
+
+// A Write is an UPDATE or a DELETE, or an INSERT that updates on a conflict.
+type Write struct {
+	// Table is without its schema.
+	Table string
+	// Columns are those that it sets.
+	Columns []string
+	Deletes bool
+	// Purges is set for a DELETE of the rows below some bound, which returns none of them.
+	Purges  bool
+	Upserts bool
+}
+
+// WritesOf lists what a text changes in existing rows. It needs no catalog.
+func WritesOf(sql string) ([]Write, error) {
+	tree, err := parse(sql)
+	if err != nil {
+		return nil, err
+	}
+	return writesIn(tree), nil
+}
+
+func writesIn(tree *pg.Node) (writes []Write) {
+	each(tree, func(u *pg.UpdateStmt) {
+		write := Write{Table: u.GetRelation().GetRelname()}
+		for _, target := range u.TargetList {
+			write.Columns = append(write.Columns, target.GetResTarget().GetName())
+		}
+		writes = append(writes, write)
+	})
+	each(tree, func(i *pg.InsertStmt) {
+		if len(i.GetOnConflictClause().GetTargetList()) > 0 {
+			writes = append(writes, Write{Table: i.GetRelation().GetRelname(), Upserts: true})
+		}
+	})
+	each(tree, func(d *pg.DeleteStmt) {
+		write := Write{Table: d.GetRelation().GetRelname(), Deletes: true}
+		each(tree, func(e *pg.A_Expr) {
+			operator := nameOf(e.Name).Name
+			write.Purges = write.Purges || (d.GetReturningClause() == nil && (operator == "<" || operator == "<="))
+		})
+		writes = append(writes, write)
+	})
+	return writes
+}
+
+// Purges reports whether the query only deletes old rows.
+func (q *Query) Purges() bool {
+	writes := writesIn(q.tree)
+	return len(writes) > 0 && !contains[*pg.InsertStmt](q.tree) && !slices.ContainsFunc(writes, func(w Write) bool { return !w.Purges })
+}
+
+// Skips reports whether the query has an OFFSET, as a numbered page has.
+func (q *Query) Skips() (found bool) {
+	each(q.tree, func(s *pg.SelectStmt) { found = found || s.LimitOffset != nil })
+	return found
+}
