@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pgflatline/pgflatline/internal/depth"
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/document"
 	"github.com/pgflatline/pgflatline/internal/human"
@@ -18,6 +19,7 @@ import (
 const (
 	databaseUnreadable detect.BlindReason = "database_unreadable"
 	sourceFailed       detect.BlindReason = "source_failed"
+	queueUnreadable    detect.BlindReason = "queue_unreadable"
 )
 
 // nearlyFull is the share of pg_stat_statements.max that earns a note.
@@ -105,6 +107,29 @@ func (s *Server) assessDatabases(snapshot *monitor.Snapshot, role string) {
 	if read > 0 {
 		s.Passed = append(s.Passed, "Tables and indexes were read in "+human.Count(read, "database")+".")
 	}
+}
+
+// AssessQueues adds what --queues.measure needs. err says why the queues could not be listed.
+func (s *Server) AssessQueues(needs []depth.Need, err error) {
+	if err != nil {
+		s.Problems = append(s.Problems, detect.BlindCondition{Reason: sourceFailed, Problem: "The queues cannot be listed: " + sqltext.Printable(err.Error())})
+	} else if len(needs) == 0 {
+		s.Notes = append(s.Notes, "No queue was found. For one that is seldom polled, give a longer --window, or declare it with --queues.file.")
+	}
+	for _, need := range needs {
+		name := fmt.Sprintf("queue %s in database %s", sqltext.Name{Schema: need.Schema, Name: need.Table}, sqltext.QuoteName(need.DatabaseName))
+		switch {
+		case need.Obstacle != "":
+			s.Notes = append(s.Notes, "The "+name+" will not be measured. "+need.Obstacle)
+		case len(need.Grants) > 0:
+			s.Problems = append(s.Problems, detect.BlindCondition{
+				Reason: queueUnreadable, Problem: "The role may not measure the " + name + ".", Advice: "Grant it these columns, in that database.", SQL: need.Grants,
+			})
+		default:
+			s.Passed = append(s.Passed, "The role may measure the "+name+".")
+		}
+	}
+	s.Ready = len(s.Problems) == 0
 }
 
 // Document lays the report out.

@@ -74,7 +74,7 @@ func sum(pages map[stats.OID]int64) (total int64) {
 // wasted reports whether a reading passed over far more rows than it counted.
 func wasted(r reading, p plan, rows, pages int64) bool {
 	filters := r.method == firstRows || (r.method == walk && slices.ContainsFunc(p.scans(), func(scan plan) bool { return scan.Filter != "" }))
-	return filters && pages > 2*smallPages+3*rows
+	return filters && pages > smallPages+3*rows
 }
 
 // indexAdvice gives the index with which the depth and the age are cheap. given is SQL whose values may show.
@@ -89,7 +89,7 @@ func (t *target) indexAdvice(given []string, showValues bool) string {
 	values.HideAll = !showValues
 	// A partitioned table's index cannot be built concurrently, so that one takes several steps.
 	written := fix.Write(fix.Candidate{Indexes: []fix.NewIndex{{Table: t.table, Index: index}}},
-		fix.Target{Catalog: t.catalog, Indexes: query.NewIndexes(t.catalog), Values: values}, nil)
+		fix.Target{Catalog: t.catalog, Indexes: query.NewIndexes(t.catalog), Values: values, Scan: &query.Scan{Table: t.table, Query: &query.Query{}}}, nil)
 	steps, _ := written.WithPlaceholders()
 	if len(steps) > maxAdviceSteps {
 		return strings.Join(steps[:maxAdviceSteps], " ") + " And so on: each partition needs its own, attached to the parent's."

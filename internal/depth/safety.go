@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pgflatline/pgflatline/internal/fix"
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -30,6 +31,9 @@ func readCatalog(ctx context.Context, session *postgres.Session, family []stats.
 		}
 	}
 	catalog := &stats.Catalog{Relations: relations}
+	if catalog.IndexNames, err = session.NamesLike(ctx, family, fix.AdvisedNames.String()); err != nil {
+		return nil, err
+	}
 	if catalog.Implicit, err = session.ImplicitCode(ctx, family[:1], nil, nil); err != nil {
 		return nil, err
 	}
@@ -40,7 +44,7 @@ func readCatalog(ctx context.Context, session *postgres.Session, family []stats.
 	for _, c := range code {
 		inert := c.Direct && needsRow(c.Name, catalog)
 		if inert {
-			if inert, err = isInertIfInlined(ctx, session, c.Name); err != nil {
+			if inert, err = isInertIfInlined(ctx, session, c.Name, catalog); err != nil {
 				return nil, err
 			}
 		}
@@ -78,7 +82,7 @@ func needsRow(function sqltext.Name, catalog *stats.Catalog) (called bool) {
 }
 
 // isInertIfInlined reports whether a function's defaults, and a body that the planner may put in its place, have only built-in code.
-func isInertIfInlined(ctx context.Context, session *postgres.Session, name sqltext.Name) (bool, error) {
+func isInertIfInlined(ctx context.Context, session *postgres.Session, name sqltext.Name, catalog *stats.Catalog) (bool, error) {
 	functions, err := session.FunctionDefinitions(ctx, []string{name.Name})
 	if err != nil {
 		return false, err
@@ -89,20 +93,27 @@ func isInertIfInlined(ctx context.Context, session *postgres.Session, name sqlte
 			continue
 		case f.MinArguments < len(f.ArgumentTypes):
 			return false, nil
-		case f.Language != "sql" || !f.Inlinable:
+		case f.Language != "sql":
 			continue
 		}
-		// Under our search_path, a bare name is a built-in one.
-		uses, err := query.UsesOfFunction(f)
-		if err != nil || qualifiedOperator.MatchString(f.SQL) ||
-			slices.ContainsFunc(uses.Calls, func(c query.Call) bool { return c.Name.Schema != "" && c.Name.Schema != "pg_catalog" }) ||
-			slices.ContainsFunc(uses.Types, func(t string) bool {
-				return query.CheckDeclared("a::"+sqltext.QuoteName(t)) != nil && !isArgumentType(t, f)
-			}) {
-			return false, nil //nolint:nilerr // what cannot be read is not known to be inert
+		if !hasOnlyBuiltins(f, catalog) {
+			return false, nil
 		}
 	}
 	return true, nil
+}
+
+// hasOnlyBuiltins relies on our search_path, under which a bare name is a built-in one. A cast has no name, so any of the application's counts.
+func hasOnlyBuiltins(f *stats.Function, catalog *stats.Catalog) bool {
+	uses, err := query.UsesOfFunction(f)
+	isKnownType := func(name string) bool {
+		return query.CheckDeclared("a::"+sqltext.QuoteName(name)) == nil || isArgumentType(name, f) ||
+			slices.ContainsFunc(uses.Calls, func(c query.Call) bool { return c.Name.Name == name })
+	}
+	return err == nil && !qualifiedOperator.MatchString(f.SQL) &&
+		!slices.ContainsFunc(uses.Calls, func(c query.Call) bool { return c.Name.Schema != "" && c.Name.Schema != "pg_catalog" }) &&
+		!slices.ContainsFunc(uses.Types, func(name string) bool { return !isKnownType(name) }) &&
+		!slices.ContainsFunc(catalog.Implicit, func(c stats.ImplicitCode) bool { return strings.HasPrefix(c.Source, "the cast ") })
 }
 
 var qualifiedOperator = regexp.MustCompile(`(?i)\boperator\b`)

@@ -1,0 +1,29 @@
+package monitor
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/detect"
+)
+
+func TestAQueueIsLateOnlyWhileItsAgeIsFresh(t *testing.T) {
+	t.Parallel()
+	now, depths := time.Now(), map[QueueKey]DepthResult{}
+	queues := []Queue{{State: detect.Stalled, MaxAge: time.Minute}, {State: detect.Draining, TakenPerSecond: 1}, {State: detect.Idle, MaxAge: time.Minute}}
+	for i, key := range []QueueKey{{Table: 1}, {Table: 2}, {Table: 3}} {
+		queues[i].QueueModel = &QueueModel{Key: key}
+		depths[key] = DepthResult{Depth: &Depth{HasAge: true, OldestAge: time.Hour}, FreshUntil: now}
+	}
+	fresh := withDepths(queues, depths, true, now)
+	if fresh[0].State != detect.Stalled || fresh[1].State != detect.Late || fresh[1].Key.Table != 3 || fresh[2].State != detect.Draining || queues[2].Depth != nil {
+		t.Errorf("fresh: %+v", fresh)
+	}
+	if stale := withDepths(fresh, depths, true, now.Add(time.Second))[2]; stale.State != detect.Idle || stale.Depth != nil || stale.NotMeasured == "" {
+		t.Errorf("stale: %+v", stale)
+	}
+	if got := withDepths(queues, nil, false, now)[0].NotMeasured; !strings.Contains(got, "--queues.measure") {
+		t.Errorf("without the flag: %q", got)
+	}
+}
