@@ -63,6 +63,25 @@ func runScenarios(t *testing.T, pg *testenv.Postgres, otlpAddress string) (flagg
 	return flagged
 }
 
+// runTroubledQueues makes a queue whose relay has died, and one that is polled for nothing. It returns the flags that an exporter needs for them.
+func runTroubledQueues(t *testing.T, pg *testenv.Postgres) (flags []string) {
+	pg.Exec(t, "postgres", "CREATE DATABASE jobs")
+	pg.MonitorDSN(t) // creates the role
+	for _, table := range []string{"dead_relay", "idly_polled"} {
+		pg.Exec(t, "jobs", "CREATE TABLE "+table+" (id bigserial PRIMARY KEY, status text NOT NULL DEFAULT 'pending', topic text NOT NULL DEFAULT 'mail', due_at timestamptz NOT NULL DEFAULT now())",
+			"CREATE INDEX ON "+table+" (due_at) WHERE status = 'pending'", "GRANT SELECT (status, topic, due_at) ON "+table+" TO monitor")
+	}
+	polls := func(table string, times int) string {
+		return strings.Repeat("SELECT id FROM "+table+" WHERE status = 'pending' ORDER BY due_at LIMIT 10 FOR UPDATE SKIP LOCKED;", times)
+	}
+	pg.Exec(t, "jobs", polls("dead_relay", 1000))
+	keepRunning(t, pg.Connect(t, "jobs"), "INSERT INTO dead_relay DEFAULT VALUES", 500*time.Millisecond)
+	// Many in a message, so that a busy machine still sends hundreds a second.
+	pollAs(t, pg, "jobs", "worker", polls("idly_polled", 50))
+	return []string{"--queues.measure", "--queues.stall-after=5s",
+		"--queues.file", writeFile(t, "queues.yaml", "- {table: dead_relay, waiting: status = 'pending', due: due_at, lane: topic, max_age: 1s}")}
+}
+
 func TestThePackOnALiveRuler(t *testing.T) {
 	t.Parallel()
 	// An index counts as read end to end only if it stays in the cache.
@@ -71,9 +90,10 @@ func TestThePackOnALiveRuler(t *testing.T) {
 	pg.Exec(t, "postgres", append(createQueue("named_client"), "CREATE DATABASE archive")...)
 	pg.Exec(t, "archive", createQueue("by_cursor")...)
 	flagged := runScenarios(t, pg, otlpAddress)
+	queueFlags := runTroubledQueues(t, pg)
 	// Each poll runs once a second at most, so the load threshold comes down to match.
 	const threshold = "--pages-per-second=50"
-	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--otlp.http-address", otlpAddress, threshold, "--collect.min-interval=0s")
+	exporter := testenv.StartExporter(t, append(queueFlags, "--dsn", pg.MonitorDSN(t), "--otlp.http-address", otlpAddress, threshold, "--collect.min-interval=0s")...)
 
 	pollAs(t, pg, "postgres", "relay", "SELECT id FROM named_client WHERE status = 'pending'")
 	pollAs(t, pg, "archive", "", "BEGIN; DECLARE c CURSOR FOR SELECT id FROM by_cursor WHERE status = 'pending'; FETCH 10 FROM c; COMMIT")
@@ -106,7 +126,8 @@ scrape_configs:
 		return nil
 	})
 	expectRulesToShow(t, prometheus, `Table: public.no_index\n`, `Fix, unproved:\nCREATE INDEX CONCURRENTLY no_index_`, "Sent by: relay",
-		"index invalid_index_pending.", "table public.dead_vacuum_lag.", "Held by: backend", "Likely reason: cursor", "pgflatline diagnose --dsn=")
+		"index invalid_index_pending.", "table public.dead_vacuum_lag.", "Held by: backend", "Likely reason: cursor", "pgflatline diagnose --dsn=",
+		"Reason: no poll completes", "Lane: mail", `queue public.idly_polled.\nEmpty polls per second: `)
 	for _, record := range releasedNames(t, "record") {
 		testenv.Eventually(t, record, func() error {
 			if len(prometheus.Query(t, strings.Replace(record, "5m", "20s", 1))) == 0 {

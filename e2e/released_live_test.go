@@ -215,7 +215,8 @@ var adviceLabel = regexp.MustCompile(`\b(advice|cause|cause_code|fix)="(\\.|[^"\
 func normalizeScrape(scrape string) string {
 	var families []string
 	for family := range strings.SplitSeq("\n"+scrape, "\n# HELP ") {
-		if !strings.HasPrefix(family, "pgflatline_") || strings.HasPrefix(family, evictions+" ") {
+		// The outbox may not yet be listed as a queue. TestEverySeriesOfAQueue has those series.
+		if !strings.HasPrefix(family, "pgflatline_") || strings.HasPrefix(family, evictions+" ") || strings.HasPrefix(family, "pgflatline_queue_") {
 			continue
 		}
 		lines := strings.Split(strings.TrimSpace(family), "\n")
