@@ -40,7 +40,7 @@ func TestDemoTellsTheStoryAndLeavesNothing(t *testing.T) {
 		`100%`, `Finding \(empty\)`, `FROM outbox WHERE status = \$1 OR`, `0 rows, [\d,]{3,} pages`,
 		`outbox_topic_status: [\d,]+ hits`, `1\. .*outbox-relay to shop\s+SELECT id, topic, payload`, `They\s+agree`, `leading column is skipped`, `Proved\. On a copy of all 500,000 rows`, `After: \d(\.\d+)? pages? per call, down from [\d,]{3,}`,
 		`in the future, of 50,000 rows: [\d,]+ pages before, 2,\d{3}\s+after\.\s+The\s+fix\s+fails`, `The lasting fix`, `ORDER\s+BY\s+next_attempt_at,\s+id`,
-		`first fix +2,\d{3} pages per call\s+lasting +\d pages? per call`,
+		`first fix +2,\d{3} pages per call\s+lasting +\d pages? per call`, `The queue, found by its poll: public.outbox is idle`, `Rows due: 0\.`,
 	} {
 		if !regexp.MustCompile(want).MatchString(output) {
 			t.Errorf("no %s in:\n%s", want, output)

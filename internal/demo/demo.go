@@ -73,6 +73,7 @@ func Run(ctx context.Context, options Options) (err error) {
 func runShop(parent context.Context, shop *shop, n *narrator, options Options) error {
 	watching := monitor.DefaultOptions()
 	watching.Credentials.DSN, watching.MinInterval, watching.Window = shop.monitorDSN, 0, findingWindow
+	watching.MeasureQueues = true
 	// The page's command must work as pasted, and may not hold the password.
 	watching.Credentials.PasswordFile = shop.passwordFile
 	watching.Command = monitor.CommandOptions{Program: options.Program, DiagnoseFlags: " --window=" + findingWindow.String()}

@@ -70,7 +70,7 @@ func (s *story) tell(ctx context.Context) error {
 		return err
 	}
 	s.showBacklog(finding.Fix)
-	return nil
+	return s.showQueue(ctx)
 }
 
 // showBacklog sets the two fixes side by side, with the figures from the copy.

@@ -103,9 +103,11 @@ func (l *QueueList) Add(target string, snapshot *monitor.Snapshot) {
 // NeedsAttention reports whether a queue is stalled or late, and not accepted.
 func (l *QueueList) NeedsAttention() bool { return slices.ContainsFunc(l.Queues, Queue.NeedsAttention) }
 
-// MayMiss reports whether a server's statements, or a database's tables, could not be read.
+// MayMiss reports whether a server's statements, its queues or a database's tables could not be read.
 func (l *QueueList) MayMiss() bool {
-	return slices.ContainsFunc(l.Servers, func(s Server) bool { return s.Verdict == detect.CannotSee || len(s.Blind)+len(s.Unread) > 0 })
+	return slices.ContainsFunc(l.Servers, func(s Server) bool {
+		return s.Verdict == detect.CannotSee || len(s.Blind)+len(s.Unread) > 0 || s.QueuesError != ""
+	})
 }
 
 // Behind reports whether the queue is stalled or late.
