@@ -60,8 +60,12 @@ func startLibraries(t *testing.T, pg *testenv.Postgres) []*libraryQueue {
 // client is the application_name of the "worker" or the "producer".
 func (q *libraryQueue) client(role string) string { return q.name + "-" + role }
 
+// start does nothing if that process runs, so that a subtest can be run alone.
 func (q *libraryQueue) start(t *testing.T, role string) {
 	t.Helper()
+	if q.processes[role] != nil {
+		return
+	}
 	q.processes[role] = testenv.StartProcess(t, append([]string{"PGAPPNAME=" + q.client(role)}, q.env...), q.command[0], append(q.command[1:], role)...)
 	expectOutput(t, q.processes[role], "ready\n")
 }
@@ -70,6 +74,7 @@ func (q *libraryQueue) start(t *testing.T, role string) {
 func (q *libraryQueue) kill(t *testing.T, conn *pgx.Conn, role string) {
 	t.Helper()
 	q.processes[role].Signal(syscall.SIGKILL)
+	delete(q.processes, role)
 	testenv.Eventually(t, "the sessions of "+q.client(role)+" to end", func() error {
 		var sessions int
 		if err := conn.QueryRow(t.Context(), "SELECT count(*) FROM pg_stat_activity WHERE application_name = $1", q.client(role)).Scan(&sessions); err != nil || sessions == 0 {
