@@ -65,7 +65,7 @@ receivers: [{name: hook, webhook_configs: [{url: %q, send_resolved: true}]}]`, w
 
 func (w *libraryWatch) grant(t *testing.T) {
 	output, _ := run(t, nil, "check", "--dsn", w.pg.MonitorDSN(t), "--queues.measure")
-	grants, narrow := regexp.MustCompile(`GRANT [^;]+;`).FindAllString(output, -1), regexp.MustCompile(`^GRANT (SELECT \(|USAGE ON SCHEMA )`)
+	grants, narrow := regexp.MustCompile(`(GRANT|ALTER ROLE) [^;]+;`).FindAllString(output, -1), regexp.MustCompile(`^GRANT (SELECT \(|USAGE ON SCHEMA )|^ALTER ROLE monitor BYPASSRLS;$`)
 	if len(grants) == 0 || slices.ContainsFunc(grants, func(grant string) bool { return !narrow.MatchString(grant) }) {
 		t.Fatal(output)
 	}
@@ -174,7 +174,12 @@ func (w *libraryWatch) compareBacklogs(t *testing.T) {
 		})
 		q.kill(t, w.conn, "producer")
 	}
-	for _, q := range w.queues {
+	tables, log := w.queues[:len(w.queues)-1], w.queues[len(w.queues)-1]
+	// Another table has the readers' positions, so no condition on the log tells which rows wait.
+	if _, exported := testenv.Scrape(t, w.exporter.URL+"/metrics").Value("pgflatline_queue_depth", "relname", log.table); exported {
+		t.Error("the log has a depth")
+	}
+	for _, q := range tables {
 		t.Run(q.name, func(t *testing.T) {
 			testenv.Eventually(t, "the figures of plain SQL", func() error {
 				scraped, labels := testenv.Scrape(t, w.exporter.URL+"/metrics"), []string{"datname", libraryDatabase, "schemaname", q.schema, "relname", q.table}

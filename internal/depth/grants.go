@@ -64,5 +64,8 @@ func (g *gauge) grants(ctx context.Context, session *postgres.Session) (grants [
 	if len(lacking.Columns) > 0 {
 		grants = append(grants, "GRANT SELECT ("+strings.Join(lacking.Columns, ", ")+") ON "+table.SQLName()+" TO "+role+";")
 	}
+	if lacking.RowSecurity {
+		grants = append(grants, "ALTER ROLE "+role+" BYPASSRLS;")
+	}
 	return grants, err
 }

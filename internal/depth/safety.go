@@ -26,7 +26,8 @@ func readCatalog(ctx context.Context, session *postgres.Session, family []stats.
 		if r.Kind != "r" && r.Kind != "p" {
 			return nil, refuse("%s is a view or a foreign table, and only plain tables are read.", r.Name)
 		}
-		if r.RowSecurity {
+		// Without a policy, row security only says who may read at all.
+		if r.RowSecurity && len(r.Policies) > 0 {
 			return nil, refuse("%s has row security, whose policies are neither run nor bypassed.", r.Name)
 		}
 	}

@@ -26,12 +26,13 @@ const (
 	StatementLimit       BlindReason = "statement_limit"
 	NothingWatched       BlindReason = "nothing_watched"
 	TextsUnreadable      BlindReason = "texts_unreadable"
+	QueuesUnreadable     BlindReason = "queues_unreadable"
 )
 
 // BlindReasons lists every reason.
 var BlindReasons = []BlindReason{
 	Unreachable, NotPreloaded, ExtensionMissing, ExtensionTooOld, TrackingOff, TrackingUnknown, QueryIDsOff,
-	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched, TextsUnreadable,
+	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched, TextsUnreadable, QueuesUnreadable,
 }
 
 // A BlindCondition is one reason why findings could be missed. Its texts are safe to print.
@@ -74,6 +75,8 @@ type BlindEvidence struct {
 	Unexported int
 	// Unidentified is set if entries whose texts cannot be read meet the rule together, but none alone.
 	Unidentified bool
+	// QueuesError is why the search for queues failed.
+	QueuesError error
 	// WatchesNothing is set if the filters leave out every database or every role.
 	WatchesNothing bool
 	// Watches reports whether the filters take in a database and role. A zero OID means any.
@@ -203,6 +206,13 @@ func checkCollection(e BlindEvidence) []BlindCondition {
 			Reason:  TextsUnreadable,
 			Problem: "Several statements together touch many pages for few rows, and their texts cannot be read to tell whether they are one poll.",
 			Advice:  "The exporter's log says why the source statement_texts fails.",
+		})
+	}
+	if e.QueuesError != nil {
+		conditions = append(conditions, BlindCondition{
+			Reason:  QueuesUnreadable,
+			Problem: "A queue may be missing, or stalled unseen: " + sqltext.Printable(e.QueuesError.Error()),
+			Advice:  "If that names a line of the queues file, correct it and reload. Otherwise look for a lock on the system catalogs.",
 		})
 	}
 	if e.Unexported > 0 {

@@ -2,6 +2,7 @@ package detect
 
 import (
 	"slices"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -13,8 +14,8 @@ type QueueInterval struct {
 	Polls   []PollWork
 	// OtherWrites are the rows that purges, upserts and other statements wrote without taking any.
 	OtherWrites float64
-	// Rollbacks and WALRecords are those of the table's database.
-	Rollbacks, WALRecords float64
+	// WALRecords are those of the table's database.
+	WALRecords float64
 }
 
 // PollWork is one poll's work. The flags are those of queue.Poll.
@@ -24,6 +25,35 @@ type PollWork struct {
 	Doubtful, Filtered  bool
 	// HasTaker is set if some statement changes the state that the poll asks for, or deletes rows.
 	HasTaker bool
+	// Minor is set for a poll that does not work the queue, such as one that takes back stuck rows. MarkMinor sets it.
+	Minor bool
+	// Lifetime is since its entries began, and Watched since it was found. FirstCall and LastCall are the readings that had its calls.
+	Lifetime, Watched   stats.Usage
+	FirstCall, LastCall time.Time
+}
+
+// MarkMinor finds the poll that gets most of the rows, and marks those that get under a tenth as many, or that only read beside a claim.
+// One that began when the main poll was about to end, within overlap, is its new text.
+func MarkMinor(polls []PollWork, overlap time.Duration) {
+	if len(polls) < 2 {
+		return
+	}
+	rows := func(p PollWork) float64 { return p.Lifetime.Rows }
+	if slices.ContainsFunc(polls, func(p PollWork) bool { return p.Claims && p.Watched.Rows > 0 }) {
+		rows = func(p PollWork) float64 { return p.Watched.Rows }
+	}
+	// A claim that has never got a row may be the one that takes back stuck rows.
+	rank := func(p PollWork) []float64 {
+		if !p.Claims {
+			return []float64{0, rows(p), 0}
+		}
+		return []float64{min(rows(p), 1), rows(p), 1}
+	}
+	main := slices.MaxFunc(polls, func(a, b PollWork) int { return slices.Compare(rank(a), rank(b)) })
+	for n, p := range polls {
+		succeeds := !main.FirstCall.IsZero() && p.FirstCall.After(main.FirstCall) && p.FirstCall.After(main.LastCall.Add(-overlap))
+		polls[n].Minor = !succeeds && (rows(p) < rows(main)/10 || (main.Claims && !p.Claims))
+	}
 }
 
 // Work adds up the polls.
@@ -58,8 +88,8 @@ func (i QueueInterval) followed() bool {
 	return len(i.Polls) > 0 && !slices.ContainsFunc(i.Polls, func(p PollWork) bool { return !p.FollowsRows })
 }
 
-// takingWrites are the updates and deletes that may have taken a row.
-func (i QueueInterval) takingWrites() float64 { return max(i.Flow.Written()-i.OtherWrites, 0) }
+// TakingWrites are the updates and deletes that may have taken a row.
+func (i QueueInterval) TakingWrites() float64 { return max(i.Flow.Written()-i.OtherWrites, 0) }
 
 // Taken is the rows that were taken. A row is returned once, but may be written several times; a function returns a row even if it finds none.
 func (i QueueInterval) Taken() float64 {
@@ -67,7 +97,7 @@ func (i QueueInterval) Taken() float64 {
 	case i.followed():
 		return work.Rows
 	case work.Calls == 0:
-		return min(i.takingWrites(), i.Flow.Inserted)
+		return min(i.TakingWrites(), i.Flow.Inserted)
 	default:
 		return min(work.Rows, i.Flow.Written())
 	}
@@ -78,15 +108,15 @@ const sameOrder, leastRowsOnce = 5, 3
 
 // BehavesAsPoll reports whether a statement with the structure of a poll claims rows, mostly finds none, or gets each row about once.
 // A list page gets the same rows again and again, and a look-up that finds nothing is followed by no write. flow covers the same time.
-func (p PollWork) BehavesAsPoll(flow stats.Flow, lifetime stats.Usage) bool {
+func (p PollWork) BehavesAsPoll(flow stats.Flow) bool {
 	// A few empty calls of a list page prove nothing, if its others were not.
-	empty := p.Rows <= EmptyRowsPerCall*p.Calls && (p.Calls >= LeastLifetimeCalls || lifetime.Rows <= EmptyRowsPerCall*lifetime.Calls)
+	empty := p.Rows <= EmptyRowsPerCall*p.Calls && (p.Calls >= LeastLifetimeCalls || p.Lifetime.Rows <= EmptyRowsPerCall*p.Lifetime.Calls)
 	return p.Claims || (empty && !p.Doubtful) || p.getsRowsOnce(flow)
 }
 
 // BehavedAsPoll is BehavesAsPoll for a statement that no longer runs. Its table's counters may cover more time, and a load of history.
 func (p PollWork) BehavedAsPoll(flow stats.Flow) bool {
-	return p.BehavesAsPoll(flow, p.Usage) || (!p.Doubtful && !p.FollowsRows && p.HasTaker && p.Rows <= flow.Written())
+	return p.BehavesAsPoll(flow) || (!p.Doubtful && !p.FollowsRows && p.HasTaker && p.Rows <= flow.Written())
 }
 
 func (p PollWork) getsRowsOnce(flow stats.Flow) bool {
@@ -140,12 +170,16 @@ func KeepWorst(names []string, limit int) (kept []int) {
 	return kept
 }
 
-// ShareOfPolls is one table's part of a poll that reads a table of its name in several schemas. It goes by their scans.
-func ShareOfPolls(work stats.Usage, scans, allScans float64) stats.Usage {
-	if scans == 0 {
+// ShareOfPolls is one table's part of a poll that reads a table of its name in several schemas. Calls go by their scans, and rows by those that passed.
+func ShareOfPolls(work stats.Usage, own, all stats.Flow) stats.Usage {
+	if own.Scans == 0 {
 		return stats.Usage{Seconds: work.Seconds}
 	}
-	share := work.Scaled(scans / allScans)
-	share.Seconds = work.Seconds
-	return share
+	part := work.Scaled(own.Scans / all.Scans)
+	if part.Seconds = work.Seconds; all.Written() > 0 {
+		part.Rows = work.Rows * own.Written() / all.Written()
+	} else if all.Inserted > 0 {
+		part.Rows = work.Rows * own.Inserted / all.Inserted
+	}
+	return part
 }

@@ -22,7 +22,7 @@ type StallReason string
 
 // The reasons for a stall.
 const (
-	// PollsStopped means that no poll was counted. PollsFail adds that the table is still scanned, and transactions are rolled back.
+	// PollsStopped means that no poll was counted. PollsFail means that polls are still sent, and fail or take nothing.
 	PollsStopped StallReason = "polls_stopped"
 	PollsFail    StallReason = "polls_fail"
 	// ReaderGetsNothing means that a cursor's polls go on, and return no row.

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -26,6 +27,8 @@ type StallTracker struct {
 	paced int
 	// worker is set once it has kept pace, and batch if it has only been seen to drain a backlog.
 	worker, batch bool
+	// run is the polls' work since the queue was last left alone.
+	run stats.Usage
 
 	attendedAt time.Time
 	// Arrived counts the rows inserted since then. The first of them came after Since.
@@ -47,15 +50,19 @@ func (t *StallTracker) Restart(now time.Time) {
 func (t *StallTracker) Observe(now time.Time, i QueueInterval, everWritten bool) {
 	start := now.Add(-time.Duration(i.Seconds * float64(time.Second)))
 	if i.attended(everWritten) {
-		paced := t.paced + 1
+		paced, run := t.paced+1, t.run.Add(i.Work())
 		if i.Taken() > 2*i.Flow.Inserted+1 {
 			paced, t.batch = 0, true
 		}
 		t.Restart(now)
-		t.paced, t.worker = paced, t.worker || paced >= pacedReadings
+		t.paced, t.run, t.worker = paced, run, t.worker || paced >= pacedReadings
 		return
 	}
-	t.paced, t.reason = 0, i.stallReason()
+	// A batch ends with a short call. If every call was full, a worker died while it was catching up.
+	if run := t.run; run.Calls >= LeastLifetimeCalls && run.Rows > run.Calls && math.Mod(run.Rows, run.Calls) == 0 {
+		t.worker = true
+	}
+	t.paced, t.run, t.reason = 0, stats.Usage{}, i.stallReason()
 	t.filtered = slices.ContainsFunc(i.Polls, func(p PollWork) bool { return p.Filtered && p.Calls > 0 })
 	if i.Flow.Inserted == 0 {
 		t.arriving = t.arriving && t.lastArrival.Sub(t.attendedAt) > CounterDelay
@@ -76,25 +83,25 @@ func (i QueueInterval) attended(everWritten bool) bool {
 		return i.Work().Rows > 0
 	}
 	// Whatever its text, a statement that takes rows as they come is the poll.
-	if taken := i.takingWrites(); taken > 0 && (taken >= i.Flow.Inserted/2 || i.Work().Calls > 0) {
+	if taken := i.TakingWrites(); taken > 0 && (taken >= i.Flow.Inserted/2 || i.Work().Calls > 0) {
 		return true
 	}
-	// A plain read that gets rows, and leaves them as they are, is watching the queue and not working on it.
-	claimed := slices.ContainsFunc(i.Polls, func(p PollWork) bool { return p.Claims })
+	// A poll that gets rows, and leaves them as they are, takes none. One that has a row for every call is a function or a count, whose rows say nothing.
 	return slices.ContainsFunc(i.Polls, func(p PollWork) bool {
-		return p.Calls > 0 && (p.Claims || (!claimed && (p.Rows < p.Calls || !everWritten)))
+		return p.Calls > 0 && !p.Minor && (p.Rows < p.Calls || !everWritten || (p.Claims && p.Lifetime.Rows == p.Lifetime.Calls))
 	})
 }
 
 func (i QueueInterval) stallReason() StallReason {
-	silent := len(i.Polls) == 0 || slices.ContainsFunc(i.Polls, func(p PollWork) bool { return p.Calls == 0 })
-	switch calls := i.Work().Calls; {
-	case i.followed() && calls > 0:
+	switch called := func(p PollWork) bool { return p.Calls > 0 && !p.Minor }; {
+	case !slices.ContainsFunc(i.Polls, called):
+		return PollsStopped
+	case i.followed():
 		return ReaderGetsNothing
-	case !silent || (calls == 0 && i.Rollbacks > 0 && i.Flow.Scans >= i.Rollbacks/2):
-		return PollsFail
+	case slices.ContainsFunc(i.Polls, func(p PollWork) bool { return p.Calls == 0 && !p.Minor }):
+		return PollsStopped
 	}
-	return PollsStopped
+	return PollsFail
 }
 
 // StallEvidence is what else a stall depends on.
@@ -139,9 +146,15 @@ func (t *StallTracker) hasWorker(e StallEvidence) bool {
 	}
 	// A worker's call takes what came since its last one, often nothing. A batch's calls are full, but for the last.
 	rowsPerCall := e.Lifetime.PerCall(e.Lifetime.Rows)
-	arriving := t.Arrived / e.Now.Sub(t.Since).Seconds() * min(e.After, missedWithin).Seconds()
-	if rowsPerCall < 1 {
-		arriving = t.Arrived
+	if rowsPerCall < 0.99 {
+		return t.Arrived >= missedPolls*rowsPerCall
 	}
-	return (e.HasWorker || rowsPerCall < 0.99 || rowsPerCall >= 1) && arriving >= missedPolls*rowsPerCall
+	period := time.Duration(rowsPerCall / t.Arrived * float64(e.Now.Sub(t.Since)))
+	return missedPolls*period <= min(e.After, missedWithin) && (e.HasWorker || !areFull(rowsPerCall) || (rowsPerCall > 1 && period <= time.Second))
+}
+
+// areFull reports whether calls return just under a round number of rows. The stored text has lost its LIMIT.
+func areFull(rowsPerCall float64) bool {
+	unit := math.Pow(10, math.Floor(math.Log10(rowsPerCall)))
+	return slices.ContainsFunc([]float64{2, 2.5, 5, 10}, func(n float64) bool { return rowsPerCall < n*unit && rowsPerCall >= 0.95*n*unit })
 }

@@ -166,9 +166,19 @@ func newest[T any](items []T, limit int) []T {
 
 // models returns new values, which share nothing that changes.
 func (db *database) models() (models []*monitor.QueueModel) {
-	entries := map[*pollEntries][]stats.StatementKey{}
+	entries, housekeeping := map[*pollEntries][]stats.StatementKey{}, map[sqltext.Name]bool{}
+	for oid, q := range db.queues {
+		if q.known != nil && q.known.Library != nil {
+			for _, name := range q.known.Library.Housekeeping {
+				housekeeping[sqltext.Name{Schema: db.table(oid).Name.Schema, Name: name}] = true
+			}
+		}
+	}
 	for oid, q := range db.queues {
 		name := db.table(oid).Name
+		if q.known == nil && housekeeping[name] {
+			continue
+		}
 		model := &monitor.QueueModel{
 			Key:       monitor.QueueKey{Database: db.oid, Table: oid},
 			TableName: monitor.TableName{DatabaseName: db.name, Schema: name.Schema, Table: name.Name},

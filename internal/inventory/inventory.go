@@ -23,7 +23,7 @@ import (
 const (
 	// After a burst of rounds, there is one every roundInterval, since each may fetch the texts. A slow one is followed by pauseFactor times what it took.
 	roundBurst, roundInterval = 10, 30 * time.Second
-	pauseFactor               = 10
+	pauseFactor               = 3
 	// roundTime bounds a round. What is left is read in the next.
 	roundTime = 5 * time.Second
 	// maxTexts are fetched in one round, the most often called first.

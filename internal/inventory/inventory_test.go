@@ -34,6 +34,8 @@ func TestQueuesAreToldFromOtherTables(t *testing.T) {
 		{"by_key", []string{"SELECT * FROM @ WHERE id = -1 AND gesendet IS NULL LIMIT 1"}},
 		{"locked_by_key", []string{"SELECT * FROM @ WHERE id = 1 FOR UPDATE SKIP LOCKED"}},
 		{"by_name", []string{"SELECT * FROM @ WHERE kind = 'nobody' AND gesendet IS NULL ORDER BY id LIMIT 1"}},
+		{"by_code", []string{"SELECT * FROM @ WHERE kind = 'nobody' AND gesendet IS NULL AND made <= now() LIMIT 1"}},
+		{"busy_list_page", []string{"SELECT * FROM @ WHERE stand = 1 ORDER BY kind LIMIT 20", "UPDATE @ SET customer = 1 WHERE id < 10"}},
 		{"by_customer", []string{"SELECT * FROM @ WHERE customer = -1 ORDER BY id LIMIT 20"}},
 		{"list_page", []string{"SELECT * FROM @ WHERE stand = 1 ORDER BY id LIMIT 20", "UPDATE @ SET stand = 1 WHERE id = 3"}},
 		{"numbered_page", []string{"SELECT * FROM @ WHERE stand = 0 ORDER BY id LIMIT 20 OFFSET 20"}},

@@ -3,10 +3,13 @@ package inventory_test
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/queue"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 func TestADeadRelayStallsItsQueueUntilItIsBack(t *testing.T) {
@@ -14,6 +17,8 @@ func TestADeadRelayStallsItsQueueUntilItIsBack(t *testing.T) {
 	others := []string{
 		produce, "SELECT due FROM outbox WHERE sent_at IS NULL ORDER BY id LIMIT 1", "UPDATE outbox SET body = 'c' WHERE id < 3",
 		"DELETE FROM outbox WHERE id IN (SELECT id FROM outbox WHERE sent_at < now() LIMIT 1)",
+		"UPDATE outbox SET sent_at = NULL WHERE id IN (SELECT id FROM outbox WHERE sent_at < now() - interval '1 day' LIMIT 9 FOR UPDATE SKIP LOCKED)",
+		"DELETE FROM outbox WHERE id IN (SELECT id FROM outbox WHERE body = 'spam' LIMIT 9 FOR UPDATE SKIP LOCKED)",
 	}
 	for name, relay := range map[string][]string{"claim": {claim}, "plain read": {readFirst, markSent}} {
 		t.Run(name, func(t *testing.T) {
@@ -27,9 +32,34 @@ func TestADeadRelayStallsItsQueueUntilItIsBack(t *testing.T) {
 	}
 }
 
+func TestAPollThatGetsRowsAndTakesNoneFails(t *testing.T) {
+	const lock = readFirst + " FOR UPDATE SKIP LOCKED"
+	s := newSite(t, createOutbox)
+	s.start()
+	s.run(5, produce, lock, markSent, lock)
+	s.expectStalled(s.run(4, produce, lock), "public.outbox polls_fail")
+}
+
+func TestAWorkerThatDiesWhileCatchingUpIsNoBatch(t *testing.T) {
+	s := newSite(t, createOutbox, "INSERT INTO outbox (body) SELECT 'a' FROM generate_series(1, 7000)")
+	s.start()
+	s.run(5, produce, claim)
+	s.expectStalled(s.run(4, produce), stopped)
+}
+
 func TestAnExporterThatStartsLaterSeesTheStall(t *testing.T) {
 	s := newSite(t, createOutbox)
 	s.send(slices.Repeat([]string{produce, claim, claim, claim}, 20)...)
+	s.start()
+	s.expectStalled(s.run(5, produce), stopped)
+}
+
+func TestADeclaredQueueStallsThoughNoPollWasEverCounted(t *testing.T) {
+	s := newSite(t, createOutbox)
+	s.change = func(o *monitor.Options) {
+		o.Queues = &atomic.Pointer[[]queue.Declaration]{}
+		o.Queues.Store(&[]queue.Declaration{{Table: sqltext.Name{Name: "outbox"}}})
+	}
 	s.start()
 	s.expectStalled(s.run(5, produce), stopped)
 }
@@ -67,6 +97,11 @@ func TestQueuesThatMustStayQuiet(t *testing.T) {
 			s.run(7, produce)
 		},
 		"batch before the exporter": func(s *site) { s.send(batch...); s.start(); s.run(7, produce) },
+		"small batch before the exporter": func(s *site) {
+			s.send(slices.Concat([]string{"INSERT INTO outbox (body) SELECT 'a' FROM generate_series(1, 500)"}, slices.Repeat([]string{strings.Replace(claim, "100", "5", 1)}, 101))...)
+			s.start()
+			s.run(7, produce)
+		},
 		"restart of the server": func(s *site) {
 			s.run(5, produce, claim)
 			s.run(3, produce)

@@ -104,7 +104,7 @@ func (m *Monitor) annotated(snapshot *Snapshot) *Snapshot {
 			f.AdvicePending = options.Advice && f.Advice == nil && f.Class != ""
 		}
 	}
-	s.Queues = withDepths(s.Queues, m.depths, options.MeasureQueues, m.options.Now())
+	s.Queues = withDepths(s.Queues, m.depths, options, m.options.Now())
 	return &s
 }
 

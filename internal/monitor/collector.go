@@ -115,6 +115,7 @@ func (c *collection) buildSnapshot() *Snapshot {
 		evidence.Unexported = unexported(found, c.options.Limits.Statements)
 		snapshot.Found, snapshot.Cleared = limitFindings(found, c.options.Limits.Statements), limitFindings(cleared, c.options.Limits.Statements)
 		snapshot.Queues, snapshot.OmittedQueues = c.queues.listed, c.queues.omitted
+		evidence.QueuesError = c.queues.err
 		evidence.Unidentified = c.statements.unidentified()
 		snapshot.Statements.Exported = c.statements.describe(snapshot.Instance, c.relations, exempt)
 		evidence.OnlyOverridesCounted = !c.statements.countedWithoutOverride(snapshot.Instance)

@@ -81,6 +81,14 @@ func (q Queue) NeedsAttention() bool {
 	return (q.State == detect.Stalled || q.State == detect.Late) && q.Accepted == nil
 }
 
+// stateByRates is the state of a queue that is neither stalled nor late.
+func (q Queue) stateByRates() detect.QueueState {
+	if q.TakenPerSecond > 0 || (q.InsertsPerSecond > 0 && q.Work.Calls > 0) {
+		return detect.Draining
+	}
+	return detect.Idle
+}
+
 // A Stall says how a queue has stalled.
 type Stall struct {
 	Reason detect.StallReason

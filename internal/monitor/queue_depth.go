@@ -26,18 +26,16 @@ func (m *Monitor) SetDepths(depths map[QueueKey]DepthResult) {
 }
 
 // withDepths returns a copy of the queues with their fresh measurements, worst first. It may be given its own result.
-func withDepths(queues []Queue, depths map[QueueKey]DepthResult, measuring bool, now time.Time) []Queue {
+func withDepths(queues []Queue, depths map[QueueKey]DepthResult, options Options, now time.Time) []Queue {
 	queues = slices.Clone(queues)
 	for i := range queues {
 		q := &queues[i]
 		if q.State == detect.Late {
-			if q.State = detect.Idle; q.InsertsPerSecond > 0 || q.TakenPerSecond > 0 {
-				q.State = detect.Draining
-			}
+			q.State = q.stateByRates()
 		}
 		result, tried := depths[q.Key]
 		switch q.Depth = nil; {
-		case !measuring:
+		case !options.MeasureQueues:
 			q.NotMeasured = "Depth and age are read only with --queues.measure."
 		case !tried:
 			q.NotMeasured = "The first measurement has yet to be made."
@@ -45,6 +43,10 @@ func withDepths(queues []Queue, depths map[QueueKey]DepthResult, measuring bool,
 			q.NotMeasured = "The last measurement is too old to show."
 		default:
 			q.Depth, q.NotMeasured = result.Depth, result.NotMeasured
+		}
+		// Rows that are scheduled for later need no worker yet.
+		if d := q.Depth; q.Stall != nil && d != nil && d.At.After(q.Stall.Since) && (d.Rows == 0 || (d.HasAge && d.OldestAge+now.Sub(d.At) < options.StallAfter/2)) {
+			q.State, q.Stall = q.stateByRates(), nil
 		}
 		if q.Depth != nil && q.Depth.HasAge && q.MaxAge > 0 && q.Depth.OldestAge > q.MaxAge && q.State != detect.Stalled {
 			q.State = detect.Late

@@ -23,6 +23,8 @@ type queueTracker struct {
 
 	listed  []Queue
 	omitted int
+	// err is why the inventory is incomplete.
+	err error
 }
 
 // assign tells each database which of its tables may be queues.
@@ -67,14 +69,14 @@ func (c *collection) readQueues(ctx context.Context) error {
 			if q.model, watched[model.Key] = model, q; db.err != nil {
 				continue
 			}
-			interval := detect.QueueInterval{Flow: reading.latest, Rollbacks: db.rollbacks, WALRecords: walRecords[db.oid], OtherWrites: polls.rowsOf(model.Others)}
+			interval := detect.QueueInterval{Flow: reading.latest, WALRecords: walRecords[db.oid], OtherWrites: polls.rowsOf(model.Others)}
 			if continues {
 				interval.Seconds = c.statements.deltas.Seconds()
 			}
 			q.observe(now, interval, reading, polls)
 		}
 	}
-	w.watched = watched
+	w.watched, w.err = watched, err
 	clientsErr := c.readQueueClients(ctx)
 	w.list(c.snapshot, busy)
 	return cmp.Or(err, clientsErr)
@@ -163,7 +165,7 @@ func (p pollCounter) work(poll QueuePoll, table stats.OID) (latest, total stats.
 		return t.latest, t.total
 	}
 	own := p.readings[table]
-	return detect.ShareOfPolls(t.latest, own.latest.Scans, t.tables.latest.Scans), detect.ShareOfPolls(t.total, own.total.Scans, t.tables.total.Scans)
+	return detect.ShareOfPolls(t.latest, own.latest, t.tables.latest), detect.ShareOfPolls(t.total, own.total, t.tables.total)
 }
 
 func (p pollCounter) rowsOf(entries []stats.StatementKey) (rows float64) {

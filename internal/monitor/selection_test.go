@@ -205,7 +205,7 @@ func TestDefaultsStayUnderFiveThousandSeries(t *testing.T) {
 		series += len(family.Metric)
 	}
 	defaults := monitor.DefaultOptions().Limits
-	if got := (monitor.Limits{Statements: len(snapshot.Statements.Exported), Indexes: len(snapshot.Indexes), Tables: len(snapshot.Tables)}); got != defaults {
+	if got := (monitor.Limits{Statements: len(snapshot.Statements.Exported), Indexes: len(snapshot.Indexes), Tables: len(snapshot.Tables), Queues: defaults.Queues}); got != defaults {
 		t.Fatalf("exported %+v, want the limits %+v", got, defaults)
 	}
 	if series >= 5000 || snapshot.OmittedIndexes.Count != 300-defaults.Indexes || snapshot.OmittedTables.Count != 100-defaults.Tables {

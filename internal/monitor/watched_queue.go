@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -22,7 +23,7 @@ type watchedQueue struct {
 	readAt  time.Time
 	reading queueReading
 	polls   map[stats.StatementKey]*watchedPoll
-	// lifetime is the work of its proven polls since their entries began.
+	// lifetime is the work of its main polls since their entries began.
 	lifetime stats.Usage
 	stall    detect.StallTracker
 	// window has the last intervals, each with its polls added up.
@@ -31,11 +32,12 @@ type watchedQueue struct {
 	clients queueClients
 }
 
-// A watchedPoll has a statement's work, and the table's, until the statement has behaved as a poll.
+// A watchedPoll is a statement with the structure of a poll. flow is its table's, until it has proved to behave as one.
 type watchedPoll struct {
-	work   stats.Usage
-	flow   stats.Flow
-	proven bool
+	detect.PollWork
+	flow    stats.Flow
+	proven  bool
+	clients Clients
 }
 
 func newWatchedQueue(options Options) *watchedQueue {
@@ -59,22 +61,26 @@ func (q *watchedQueue) observe(now time.Time, interval detect.QueueInterval, rea
 		return
 	}
 	polls := map[stats.StatementKey]*watchedPoll{}
-	q.lifetime = stats.Usage{}
+	var proven []*watchedPoll
 	for _, poll := range q.model.Polls {
-		latest, total := counter.work(poll, q.model.Key.Table)
-		work := detect.PollWork{
-			Usage: latest, Claims: poll.Kind == queue.Claims, FollowsRows: poll.Kind == queue.FollowsRows,
-			Doubtful: poll.Doubtful, Filtered: poll.Filtered, HasTaker: poll.HasTaker,
+		p := cmp.Or(q.polls[poll.StatementKey], &watchedPoll{})
+		p.Claims, p.FollowsRows = poll.Kind == queue.Claims, poll.Kind == queue.FollowsRows
+		p.Doubtful, p.Filtered, p.HasTaker = poll.Doubtful, poll.Filtered, poll.HasTaker
+		p.Usage, p.Lifetime = counter.work(poll, q.model.Key.Table)
+		if p.Watched = p.Watched.Extend(p.Usage); p.Calls > 0 {
+			p.FirstCall, p.LastCall = cmp.Or(p.FirstCall, now), now
 		}
-		p := q.polls[poll.StatementKey]
-		if p == nil {
-			p = &watchedPoll{}
-		}
-		if polls[poll.StatementKey] = p; p.prove(work, total, interval, reading.total) {
-			interval.Polls, q.lifetime = append(interval.Polls, work), q.lifetime.Add(total)
+		if polls[poll.StatementKey] = p; p.prove(interval, reading.total) {
+			interval.Polls, proven = append(interval.Polls, p.PollWork), append(proven, p)
 		}
 	}
-	q.polls = polls
+	detect.MarkMinor(interval.Polls, q.options.StallAfter)
+	q.polls, q.lifetime = polls, stats.Usage{}
+	for n, p := range proven {
+		if p.Minor = interval.Polls[n].Minor; !p.Minor {
+			q.lifetime = q.lifetime.Add(p.Lifetime)
+		}
+	}
 	q.stall.Observe(now, interval, reading.total.Written() > 0)
 	q.window = append(q.window, interval.Summed())
 	for len(q.window) > 1 && detect.Joined(q.window[1:]).Seconds >= q.options.Window.Seconds()*0.98 {
@@ -84,17 +90,18 @@ func (q *watchedQueue) observe(now time.Time, interval detect.QueueInterval, rea
 }
 
 // prove judges a statement by what it has done while it was watched, or if it has not run, by its lifetime.
-func (p *watchedPoll) prove(work detect.PollWork, total stats.Usage, interval detect.QueueInterval, totalFlow stats.Flow) bool {
+func (p *watchedPoll) prove(interval detect.QueueInterval, totalFlow stats.Flow) bool {
 	if p.proven {
 		return true
 	}
-	p.work, p.flow = p.work.Extend(work.Usage), p.flow.Add(interval.Flow)
-	if work.Usage = p.work; p.work.Calls > 0 {
+	work := p.PollWork
+	p.flow = p.flow.Add(stats.Flow{Inserted: interval.Flow.Inserted, Updated: interval.TakingWrites()})
+	if work.Usage = p.Watched; work.Calls > 0 {
 		// A rare poll's earlier calls show that it repeats.
-		p.proven = total.Calls >= leastOfferedCalls && work.BehavesAsPoll(p.flow, total)
+		p.proven = p.Lifetime.Calls >= leastOfferedCalls && work.BehavesAsPoll(p.flow)
 	} else {
-		work.Usage = total
-		p.proven = total.Calls >= detect.LeastLifetimeCalls && work.BehavedAsPoll(totalFlow)
+		work.Usage = p.Lifetime
+		p.proven = work.Calls >= detect.LeastLifetimeCalls && work.BehavedAsPoll(totalFlow)
 	}
 	return p.proven
 }
@@ -113,11 +120,11 @@ func (q *watchedQueue) describe(snapshot *Snapshot, server stats.Usage, busy boo
 	model.Polls = q.provenPolls()
 	work := window.Work()
 	d := Queue{
-		QueueModel: &model, Basis: first.Basis, Library: first.Library, MaxAge: first.MaxAge, State: detect.Idle, Work: work,
+		QueueModel: &model, Basis: first.Basis, Library: first.Library, MaxAge: first.MaxAge, Work: work,
 		InsertsPerSecond: work.PerSecond(window.Flow.Inserted), TakenPerSecond: work.PerSecond(window.Taken()),
 		GrowthPerSecond: work.PerSecond(window.Flow.Inserted - window.Flow.Deleted),
 		CountsRows:      !snapshot.Instance.Standby, LiveRows: q.reading.live, DeadRows: q.reading.dead, Bytes: q.reading.pages * pageBytes,
-		Clients: q.clients.named(), History: q.points, IdlePolling: detect.IdlePollingOf(work, server, q.clients.connections),
+		Clients: q.namedClients(), History: q.points, IdlePolling: detect.IdlePollingOf(work, server, q.clients.connections),
 		Acceptance: q.options.accept(detect.Subject{
 			Database: model.DatabaseName, Table: model.Table, Schemas: []string{model.Schema}, PagesPerSecond: work.PagesPerSecond(),
 		}, snapshot.At),
@@ -125,10 +132,7 @@ func (q *watchedQueue) describe(snapshot *Snapshot, server stats.Usage, busy boo
 	if first.Declaration.Table.Name != "" && first.Library == nil {
 		d.Basis = queue.Declared
 	}
-	if window.Taken() > 0 || (window.Flow.Inserted > 0 && work.Calls > 0) {
-		d.State = detect.Draining
-	}
-	if d.CountsRows {
+	if d.State = d.stateByRates(); d.CountsRows {
 		q.judge(&d, snapshot, busy)
 	}
 	return d
@@ -141,10 +145,15 @@ func (q *watchedQueue) judge(d *Queue, snapshot *Snapshot, busy bool) {
 		after = max(after, d.MaxAge)
 	}
 	holder := stats.OldestHolder(slices.DeleteFunc(slices.Clone(snapshot.XminHolders), func(h stats.XminHolder) bool { return h.Seconds < after.Seconds()/2 }))
+	// After a failover, no counter shows how a declared queue was drained.
+	neverTaken := q.model.IsKnown() && q.lifetime.Calls == 0 && q.reading.total.Written() == 0
 	reason, soon := q.stall.Judge(detect.StallEvidence{
-		Now: q.readAt, After: after, Lifetime: q.lifetime, HasWorker: d.Library != nil || d.MaxAge > 0, Held: holder != nil,
+		Now: q.readAt, After: after, Lifetime: q.lifetime, HasWorker: d.Library != nil || d.MaxAge > 0 || neverTaken, Held: holder != nil,
 		Unread: busy && !q.options.OneOff,
 	})
+	if reason == detect.PollsStopped && q.clients.stillSending {
+		reason = detect.PollsFail
+	}
 	if d.MayStall = soon; reason != "" {
 		d.State, d.Stall = detect.Stalled, &Stall{Reason: reason, Since: q.stall.Since, Arrived: q.stall.Arrived}
 		if reason == detect.ReaderGetsNothing {

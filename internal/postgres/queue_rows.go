@@ -30,7 +30,7 @@ const (
 	) code (oid), LATERAL (SELECT * FROM pg_proc WHERE oid = code.oid OFFSET 0) p JOIN pg_namespace n ON n.oid = p.pronamespace
 	WHERE p.oid >= 16384 AND p.prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))`
 
-	lackingSQL = `SELECT current_user::text, NOT has_schema_privilege(relnamespace, 'USAGE'),
+	lackingSQL = `SELECT current_user::text, row_security_active(c.oid), NOT has_schema_privilege(relnamespace, 'USAGE'),
 		(SELECT json_agg(name)::text FROM unnest($2::text[]) name WHERE NOT has_column_privilege(c.oid, name, 'SELECT')) FROM pg_class c WHERE oid = $1::oid`
 
 	// With row_security off, a policy that would apply is an error. Constraint exclusion would evaluate CHECK constraints.
@@ -84,12 +84,14 @@ type Lacking struct {
 	Role    string
 	Schema  bool
 	Columns []string
+	// RowSecurity is set if it hides the table's rows from the role.
+	RowSecurity bool
 }
 
 // Lacking reads what keeps the session's role from reading some columns of a table.
 func (s *Session) Lacking(ctx context.Context, table stats.OID, columns []string) (l Lacking, err error) {
 	err = s.Read(ctx, Query{SQL: lackingSQL, Args: []string{fmt.Sprint(table), sqltext.Array(columns)}, Each: func(r *Row) {
-		l = Lacking{r.Text(), r.Bool(), r.Texts()}
+		l = Lacking{Role: r.Text(), RowSecurity: r.Bool(), Schema: r.Bool(), Columns: r.Texts()}
 	}})
 	return l, err
 }

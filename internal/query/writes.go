@@ -1,8 +1,6 @@
 package query
 
 import (
-	"slices"
-
 	pg "github.com/sqlc-dev/oliphant"
 )
 
@@ -51,10 +49,10 @@ func writesIn(tree *pg.Node) (writes []Write) {
 	return writes
 }
 
-// Purges reports whether the query only deletes old rows.
-func (q *Query) Purges() bool {
-	writes := writesIn(q.tree)
-	return len(writes) > 0 && !contains[*pg.InsertStmt](q.tree) && !slices.ContainsFunc(writes, func(w Write) bool { return !w.Purges })
+// OnlyDeletes reports whether the query deletes rows, and gives them to nobody.
+func (q *Query) OnlyDeletes() (found bool) {
+	each(q.tree, func(d *pg.DeleteStmt) { found = found || d.GetReturningClause() == nil })
+	return found && !contains[*pg.InsertStmt](q.tree) && !contains[*pg.UpdateStmt](q.tree) && (!q.ReturnsRows() || !contains[*pg.LockingClause](q.tree))
 }
 
 // Skips reports whether the query has an OFFSET, as a numbered page has.

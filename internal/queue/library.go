@@ -26,6 +26,8 @@ type Library struct {
 	// DueUnit is set if its due column counts such units since 1970.
 	DueUnit time.Duration `yaml:"due_unit"`
 	Tables  []libraryTable
+	// Housekeeping names the tables beside those that it polls for its own ends.
+	Housekeeping []string
 }
 
 // A libraryTable says how to recognise a table, and then what a declaration would.

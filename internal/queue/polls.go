@@ -72,7 +72,7 @@ func (p poll) structure(queues []Queue, known bool) Poll {
 		found.StateColumns = append(found.StateColumns, each.StateColumns()...)
 	}
 	switch selectors := having(Selector); {
-	case p.Anti || p.Aggregated || p.OneRow || p.Query.Purges() || p.looksUpByKey():
+	case p.Anti || p.Aggregated || p.OneRow || p.Query.OnlyDeletes() || p.looksUpByKey():
 	case p.SkipLocked && p.Locks:
 		found.Kind = Claims
 	case p.Query.Skips() || p.newestFirst() || (!p.Limited && p.Query.Writes() && !p.Query.ReturnsRows()):
@@ -85,7 +85,8 @@ func (p poll) structure(queues []Queue, known bool) Poll {
 		found.Kind = ReadsWaiting
 		shown, timed := slices.ContainsFunc(having(State), p.hasFewValues), len(having(Due)) > 0
 		ordered := p.Limited || len(p.Order) > 0
-		found.Doubtful = !known && (!shown || (!timed && (!ordered || (len(selectors) > 0 && !p.fewRowsWait()))))
+		picks := len(selectors) > 0 && !p.fewRowsWait() && (!timed || len(p.Order) == 0)
+		found.Doubtful = !known && (!shown || picks || (!timed && !ordered))
 	}
 	return found
 }

@@ -106,7 +106,7 @@ func (l *QueueList) NeedsAttention() bool { return slices.ContainsFunc(l.Queues,
 // MayMiss reports whether a server's statements, its queues or a database's tables could not be read.
 func (l *QueueList) MayMiss() bool {
 	return slices.ContainsFunc(l.Servers, func(s Server) bool {
-		return s.Verdict == detect.CannotSee || len(s.Blind)+len(s.Unread) > 0 || s.QueuesError != ""
+		return s.Verdict == detect.CannotSee || len(s.Blind)+len(s.Unread) > 0
 	})
 }
 

@@ -30,9 +30,6 @@ func (l *QueueList) Document() *document.Document {
 	}
 	for _, s := range l.Servers {
 		DescribeBlindness(d, s.Blind)
-		if s.QueuesError != "" {
-			d.Status(document.Bad, "FAIL", "A queue may be missing: %s", s.QueuesError)
-		}
 		if len(s.Unread) > 0 {
 			d.Status(document.Bad, "FAIL", "Tables could not be read in: %s. pgflatline check says why.", strings.Join(s.Unread, ", "))
 		}

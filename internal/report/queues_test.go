@@ -56,7 +56,7 @@ func TestAQueueThatIsBehindSaysWhy(t *testing.T) {
 func TestAListDoesNotSayThatAllDrainsWhenItCannotSee(t *testing.T) {
 	for name, snapshot := range map[string]*monitor.Snapshot{
 		"no statements":      {},
-		"a failed search":    {Statements: &monitor.Statements{}, Sources: []monitor.SourceResult{{Name: monitor.SourceQueues, Err: errors.New("timeout")}}},
+		"a failed search":    {Statements: &monitor.Statements{}, Blind: []detect.BlindCondition{{Reason: detect.QueuesUnreadable}}},
 		"an unread database": {Statements: &monitor.Statements{}, Databases: []monitor.DatabaseResult{{Name: "shop", Err: errors.New("refused")}}},
 	} {
 		var list report.QueueList

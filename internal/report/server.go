@@ -15,9 +15,7 @@ type Server struct {
 	// Blind may be set beside findings too: there may be more of them.
 	Blind []detect.BlindCondition `json:"blind,omitempty"`
 	// Unread names the databases whose tables and indexes could not be read. Their statements are still judged.
-	Unread []string `json:"unread_databases,omitempty"`
-	// QueuesError is set if the search for queues failed, so that some may be missing.
-	QueuesError string    `json:"queues_error,omitempty"`
+	Unread      []string  `json:"unread_databases,omitempty"`
 	CollectedAt time.Time `json:"collected_at,omitzero"`
 }
 
@@ -28,9 +26,6 @@ func ServerOf(target string, snapshot *monitor.Snapshot) Server {
 		return s
 	}
 	s.Blind, s.CollectedAt = snapshot.Blind, snapshot.At
-	if source, _ := snapshot.Source(monitor.SourceQueues); source.Err != nil {
-		s.QueuesError = sqltext.Printable(source.Err.Error())
-	}
 	for _, db := range snapshot.Databases {
 		if db.Err != nil {
 			s.Unread = append(s.Unread, sqltext.Printable(db.Name))

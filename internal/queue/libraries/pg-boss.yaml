@@ -1,6 +1,7 @@
 name: pg-boss
 versions: [10.4.2, 12.40.0]
 retention: deleteAfterSeconds; in version 10, archiveCompletedAfterSeconds too
+housekeeping: [bam]
 tables:
   - &job
     # Workers also read the partitions by name.
