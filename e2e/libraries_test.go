@@ -101,7 +101,8 @@ func (w *libraryWatch) holdSnapshot(t *testing.T) {
 	if _, err := holder.Exec(t.Context(), "SET application_name = 'nightly-report'; BEGIN; SELECT pg_current_xact_id()"); err != nil {
 		t.Fatal(err)
 	}
-	w.expectStalled(t, log, "Last client: "+log.client("worker")+"\nSnapshot held by: .*nightly-report")
+	// It polls inside a transaction, shares its role, and has not left, so it is named only if it was caught polling.
+	w.expectStalled(t, log, "Last client: ("+log.client("worker")+"|not known)\nSnapshot held by: .*nightly-report")
 	if _, err := holder.Exec(t.Context(), "COMMIT"); err != nil {
 		t.Fatal(err)
 	}

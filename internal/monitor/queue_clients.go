@@ -15,7 +15,8 @@ const clientsInterval = time.Minute
 
 // queueClients works out who polls a queue when no poll is caught running. A connection mostly shows the COMMIT, or the statement after the poll.
 type queueClients struct {
-	// suspects are the applications of the poll's role that were active at every look while it was polled. Each has its count of connections.
+	// suspects are the applications of the poll's role that did more than insert its rows at every look while it was polled.
+	// Each has its count of connections.
 	suspects, lastLook map[string]int
 	// gone is the only one of them that had left when the polls had stopped.
 	gone Clients
@@ -59,10 +60,16 @@ type clientLook struct {
 	byFingerprint map[sqltext.Fingerprint][]string
 	// active counts the connections by name, and rolledBack those that have just sent ROLLBACK.
 	active, rolledBack map[string]int
+	// inserters has, by table, an application's name for each connection that has just inserted into it.
+	inserters map[string][]string
 }
 
 func (l *clientLook) add(sent postgres.SentText) {
-	l.active[sent.Application]++
+	if l.active[sent.Application]++; sqltext.KindOf(sent.Text) == sqltext.Insert {
+		if tables, _ := sqltext.References(sent.Text); len(tables) > 0 {
+			l.inserters[tables[0].Name] = append(l.inserters[tables[0].Name], sent.Application)
+		}
+	}
 	if tokens := sqltext.Tokens(sent.Text[:min(len(sent.Text), 16)]); len(tokens) > 0 && tokens[0].Is("rollback") {
 		l.rolledBack[sent.Application]++
 	} else if sent.QueryID != 0 {
@@ -109,7 +116,7 @@ func (c *collection) readQueueClients(ctx context.Context) error {
 	for _, sent := range texts {
 		if key := (roleInDatabase{sent.Role, sent.Database}); latest.Sub(sent.StartedAt).Seconds() <= c.statements.deltas.Seconds() {
 			if looks[key] == nil {
-				looks[key] = &clientLook{map[int64][]string{}, map[sqltext.Fingerprint][]string{}, map[string]int{}, map[string]int{}}
+				looks[key] = &clientLook{map[int64][]string{}, map[sqltext.Fingerprint][]string{}, map[string]int{}, map[string]int{}, map[string][]string{}}
 			}
 			looks[key].add(sent)
 		}
@@ -144,6 +151,11 @@ func (q *watchedQueue) noteClients(looks map[roleInDatabase]*clientLook) {
 			if !p.Minor {
 				maps.Copy(active, look.active)
 				maps.Copy(rolledBack, look.rolledBack)
+				for _, producer := range look.inserters[q.model.Table] {
+					if active[producer]--; active[producer] == 0 {
+						delete(active, producer)
+					}
+				}
 			}
 		}
 		if !p.Minor {
