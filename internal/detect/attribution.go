@@ -50,7 +50,7 @@ func Attribute(e TableEvidence) (a Attribution) {
 	}
 	var chosen [][]stats.RelationCandidate
 	for i, candidates := range names {
-		if len(candidates) > 1 && (len(preferred[i]) > 1 || onPath < leastAgreement*e.Pages) {
+		if len(candidates) > 1 && (len(preferred[i]) > 1 || !Covers(onPath, e.Pages)) {
 			var rivals []string
 			if candidates, rivals = e.byCounters(candidates, preferred[i]); len(rivals) > 0 {
 				a.Rivals = rivals
@@ -117,7 +117,7 @@ func (e TableEvidence) byCounters(candidates, preferred []stats.RelationCandidat
 	distance := func(c weighed) float64 { return math.Abs(math.Log(c.pages / max(e.Pages, 1))) }
 	best := slices.MinFunc(active, func(a, b weighed) int { return cmp.Compare(distance(a), distance(b)) })
 	for _, c := range active {
-		if c.Relation != best.Relation && c.pages >= leastAgreement*e.Pages && distance(c) < distance(best)+math.Log(1.5) {
+		if c.Relation != best.Relation && Covers(c.pages, e.Pages) && distance(c) < distance(best)+math.Log(1.5) {
 			rivals = append(rivals, c.Schema)
 		}
 	}
@@ -132,7 +132,7 @@ func (t Thresholds) Substitute(statementPages, namedPages float64, others []stat
 	}
 	pages := make([]float64, len(others))
 	for i, u := range others {
-		if u.Calls > 0 && u.PerCall(u.Pages()) >= t.PagesPerWork/2 && u.Pages() >= leastAgreement*gap && leastAgreement*u.Pages() <= gap {
+		if u.Calls > 0 && u.PerCall(u.Pages()) >= t.PagesPerWork/2 && Covers(u.Pages(), gap) && Covers(gap, u.Pages()) {
 			pages[i] = u.Pages()
 		}
 	}

@@ -27,12 +27,14 @@ const (
 	NothingWatched       BlindReason = "nothing_watched"
 	TextsUnreadable      BlindReason = "texts_unreadable"
 	QueuesUnreadable     BlindReason = "queues_unreadable"
+	DatabaseUnreadable   BlindReason = "database_unreadable"
 )
 
 // BlindReasons lists every reason.
 var BlindReasons = []BlindReason{
 	Unreachable, NotPreloaded, ExtensionMissing, ExtensionTooOld, TrackingOff, TrackingUnknown, QueryIDsOff,
 	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched, TextsUnreadable, QueuesUnreadable,
+	DatabaseUnreadable,
 }
 
 // A BlindCondition is one reason why findings could be missed. Its texts are safe to print.
@@ -75,6 +77,8 @@ type BlindEvidence struct {
 	Unexported int
 	// Unidentified is set if entries whose texts cannot be read meet the rule together, but none alone.
 	Unidentified bool
+	// UnseenDatabases cannot be read, and have pages that no statement explains.
+	UnseenDatabases []string
 	// QueuesError is why the search for queues failed.
 	QueuesError error
 	// WatchesNothing is set if the filters leave out every database or every role.
@@ -206,6 +210,14 @@ func checkCollection(e BlindEvidence) []BlindCondition {
 			Reason:  TextsUnreadable,
 			Problem: "Several statements together touch many pages for few rows, and their texts cannot be read to tell whether they are one poll.",
 			Advice:  "The exporter's log says why the source statement_texts fails.",
+		})
+	}
+	if len(e.UnseenDatabases) > 0 {
+		name := sqltext.QuoteName(e.UnseenDatabases[0])
+		conditions = append(conditions, BlindCondition{
+			Reason:  DatabaseUnreadable,
+			Problem: "Database " + sqltext.Printable(name) + " touches many pages that no statement explains, and its tables cannot be read to say which.",
+			Advice:  "Let the role connect to it, in pg_hba.conf and with GRANT CONNECT, or leave the database out with a filter.",
 		})
 	}
 	if e.QueuesError != nil {

@@ -23,8 +23,6 @@ const (
 	// skipScanVersion counts each skip of a leading column as a scan, and allRowsVersion counts the rows of every fetch.
 	skipScanVersion = 18
 	allRowsVersion  = 16
-	// leastAgreement allows for counters that arrive a second late.
-	leastAgreement = 0.6
 )
 
 // Describe says in words why the work is no finding.
@@ -54,7 +52,7 @@ type ScanEvidence struct {
 // Exempt says why a statement that meets the rule is healthy after all. In doubt it returns nothing.
 func (t Thresholds) Exempt(e ScanEvidence) Exemption {
 	own, all := e.Statement.PagesPerSecond(), e.Tables.PagesPerSecond()
-	if all == 0 || all < leastAgreement*own {
+	if all == 0 || !Covers(all, own) {
 		return ""
 	}
 	// A page of live rows has one at least; a table of dead rows is a finding even when it is read whole.

@@ -16,9 +16,5 @@ const (
 // ServerVerdicts lists them, worst first.
 var ServerVerdicts = []ServerVerdict{HasFindings, CannotSee, Measuring, AllClear}
 
-const (
-	// LeastWatch is how long a server must have been watched before finding nothing means anything.
-	LeastWatch = 9 * time.Second
-	// Agreeing is the least explained ratio at which the numbers are said to agree.
-	Agreeing = 0.8
-)
+// LeastWatch is how long a server must have been watched before finding nothing means anything.
+const LeastWatch = 9 * time.Second

@@ -4,6 +4,12 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
+// agreeing is the one tolerance between a statement's pages and its tables'. In a window of a few seconds, lateSeconds are that much.
+const agreeing = 0.6
+
+// Covers reports whether some pages account for others, as far as counters that arrive late can show.
+func Covers(pages, others float64) bool { return pages >= agreeing*others }
+
 // ExplainedRatio is a statement's pages per second over those of the relations it
 // reads. Near 1 the numbers agree; well below, something else reads those relations too.
 func ExplainedRatio(statement, relations stats.Usage) (ratio float64, known bool) {
@@ -16,8 +22,6 @@ func ExplainedRatio(statement, relations stats.Usage) (ratio float64, known bool
 // CountersDescribe reports whether the relations' counters can be read as one statement's own. others are the
 // statements that also read there. Their look-ups are set aside, since those cannot be mistaken for a long scan.
 func (t Thresholds) CountersDescribe(statement, relations stats.Usage, others []stats.Usage) bool {
-	// Counters arrive late, and vacuum adds to them, so pages that no statement has get more allowance.
-	const leastAmongScans, least, most = 0.6, 0.3, 2.5
 	own := statement.PagesPerSecond()
 	scans, rest := own, relations.PagesPerSecond()
 	for _, other := range others {
@@ -27,5 +31,6 @@ func (t Thresholds) CountersDescribe(statement, relations stats.Usage, others []
 			scans += other.PagesPerSecond()
 		}
 	}
-	return own >= leastAmongScans*min(scans, rest) && own >= least*rest && own <= most*relations.PagesPerSecond()
+	// Vacuum adds pages that no statement has, and a statement has those of the catalogs, so the tolerance applies to those again.
+	return Covers(own, min(scans, rest)) && Covers(own, agreeing*rest) && Covers(relations.PagesPerSecond(), agreeing*own)
 }

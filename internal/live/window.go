@@ -152,7 +152,8 @@ func (w Window) nestedIn(s monitor.Statement) *monitor.Statement {
 		// The window of a statement with few calls may reach further back, so its share lies between these two.
 		ofRate, ofPages := inner.Window.PagesPerSecond()/s.Window.PagesPerSecond(), inner.Window.Pages()/s.Window.Pages()
 		sharesTables := len(s.Tables) == 0 || slices.ContainsFunc(inner.Tables, func(oid stats.OID) bool { return slices.Contains(s.Tables, oid) })
-		if !inner.TopLevel && inner.Database == s.Database && len(inner.Relations) > 0 && sharesTables && max(ofRate, ofPages) > detect.Agreeing && min(ofRate, ofPages) < 1.1 &&
+		if !inner.TopLevel && inner.Database == s.Database && len(inner.Relations) > 0 && sharesTables &&
+			detect.Covers(max(ofRate, ofPages), 1) && detect.Covers(1, min(ofRate, ofPages)) &&
 			(best == nil || inner.Window.Pages() > best.Window.Pages()) {
 			best = &inner
 		}

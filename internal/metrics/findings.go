@@ -112,7 +112,7 @@ var unexplainedMetrics = metricGroup[unexplained]{
 	},
 }
 
-var unexplainedInfoMetrics = infoGroup("finding_unexplained_info", "The likely reason for a table's unexplained reads: cursor, failed, evicted, utility_untracked, untracked or unknown.",
+var unexplainedInfoMetrics = infoGroup("finding_unexplained_info", "The likely reason for a table's unexplained reads: cursor, failed, evicted, utility_untracked, untracked, logical_replication or unknown.",
 	exportedUnexplained, slices.Concat(TableLabels, []string{"reason"}),
 	func(u *unexplained) []string { return append(unexplainedLabelValues(u), string(u.Reason)) })
 

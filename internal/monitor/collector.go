@@ -129,6 +129,10 @@ func (c *collection) buildSnapshot() *Snapshot {
 	if snapshot.Statements != nil || c.options.OneOff {
 		snapshot.Unexplained, snapshot.Scanned, snapshot.Pending = c.relations.unexplained(snapshot.At)
 	}
+	if snapshot.Statements != nil {
+		unseen, pending := c.relations.unseen()
+		evidence.UnseenDatabases, snapshot.Pending = unseen, snapshot.Pending || pending
+	}
 	snapshot.Blind = detect.AssessBlindness(evidence)
 	markUncountedNotVisible(snapshot.Cleared, snapshot.Blind)
 	return &snapshot

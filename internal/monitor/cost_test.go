@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -126,6 +127,15 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 	if got := w.healthy().OmittedTables.Work.Pages() - before.OmittedTables.Work.Pages(); got < 1 {
 		t.Errorf("the page of the cold table is in no total: %v", got)
 	}
+
+	// The poller's counters arrive after its statements. Let them, and let that be forgotten.
+	pg.Disconnect(t, app)
+	w.until("the late counters to be forgotten", func(s *monitor.Snapshot) error {
+		if w.advance(time.Minute); len(s.Found) > 0 || s.Pending || tableNamed(s, "queue").SeqScans < 100 {
+			return errors.New("not yet")
+		}
+		return nil
+	})
 
 	t.Log("pages that add up over many collections are not set against one collection's statements")
 	untilQuiet(w, "no look at every relation", looksAtAll)

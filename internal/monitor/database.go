@@ -120,6 +120,9 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 		db.keepFindingTables(activity.statements)
 	}
 	db.findUnexplainedReads(activity)
+	if err := db.readSubscriptions(ctx, session); err != nil {
+		return err
+	}
 	db.selectCandidates()
 
 	scanned, indexOIDs := db.scannedFindingIndexes(), db.indexCandidates.oids(false)

@@ -81,7 +81,7 @@ type Verdicts struct {
 	Found, Cleared []Finding
 	// Unexplained is busiest first.
 	Unexplained []UnexplainedReads
-	// Scanned has the tables that had unexplained reads in the last minutes, and long scans of any kind in the last interval.
+	// Scanned has the tables that had unexplained reads in the last minutes, and a remainder in the last interval too.
 	Scanned []TableName
 	// Pending is set while some reads are unexplained, but have not yet lasted long enough to be listed.
 	Pending bool

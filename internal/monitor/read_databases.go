@@ -25,6 +25,7 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 	var activities map[stats.OID]*statementActivity
 	if c.snapshot.Statements != nil {
 		activities = c.statements.activityByDatabase(in, c.scope)
+		c.relations.noteDatabasePages(in, activities)
 	}
 
 	c.queues.assign(databases)
@@ -78,6 +79,7 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 		// It is found again when it is read.
 		c.extensionDatabase, c.snapshot.Extension = c.snapshot.ExtensionDatabase, nil
 	}
+	c.relations.findUnseenReads(activities)
 	c.relations.export(databases, c.snapshot)
 	return c.reportDatabases(databases)
 }

@@ -12,8 +12,10 @@ import (
 
 // relationTracker keeps the tables and indexes of all of a server's databases.
 type relationTracker struct {
-	options        Options
-	databases      map[stats.OID]*database
+	options   Options
+	databases map[stats.OID]*database
+	// totals has every watched database, even one that takes no connections.
+	totals         map[stats.OID]*databaseTotals
 	tableSelection exportSelection[table]
 	indexSelection exportSelection[index]
 	// partialIndexes has the exported ones' details from the last collection.

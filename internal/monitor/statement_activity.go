@@ -12,7 +12,9 @@ type statementActivity struct {
 	explaining []*statementEntry
 	// seconds is the interval's length, or 0 if the statements were not measured over it.
 	seconds float64
-	events  detect.DatabaseEvents
+	// pages are pg_stat_database's, which has every relation's.
+	pages  float64
+	events detect.DatabaseEvents
 	// active is set if a statement other than ours touched a page.
 	active bool
 }

@@ -3,7 +3,6 @@ package monitor
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
@@ -30,26 +29,6 @@ const (
 	retryFetch = time.Minute
 	retryText  = 10 * time.Minute
 )
-
-// cachedText is all that outlives a statement's raw text.
-type cachedText struct {
-	Text
-	relations, functions []sqltext.Name
-	traits               sqltext.Traits
-	// shape is the fingerprint of the text without its tables' schemas.
-	shape sqltext.Fingerprint
-	// own marks one of our own queries.
-	own bool
-	// retryAt is set while the text is missing, or is only pg_stat_activity's.
-	retryAt time.Time
-}
-
-func (t *cachedText) kind() sqltext.Kind {
-	if t == nil {
-		return sqltext.Unknown
-	}
-	return t.Kind
-}
 
 // textNeeds are the entries whose texts may be wanted.
 type textNeeds struct {
@@ -163,46 +142,6 @@ func (f *textFetcher) fromStatActivity(ctx context.Context, session *postgres.Se
 		}
 		text.retryAt, entry.Value.text = f.now(), text
 	})
-}
-
-func (f *textFetcher) parseText(raw string) *cachedText {
-	text := &cachedText{Text: Text{Kind: sqltext.KindOf(raw), Fingerprint: sqltext.FingerprintOf(raw)}}
-	text.own = strings.Contains(raw, postgres.OwnMark)
-	if text.own {
-		// The kind is what exempts a statement, both here and in the Prometheus rules.
-		text.Kind = sqltext.Utility
-	}
-	if f.keepRedacted {
-		text.Redacted = strings.Clone(sqltext.Redact(raw, MaxTextBytes)) // without its spare capacity
-	}
-	if text.own {
-		return text
-	}
-	if text.Kind != sqltext.Utility {
-		text.relations, text.functions = sqltext.References(raw)
-		cloneNames(text.relations)
-		cloneNames(text.functions)
-	}
-	if text.traits = sqltext.TraitsOf(raw, text.relations); text.Kind == sqltext.Insert && text.traits.Selects {
-		text.Kind = sqltext.InsertSelect
-	}
-	text.shape = text.Fingerprint
-	if slices.ContainsFunc(text.relations, func(name sqltext.Name) bool { return name.Schema != "" }) {
-		text.shape = sqltext.FingerprintOf(sqltext.ReplaceSchemas(raw, func(name sqltext.Name) string {
-			if slices.Contains(text.relations, name) {
-				return ""
-			}
-			return name.Schema
-		}))
-	}
-	return text
-}
-
-// cloneNames copies names, so that they do not keep the raw text and its literals in memory.
-func cloneNames(names []sqltext.Name) {
-	for i, name := range names {
-		names[i] = sqltext.Name{Schema: strings.Clone(name.Schema), Name: strings.Clone(name.Name)}
-	}
 }
 
 func queryIDs(entries []*statementEntry) []int64 {

@@ -2,11 +2,13 @@ package monitor
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -17,6 +19,8 @@ type tableLog struct {
 	partitionTree []stats.OID
 	// suspected is set while the reads would be found if they were sustained.
 	found, suspected bool
+	// subscribed is nil until it is known whether logical replication writes to the table.
+	subscribed *bool
 	detect.Unexplained
 }
 
@@ -24,57 +28,68 @@ type tableLog struct {
 func (db *database) findUnexplainedReads(activity *statementActivity) {
 	options, seconds := db.tracker.options, db.tables.Seconds()
 	if activity == nil && options.OneOff {
-		activity = &statementActivity{seconds: seconds, events: detect.DatabaseEvents{Untracked: true}}
+		activity = &statementActivity{seconds: seconds, pages: math.Inf(1), events: detect.DatabaseEvents{Untracked: true}}
 	}
 	// After a failed reading of either, the two intervals differ.
 	if activity == nil || activity.seconds == 0 || seconds == 0 || math.Abs(activity.seconds-seconds) > max(seconds/4, 1) {
 		return
 	}
-	partitionTrees := db.activePartitionTrees()
-	events := activity.events
+	partitionTrees, events, t := db.activePartitionTrees(), activity.events, options.Thresholds
 	events.Rollbacks = db.rollbacks
-	reads, shortfall, least := map[*tableEntry]partitionTreeReads{}, 0.0, options.Thresholds.PagesPerSecond*seconds/2
+	reads, beyond, least := map[*tableEntry]detect.TableReads{}, detect.Counts{Pages: activity.pages}, t.PagesPerSecond*seconds/2
 	for root, partitionTree := range partitionTrees {
 		// Several intervals' reads cannot be set against one interval's statements.
 		if db.logs[root] == nil && slices.ContainsFunc(partitionTree, func(oid stats.OID) bool { return db.tables.Get(oid).Value.latest.overdue }) {
 			continue
 		}
 		r := db.tableReads(partitionTree)
-		if r.Scans > 0 || r.Written > 0 {
-			shortfall += r.Pages
-		}
-		if db.logs[root] != nil || (r.Pages >= least && (r.LongScans > 0 || events.HasCursorOrRollbacks())) {
+		if beyond.Written += r.Written; db.logs[root] != nil || r.Pages >= least {
 			reads[root] = r
 		}
 	}
 	for _, e := range activity.explaining {
-		shortfall -= e.Latest.Pages()
+		known := db.countsOf(e)
+		beyond.Pages, beyond.Written = beyond.Pages-known.Pages, beyond.Written-known.Written
 	}
 
 	logs := map[*tableEntry]*tableLog{}
-	for root, all := range reads {
-		if db.logs[root] == nil && all.LongScans == 0 && shortfall < least/2 {
+	for root, r := range reads {
+		if db.logs[root] == nil && beyond.Pages < least {
 			continue
 		}
-		all.Seconds, all.Shortfall, all.DatabaseEvents = seconds, shortfall, events
-		r := options.Thresholds.Explain(all.TableReads, all.Scans, db.explainedWork(root, partitionTrees[root], activity.explaining))
+		r.Seconds, r.Database, r.DatabaseEvents, r.Known = seconds, beyond, events, db.knownWork(root, partitionTrees[root], activity.explaining)
 		l := cmp.Or(db.logs[root], &tableLog{})
-		if l.log, l.partitionTree = options.Thresholds.Log(l.log, r), partitionTrees[root]; l.log != nil {
-			l.Unexplained, l.found = options.Thresholds.Unexplained(l.log, options.Window.Seconds(), !options.OneOff, l.found)
-			_, l.suspected = options.Thresholds.Unexplained(l.log, options.Window.Seconds(), false, false)
+		if l.log, l.partitionTree = t.Log(l.log, r), partitionTrees[root]; l.log != nil {
 			logs[root] = l
+			l.judge(options, l.found)
 		}
 	}
 	db.logs = logs
 }
 
-type partitionTreeReads struct {
-	detect.TableReads
-	// Scans is 0 for a table that was only vacuumed.
-	Scans float64
+func (l *tableLog) judge(options Options, foundBefore bool) {
+	o := detect.RemainderOptions{MinSeconds: options.Window.Seconds(), Subscribed: l.subscribed != nil && *l.subscribed}
+	_, l.suspected = options.Thresholds.Unexplained(l.log, o)
+	o.Repeated, o.FoundBefore = !options.OneOff, foundBefore
+	l.Unexplained, l.found = options.Thresholds.Unexplained(l.log, o)
 }
 
-func (db *database) tableReads(partitionTree []stats.OID) (r partitionTreeReads) {
+// readSubscriptions asks, once for each table that has unexplained reads and is written to, whether it is a subscriber's.
+func (db *database) readSubscriptions(ctx context.Context, session *postgres.Session) error {
+	for root, l := range db.logs {
+		if l.found && l.subscribed == nil && l.log[len(l.log)-1].Written > 0 {
+			subscribed, err := session.Subscribed(ctx, append([]stats.OID{root.Value.OID}, l.partitionTree...))
+			if err != nil {
+				return err
+			}
+			l.subscribed = &subscribed
+			l.judge(db.tracker.options, true)
+		}
+	}
+	return nil
+}
+
+func (db *database) tableReads(partitionTree []stats.OID) (r detect.TableReads) {
 	// A scan of a partitioned table is a short one of each partition.
 	var heaps, indexes stats.Usage
 	across := func(sum, part stats.Usage) stats.Usage {
@@ -113,8 +128,13 @@ func (db *database) longScans(t *tableEntry, pick func(latest, recent stats.Usag
 	return db.tracker.options.Thresholds.LongScans(pick(t.Latest, t.Recent), indexes)
 }
 
-// explainedWork adds up the statements that name a table, and the costly ones whose tables are not known.
-func (db *database) explainedWork(root *tableEntry, partitionTree []stats.OID, statements []*statementEntry) (work detect.Explained) {
+func (db *database) countsOf(e *statementEntry) detect.Counts {
+	kind := e.Value.kind()
+	return db.tracker.options.Thresholds.CountsOf(e.Latest, kind != sqltext.Insert, kind != sqltext.Select && kind != sqltext.Unknown)
+}
+
+// knownWork adds up the statements that name a table, and the costly ones whose tables are not known.
+func (db *database) knownWork(root *tableEntry, partitionTree []stats.OID, statements []*statementEntry) (known detect.Counts) {
 	names, oids := map[sqltext.Name]bool{}, map[stats.OID]bool{}
 	for _, oid := range append([]stats.OID{root.Value.OID}, partitionTree...) {
 		t := &db.tables.Get(oid).Value
@@ -126,34 +146,21 @@ func (db *database) explainedWork(root *tableEntry, partitionTree []stats.OID, s
 		if e.Value.text != nil {
 			relations = e.Value.text.relations
 		}
-		tables, pages := tablesOf(e), e.Latest.Pages()
-		reads := slices.ContainsFunc(relations, func(name sqltext.Name) bool { return names[name] }) ||
-			slices.ContainsFunc(tables, func(oid stats.OID) bool { return oids[oid] })
-		switch isCostly := pages >= db.tracker.options.Thresholds.PagesPerWork/2*e.Latest.Calls; {
-		case isCostly && (reads || len(relations)+len(tables) == 0):
-			work.Costly += pages
-		case reads:
-			work.Cheap += pages
-		}
-		if !reads {
-			continue
-		}
-		kind := e.Value.kind()
-		if kind != sqltext.Insert {
-			work.Scans += e.Latest.Calls
-		}
-		if e.Latest.WALRecords > 0 && kind != sqltext.Utility {
-			work.Written += min(e.Latest.Rows, e.Latest.WALRecords)
+		tables, counts := tablesOf(e), db.countsOf(e)
+		if slices.ContainsFunc(relations, func(name sqltext.Name) bool { return names[name] }) || slices.ContainsFunc(tables, func(oid stats.OID) bool { return oids[oid] }) {
+			known = known.Add(counts)
+		} else if len(relations)+len(tables) == 0 && counts.LongScans > 0 {
+			known.Pages += counts.Pages
 		}
 	}
-	return work
+	return known
 }
 
 // unexplained copies the tables' verdicts out for a Snapshot, busiest first. The results are as in Verdicts.
 func (w *relationTracker) unexplained(now time.Time) (found []UnexplainedReads, scanned []TableName, pending bool) {
 	for _, db := range w.databases {
 		for root, l := range db.logs {
-			if l.log[len(l.log)-1].LongScans > 0 {
+			if w.options.Thresholds.Suspicious(l.log[len(l.log)-1]) {
 				scanned = append(scanned, db.tableName(root))
 			}
 			if db.failures > 1 || !l.found {

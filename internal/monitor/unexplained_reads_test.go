@@ -4,11 +4,16 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
 func unexplainedFor(reason detect.UnexplainedReason) func(*monitor.Snapshot) error {
@@ -18,6 +23,35 @@ func unexplainedFor(reason detect.UnexplainedReason) func(*monitor.Snapshot) err
 		}
 		return nil
 	}
+}
+
+// failing reads all of the queue ten times a second, and then fails, as a poll that times out does.
+func failing(s *site, conn *pgx.Conn) {
+	s.every(conn, 10, func(int) error {
+		_, _ = conn.Exec(context.Background(), "SELECT 1 / count(*) FROM queue WHERE body = 'none' OR id % 7 = 9")
+		return nil
+	})
+}
+
+func TestPagesInADatabaseThatCannotBeRead(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, []string{"CREATE DATABASE shop", "REVOKE CONNECT ON DATABASE shop FROM PUBLIC"})
+	s.Exec(t, "shop", createQueue...)
+	expect := func(want ...detect.BlindReason) {
+		t.Helper()
+		for scrapes, inARow := 0, 0; inARow < 5; scrapes++ {
+			s.passSecond()
+			if got := reasons(s.snapshot()); slices.Equal(got, want) {
+				inARow++
+			} else if inARow = 0; scrapes > 40 {
+				t.Fatalf("blind for %v, want %v", got, want)
+			}
+		}
+	}
+	s.send(s.Connect(t, "shop"), 5, always("SELECT id FROM queue WHERE id % 10 = 3"))
+	expect()
+	failing(s, s.Connect(t, "shop"))
+	expect(detect.DatabaseUnreadable)
 }
 
 func TestReadsThatNoStatementExplains(t *testing.T) {
@@ -52,6 +86,36 @@ func TestReadsThatNoStatementExplains(t *testing.T) {
 			})
 			s.send(s.connect(), 100, always("SELECT body FROM queue WHERE id = 7"))
 			s.settles(unexplainedFor(detect.ReadAndFailed))
+		},
+		"a poll that fails, beside 500 inserts a second": func(t *testing.T) {
+			s := newSite(t, append(createQueue, "CREATE TABLE orders (id serial)", "CREATE INDEX ON queue (body)", "CREATE INDEX ON queue (status)",
+				"CREATE FUNCTION enqueue() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN INSERT INTO queue VALUES (-NEW.id, 'new'); RETURN NEW; END$$",
+				"CREATE TRIGGER enqueue AFTER INSERT ON orders FOR EACH ROW EXECUTE FUNCTION enqueue()"))
+			failing(s, s.connect())
+			s.send(s.connect(), 25, always(strings.Repeat("INSERT INTO orders DEFAULT VALUES;", 10)))
+			s.send(s.connect(), 25, func(n int) string {
+				return fmt.Sprintf("INSERT INTO queue SELECT 20000 + 10 * %d + n, 'new' FROM generate_series(1, 10) n", n)
+			})
+			s.settles(unexplainedFor(detect.ReadAndFailed))
+		},
+		"a poll that fails, beside heavier scans that are known": func(t *testing.T) {
+			s := newSite(t, createQueue)
+			failing(s, s.connect())
+			s.send(s.connect(), 15, always("SELECT id FROM queue WHERE id % 10 = 3"))
+			s.settles(unexplainedFor(detect.ReadAndFailed))
+		},
+		"a subscriber's table without an index": func(t *testing.T) {
+			setup := []string{"CREATE TABLE queue (id int, status text, body text)", "ALTER TABLE queue REPLICA IDENTITY FULL", createQueue[1]}
+			publisher, s := testenv.StartPostgres(t, "wal_level=logical"), newSite(t, setup)
+			publisher.Exec(t, "postgres", append(setup, "CREATE PUBLICATION p FOR TABLE queue")...)
+			s.Exec(t, "postgres", fmt.Sprintf("CREATE SUBSCRIPTION s CONNECTION '%s' PUBLICATION p WITH (copy_data = false)", publisher.DSN("postgres")))
+			writer, n := publisher.Connect(t, "postgres"), 0
+			s.step = 200 * time.Millisecond
+			s.until("the reason", func(snapshot *monitor.Snapshot) error {
+				n++
+				repeat(t, writer, 1, fmt.Sprintf("UPDATE queue SET status = 's%d' WHERE id > 9995", n))
+				return unexplainedFor(detect.ReadByReplication)(snapshot)
+			})
 		},
 		"a cursor over small partitions": func(t *testing.T) {
 			setup := []string{"CREATE TABLE queue (id int, status text, body text) PARTITION BY HASH (id)"}
@@ -125,6 +189,16 @@ func TestReadsThatNeedNoExplanation(t *testing.T) {
 				return []string{"VACUUM (DISABLE_PAGE_SKIPPING, ANALYZE) queue", "DROP INDEX IF EXISTS built", "CREATE INDEX CONCURRENTLY built ON queue (status)"}[n%3]
 			})
 			s.send(s.connect(), 5, always("SELECT body FROM queue WHERE id = 7"))
+			s.staysQuiet()
+		},
+		"writes that are not recorded, beside a report": func(t *testing.T) {
+			s := newSite(t, createQueue)
+			conn := s.connect()
+			repeat(t, conn, 1, "SET pg_stat_statements.track = none")
+			s.send(conn, 10, func(n int) string {
+				return fmt.Sprintf("INSERT INTO queue SELECT 20000 + 100 * %d + n, 'new' FROM generate_series(1, 100) n; SELECT FROM queue WHERE id = 7", n)
+			})
+			s.send(s.connect(), 2, always("SELECT id FROM queue WHERE id % 10 = 3"))
 			s.staysQuiet()
 		},
 		"look-ups and writes that are rolled back": func(t *testing.T) {

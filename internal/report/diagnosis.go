@@ -97,7 +97,7 @@ func Watched(target string, r *live.Result, queries []Query) *Diagnosis {
 	}
 	for _, found := range r.Findings {
 		f := Describe(target, found.Finding, queries)
-		if f.ExplainedRatio != nil && *f.ExplainedRatio < detect.Agreeing {
+		if f.ExplainedRatio != nil && !detect.Covers(*f.ExplainedRatio, 1) {
 			for _, other := range found.Others[:min(len(found.Others), maxReaders)] {
 				f.OtherReaders = append(f.OtherReaders, Reader{strconv.FormatInt(other.QueryID, 10), other.Text.Redacted, other.Window.PagesPerSecond()})
 			}

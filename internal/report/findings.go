@@ -192,9 +192,9 @@ func (f Finding) Agreement() string {
 	}
 	verdict := "They agree."
 	switch {
-	case *f.ExplainedRatio < detect.Agreeing:
+	case !detect.Covers(*f.ExplainedRatio, 1):
 		verdict = "Something else reads these relations too."
-	case *f.ExplainedRatio > 1/detect.Agreeing:
+	case !detect.Covers(1, *f.ExplainedRatio):
 		verdict = "The statement also reads other relations, or the counters lag; try a longer window."
 	case len(f.AmbiguousWith) > 0:
 		verdict = "Another table of that name would fit as well."
