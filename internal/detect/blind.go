@@ -28,13 +28,14 @@ const (
 	TextsUnreadable      BlindReason = "texts_unreadable"
 	QueuesUnreadable     BlindReason = "queues_unreadable"
 	DatabaseUnreadable   BlindReason = "database_unreadable"
+	ProcedureRunning     BlindReason = "procedure_running"
 )
 
 // BlindReasons lists every reason.
 var BlindReasons = []BlindReason{
 	Unreachable, NotPreloaded, ExtensionMissing, ExtensionTooOld, TrackingOff, TrackingUnknown, QueryIDsOff,
 	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched, TextsUnreadable, QueuesUnreadable,
-	DatabaseUnreadable,
+	DatabaseUnreadable, ProcedureRunning,
 }
 
 // A BlindCondition is one reason why findings could be missed. Its texts are safe to print.
@@ -79,6 +80,8 @@ type BlindEvidence struct {
 	Unidentified bool
 	// UnseenDatabases cannot be read, and have pages that no statement explains.
 	UnseenDatabases []string
+	// UnseenProcedures have run for longer than the window, and the statements in them are not counted.
+	UnseenProcedures []stats.Procedure
 	// QueuesError is why the search for queues failed.
 	QueuesError error
 	// WatchesNothing is set if the filters leave out every database or every role.
@@ -98,7 +101,7 @@ func ServerDown(err error) BlindCondition {
 // AssessBlindness lists the conditions, in the order in which to fix them.
 func AssessBlindness(e BlindEvidence) []BlindCondition {
 	var conditions []BlindCondition
-	for _, assess := range []func(BlindEvidence) []BlindCondition{checkPreload, checkExtension, checkTracking, checkPrivileges, checkCollection} {
+	for _, assess := range []func(BlindEvidence) []BlindCondition{checkPreload, checkExtension, checkTracking, checkPrivileges, checkCollection, checkProcedures} {
 		conditions = append(conditions, assess(e)...)
 	}
 	return conditions

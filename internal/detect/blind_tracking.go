@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -104,4 +105,22 @@ func overrideCondition(in *stats.Instance, s switchSetting, o stats.Override) Bl
 		SQL:     []string{"ALTER " + target + " RESET " + s.name + ";"},
 		Advice:  "The change applies to new connections. If the setting is meant to be off, use --roles.exclude or --databases.exclude.",
 	}
+}
+
+// checkProcedures names the oldest. Its wording must fit a long batch as well as a poll, since nothing tells them apart.
+func checkProcedures(e BlindEvidence) []BlindCondition {
+	if len(e.UnseenProcedures) == 0 {
+		return nil
+	}
+	p := e.UnseenProcedures[0]
+	whom, target := overrideTarget(e.Instance, stats.Override{Database: p.Database, Role: p.Role})
+	return []BlindCondition{{
+		Reason: ProcedureRunning,
+		Problem: fmt.Sprintf("A CALL or DO of %s (process %d) commits and keeps running. PostgreSQL counts its work only when it returns, so a poll in it cannot be seen.",
+			whom, p.PID),
+		SQL: []string{"ALTER " + target + " SET " + stats.SettingTrack + " = 'all';"},
+		Advice: "If it is a batch, this clears when it ends. If it never returns, run this SQL and start it again on a new connection: " +
+			"the statements inside it are then judged. Or leave its role out with --roles.exclude.",
+		Managed: "Set " + stats.SettingTrack + " to all in the parameter group (RDS, Aurora), the database flags (Cloud SQL, AlloyDB) or the server parameters (Azure).",
+	}}
 }

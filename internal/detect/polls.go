@@ -2,7 +2,6 @@ package detect
 
 import (
 	"math"
-	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
@@ -28,7 +27,10 @@ func (t Thresholds) repeats(u stats.Usage) bool {
 
 // IsPoll reports whether a statement could grow into a finding.
 func (t Thresholds) IsPoll(kind sqltext.Kind, u stats.Usage) bool {
-	return t.repeats(u) && !slices.Contains(ExemptKinds, kind) && PagesPerWork(kind, u) >= pollShare*t.PagesPerWork
+	if stores(kind) {
+		return t.meets(kind, u) // short of that, its pages are those of storing rows
+	}
+	return t.repeats(u) && Judged(kind) && PagesPerWork(kind, u) >= pollShare*t.PagesPerWork
 }
 
 // IndexWork is what an index's own counters say.
@@ -56,12 +58,12 @@ func (t Thresholds) PolledEmpty(recent stats.Usage, scans, fetched float64) bool
 // ShapedLikePoll reports whether calls cost at least half the rule's pages per work, however few they are.
 // Only such entries are judged together, so healthy ones with the same fingerprint cannot hide them.
 func (t Thresholds) ShapedLikePoll(kind sqltext.Kind, u stats.Usage) bool {
-	return u.Calls > 0 && !slices.Contains(ExemptKinds, kind) && PagesPerWork(kind, u) >= t.PagesPerWork/2
+	return u.Calls > 0 && Judged(kind) && PagesPerWork(kind, u) >= t.PagesPerWork/2
 }
 
 // WorthHistory reports whether an interval is heavy enough to be a part of a finding's window.
 func (t Thresholds) WorthHistory(u stats.Usage) bool {
-	return u.Calls > 0 && u.PagesPerSecond() >= t.PagesPerSecond/2
+	return u.Calls > 0 && t.halved().heavy(u)
 }
 
 // Resembles reports whether an entry's calls cost and return what a group's do.

@@ -33,11 +33,7 @@ func (t Thresholds) ExportPriority(kind sqltext.Kind, latest, recent stats.Usage
 	if _, found := t.Judge(kind, recent); found {
 		return PriorityRecent
 	}
-	half := Thresholds{
-		PagesPerWork: t.PagesPerWork / 2, PagesPerSecond: t.PagesPerSecond / 2,
-		CallsPerMinute: t.CallsPerMinute / 2, MinCalls: t.MinCalls / 2,
-	}
-	if _, found := half.Judge(kind, recent); found {
+	if _, found := t.halved().Judge(kind, recent); found {
 		return PriorityNear
 	}
 	return PriorityNormal

@@ -17,7 +17,7 @@ type Thresholds struct {
 	CallsPerMinute float64
 	// MinCalls is the least number of calls in the window.
 	MinCalls float64
-	// BusyCores is the execution time per second at which a finding's severity rises.
+	// BusyCores is the execution time per second at which a finding's severity rises. See also PollCores.
 	BusyCores float64
 }
 

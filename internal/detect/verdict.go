@@ -54,7 +54,7 @@ func (t Thresholds) NextVerdict(v Verdict, now time.Time, kind sqltext.Kind, his
 		v.lastMet, v.pagesPerCall, v.unconfirmed = now, pagesPerCall(short), short
 	case t.meets(kind, long) && !justFixed && stillCosts(pagesPerCall(long)):
 		v.lastMet, v.pagesPerCall, v.Window = now, pagesPerCall(long), long
-	case now.Sub(v.lastMet) < LongestWindow && stillCosts(v.pagesPerCall) && long.Calls > 0 && !slices.Contains(ExemptKinds, kind):
+	case now.Sub(v.lastMet) < LongestWindow && stillCosts(v.pagesPerCall) && long.Calls > 0 && Judged(kind):
 		v.Window = long
 	default:
 		v.lastMet, v.classSeen = time.Time{}, [len(classOrder)]time.Time{}

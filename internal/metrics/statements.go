@@ -88,7 +88,7 @@ var statementRelationMetrics = metricGroup[statementRelation]{
 var statementInfoMetrics = infoGroup("statement_info", "A statement's kind, fingerprint and redacted text. Without its text the kind is unknown. pgflatline's own statements have the kind utility.",
 	exportedStatements, slices.Concat(StatementLabels, []string{"kind", "fingerprint", "query"}),
 	func(s *statement) []string {
-		return append(statementLabelValues(s), string(s.Text.Kind), s.Text.Fingerprint.Label(), s.Text.Redacted)
+		return append(statementLabelValues(s), s.Text.Kind.Label(), s.Text.Fingerprint.Label(), s.Text.Redacted)
 	})
 
 var statementTableMetrics = metricGroup[monitor.Snapshot]{

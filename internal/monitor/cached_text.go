@@ -12,8 +12,8 @@ import (
 // cachedText is all that outlives a statement's raw text.
 type cachedText struct {
 	Text
-	relations, functions []sqltext.Name
-	traits               sqltext.Traits
+	relations, functions, targets []sqltext.Name
+	traits                        sqltext.Traits
 	// shape is the fingerprint of the text without its tables' schemas.
 	shape sqltext.Fingerprint
 	// own marks one of our own queries.
@@ -33,8 +33,9 @@ func (f *textFetcher) parseText(raw string) *cachedText {
 	text := &cachedText{Text: Text{Kind: sqltext.KindOf(raw), Fingerprint: sqltext.FingerprintOf(raw)}}
 	text.own = strings.Contains(raw, postgres.OwnMark)
 	if text.own {
-		// The kind is what exempts a statement, both here and in the Prometheus rules.
-		text.Kind = sqltext.Utility
+		text.Kind = sqltext.Utility // which is not judged
+	} else if text.Kind == sqltext.Utility {
+		text.Kind = sqltext.UtilityKindOf(raw)
 	}
 	if f.keepRedacted {
 		text.Redacted = strings.Clone(sqltext.Redact(raw, MaxTextBytes)) // without its spare capacity
@@ -43,9 +44,10 @@ func (f *textFetcher) parseText(raw string) *cachedText {
 		return text
 	}
 	if text.Kind != sqltext.Utility {
-		text.relations, text.functions = sqltext.References(raw)
+		text.relations, text.functions, text.targets = sqltext.ReferencesAndTargets(raw)
 		cloneNames(text.relations)
 		cloneNames(text.functions)
+		cloneNames(text.targets)
 	}
 	if text.traits = sqltext.TraitsOf(raw, text.relations); text.Kind == sqltext.Insert && text.traits.Selects {
 		text.Kind = sqltext.InsertSelect

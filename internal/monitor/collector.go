@@ -119,6 +119,7 @@ func (c *collection) buildSnapshot() *Snapshot {
 		evidence.Unidentified = c.statements.unidentified()
 		snapshot.Statements.Exported = c.statements.describe(snapshot.Instance, c.relations, exempt)
 		evidence.OnlyOverridesCounted = !c.statements.countedWithoutOverride(snapshot.Instance)
+		evidence.UnseenProcedures = c.statements.unseenProcedures(snapshot.Instance, snapshot.Extension, c.scope)
 		evidence.NothingCounted = c.statements.nothingCounted
 		texts := c.statements.texts.outcome
 		statements.Duration -= texts.Duration

@@ -57,9 +57,9 @@ type grouping struct {
 // costly reports whether an entry's last calls were shaped like a poll.
 func (w *grouping) costly(e *statementEntry) bool {
 	if e.Latest.Calls == 0 {
-		return e.Value.costly && !slices.Contains(detect.ExemptKinds, e.Value.kind())
+		return e.Value.costly && detect.Judged(e.Value.kind())
 	}
-	return e.Value.TopLevel && w.options.Thresholds.ShapedLikePoll(e.Value.kind(), e.Latest)
+	return e.Value.judged() && w.options.Thresholds.ShapedLikePoll(e.Value.kind(), e.Latest)
 }
 
 // withoutText returns the costly entries that lack a text, and whether they could be a finding that is not yet known.
@@ -141,7 +141,7 @@ func (w *grouping) assign(entries []statementCandidate, now time.Time) {
 			s.lastCostly = now
 		}
 		before := s.group
-		if s.group = nil; s.lastCostly.IsZero() || now.Sub(s.lastCostly) > findingRetention || slices.Contains(detect.ExemptKinds, s.kind()) {
+		if s.group = nil; s.lastCostly.IsZero() || now.Sub(s.lastCostly) > findingRetention || !detect.Judged(s.kind()) {
 			continue
 		}
 		if s.text == nil {

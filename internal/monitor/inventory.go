@@ -98,7 +98,7 @@ func (c *collection) offerNews() (busy bool, err error) {
 		}
 		// The inventory needs the tables first.
 		if db := c.relations.databases[s.Database]; db != nil && db.err == nil {
-			if s.offered = i.round; s.kind() != sqltext.Utility {
+			if s.offered = i.round; s.kind().Label() != string(sqltext.Utility) {
 				i.news.Statements = append(i.news.Statements, NewStatement{s.StatementKey, s.Calls})
 			}
 		}

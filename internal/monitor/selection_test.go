@@ -121,7 +121,7 @@ func TestOurOwnStatementsAreNeverFindings(t *testing.T) {
 	for _, s := range snapshot.Statements.Exported {
 		if s.Counters.Calls == 100 {
 			heavy++
-			if !s.Own || !slices.Contains(detect.ExemptKinds, s.Text.Kind) {
+			if !s.Own || detect.Judged(s.Text.Kind) {
 				t.Errorf("the alerts would judge %+v", s)
 			}
 		}

@@ -64,7 +64,7 @@ func resolveNames(ctx context.Context, session *postgres.Session, in *stats.Inst
 }
 
 func (r trackedStatement) resolve(ctx context.Context, session *postgres.Session, in *stats.Instance) error {
-	behind, err := session.RelationsBehind(ctx, r.text.functions)
+	behind, err := session.RelationsBehind(ctx, r.text.functions, r.text.targets...)
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,8 @@ type statement struct {
 	lastCostly time.Time
 	group      *group
 	change     detect.Change
+	// orphan is set for a nested entry whose caller does not return.
+	orphan bool
 	// offered is the round in which the inventory was told of it.
 	offered uint32
 }
@@ -66,6 +68,8 @@ type statementTracker struct {
 	nothingCounted, evicted bool
 	// cursorPolls has when each role last polled through a cursor.
 	cursorPolls map[roleInDatabase]time.Time
+	// nestedCounted has the roles whose nested statements were counted in the last minutes.
+	nestedCounted map[roleInDatabase]time.Time
 }
 
 // Readings from different epochs cannot be subtracted: another server, or
@@ -78,7 +82,7 @@ type statementEpoch struct {
 
 func newStatementTracker(options Options) *statementTracker {
 	w := &statementTracker{
-		options: options, texts: newTextFetcher(options), cursorPolls: map[roleInDatabase]time.Time{},
+		options: options, texts: newTextFetcher(options), cursorPolls: map[roleInDatabase]time.Time{}, nestedCounted: map[roleInDatabase]time.Time{},
 		grouping: grouping{options: options, groups: map[FindingKey]*group{}},
 	}
 	w.deltas.NewKeysStartAtZero = true
@@ -115,8 +119,9 @@ func (w *statementTracker) read(ctx context.Context, session *postgres.Session, 
 	// Before 1.9 evictions are not counted, but each leaves the table 95% full.
 	w.evicted = w.table.Evictions > evictions || (w.table.Evictions < 0 && len(w.table.Entries) >= in.MaxStatements()*9/10)
 
+	w.markOrphans(in, watched)
 	fit := w.rank()
-	// A text can show that a suspect is an insert or a utility statement after all, or that many entries are one poll.
+	// A text can show that a suspect is maintenance after all, or that many entries are one poll.
 	lacking, couldBeFinding := w.grouping.withoutText(w.ranked)
 	fetched := w.texts.fetch(ctx, session, extension, textNeeds{w.ranked, fit, lacking, couldBeFinding}, w.deltas.Get)
 	w.grouping.observe(w.ranked, w.table.ReadAt, w.deltas.Seconds())
@@ -178,7 +183,7 @@ func (w *statementTracker) rank() (fit int) {
 
 func (w *statementTracker) priority(e *statementEntry) detect.ExportPriority {
 	priority := w.options.Thresholds.ExportPriority(e.Value.kind(), e.Latest, e.Recent, e.Total().Calls)
-	if !e.Value.TopLevel {
+	if !e.Value.judged() {
 		return min(priority, detect.PriorityNear) // never a finding, but it may explain its caller
 	}
 	// Only a finding's costliest entry: hundreds of them would crowd all others out.

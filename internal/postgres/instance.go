@@ -29,7 +29,11 @@ const settingsSQL = `SELECT name, setting, source NOT IN ('database', 'user', 'd
 const overridesSQL = `SELECT setdatabase, setrole, split_part(item, '=', 1), lower(split_part(item, '=', 2))
 	FROM pg_db_role_setting, unnest(setconfig) item WHERE split_part(item, '=', 1) = ANY ($1::text[]) ORDER BY 1, 2, 3`
 
-// Instance reads the server's version, role, databases, roles and tracking settings.
+// Only a statement that has committed is older than its transaction. VACUUM is one too, so the text decides.
+const proceduresSQL = `SELECT pid, datid, usesysid, extract(epoch FROM now() - query_start)::float8, query
+	FROM pg_stat_get_activity(NULL) WHERE state = 'active' AND xact_start > query_start ORDER BY query_start`
+
+// Instance reads the server's version, role, databases, roles, tracking settings and running procedures.
 func (s *Session) Instance(ctx context.Context) (*stats.Instance, error) {
 	in := &stats.Instance{Databases: map[stats.OID]stats.Database{}, Roles: map[stats.OID]string{}, Settings: map[string]stats.Setting{}}
 	err := s.Read(ctx,
@@ -51,6 +55,12 @@ func (s *Session) Instance(ctx context.Context) (*stats.Instance, error) {
 		}},
 		Query{SQL: overridesSQL, Args: []string{trackingSettings}, Each: func(r *Row) {
 			in.Overrides = append(in.Overrides, stats.Override{Database: r.OID(), Role: r.OID(), Name: r.Text(), Value: r.Text()})
+		}},
+		Query{SQL: proceduresSQL, RawText: true, Each: func(r *Row) {
+			p := stats.Procedure{PID: r.Int(), Database: r.OID(), Role: r.OID(), Seconds: r.Float()}
+			if sqltext.KindOf(r.Text()) == sqltext.Call {
+				in.Procedures = append(in.Procedures, p)
+			}
 		}},
 	)
 	if err != nil {

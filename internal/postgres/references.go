@@ -21,15 +21,33 @@ const functionBodiesSQL = `SELECT
 	JOIN pg_proc p USING (proname) JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
 	WHERE wanted.nspname IN ('', n.nspname) AND p.oid >= 16384 AND l.lanname IN ('sql', 'plpgsql') LIMIT 100`
 
-// RelationsBehind returns the relations that the named functions, and those that they call, name in their bodies.
-func (s *Session) RelationsBehind(ctx context.Context, functions []sqltext.Name) (relations []sqltext.Name, err error) {
-	for depth := 0; depth < maxCallDepth && len(functions) > 0 && err == nil; depth++ {
-		var called []sqltext.Name
-		err = s.Read(ctx, Query{SQL: functionBodiesSQL, Args: nameArrays(functions), Each: func(r *Row) {
-			read, calls := sqltext.References(r.Text())
-			relations, called = appendNew(relations, read), appendNew(called, calls)
-		}})
-		functions = called
+// What a write to a relation runs, written out as statements: its triggers, and a materialized view's query.
+const targetCodeSQL = `SELECT DISTINCT code FROM unnest($1::name[], $2::name[]) wanted (nspname, relname)
+	JOIN pg_class c USING (relname) JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (
+		SELECT 'SELECT ' || tgfoid::regproc::text || '()' FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled <> 'D'
+		UNION ALL
+		SELECT CASE d.refclassid WHEN 'pg_class'::regclass THEN 'TABLE ' || d.refobjid::regclass::text ELSE 'SELECT ' || d.refobjid::regproc::text || '()' END
+		FROM pg_rewrite w JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = w.oid
+		WHERE w.ev_class = c.oid AND d.refclassid IN ('pg_class'::regclass, 'pg_proc'::regclass)) run (code)
+	WHERE wanted.nspname IN ('', n.nspname) AND c.oid >= 16384 ORDER BY 1 LIMIT 100`
+
+// RelationsBehind returns the relations that are named by some functions, by what runs when targets are written to, and by what those run in turn.
+func (s *Session) RelationsBehind(ctx context.Context, functions []sqltext.Name, targets ...sqltext.Name) (relations []sqltext.Name, err error) {
+	functions = slices.Clone(functions)
+	note := func(r *Row) {
+		read, called, written := sqltext.ReferencesAndTargets(r.Text())
+		relations, functions, targets = appendNew(relations, read), appendNew(functions, called), appendNew(targets, written)
+	}
+	follow := func(sql string, names *[]sqltext.Name) {
+		if len(*names) > 0 && err == nil {
+			args := nameArrays(*names)
+			*names = nil
+			err = s.Read(ctx, Query{SQL: sql, Args: args, Each: note})
+		}
+	}
+	for range maxCallDepth {
+		follow(targetCodeSQL, &targets)
+		follow(functionBodiesSQL, &functions)
 	}
 	return relations, err
 }

@@ -92,6 +92,7 @@ func Read(source Source, catalog *stats.Catalog) (*Statement, error) {
 }
 
 func readOnce(source Source, catalog *stats.Catalog, b *budget) (*Statement, error) {
+	source.SQL = innerQuery(source.SQL)
 	s := &Statement{Source: source, catalog: catalog, budget: b}
 	if err := b.within(s.read); err != nil {
 		return nil, err
@@ -120,6 +121,10 @@ func (s *Statement) read() error {
 		s.followDo(tree.GetDoStmt())
 	case isQuery(tree) || tree.GetPrepareStmt() != nil:
 		s.add(&Query{Text: s.Source.SQL, Params: params, tree: cmp.Or(tree.GetPrepareStmt().GetQuery(), tree)}, 0)
+	case tree.GetRefreshMatViewStmt() != nil:
+		s.Gaps = append(s.Gaps, "A refresh runs the view's whole query. Refresh it less often, or give that query to pgflatline explain.")
+	case tree.GetCopyStmt() != nil, tree.GetCreateTableAsStmt() != nil:
+		s.Gaps = append(s.Gaps, "The statement's text has no query: it copies a whole table, or runs a prepared statement.")
 	default:
 		return errors.New("the statement is not a SELECT, INSERT, UPDATE, DELETE or MERGE")
 	}

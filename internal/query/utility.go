@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -9,6 +10,26 @@ import (
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
+
+// innerQuery returns the query of a COPY, a CREATE TABLE AS or a SELECT INTO, so that only the query is ever planned or run. Any other text stays as it is.
+func innerQuery(sql string) string {
+	if sqltext.KindOf(sql) != sqltext.Utility || sqltext.UtilityKindOf(sql) != sqltext.Transfer {
+		return sql
+	}
+	tree, err := parse(sql)
+	if err != nil {
+		return sql
+	}
+	inner := cmp.Or(tree.GetCopyStmt().GetQuery(), tree.GetCreateTableAsStmt().GetQuery(), tree)
+	if !isQuery(inner) {
+		return sql
+	}
+	each(inner, func(s *pg.SelectStmt) { s.IntoClause = nil })
+	if text, err := deparse(inner); err == nil {
+		return text
+	}
+	return sql
+}
 
 // ReadSet returns the setting that a SET or RESET statement changes, and the value as set_config takes it.
 // The value is "" for the default. The name is "" for SET TRANSACTION and its like.

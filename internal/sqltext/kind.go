@@ -17,6 +17,56 @@ const (
 	InsertSelect Kind = "insert_select"
 )
 
+// The utility statements that are not maintenance. UtilityKindOf tells them apart, and their label is Utility.
+const (
+	// Transfer is COPY, CREATE TABLE AS, CREATE MATERIALIZED VIEW or SELECT INTO.
+	Transfer Kind = "transfer"
+	Refresh  Kind = "refresh"
+)
+
+// Label is the value of the kind label.
+func (k Kind) Label() string {
+	if k == Transfer || k == Refresh {
+		return string(Utility)
+	}
+	return string(k)
+}
+
+var tableOptions = words(`global local temp temporary unlogged materialized`)
+
+// UtilityKindOf says more of a statement whose kind is Utility, if it moves rows.
+func UtilityKindOf(sql string) Kind {
+	c := newCursor(sql)
+	for c.token.Is("(") || c.token.Is(";") {
+		c.advance()
+	}
+	switch {
+	case c.token.Is("refresh"):
+		return Refresh
+	case c.token.Is("copy"), c.token.Is("select"), c.token.Is("with"):
+		return Transfer
+	case !c.token.Is("create"):
+		return Utility
+	}
+	for c.advance(); tableOptions.has(c.token); {
+		c.advance()
+	}
+	if !c.token.Is("table") && !c.previous.Is("materialized") {
+		return Utility
+	}
+	for depth := 0; !c.done() && !c.token.Is(";"); c.advance() {
+		switch {
+		case c.token.opens():
+			depth++
+		case c.token.closes():
+			depth--
+		case depth == 0 && c.token.Is("as"):
+			return Transfer
+		}
+	}
+	return Utility
+}
+
 var utilityVerbs = words(`abort alter analyse analyze begin checkpoint close cluster comment commit copy create
 	deallocate declare discard drop end execute explain fetch grant import listen load lock move notify reassign
 	refresh reindex release reset revoke rollback savepoint security set show start truncate unlisten vacuum`)

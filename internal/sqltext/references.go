@@ -31,11 +31,17 @@ var (
 // reads PL/pgSQL, and the body of a DO. The target of SELECT INTO is left out,
 // since there it is a variable. The names may share the memory of sql.
 func References(sql string) (relations, functions []Name) {
+	relations, functions, _ = ReferencesAndTargets(sql)
+	return relations, functions
+}
+
+// ReferencesAndTargets also returns those of the relations that sql writes to, copies or refreshes.
+func ReferencesAndTargets(sql string) (relations, functions, targets []Name) {
 	var r referenceReader
 	for _, body := range r.read(sql) {
 		r.read(body)
 	}
-	return r.relations, r.functions
+	return r.relations, r.functions, r.targets
 }
 
 // An expectation is what the next name would be.
@@ -61,7 +67,7 @@ type scope struct {
 }
 
 type referenceReader struct {
-	relations, functions []Name
+	relations, functions, targets []Name
 
 	tokens []Token
 	scopes []scope
@@ -193,6 +199,8 @@ func (r *referenceReader) keyword(i int, expect expectation) bool {
 				s.expect = target // CREATE TABLE t (…)
 			}
 		}
+	case t.Is("view") && r.at(i-2).Is("refresh"), t.Is("concurrently") && r.at(i-3).Is("refresh"):
+		s.expect = target
 	case t.Is("rows") && next.Is("from") && expect == source:
 	case expect != noRelation && !reserved.has(t):
 		return false
@@ -226,7 +234,7 @@ func (r *referenceReader) name(i int, expect expectation) (last int) {
 	name := Name{Schema: schema.Name(), Name: r.at(i).Name()}
 	switch {
 	case expect == target:
-		r.relations = appendReference(r.relations, name)
+		r.relations, r.targets = appendReference(r.relations, name), appendReference(r.targets, name)
 	case !called:
 		if !bare || r.commonTables[name.Name] == 0 {
 			r.relations = appendReference(r.relations, name)

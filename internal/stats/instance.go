@@ -24,6 +24,15 @@ type Instance struct {
 	// Settings has the settings that decide what is tracked. A library's are missing unless it is loaded.
 	Settings  map[string]Setting
 	Overrides []Override
+	// Procedures are oldest first.
+	Procedures []Procedure
+}
+
+// A Procedure is a CALL or a DO that has committed and is still running. PostgreSQL counts its work only when it returns.
+type Procedure struct {
+	PID            int64
+	Database, Role OID
+	Seconds        float64
 }
 
 // Database is a row of pg_database.
