@@ -175,7 +175,7 @@ func TestDiagnoseSaysWhichThresholdAStatementMisses(t *testing.T) {
 		t.Fatal(err)
 	}
 	keepRunning(t, pg.Connect(t, "postgres"), outboxPoll, 100*time.Millisecond)
-	d, exitCode := diagnoseJSON(t, pg.MonitorDSN(t), "--queryid="+queryID, "--pages-per-second=900000", "--window=2s")
+	d, exitCode := diagnoseJSON(t, pg.MonitorDSN(t), "--queryid="+queryID, "--pages-per-second=900000", "--busy-cores=10", "--window=2s")
 	if said := strings.Join(d.Warnings, " "); exitCode != 0 || !strings.Contains(said, "is under --pages-per-second=900000") || strings.Contains(said, "--pages-per-work") {
 		t.Errorf("exit %d: %s", exitCode, said)
 	}

@@ -16,7 +16,7 @@ type thresholdFlag struct {
 func thresholdFlagsOf(t *detect.Thresholds) []thresholdFlag {
 	return []thresholdFlag{
 		{"pages-per-work", "A finding touches at least this many pages for each call, row or WAL record.", &t.PagesPerWork},
-		{"pages-per-second", "A finding touches at least this many pages per second.", &t.PagesPerSecond},
+		{"pages-per-second", "A finding touches at least this many pages per second, or takes a fifth of --busy-cores.", &t.PagesPerSecond},
 		{"calls-per-minute", "A finding runs at least this often.", &t.CallsPerMinute},
 		{"min-calls", "A finding has at least this many calls in the window.", &t.MinCalls},
 		{"busy-cores", "Severity rises at this many seconds of execution per second.", &t.BusyCores},

@@ -122,9 +122,9 @@ func (s *Statement) read() error {
 	case isQuery(tree) || tree.GetPrepareStmt() != nil:
 		s.add(&Query{Text: s.Source.SQL, Params: params, tree: cmp.Or(tree.GetPrepareStmt().GetQuery(), tree)}, 0)
 	case tree.GetRefreshMatViewStmt() != nil:
-		s.Gaps = append(s.Gaps, "A refresh runs the view's whole query. Refresh it less often, or give that query to pgflatline explain.")
+		s.Gaps = append(s.Gaps, "a refresh runs the view's whole query, so refresh it less often, or give that query to pgflatline explain")
 	case tree.GetCopyStmt() != nil, tree.GetCreateTableAsStmt() != nil:
-		s.Gaps = append(s.Gaps, "The statement's text has no query: it copies a whole table, or runs a prepared statement.")
+		s.Gaps = append(s.Gaps, "it copies a whole table, or runs a prepared statement")
 	default:
 		return errors.New("the statement is not a SELECT, INSERT, UPDATE, DELETE or MERGE")
 	}

@@ -42,6 +42,9 @@ func (b Builder) pollAlerts() (alerts []alert) {
 // raisedThresholds has a condition for each threshold that is above its default, since the exporter may not have been given it.
 func (b Builder) raisedThresholds() (conditions []string) {
 	t, usual := b.Thresholds, detect.DefaultThresholds()
+	highest := func(metric string) string {
+		return over("max_over_time", b.Series(metrics.Name("finding_"+metric)), b.maxGap())
+	}
 	for _, c := range []struct {
 		metric, factor string
 		least, usual   float64
@@ -52,7 +55,11 @@ func (b Builder) raisedThresholds() (conditions []string) {
 		{"calls_per_second", fmt.Sprint(" * ", b.Window.Seconds()), t.MinCalls, usual.MinCalls},
 	} {
 		if c.least > c.usual {
-			conditions = append(conditions, fmt.Sprintf("and %s%s >= %v", over("max_over_time", b.Series(metrics.Name("finding_"+c.metric)), b.maxGap()), c.factor, c.least))
+			condition := fmt.Sprintf("%s%s >= %v", highest(c.metric), c.factor, c.least)
+			if c.metric == "pages_per_second" && t.BusyCores > 0 {
+				condition = fmt.Sprintf("(%s or %s >= %v)", condition, highest("busy_cores"), t.PollCores())
+			}
+			conditions = append(conditions, "and "+condition)
 		}
 	}
 	return conditions
