@@ -139,6 +139,10 @@ func TestTheFlagsOfGenerateNarrowThePollAlerts(t *testing.T) {
 		"selector":         {func(o *rules.Options) { o.Selector = `datname!~"a.*"` }, func(o *rules.Options) { o.Selector = `region="north",user="relay"` }},
 		"pages-per-work":   {func(o *rules.Options) { o.Thresholds.PagesPerWork = 801 }, func(o *rules.Options) { o.Thresholds.PagesPerWork = 800 }},
 		"pages-per-second": {func(o *rules.Options) { o.Thresholds.PagesPerSecond = 4001 }, func(o *rules.Options) { o.Thresholds.PagesPerSecond = 4000 }},
+		"busy-cores": {
+			func(o *rules.Options) { o.Thresholds.PagesPerSecond, o.Thresholds.BusyCores = 4001, 0.06 },
+			func(o *rules.Options) { o.Thresholds.PagesPerSecond, o.Thresholds.BusyCores = 4001, 0.04 },
+		},
 		"calls-per-minute": {func(o *rules.Options) { o.Thresholds.CallsPerMinute = 301 }, func(o *rules.Options) { o.Thresholds.CallsPerMinute = 300 }},
 		"min-calls":        {func(o *rules.Options) { o.Thresholds.MinCalls = 1501 }, func(o *rules.Options) { o.Thresholds.MinCalls = 1500 }},
 		"for":              {func(o *rules.Options) { o.For = 16 * time.Minute }, func(o *rules.Options) { o.For, o.Records = 15*time.Minute, false }},

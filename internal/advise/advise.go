@@ -120,6 +120,9 @@ type poll struct {
 
 // Diagnose says "unknown" rather than guess. queues has the model of each scan's table.
 func Diagnose(r *Reading, queues map[*query.Scan][]queue.Queue) Diagnosis {
+	if s := r.Statement; len(s.Gaps) > 0 && sqltext.KindOf(s.Source.SQL) == sqltext.Utility {
+		return Diagnosis{Causes: NoAdvice("The statement's text has no query: " + s.Gaps[0] + ".").Causes}
+	}
 	if r.Table == nil {
 		return Diagnosis{Causes: NoAdvice("No table that the statement names shows its pages. It may read a system catalog, " +
 			"or reach its tables through a trigger or dynamic SQL, which pg_stat_statements.track = all would show.").Causes}

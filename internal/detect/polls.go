@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// pollShare is the share of the rule's pages per unit of work from which a statement's growth is tracked.
+	// pollShare is the share of the rule's pages per unit of work from which work looks like a poll's, and its growth is tracked.
 	pollShare = 0.1
 	// pageBytes is assumed: sizes are known in bytes.
 	pageBytes = 8192
@@ -17,8 +17,6 @@ const (
 	leastHitRatio   = 0.9
 	// leastPagesPerWrite is far more than an insert takes, so that writes cannot be most of the pages.
 	leastPagesPerWrite = 20
-	// leastPagesPerTuple is where a scan returns next to nothing; a full page holds hundreds.
-	leastPagesPerTuple = 10
 )
 
 func (t Thresholds) repeats(u stats.Usage) bool {
@@ -46,7 +44,7 @@ func (t Thresholds) ReadEndToEnd(i IndexWork) bool {
 	u := i.Window
 	return t.repeats(u) && u.PagesPerSecond() >= t.PagesPerSecond &&
 		u.PerCall(u.Pages()) >= max(t.PagesPerWork, leastIndexShare*i.Bytes/pageBytes) &&
-		u.Pages() >= leastPagesPerTuple*u.Rows && u.BlocksHit >= leastHitRatio*u.Pages() &&
+		u.Pages() >= pollShare*t.PagesPerWork*u.Rows && u.BlocksHit >= leastHitRatio*u.Pages() &&
 		i.RecentPagesPerSecond >= leastPagesPerWrite*i.RecentWritesPerSecond
 }
 
@@ -69,8 +67,7 @@ func (t Thresholds) WorthHistory(u stats.Usage) bool {
 // Resembles reports whether an entry's calls cost and return what a group's do.
 // It stands in for the fingerprint of a new entry, whose text is not fetched at once.
 func Resembles(entry, group stats.Usage) bool {
-	const tolerance = 0.25
-	near := func(a, b float64) bool { return math.Abs(a-b) <= max(tolerance*b, 1) }
+	near := func(a, b float64) bool { return math.Abs(a-b) <= 1 || Covers(min(a, b), max(a, b)) }
 	return group.Calls > 0 && near(entry.PerCall(entry.Pages()), group.PerCall(group.Pages())) &&
 		near(entry.PerCall(entry.Rows), group.PerCall(group.Rows))
 }

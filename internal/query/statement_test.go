@@ -67,3 +67,21 @@ func TestParams(t *testing.T) {
 		t.Errorf("%d unknown, $3 %+v, $5 %+v", q.UnknownValues(), q.Params[2], q.Params[4])
 	}
 }
+
+func TestOnlyTheQueryOfAUtilityStatementIsRead(t *testing.T) {
+	const poll = "SELECT id FROM jobs WHERE status = $1"
+	for _, sql := range []string{
+		"CREATE TEMP TABLE batch AS " + poll, "CREATE MATERIALIZED VIEW v AS " + poll + " WITH DATA",
+		"COPY (" + poll + ") TO PROGRAM 'cat'", "SELECT id INTO TEMP batch FROM jobs WHERE status = $1",
+	} {
+		s := mustRead(t, Source{SQL: sql}, testCatalog())
+		if s.Source.SQL != poll || len(s.Queries) != 1 || s.Queries[0].Text != poll || len(s.Scans()) != 1 {
+			t.Errorf("%s was read as %s", sql, s.Source.SQL)
+		}
+	}
+	for _, sql := range []string{"COPY jobs TO STDOUT", "REFRESH MATERIALIZED VIEW v", "CREATE TABLE t AS EXECUTE p"} {
+		if s := mustRead(t, Source{SQL: sql}, testCatalog()); len(s.Queries) > 0 || len(s.Gaps) != 1 {
+			t.Errorf("%s has the queries %v and the gaps %q", sql, s.Queries, s.Gaps)
+		}
+	}
+}

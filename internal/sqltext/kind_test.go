@@ -31,3 +31,23 @@ func TestKindOf(t *testing.T) {
 		}
 	}
 }
+
+func TestUtilityKindOf(t *testing.T) {
+	for want, texts := range map[Kind][]string{
+		Transfer: {
+			"COPY t FROM STDIN", "(SELECT a INTO u FROM t)", "CREATE LOCAL TEMP TABLE t (a) ON COMMIT DROP AS SELECT 1",
+			"CREATE MATERIALIZED VIEW v AS TABLE t",
+		},
+		Refresh: {"/* cron */ REFRESH MATERIALIZED VIEW CONCURRENTLY v"},
+		Utility: {
+			"", "VACUUM t", "CREATE VIEW v AS SELECT 1", "CREATE TABLE t (a int GENERATED ALWAYS AS IDENTITY); SELECT 1 AS a",
+			"CREATE INDEX ON t (a)", "FETCH 1 FROM c", "EXPLAIN ANALYZE SELECT 1",
+		},
+	} {
+		for _, sql := range texts {
+			if got := UtilityKindOf(sql); got != want || got.Label() != "utility" {
+				t.Errorf("UtilityKindOf(%q) = %s, want %s", sql, got, want)
+			}
+		}
+	}
+}
