@@ -37,9 +37,9 @@ type TableReads struct {
 	DatabaseEvents
 }
 
-func (r TableReads) add(other TableReads) TableReads {
+func (r TableReads) extend(other TableReads) TableReads {
 	return TableReads{
-		r.Seconds + other.Seconds, r.Counts.Add(other.Counts), r.Known.Add(other.Known), r.Database.Add(other.Database),
+		r.Seconds + other.Seconds, r.Add(other.Counts), r.Known.Add(other.Known), r.Database.Add(other.Database),
 		r.Maintained + other.Maintained, r.DatabaseEvents.add(other.DatabaseEvents),
 	}
 }
@@ -153,7 +153,7 @@ func (t Thresholds) Unexplained(log ReadLog, o RemainderOptions) (Unexplained, b
 	}
 	var r TableReads
 	for _, interval := range log {
-		r = r.add(interval)
+		r = r.extend(interval)
 	}
 	if o.FoundBefore {
 		t.PagesPerSecond, t.PagesPerWork = t.PagesPerSecond/2, t.PagesPerWork/2

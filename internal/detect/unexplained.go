@@ -51,7 +51,7 @@ func (r TableReads) reason(remainder stats.Usage, subscribed bool) UnexplainedRe
 	switch {
 	case r.CursorPages >= remainder.Pages()/2:
 		return ReadByCursor
-	case subscribed && r.Written >= remainder.Calls/2:
+	case subscribed && r.Written >= remainder.Calls/4:
 		return ReadByReplication
 	case r.Untracked:
 		return ReadUntracked

@@ -76,6 +76,8 @@ type database struct {
 	// rollbacks are those between the last two readings.
 	rollbacks float64
 	logs      map[*tableEntry]*tableLog
+	// smallTables is the log of those with long scans, and too few pages for one of their own.
+	smallTables *tableLog
 
 	tableCandidates candidateList[table]
 	indexCandidates candidateList[index]

@@ -33,7 +33,7 @@ func (db *database) isIdle(in *stats.Instance, activity *statementActivity, now 
 	switch {
 	case v.due || db.queues.changed || db.err != nil || blocks < 0 || db.oid == in.Database || !v.serverStartedAt.Equal(in.StartedAt):
 		return false
-	case activity == nil || activity.active || len(activity.statements)+len(db.logs) > 0 || row.BuildingIndex:
+	case activity == nil || activity.active || len(activity.statements)+len(db.namedLogs()) > 0 || row.BuildingIndex:
 		return false
 	case in.Standby && len(db.exportedOIDs()) > 0: // replay changes the catalogs, and moves no counter
 		return false

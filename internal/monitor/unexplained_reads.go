@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -37,6 +38,9 @@ func (db *database) findUnexplainedReads(activity *statementActivity) {
 	partitionTrees, events, t := db.activePartitionTrees(), activity.events, options.Thresholds
 	events.Rollbacks = db.rollbacks
 	reads, beyond, least := map[*tableEntry]detect.TableReads{}, detect.Counts{Pages: activity.pages}, t.PagesPerSecond*seconds/2
+	// One poll can be spread over tenants' tables, each with too few pages.
+	var small []stats.OID
+	var smallReads detect.TableReads
 	for root, partitionTree := range partitionTrees {
 		// Several intervals' reads cannot be set against one interval's statements.
 		if db.logs[root] == nil && slices.ContainsFunc(partitionTree, func(oid stats.OID) bool { return db.tables.Get(oid).Value.latest.overdue }) {
@@ -45,6 +49,8 @@ func (db *database) findUnexplainedReads(activity *statementActivity) {
 		r := db.tableReads(partitionTree)
 		if beyond.Written += r.Written; db.logs[root] != nil || r.Pages >= least {
 			reads[root] = r
+		} else if r.LongScans > 0 {
+			small, smallReads.Counts, smallReads.Maintained = append(small, partitionTree...), smallReads.Add(r.Counts), smallReads.Maintained+r.Maintained
 		}
 	}
 	for _, e := range activity.explaining {
@@ -52,19 +58,40 @@ func (db *database) findUnexplainedReads(activity *statementActivity) {
 		beyond.Pages, beyond.Written = beyond.Pages-known.Pages, beyond.Written-known.Written
 	}
 
+	// observe returns nil if there is nothing to remember.
+	observe := func(l *tableLog, r detect.TableReads, tables []stats.OID) *tableLog {
+		if l == nil && min(beyond.Pages, r.Pages) < least {
+			return nil
+		}
+		r.Seconds, r.Database, r.DatabaseEvents, r.Known = seconds, beyond, events, db.knownWork(tables, activity.explaining)
+		if l = cmp.Or(l, &tableLog{}); len(tables) > 0 {
+			l.partitionTree = tables
+		}
+		if l.log = t.Log(l.log, r); l.log == nil {
+			return nil
+		}
+		l.judge(options, l.found)
+		return l
+	}
 	logs := map[*tableEntry]*tableLog{}
 	for root, r := range reads {
-		if db.logs[root] == nil && beyond.Pages < least {
-			continue
-		}
-		r.Seconds, r.Database, r.DatabaseEvents, r.Known = seconds, beyond, events, db.knownWork(root, partitionTrees[root], activity.explaining)
-		l := cmp.Or(db.logs[root], &tableLog{})
-		if l.log, l.partitionTree = t.Log(l.log, r), partitionTrees[root]; l.log != nil {
+		if l := observe(db.logs[root], r, partitionTrees[root]); l != nil {
 			logs[root] = l
-			l.judge(options, l.found)
 		}
 	}
-	db.logs = logs
+	db.logs, db.smallTables = logs, observe(db.smallTables, smallReads, small)
+}
+
+// namedLogs are the tables' logs, and that of the small tables under the first of them. Its name must not change with their load.
+func (db *database) namedLogs() map[*tableEntry]*tableLog {
+	if db.smallTables == nil {
+		return db.logs
+	}
+	logs := maps.Clone(db.logs)
+	if first := db.tables.Get(slices.Min(db.smallTables.partitionTree)); first != nil && logs[db.rootOf(first)] == nil {
+		logs[db.rootOf(first)] = db.smallTables
+	}
+	return logs
 }
 
 func (l *tableLog) judge(options Options, foundBefore bool) {
@@ -134,12 +161,13 @@ func (db *database) countsOf(e *statementEntry) detect.Counts {
 }
 
 // knownWork adds up the statements that name a table, and the costly ones whose tables are not known.
-func (db *database) knownWork(root *tableEntry, partitionTree []stats.OID, statements []*statementEntry) (known detect.Counts) {
+func (db *database) knownWork(tables []stats.OID, statements []*statementEntry) (known detect.Counts) {
 	names, oids := map[sqltext.Name]bool{}, map[stats.OID]bool{}
-	for _, oid := range append([]stats.OID{root.Value.OID}, partitionTree...) {
-		t := &db.tables.Get(oid).Value
-		oids[oid] = true
-		names[sqltext.Name{Name: t.Name}], names[sqltext.Name{Schema: db.counts.Schemas[t.Schema], Name: t.Name}] = true, true
+	for _, oid := range tables {
+		for t := db.tables.Get(oid); t != nil; t = db.tables.Get(t.Value.Parent) {
+			oids[t.Value.OID] = true
+			names[sqltext.Name{Name: t.Value.Name}], names[sqltext.Name{Schema: db.counts.Schemas[t.Value.Schema], Name: t.Value.Name}] = true, true
+		}
 	}
 	for _, e := range statements {
 		var relations []sqltext.Name
@@ -159,7 +187,7 @@ func (db *database) knownWork(root *tableEntry, partitionTree []stats.OID, state
 // unexplained copies the tables' verdicts out for a Snapshot, busiest first. The results are as in Verdicts.
 func (w *relationTracker) unexplained(now time.Time) (found []UnexplainedReads, scanned []TableName, pending bool) {
 	for _, db := range w.databases {
-		for root, l := range db.logs {
+		for root, l := range db.namedLogs() {
 			if w.options.Thresholds.Suspicious(l.log[len(l.log)-1]) {
 				scanned = append(scanned, db.tableName(root))
 			}

@@ -19,7 +19,7 @@ import (
 func unexplainedFor(reason detect.UnexplainedReason) func(*monitor.Snapshot) error {
 	return func(snapshot *monitor.Snapshot) error {
 		if u := snapshot.Unexplained; len(u) != 1 || u[0].Table != "queue" || u[0].Reason != reason {
-			return fmt.Errorf("want the queue's reads, for the reason %s", reason)
+			return fmt.Errorf("want the queue's reads, for the reason %s, and got %+v", reason, u)
 		}
 		return nil
 	}
@@ -104,18 +104,31 @@ func TestReadsThatNoStatementExplains(t *testing.T) {
 			s.send(s.connect(), 15, always("SELECT id FROM queue WHERE id % 10 = 3"))
 			s.settles(unexplainedFor(detect.ReadAndFailed))
 		},
+		"a poll that fails, spread thinly over tenants": func(t *testing.T) {
+			var setup []string
+			for n := range 16 {
+				setup = append(setup, queueIn(fmt.Sprint("t", n))...)
+				setup = append(setup, fmt.Sprintf("DELETE FROM t%d.queue WHERE id > 3000", n), fmt.Sprintf("VACUUM t%d.queue", n))
+			}
+			s := newSite(t, setup)
+			conn := s.connect()
+			s.every(conn, 16, func(n int) error {
+				_, _ = conn.Exec(context.Background(), fmt.Sprintf("SELECT 1 / count(*) FROM t%d.queue WHERE body = 'none'", n%16))
+				return nil
+			})
+			s.settles(unexplainedFor(detect.ReadAndFailed))
+		},
 		"a subscriber's table without an index": func(t *testing.T) {
 			setup := []string{"CREATE TABLE queue (id int, status text, body text)", "ALTER TABLE queue REPLICA IDENTITY FULL", createQueue[1]}
-			publisher, s := testenv.StartPostgres(t, "wal_level=logical"), newSite(t, setup)
+			publisher, s := testenv.StartPostgres(t, "wal_level=logical"), newSite(t, setup, "synchronize_seqscans=off")
 			publisher.Exec(t, "postgres", append(setup, "CREATE PUBLICATION p FOR TABLE queue")...)
 			s.Exec(t, "postgres", fmt.Sprintf("CREATE SUBSCRIPTION s CONNECTION '%s' PUBLICATION p WITH (copy_data = false)", publisher.DSN("postgres")))
-			writer, n := publisher.Connect(t, "postgres"), 0
-			s.step = 200 * time.Millisecond
-			s.until("the reason", func(snapshot *monitor.Snapshot) error {
-				n++
-				repeat(t, writer, 1, fmt.Sprintf("UPDATE queue SET status = 's%d' WHERE id > 9995", n))
-				return unexplainedFor(detect.ReadByReplication)(snapshot)
-			})
+			writer := publisher.Connect(t, "postgres")
+			// The worker sends its counters by the system's clock.
+			s.ticks = time.Tick(time.Second)
+			s.watch()
+			s.send(writer, 5, func(n int) string { return fmt.Sprintf("UPDATE queue SET status = 's%d' WHERE id > 9995", n) })
+			s.settles(unexplainedFor(detect.ReadByReplication))
 		},
 		"a cursor over small partitions": func(t *testing.T) {
 			setup := []string{"CREATE TABLE queue (id int, status text, body text) PARTITION BY HASH (id)"}
