@@ -144,6 +144,9 @@ func (w *statementTracker) exemption(g *group, in *stats.Instance) detect.Exempt
 			Statement: window, Tables: g.reads.history.Last(window.Seconds), Probed: g.reads.probed.Last(window.Seconds),
 		})
 	}
+	if g.verdict.Class != "" && g.onlyInserts() {
+		g.reads.exemption = detect.ExemptProbes
+	}
 	return g.reads.exemption
 }
 

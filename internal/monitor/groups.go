@@ -248,3 +248,11 @@ func (g *group) recent() (sum stats.Usage) {
 	}
 	return sum
 }
+
+// onlyInserts reports whether the pages of an INSERT that selects from no table are its target's, which no code behind it reads.
+// They then go to its values, including those that ON CONFLICT leaves out and no counter has.
+func (g *group) onlyInserts() bool {
+	busiest := func(name sqltext.Name) bool { return name.Name == g.reads.source.Table }
+	return g.text.kind() == sqltext.Insert && slices.ContainsFunc(g.text.targets, busiest) && !slices.ContainsFunc(g.reads.behind, busiest) &&
+		detect.Covers(g.reads.history.Last(g.verdict.Window.Seconds).PagesPerSecond(), g.verdict.Window.PagesPerSecond())
+}

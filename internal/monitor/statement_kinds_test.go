@@ -14,18 +14,20 @@ import (
 
 var aroundQueue = slices.Concat(createQueue, []string{
 	"INSERT INTO queue SELECT n, 'done', repeat('x', 280) FROM generate_series(10001, 35000) n", "VACUUM ANALYZE queue",
-	"CREATE TABLE log (n bigint)", "CREATE TABLE orders (n int)", "CREATE TABLE seen (n int PRIMARY KEY)",
+	"CREATE TABLE log (n bigint)", "CREATE TABLE orders (n int)",
 	"CREATE FUNCTION backlog() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM queue WHERE status = ''new''); END'",
 	"CREATE FUNCTION throttle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM backlog(); RETURN NEW; END'",
 	"CREATE TRIGGER throttle BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION throttle()",
+	"CREATE TRIGGER throttle BEFORE INSERT ON queue FOR EACH ROW EXECUTE FUNCTION throttle()",
 	"CREATE MATERIALIZED VIEW waiting AS SELECT id FROM queue WHERE status = 'new'",
 })
 
 func TestAPollIsFoundInAnyKindOfStatement(t *testing.T) {
 	t.Parallel()
 	polls := map[string]string{
-		"INSERT INTO orders VALUES (1)":      "insert",
-		"INSERT INTO log VALUES (backlog())": "insert",
+		"INSERT INTO orders VALUES (1)":                                                       "insert",
+		"INSERT INTO log VALUES (backlog())":                                                  "insert",
+		"INSERT INTO queue VALUES (1) ON CONFLICT DO NOTHING":                                 "insert",
 		"CREATE TEMP TABLE batch ON COMMIT DROP AS SELECT id FROM queue WHERE status = 'new'": "utility",
 		"COPY (SELECT id FROM queue WHERE status = 'new') TO STDOUT":                          "utility",
 		"REFRESH MATERIALIZED VIEW waiting":                                                   "utility",

@@ -35,6 +35,8 @@ type statementTables struct {
 	resolvedAt time.Time
 	names      [][]stats.RelationCandidate
 	preferred  []string
+	// behind are the relations that its functions and triggers name.
+	behind []sqltext.Name
 
 	// readings counts those of the database since the statement appeared.
 	readings int
@@ -91,7 +93,7 @@ func (r trackedStatement) resolve(ctx context.Context, session *postgres.Session
 		path := stats.SearchPath(settings["search_path"], in.Roles[r.role])
 		preferred = append(preferred, slices.DeleteFunc(path, func(schema string) bool { return schema == "public" })...)
 	}
-	r.names, r.preferred = names, preferred
+	r.names, r.preferred, r.behind = names, preferred, behind
 	return nil
 }
 
