@@ -1,6 +1,8 @@
 package detect
 
 import (
+	"slices"
+
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -16,55 +18,126 @@ const (
 )
 
 const (
-	// probePages is the most that a descent of an index costs.
+	// probePages is the most that it costs to find or to write one row through an index.
 	probePages = 10
-	// maxProbesPerCall is where a list of keys or of subscribers gives way to a backlog.
-	maxProbesPerCall = 2000
-	// skipScanVersion counts each skip of a leading column as a scan, and allRowsVersion counts the rows of every fetch.
-	skipScanVersion = 18
-	allRowsVersion  = 16
+	// allRowsVersion counts the rows of every fetch.
+	allRowsVersion = 16
 )
 
 // Describe says in words why the work is no finding.
 func (e Exemption) Describe() string {
 	return map[Exemption]string{
-		ExemptProbes:   "its pages go to many short index scans that find nothing, which no index would make cheaper",
+		ExemptProbes:   "an index applies its conditions and it uses what it reads, so no other index would make it cheaper",
 		ExemptStreamed: "it returns every row that it reads, and this version of PostgreSQL counts only the rows of the last fetch",
 		ExemptAccepted: "it is accepted",
 	}[e]
 }
 
-// IsProbed reports whether an index's work is short scans that mostly find nothing, and cannot be a skip scan.
-func IsProbed(index stats.Usage, keys int, traits sqltext.Traits, major int) bool {
-	return index.Calls > 0 && index.Pages() <= probePages*index.Calls && index.Rows <= index.Calls/2 &&
-		(major < skipScanVersion || keys == 1 || traits.Joins)
+// A Lookup is how a statement can read one table with nothing wasted, going by its text and the catalogs.
+type Lookup struct {
+	Table stats.OID
+	// Indexes apply all its conditions. Rivals do not, but the planner may choose them.
+	Indexes, Rivals []stats.OID
+	// Repeats is set if one call can search an index many times, for a list or for another table's rows.
+	Repeats bool
+	// Checked is set if foreign keys' checks search it. They also visit the row that has just been deleted.
+	Checked bool
+	// MaxRows is how many rows of one search it has a use for, if it adds them up or ranks them. Otherwise it is 0.
+	MaxRows float64
+	// Pages and Rows are the table's size.
+	Pages, Rows float64
+}
+
+// TableUse is all that was done to a table in one interval.
+type TableUse struct {
+	// Heap has the sequential scans, and the live rows that any index led to.
+	Heap    stats.Access
+	Indexes map[stats.OID]stats.Access
+	// Others are the other statements that name the table.
+	Others []stats.Usage
+}
+
+// Divide returns the pages that went to work such as the Lookup describes, and those that went to what the statement may have done instead.
+// The counters do not say whose either were.
+func (l Lookup) Divide(calls float64, use TableUse) (useful, wasted float64) {
+	heap := use.Heap
+	heapPages := heap.Pages - heap.Toast
+	var scans, tuples, indexPages float64
+	for oid, i := range use.Indexes {
+		serves := slices.Contains(l.Indexes, oid)
+		if !serves && !slices.Contains(l.Rivals, oid) {
+			continue
+		}
+		wanted := 0.0
+		if serves && i.Tuples <= l.MaxRows*i.Scans {
+			wanted = i.Tuples
+		}
+		if serves {
+			scans, tuples, indexPages = scans+i.Scans, tuples+wanted, indexPages+i.Pages
+		}
+		// Long scans, and pages of entries that are known to be dead.
+		wasted += min(max(i.Tuples-wanted-probePages*i.Scans, 0), heapPages) + max(i.Pages-wanted-probePages*(i.Scans+heap.Written), 0)
+	}
+	if !l.Repeats {
+		scans = min(scans, calls)
+	}
+	if l.Checked {
+		heap.Fetched += probePages * scans
+	}
+	if scans > 0 {
+		useful = min(indexPages+min(heapPages, heap.Fetched), probePages*scans+min(tuples, indexPages)+min(tuples, heap.Fetched)) + heap.Toast
+	}
+	// Sequential scans, and visits to dead rows.
+	unfetched := max(heapPages-heap.Fetched-probePages*heap.Written, min(heap.Tuples*l.Pages/max(l.Rows, 1), heapPages))
+	if l.Repeats && l.Pages <= probePages && unfetched <= probePages*heap.Scans {
+		useful += min(unfetched, l.Pages*calls) // so small a table is read faster than its index
+	} else {
+		wasted += unfetched
+	}
+	for _, other := range use.Others {
+		if other.PerCall(other.Pages()) >= l.Pages {
+			wasted -= other.Pages()
+		} else {
+			wasted -= min(other.Pages(), other.Rows)
+		}
+	}
+	return useful, max(wasted, 0)
 }
 
 // ScanEvidence is how the tables of a statement were read, by it and by others.
 type ScanEvidence struct {
-	Kind   sqltext.Kind
 	Traits sqltext.Traits
 	Major  int
-	// Tables includes their indexes. Probed is the part for which IsProbed holds.
-	Statement, Tables, Probed stats.Usage
+	// Tables includes their indexes. Useful and Wasted are the sums of Divide, and are empty unless each table has a Lookup.
+	Statement, Tables, Useful, Wasted stats.Usage
 }
 
 // Exempt says why a statement that meets the rule is healthy after all. In doubt it returns nothing.
-func (t Thresholds) Exempt(e ScanEvidence) Exemption {
-	own, all := e.Statement.PagesPerSecond(), e.Tables.PagesPerSecond()
-	if all == 0 || !Covers(all, own) {
-		return ""
-	}
+func Exempt(e ScanEvidence) Exemption {
+	own, useful := e.Statement.PagesPerSecond(), e.Useful.PagesPerSecond()
+	switch {
+	case own == 0:
 	// A page of live rows has one at least; a table of dead rows is a finding even when it is read whole.
-	if e.Major < allRowsVersion && e.Traits.Unfiltered && e.Tables.Rows >= e.Tables.Pages()/2 {
+	case e.Major < allRowsVersion && e.Traits.Unfiltered && Covers(e.Tables.PagesPerSecond(), own) && e.Tables.Rows >= e.Tables.Pages()/2:
 		return ExemptStreamed
-	}
-	// Any other reader's page may have been a probe.
-	probes := e.Probed.PerSecond(e.Probed.Calls) - max(all-own, 0)
-	rest := e.Statement
-	rest.BlocksHit, rest.BlocksRead = (all-e.Probed.PagesPerSecond())*max(own/all, 1)*rest.Seconds, 0
-	if probes*probePages >= min(own, all) && probes <= maxProbesPerCall*rest.PerSecond(rest.Calls) && PagesPerWork(e.Kind, rest) < t.PagesPerWork {
+	// The useful pages may be others', so it must have as many even if all the waste is its own.
+	case Covers(min(useful, own-e.Wasted.PagesPerSecond()), own):
 		return ExemptProbes
 	}
 	return ""
+}
+
+// MergeLookups makes one of those that are of the same table, so that its pages count once.
+func MergeLookups(lookups []Lookup) (merged []Lookup) {
+	for _, l := range lookups {
+		at := slices.IndexFunc(merged, func(other Lookup) bool { return other.Table == l.Table })
+		if at < 0 {
+			merged = append(merged, l)
+			continue
+		}
+		m := &merged[at]
+		m.Indexes, m.Rivals = slices.Concat(m.Indexes, l.Indexes), slices.Concat(m.Rivals, l.Rivals)
+		m.Repeats, m.Checked, m.MaxRows = m.Repeats || l.Repeats, m.Checked || l.Checked, max(m.MaxRows, l.MaxRows)
+	}
+	return merged
 }

@@ -24,6 +24,8 @@ type collector struct {
 	serverStartedAt, addressCheckedAt time.Time
 	// verdicts are the last collection's, with every finding cleared if it did not read the statements.
 	verdicts Verdicts
+	// storedTextsNotBefore is the end of the pause after a slow readStoredTexts.
+	storedTextsNotBefore time.Time
 }
 
 func newCollector(server Reader, options Options) *collector {
@@ -115,6 +117,7 @@ func (c *collection) buildSnapshot() *Snapshot {
 		evidence.Unexported = unexported(found, c.options.Limits.Statements)
 		snapshot.Found, snapshot.Cleared = limitFindings(found, c.options.Limits.Statements), limitFindings(cleared, c.options.Limits.Statements)
 		snapshot.Queues, snapshot.OmittedQueues = c.queues.listed, c.queues.omitted
+		snapshot.Exempt = c.statements.exempted(snapshot.Instance, exempt)
 		evidence.QueuesError = c.queues.err
 		evidence.Unidentified = c.statements.unidentified()
 		snapshot.Statements.Exported = c.statements.describe(snapshot.Instance, c.relations, exempt)

@@ -36,6 +36,8 @@ type table struct {
 // tableChanges is what happened to a table between the last two readings, besides what its deltas have.
 type tableChanges struct {
 	toastPages, written float64
+	// fetched is the live rows that its indexes led to.
+	fetched float64
 	// maintained is as in detect.TableReads.
 	maintained float64
 	// overdue is set if the change also has earlier intervals, in which the table was not read.
@@ -120,6 +122,8 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	if db.findingTables = nil; activity != nil {
 		db.attributeTables(activity.statements, in.Major())
 		db.keepFindingTables(activity.statements)
+		_ = withTimeShare(ctx, 0.3, func(ctx context.Context) error { db.readLookups(ctx, session, activity); return nil })
+		db.recordLookups(activity)
 	}
 	db.findUnexplainedReads(activity)
 	if err := db.readSubscriptions(ctx, session); err != nil {

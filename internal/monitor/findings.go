@@ -79,6 +79,8 @@ type UnexplainedReads struct {
 type Verdicts struct {
 	// Found has the findings, accepted or not, costliest first. Cleared has those of the last minutes that are over.
 	Found, Cleared []Finding
+	// Exempt has the statements that meet the rule and are healthy all the same, costliest first.
+	Exempt []Statement
 	// Unexplained is busiest first.
 	Unexplained []UnexplainedReads
 	// Scanned has the tables that had unexplained reads in the last minutes, and a remainder in the last interval too.
@@ -139,15 +141,28 @@ func (w *statementTracker) findings(in *stats.Instance, relations *relationTrack
 // exemption keeps its last answer once the calls have stopped, so that healthy work is not shown as cured.
 func (w *statementTracker) exemption(g *group, in *stats.Instance) detect.Exemption {
 	if window := g.verdict.Window; g.verdict.Class != "" && g.text != nil {
-		g.reads.exemption = w.options.Thresholds.Exempt(detect.ScanEvidence{
-			Kind: g.text.Kind, Traits: g.text.traits, Major: in.Major(),
-			Statement: window, Tables: g.reads.history.Last(window.Seconds), Probed: g.reads.probed.Last(window.Seconds),
+		g.reads.exemption = detect.Exempt(detect.ScanEvidence{
+			Traits: g.text.traits, Major: in.Major(),
+			Statement: window, Tables: g.reads.history.Last(window.Seconds),
+			Useful: g.reads.useful.Last(window.Seconds), Wasted: g.reads.wasted.Last(window.Seconds),
 		})
 	}
 	if g.verdict.Class != "" && g.onlyInserts() {
 		g.reads.exemption = detect.ExemptProbes
 	}
 	return g.reads.exemption
+}
+
+// exempted lists the groups that would be findings but for their exemption. The accepted ones are findings.
+func (w *statementTracker) exempted(in *stats.Instance, exempt map[*group]detect.Exemption) (statements []Statement) {
+	for _, g := range w.grouping.tracked {
+		if reason := exempt[g]; reason != "" && reason != detect.ExemptAccepted && g.verdict.Class != "" {
+			s := newStatement(g.costliest, g.text, in)
+			s.Window, s.Exemption = g.verdict.Window, reason
+			statements = append(statements, s)
+		}
+	}
+	return statements
 }
 
 func (w *statementTracker) finding(g *group, in *stats.Instance, relations *relationTracker) Finding {

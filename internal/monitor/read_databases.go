@@ -26,6 +26,10 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 	if c.snapshot.Statements != nil {
 		activities = c.statements.activityByDatabase(in, c.scope)
 		c.relations.noteDatabasePages(in, activities)
+		texts := c.readStoredTexts(ctx)
+		for _, activity := range activities {
+			activity.texts = texts
+		}
 	}
 
 	c.queues.assign(databases)

@@ -21,6 +21,9 @@ func (db *database) observe(sameServer bool) {
 		}
 		// REINDEX CONCURRENTLY copies an index's counters to its successor as it turns it invalid.
 		owner.Value.indexRemoved = owner.Value.indexRemoved || (entry.Value.Valid && !row.Valid)
+		if entry.Value.table != nil {
+			owner.Value.latest.fetched += float64(max(row.TuplesFetched-entry.Value.TuplesFetched, 0))
+		}
 		entry.Value = index{IndexBlocks: row, table: owner}
 		owner.Value.indexes = append(owner.Value.indexes, entry)
 	}
@@ -85,6 +88,7 @@ func (db *database) observeTable(row stats.TableBlocks, toast stats.Blocks) {
 	since := func(now, before int64) float64 { return float64(max(now-before, 0)) }
 	t.latest = tableChanges{
 		toastPages: since(toast.Pages(), t.toastPages), written: since(row.RowsWritten, t.RowsWritten),
+		fetched:    since(row.BitmapFetched, t.BitmapFetched),
 		maintained: since(row.Maintenance, t.Maintenance) * float64(max(row.Pages, t.Pages)),
 	}
 	if t.toastPages = toast.Pages(); entry.Latest.Seconds > 0 {

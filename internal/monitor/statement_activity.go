@@ -8,6 +8,7 @@ import (
 // A statementActivity is what the statements did in one database in the last interval. Reading the database does not change the statements.
 type statementActivity struct {
 	statements []trackedStatement
+	texts      *storedTexts
 	// explaining are the top-level entries, of watched roles or not, whose pages account for those of the tables.
 	explaining []*statementEntry
 	// seconds is the interval's length, or 0 if the statements were not measured over it.
@@ -66,12 +67,12 @@ func (l *statementActivity) noteSettings(in *stats.Instance, database stats.OID,
 func (w *statementTracker) addTrackedStatements(activities map[stats.OID]*statementActivity) {
 	for _, g := range w.grouping.tracked {
 		if activity := activities[g.database]; activity != nil && w.tracksTables(g) {
-			activity.statements = append(activity.statements, trackedStatement{g.text, g.role, g.recent(), g.entries(), true, g.verdict.Class != "", &g.reads})
+			activity.statements = append(activity.statements, trackedStatement{g.text, g.role, g.recent(), g.entries(), true, g.verdict.Class != "", &g.reads, g})
 		}
 	}
 	for _, c := range w.exported {
 		if s, activity := &c.Value, activities[c.Value.Database]; activity != nil && s.suspect != nil && !w.tracksTables(s.group) {
-			activity.statements = append(activity.statements, trackedStatement{s.text, s.Role, c.Recent, 1, s.TopLevel, false, s.suspect})
+			activity.statements = append(activity.statements, trackedStatement{s.text, s.Role, c.Recent, 1, s.TopLevel, false, s.suspect, nil})
 		}
 	}
 }

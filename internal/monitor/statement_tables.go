@@ -28,6 +28,8 @@ type trackedStatement struct {
 	entries         int
 	topLevel, found bool
 	*statementTables
+	// group is nil for a lone entry.
+	group *group
 }
 
 // statementTables are the tables that a statement's text names. Its slices are replaced, never changed, so snapshots can share them.
@@ -43,9 +45,10 @@ type statementTables struct {
 
 	tables []stats.OID
 	source TableSource
-	// history is the work on tables and their indexes, and probed the part of it for which detect.IsProbed holds.
-	history, probed *stats.History
-	exemption       detect.Exemption
+	// history is the work on tables and their indexes.
+	history *stats.History
+	statementLookups
+	exemption detect.Exemption
 }
 
 func resolveNames(ctx context.Context, session *postgres.Session, in *stats.Instance, statements []trackedStatement, now time.Time) error {
@@ -110,7 +113,7 @@ func (db *database) attributeTables(statements []trackedStatement, major int) {
 		if major >= detect.SharedEntryVersion && r.found && len(r.tables) > 0 {
 			db.correctSharedEntryTable(r, statements)
 		}
-		db.recordWork(r, major)
+		db.recordWork(r)
 	}
 }
 
@@ -140,12 +143,11 @@ func (db *database) correctSharedEntryTable(r trackedStatement, statements []tra
 	}
 }
 
-func (db *database) recordWork(r trackedStatement, major int) {
+func (db *database) recordWork(r trackedStatement) {
 	if r.readings++; r.history == nil {
-		r.history, r.probed = stats.NewHistory(db.tracker.historySpan()), stats.NewHistory(db.tracker.historySpan())
+		r.history = stats.NewHistory(db.tracker.historySpan())
 	}
 	latest, _ := db.workOn(r.tables)
-	probed := stats.Usage{Seconds: latest.Seconds}
 	for _, oid := range r.tables {
 		t := db.tables.Get(oid)
 		if t == nil {
@@ -156,14 +158,8 @@ func (db *database) recordWork(r trackedStatement, major int) {
 			t.Value.tier = tierOfFinding
 		}
 		t.Value.tier = max(t.Value.tier, tierOfSuspect)
-		for _, i := range t.Value.indexes {
-			if detect.IsProbed(i.Latest, i.Value.Keys, r.text.traits, major) {
-				probed = probed.Add(i.Latest)
-			}
-		}
 	}
 	r.history.Add(db.counts.ReadAt, latest)
-	r.probed.Add(db.counts.ReadAt, probed)
 }
 
 // busiestTable names the busiest of some tables, among those with long scans if any has them, and the others of the same name.

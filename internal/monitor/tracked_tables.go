@@ -46,6 +46,9 @@ func (db *database) blockRequest(statements []trackedStatement) postgres.BlockRe
 // mayRead lists every table that the names in the text can stand for, and those that it is known to read.
 func (r trackedStatement) mayRead() []stats.OID {
 	tables := slices.Clone(r.tables)
+	for _, l := range r.lookups {
+		tables = append(tables, l.Table)
+	}
 	for _, candidates := range r.names {
 		for _, c := range candidates {
 			tables = append(append(tables, c.Relation), c.Tables...)

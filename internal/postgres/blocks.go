@@ -43,12 +43,12 @@ const (
 		CASE WHEN relispartition THEN (SELECT inhparent FROM pg_inherits WHERE inhrelid = pg_class.oid LIMIT 1) END, relname, relpages,
 		pg_stat_get_vacuum_count(oid) + pg_stat_get_autovacuum_count(oid) + pg_stat_get_analyze_count(oid) + pg_stat_get_autoanalyze_count(oid),
 		pg_stat_get_numscans(oid), pg_stat_get_tuples_returned(oid),
-		pg_stat_get_tuples_inserted(oid) + pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid)
+		pg_stat_get_tuples_inserted(oid) + pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid), pg_stat_get_tuples_fetched(oid)
 	FROM pg_class WHERE relkind IN ('r', 'm', 'p') AND relpersistence <> 't' AND oid `
 
 	indexCountersSQL = `SELECT indexrelid, pg_stat_get_blocks_fetched(indexrelid), pg_stat_get_blocks_hit(indexrelid),
-		pg_stat_get_numscans(indexrelid), pg_stat_get_tuples_returned(indexrelid)`
-	indexBlocksSQL = indexCountersSQL + `, indrelid, indisvalid, indnkeyatts FROM pg_index WHERE indexrelid `
+		pg_stat_get_numscans(indexrelid), pg_stat_get_tuples_returned(indexrelid), pg_stat_get_tuples_fetched(indexrelid)`
+	indexBlocksSQL = indexCountersSQL + `, indrelid, indisvalid FROM pg_index WHERE indexrelid `
 
 	everyOID, listedOIDs = ">= 16384", "= ANY ($1::oid[])"
 )
@@ -241,7 +241,7 @@ func (b *BlockReader) readChanged(ctx context.Context, s *Session, changed []sta
 	ask(tableBlocksSQL+listedOIDs, tables, func(r *Row) { b.UpdateTable(readTableBlocks(r)) })
 	ask(indexCountersSQL+" FROM unnest($1::oid[]) indexrelid", indexes, func(r *Row) {
 		i := *b.Index(r.OID())
-		i.Blocks, i.Scans, i.TuplesRead = readBlocks(r), r.Int(), r.Int()
+		i.Blocks, i.Scans, i.TuplesRead, i.TuplesFetched = readBlocks(r), r.Int(), r.Int(), r.Int()
 		b.UpdateIndex(i)
 	})
 	ask(indexBlocksSQL+listedOIDs, invalid, func(r *Row) { b.UpdateIndex(readIndexBlocks(r)) })
@@ -255,9 +255,10 @@ func readTableBlocks(r *Row) stats.TableBlocks {
 	return stats.TableBlocks{
 		OID: r.OID(), Schema: r.OID(), ToastOID: r.OID(), Partitioned: r.Bool(), Heap: readBlocks(r), Toast: readBlocks(r),
 		Parent: r.OID(), Name: r.Text(), Pages: r.Int(), Maintenance: r.Int(), SeqScans: r.Int(), SeqRowsRead: r.Int(), RowsWritten: r.Int(),
+		BitmapFetched: r.Int(),
 	}
 }
 
 func readIndexBlocks(r *Row) stats.IndexBlocks {
-	return stats.IndexBlocks{OID: r.OID(), Blocks: readBlocks(r), Scans: r.Int(), TuplesRead: r.Int(), Table: r.OID(), Valid: r.Bool(), Keys: int(r.Int())}
+	return stats.IndexBlocks{OID: r.OID(), Blocks: readBlocks(r), Scans: r.Int(), TuplesRead: r.Int(), TuplesFetched: r.Int(), Table: r.OID(), Valid: r.Bool()}
 }

@@ -21,6 +21,13 @@ type Session struct {
 // NewSession returns a Session that reads through conn.
 func NewSession(conn Conn) *Session { return &Session{Conn: conn, lockWait: maxLockWait} }
 
+// WaitBriefly has reads give up on a lock as soon as a spare connection's do, until restore is called.
+func (s *Session) WaitBriefly() (restore func()) {
+	before := s.lockWait
+	s.lockWait = spareLockWait
+	return func() { s.lockWait = before }
+}
+
 // A Query is one statement of ours, with arguments in text form.
 type Query struct {
 	SQL  string

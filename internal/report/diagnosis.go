@@ -22,6 +22,8 @@ type Diagnosis struct {
 	// Accepted and AcceptedReads need no attention.
 	Accepted      []Finding     `json:"accepted,omitempty"`
 	AcceptedReads []Unexplained `json:"accepted_unexplained_reads,omitempty"`
+	// Exempt statements meet the rule, and are healthy all the same.
+	Exempt []Exempt `json:"exempt,omitempty"`
 	// Queues are those that are stalled or late, accepted or not.
 	Queues []Queue `json:"queues,omitempty"`
 	// DeadRows and OldestSnapshot are given with or without a finding.
@@ -91,7 +93,7 @@ const maxReaders = 3
 func Watched(target string, r *live.Result, queries []Query) *Diagnosis {
 	d := &Diagnosis{Findings: []Finding{}, Blind: r.Last.Blind, Warnings: printable(r.Warnings), WindowSeconds: r.Seconds()}
 	d.Unexplained, d.AcceptedReads = unexplained(target, r.Unexplained, r.Last.Commands)
-	d.Queues = QueuesBehind(Queues(target, r.Last))
+	d.Queues, d.Exempt = QueuesBehind(Queues(target, r.Last)), Exempted(target, r.Last)
 	for _, accepted := range r.Accepted {
 		d.Accepted = append(d.Accepted, Describe(target, accepted, nil))
 	}

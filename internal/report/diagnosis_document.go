@@ -47,6 +47,7 @@ func (r *Diagnosis) Document() *document.Document {
 	for _, u := range r.AcceptedReads {
 		u.describe(d, document.Caution)
 	}
+	describeExempt(d, r.Exempt)
 	r.describeDeadRows(d)
 	return d
 }

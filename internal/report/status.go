@@ -19,6 +19,8 @@ type FindingList struct {
 	// Accepted and AcceptedReads do not count towards the verdict.
 	Accepted      []Finding     `json:"accepted,omitempty"`
 	AcceptedReads []Unexplained `json:"accepted_unexplained_reads,omitempty"`
+	// Exempt statements meet the rule, and are healthy all the same.
+	Exempt []Exempt `json:"exempt,omitempty"`
 	// Queues are those that are stalled or late, accepted or not.
 	Queues  []Queue  `json:"queues,omitempty"`
 	Servers []Server `json:"servers"`

@@ -28,6 +28,8 @@ type TableBlocks struct {
 	// Pages is the heap's size at the last vacuum or analyze, and Maintenance counts those.
 	Pages, Maintenance                 int64
 	SeqScans, SeqRowsRead, RowsWritten int64
+	// BitmapFetched is the live rows that bitmap scans fetched. Those of other index scans are counted on the index.
+	BitmapFetched int64
 }
 
 // IndexBlocks is what is known of every index.
@@ -35,8 +37,7 @@ type IndexBlocks struct {
 	OID, Table OID
 	Valid      bool
 	Blocks
-	Keys              int
-	Scans, TuplesRead int64
+	Scans, TuplesRead, TuplesFetched int64
 }
 
 // Table is the rest of what is known of a table, read only for those worth exporting.

@@ -71,7 +71,7 @@ func (site Site) findings(w http.ResponseWriter, r *http.Request) {
 		response.Servers = append(response.Servers, server.Server)
 		response.Findings, response.Cleared = append(response.Findings, server.Findings...), append(response.Cleared, server.Cleared...)
 		response.Accepted, response.AcceptedReads = append(response.Accepted, server.Accepted...), append(response.AcceptedReads, server.AcceptedReads...)
-		response.Unexplained = append(response.Unexplained, server.Unexplained...)
+		response.Unexplained, response.Exempt = append(response.Unexplained, server.Unexplained...), append(response.Exempt, server.Exempt...)
 		response.Queues = append(response.Queues, report.QueuesBehind(server.Queues)...)
 	}
 	for _, verdict := range slices.Backward(detect.ServerVerdicts) {

@@ -21,6 +21,7 @@ type serverSection struct {
 	Link, Version               string
 	Findings, Accepted, Cleared []report.Finding
 	Unexplained, AcceptedReads  []report.Unexplained
+	Exempt                      []report.Exempt
 	Queries                     []report.Query
 	Indexes                     []report.Index
 	Queues                      []report.Queue
@@ -118,7 +119,7 @@ func rowKey(parts ...any) string {
 func (s targetSnapshot) describe(ranking *spans.Ranking) serverSection {
 	server := serverSection{
 		Server: report.ServerOf(s.Name, s.snapshot), Link: cmp.Or(s.Name, unnamedTarget),
-		Queries: report.Queries(s.Name, s.snapshot, ranking), Queues: report.Queues(s.Name, s.snapshot),
+		Queries: report.Queries(s.Name, s.snapshot, ranking), Queues: report.Queues(s.Name, s.snapshot), Exempt: report.Exempted(s.Name, s.snapshot),
 	}
 	server.Findings, server.Accepted, server.Cleared = report.Findings(s.Name, s.snapshot, server.Queries)
 	server.Unexplained, server.AcceptedReads = report.UnexplainedReads(s.Name, s.snapshot)

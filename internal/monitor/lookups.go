@@ -1,0 +1,249 @@
+package monitor
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/detect"
+	"github.com/pgflatline/pgflatline/internal/postgres"
+	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
+
+// maxDefinitions bounds the relations whose definitions a scrape reads for one statement.
+const maxDefinitions = 500
+
+// statementLookups are the evidence that indexes serve a statement.
+type statementLookups struct {
+	lookups []detect.Lookup
+	// They are read again at dueAt. failed is set if the last attempt did.
+	dueAt  time.Time
+	failed bool
+	// useful and wasted are as in detect.ScanEvidence.
+	useful, wasted *stats.History
+}
+
+// storedTexts are the raw texts of the groups whose look-ups are to be read. They do not outlast a collection.
+type storedTexts struct {
+	of map[*group]string
+	// locked is set once a definition has waited for a lock. The rest are left for the next collection.
+	locked atomic.Bool
+}
+
+// readStoredTexts fetches the texts of all the groups that meet the rule, if one of them is due.
+func (c *collection) readStoredTexts(ctx context.Context) *storedTexts {
+	now, texts := c.options.Now(), &storedTexts{of: map[*group]string{}}
+	groups, due := map[stats.StatementKey]*group{}, false
+	var ids []int64
+	for _, g := range c.statements.grouping.tracked {
+		db := c.relations.databases[g.database]
+		if g.verdict.Class == "" || g.text == nil || len(g.text.relations)+len(g.text.functions) == 0 || db == nil || db.failures > 1 {
+			continue
+		}
+		// One that is nearly due comes along, so that they share a fetch.
+		if wait := g.reads.dueAt.Sub(now); wait <= 0 || (wait < resolveInterval/2 && !g.reads.failed) {
+			groups[g.costliest.Value.StatementKey], ids, due = g, append(ids, g.costliest.Value.QueryID), due || wait <= 0
+		}
+	}
+	if !due || (now.Before(c.storedTextsNotBefore) && !c.options.OneOff) {
+		return texts
+	}
+	err := withTimeShare(ctx, 0.25, func(ctx context.Context) error {
+		fetch := func(session *postgres.Session) error {
+			return session.StatementTexts(ctx, c.snapshot.Extension, ids, func(key stats.StatementKey, raw string) {
+				if g := groups[key]; g != nil {
+					texts.of[g] = raw
+				}
+			})
+		}
+		if in := c.snapshot.Instance; c.snapshot.ExtensionDatabase != in.Databases[in.Database].Name {
+			return c.server.WithDatabase(ctx, c.snapshot.ExtensionDatabase, fetch)
+		}
+		return c.server.WithConn(ctx, fetch)
+	})
+	if err != nil {
+		c.options.Logger.Debug("Cannot read the texts of the statements that meet the rule", "err", err)
+	}
+	c.storedTextsNotBefore = c.options.Now().Add((c.options.Now().Sub(now) - cheapFetch) * pauseFactor)
+	for _, g := range groups {
+		if texts.of[g] == "" {
+			g.reads.setLookups(nil, now, true)
+		}
+	}
+	return texts
+}
+
+func (s *statementLookups) setLookups(lookups []detect.Lookup, now time.Time, failed bool) {
+	if s.lookups, s.failed, s.dueAt = lookups, failed, now.Add(resolveInterval); failed {
+		s.dueAt = now.Add(retryFetch)
+	}
+	if lookups == nil {
+		s.useful, s.wasted = nil, nil
+	}
+}
+
+// readLookups judges the texts by their tables' definitions. Where it fails there is no exemption.
+func (db *database) readLookups(ctx context.Context, session *postgres.Session, activity *statementActivity) {
+	defer session.WaitBriefly()()
+	options, texts := db.tracker.options, activity.texts
+	for _, r := range activity.statements {
+		if texts.of[r.group] == "" || texts.locked.Load() || ctx.Err() != nil {
+			continue
+		}
+		lookups, err := db.lookupsOf(ctx, session, r, texts.of[r.group])
+		if r.setLookups(lookups, options.Now(), err != nil || len(r.tables) == 0); err != nil {
+			options.Logger.Debug("Cannot tell whether indexes serve a statement", "err", err)
+		}
+		if postgres.SQLState(err) == postgres.LockNotAvailable {
+			texts.locked.Store(true)
+		}
+	}
+}
+
+func (db *database) lookupsOf(ctx context.Context, session *postgres.Session, r trackedStatement, text string) (lookups []detect.Lookup, err error) {
+	// A fault in the analysis of one odd statement must not end the exporter.
+	defer func() {
+		if recover() != nil {
+			lookups = nil
+		}
+	}()
+	if len(r.tables) == 0 || len(r.tables) > maxDefinitions {
+		return nil, nil
+	}
+	catalog, err := readCatalog(ctx, session, r)
+	if err != nil {
+		return nil, err
+	}
+	// Each tenant's tables are judged by their own indexes.
+	for _, schema := range r.source.Schemas {
+		tenant, sql := catalog, text
+		if len(r.source.Schemas) > 1 || r.source.OtherText {
+			tenant, sql = inSchema(catalog, text, schema)
+		}
+		statement, err := query.Read(query.Source{SQL: sql, Normalized: true}, tenant)
+		if err != nil {
+			return nil, nil //nolint:nilerr // The error could quote the text.
+		}
+		found := advise.Lookups(statement, db.tracker.options.QueuesIn(db.name))
+		if found == nil {
+			return nil, nil
+		}
+		checks, indexed, err := foreignKeyLookups(ctx, session, statement)
+		if err != nil || !indexed {
+			return nil, err
+		}
+		lookups = detect.MergeLookups(slices.Concat(lookups, found, checks))
+	}
+	return lookups, nil
+}
+
+func readCatalog(ctx context.Context, session *postgres.Session, r trackedStatement) (catalog *stats.Catalog, err error) {
+	catalog = &stats.Catalog{Client: r.role}
+	if catalog.Relations, err = session.Relations(ctx, r.tables); err != nil {
+		return nil, err
+	}
+	for _, name := range r.text.functions {
+		catalog.FunctionNames = append(catalog.FunctionNames, name.Name)
+	}
+	if len(catalog.FunctionNames) > 0 {
+		if catalog.Functions, err = session.FunctionDefinitions(ctx, catalog.FunctionNames); err != nil {
+			return nil, err
+		}
+	}
+	var types []string
+	for _, table := range catalog.Roots() {
+		for _, i := range query.IndexesOf(catalog.Largest(table), catalog) {
+			for _, key := range i.Keys {
+				if i.Method != "btree" {
+					types = append(types, key.Type)
+				}
+			}
+		}
+	}
+	if slices.Sort(types); len(types) > 0 {
+		catalog.Classes, err = session.OperatorClasses(ctx, slices.Compact(types))
+	}
+	return catalog, err
+}
+
+// inSchema makes a text's names stand for one schema's tables, where it has them.
+func inSchema(catalog *stats.Catalog, text, schema string) (*stats.Catalog, string) {
+	tenant := *catalog
+	own := slices.DeleteFunc(slices.Clone(catalog.Relations), func(r *stats.Relation) bool { return r.Name.Schema != schema })
+	tenant.Relations = append(own, slices.DeleteFunc(slices.Clone(catalog.Relations), func(r *stats.Relation) bool { return r.Name.Schema == schema })...)
+	return &tenant, sqltext.ReplaceSchemas(text, func(name sqltext.Name) string {
+		if catalog.Relation(sqltext.Name{Schema: schema, Name: name.Name}) != nil {
+			return schema
+		}
+		return name.Schema
+	})
+}
+
+// foreignKeyLookups returns the searches that a statement's deletes cause, and whether each has an index.
+func foreignKeyLookups(ctx context.Context, session *postgres.Session, s *query.Statement) (lookups []detect.Lookup, indexed bool, err error) {
+	var tables []stats.OID
+	for _, scan := range s.Scans() {
+		writes, _ := query.WritesOf(scan.Query.Text)
+		if slices.ContainsFunc(writes, func(w query.Write) bool { return w.Deletes && w.Table == scan.Table.Name.Name }) {
+			tables = append(tables, scan.Table.OID)
+		}
+	}
+	if len(tables) == 0 {
+		return nil, true, nil
+	}
+	references, err := session.ReferencesTo(ctx, tables)
+	for _, r := range references {
+		lookups = append(lookups, detect.Lookup{Table: r.Table, Indexes: []stats.OID{r.Index}, Repeats: true, Checked: true, Pages: float64(r.Pages), Rows: float64(r.Rows)})
+	}
+	for i := 0; len(references) > 0 && i < len(tables); i++ {
+		lookups = append(lookups, detect.Lookup{Table: tables[i], Repeats: true, Checked: true})
+	}
+	return lookups, !slices.ContainsFunc(references, func(r postgres.Reference) bool { return r.Index == 0 }), err
+}
+
+// recordLookups sets the last interval's counters against what the statements' look-ups would do.
+func (db *database) recordLookups(activity *statementActivity) {
+	for _, r := range activity.statements {
+		if r.lookups == nil {
+			continue
+		}
+		if r.useful == nil {
+			r.useful, r.wasted = stats.NewHistory(db.tracker.historySpan()), stats.NewHistory(db.tracker.historySpan())
+		}
+		useful := stats.Usage{Seconds: db.tables.Seconds()}
+		wasted := useful
+		for _, l := range r.lookups {
+			if t := db.tables.Get(l.Table); t != nil {
+				u, w := l.Divide(r.group.latest.Calls, db.tableUse(t, r.group, activity.explaining))
+				useful.BlocksHit, wasted.BlocksHit = useful.BlocksHit+u, wasted.BlocksHit+w
+			}
+		}
+		r.useful.Add(db.counts.ReadAt, useful)
+		r.wasted.Add(db.counts.ReadAt, wasted)
+	}
+}
+
+func (db *database) tableUse(t *tableEntry, g *group, statements []*statementEntry) detect.TableUse {
+	latest := t.Value.latest
+	use := detect.TableUse{
+		Heap:    stats.Access{Scans: t.Latest.Calls, Pages: t.Latest.Pages(), Tuples: t.Latest.Rows, Fetched: latest.fetched, Written: latest.written, Toast: latest.toastPages},
+		Indexes: map[stats.OID]stats.Access{},
+	}
+	for _, i := range t.Value.indexes {
+		use.Indexes[i.Value.OID] = stats.Access{Scans: i.Latest.Calls, Pages: i.Latest.Pages(), Tuples: i.Latest.Rows}
+	}
+	if t.Latest.Pages() == 0 {
+		return use
+	}
+	name := sqltext.Name{Schema: db.counts.Schemas[t.Value.Schema], Name: t.Value.Name}
+	for _, e := range statements {
+		if text := e.Value.text; text != nil && slices.ContainsFunc(text.relations, func(n sqltext.Name) bool { return n.Matches(name) }) && !slices.Contains(g.members, e) {
+			use.Others = append(use.Others, e.Latest)
+		}
+	}
+	return use
+}
