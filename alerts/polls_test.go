@@ -105,6 +105,24 @@ func TestEachPollAlertIsQuietThenFiresThenClears(t *testing.T) {
 	}
 }
 
+func TestAQueuesPollIsAWarningInEveryClass(t *testing.T) {
+	for letter, want := range map[string][]string{
+		"o": {oneRow.alert + "/info", oneRow.alert + "/warning"},
+		"S": {sparse.alert + "/info", sparse.alert + "/warning", sparse.alert + "/critical"},
+	} {
+		t.Run(letter, func(t *testing.T) {
+			t.Parallel()
+			other := finding.with("instance", "db2:10187")
+			evaluate(t, rules.DefaultOptions(), time.Minute, unitTest{
+				Scrape: minute,
+				Series: slices.Concat(verdicts(finding, times(16, letter), nil), verdicts(other, times(16, "s"), nil),
+					[]series{{"pgflatline_finding_polls_queue" + finding.String(), "1x15"}}),
+				Exprs: []exprTest{firingAt(15*time.Minute, server, want...), firingAt(15*time.Minute, server.with("instance", other["instance"]), sparse.alert+"/info")},
+			})
+		})
+	}
+}
+
 func TestEachPollAlertDescribesItsOwnFinding(t *testing.T) {
 	const unknown = "Table: not known\nSent by: not known\nCause: not worked out\n" + lastLines
 	test := unitTest{Scrape: minute, Alerts: []alertTest{{Name: empty.alert, At: 15 * minute}}}
@@ -122,6 +140,9 @@ func TestEachPollAlertDescribesItsOwnFinding(t *testing.T) {
 		test.Series = append(test.Series, verdicts(c.labels, times(16, "e"), c.info)...)
 		test.Alerts[0].Want = append(test.Alerts[0].Want, empty.firing(c.labels, "warning", "0.01", c.want))
 	}
+	partly := finding.with("user", "with cheap calls too")
+	test.Series = slices.Concat(test.Series, verdicts(partly, times(16, "e"), nil), []series{{"pgflatline_finding_costly_calls_only" + partly.String(), "1x15"}})
+	test.Alerts[0].Want = append(test.Alerts[0].Want, empty.firing(partly, "warning", "0.01", "Most calls are cheap: these figures are estimates for the costly ones."))
 	// What the first said until a minute ago must not be shown.
 	test.Series = append(test.Series, series{"pgflatline_finding_info" + finding.with("advice", "Outdated.").String(), "1x14 stale"})
 	evaluate(t, rules.DefaultOptions(), time.Minute, test)

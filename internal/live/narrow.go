@@ -24,7 +24,7 @@ func (o Options) narrow(r *Result) ([]monitor.Finding, error) {
 	var named []monitor.Statement
 	keys := map[stats.StatementKey]bool{}
 	for _, s := range r.statements() {
-		if (o.QueryID != 0 && s.QueryID == o.QueryID) || (o.Fingerprint != 0 && slices.Contains([]sqltext.Fingerprint{s.Text.Fingerprint, s.Shape}, o.Fingerprint)) {
+		if o.asksAbout(s) {
 			named, keys[s.StatementKey] = append(named, s), true
 		}
 	}

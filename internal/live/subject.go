@@ -19,6 +19,9 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
+const costlyCallsAdvice = "only some of the statement's calls are costly, and the statistics do not say with which values. " +
+	"Find a slow call with log_min_duration_statement, put it in a file with its values, and run pgflatline explain on that"
+
 // A Reader gets the texts and the catalogs of the statements that a window found.
 type Reader struct {
 	Window
@@ -171,6 +174,10 @@ func (r *Reader) Advise(ctx context.Context, f monitor.Finding) (advise.Advice, 
 
 // advise takes the path for the costliest schema, and extends the fix to the others.
 func (r *Reader) advise(ctx context.Context, f monitor.Finding, path func(*diagnose.Subject) advise.Advice) (advise.Advice, error) {
+	if f.CostlyCallsOnly {
+		// A sampled call, its plan and the counters per call would mostly describe the cheap ones.
+		return advise.NoAdvice(costlyCallsAdvice), nil
+	}
 	subject, err := r.read(ctx, r.inSchema(f, 0))
 	if err != nil {
 		return advise.Advice{}, err

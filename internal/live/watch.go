@@ -92,6 +92,9 @@ func Watch(ctx context.Context, options Options) (*Result, error) {
 	} else if findings, err = options.narrow(result); err != nil {
 		return nil, err
 	}
+	last := *result.Last
+	last.Blind = slices.Concat(last.Blind, options.slowPolls(result.Window))
+	result.Last = &last
 	if len(findings) > 0 {
 		result.Findings = options.diagnose(ctx, reader, server, findings)
 	}

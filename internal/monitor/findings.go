@@ -28,8 +28,12 @@ type Finding struct {
 	Pooled bool
 	// Spread is set if it has had several entries, so that no one query ID stands for it.
 	Spread bool
-	Source TableSource
-	Change detect.Change
+	// PollsQueue is set if it is a queue's poll.
+	PollsQueue bool
+	// CostlyCallsOnly is set if its work is an estimate for the few calls that have most of the entry's pages.
+	CostlyCallsOnly bool
+	Source          TableSource
+	Change          detect.Change
 	Acceptance
 	LastFound time.Time
 	History   []stats.Point
@@ -182,6 +186,7 @@ func (w *statementTracker) finding(g *group, in *stats.Instance, relations *rela
 	} else if f.Ending == detect.NotVisible {
 		f.markNotVisible()
 	}
+	w.annotate(&f, g)
 	for _, e := range g.members {
 		f.Members = append(f.Members, e.Value.StatementKey)
 	}

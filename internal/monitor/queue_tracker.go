@@ -77,9 +77,26 @@ func (c *collection) readQueues(ctx context.Context) error {
 		}
 	}
 	w.watched, w.err = watched, err
+	c.statements.queuePolls = w.pollEntries()
 	clientsErr := c.readQueueClients(ctx)
 	w.list(c.snapshot, busy)
 	return cmp.Or(err, clientsErr)
+}
+
+// pollEntries returns the entries of every queue's polls.
+func (w *queueTracker) pollEntries() map[stats.StatementKey]bool {
+	entries := map[stats.StatementKey]bool{}
+	for _, q := range w.watched {
+		if !q.isQueue() {
+			continue
+		}
+		for _, poll := range q.model.Polls {
+			for _, key := range poll.Entries {
+				entries[key] = true
+			}
+		}
+	}
+	return entries
 }
 
 // noteServerWork returns the WAL records of the last interval by database.

@@ -84,6 +84,9 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 		c.extensionDatabase, c.snapshot.Extension = c.snapshot.ExtensionDatabase, nil
 	}
 	c.relations.findUnseenReads(activities)
+	if activities != nil {
+		c.statements.judgeCostlyCalls(c.relations)
+	}
 	c.relations.export(databases, c.snapshot)
 	return c.reportDatabases(databases)
 }

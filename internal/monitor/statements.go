@@ -35,6 +35,9 @@ type statement struct {
 	change     detect.Change
 	// orphan is set for a nested entry whose caller does not return.
 	orphan bool
+	// slowCalls is how many of its latest calls took most of the time. costlyCalls is set once the tables have shown that some have most of the pages.
+	slowCalls   float64
+	costlyCalls *group
 	// offered is the round in which the inventory was told of it.
 	offered uint32
 }
@@ -66,6 +69,8 @@ type statementTracker struct {
 	// active are the top-level entries that touched pages in the last interval, whether they are watched or not.
 	active                  []*statementEntry
 	nothingCounted, evicted bool
+	// queuePolls are the entries that poll a queue, whether that is within the limit or not.
+	queuePolls map[stats.StatementKey]bool
 	// cursorPolls has when each role last polled through a cursor.
 	cursorPolls map[roleInDatabase]time.Time
 	// nestedCounted has the roles whose nested statements were counted in the last minutes.
@@ -123,8 +128,10 @@ func (w *statementTracker) read(ctx context.Context, session *postgres.Session, 
 	fit := w.rank()
 	// A text can show that a suspect is maintenance after all, or that many entries are one poll.
 	lacking, couldBeFinding := w.grouping.withoutText(w.ranked)
-	fetched := w.texts.fetch(ctx, session, extension, textNeeds{w.ranked, fit, lacking, couldBeFinding}, w.deltas.Get)
+	needs := textNeeds{w.ranked, fit, lacking, couldBeFinding, busyWithoutText(w.ranked, w.options.Thresholds.MinCalls)}
+	fetched := w.texts.fetch(ctx, session, extension, needs, w.deltas.Get)
 	w.grouping.observe(w.ranked, w.table.ReadAt, w.deltas.Seconds())
+	w.trackCostlyCalls()
 	if fetched {
 		fit = w.rank()
 	}
@@ -145,8 +152,10 @@ func (w *statementTracker) observe(epoch statementEpoch, watched scope) {
 	w.ranked, w.active = w.ranked[:0], w.active[:0]
 	w.nothingCounted = w.deltas.Seconds() > 0 || len(w.table.Entries) == 0
 	for _, row := range w.table.Entries {
-		entry := w.deltas.Observe(row.StatementKey, statementUsage(row.StatementCounters), row.Since)
+		entry := w.deltas.Observe(row.StatementKey, row.Usage(), row.Since)
+		before := entry.Value.StatementCounters
 		entry.Value.Statement = row
+		entry.Value.slowCalls = slowCalls(entry, before)
 		w.nothingCounted = w.nothingCounted && entry.Latest.Calls == 0
 		if row.TopLevel && entry.Latest.Pages() > 0 {
 			w.active = append(w.active, entry)
@@ -156,13 +165,6 @@ func (w *statementTracker) observe(epoch statementEpoch, watched scope) {
 		}
 	}
 	w.deltas.End(nil)
-}
-
-func statementUsage(c stats.StatementCounters) stats.Usage {
-	return stats.Usage{
-		Calls: float64(c.Calls), Rows: float64(c.Rows), BlocksHit: float64(c.BlocksHit), BlocksRead: float64(c.BlocksRead),
-		WALRecords: float64(c.WALRecords), TempBlocks: float64(c.TempBlocksWritten), ExecSeconds: c.ExecMillis / 1000,
-	}
 }
 
 func (w *statementTracker) rank() (fit int) {
@@ -187,7 +189,7 @@ func (w *statementTracker) priority(e *statementEntry) detect.ExportPriority {
 		return min(priority, detect.PriorityNear) // never a finding, but it may explain its caller
 	}
 	// Only a finding's costliest entry: hundreds of them would crowd all others out.
-	if g := e.Value.group; g != nil && g.costliest == e {
+	if g := e.Value.findingGroup(); g != nil && g.costliest == e {
 		switch age := w.table.ReadAt.Sub(g.verdict.LastFound); {
 		case age < detect.LongestWindow:
 			return max(priority, detect.PriorityRecent)
@@ -235,7 +237,7 @@ func (w *statementTracker) countedWithoutOverride(in *stats.Instance) bool {
 func (w *statementTracker) describe(in *stats.Instance, relations *relationTracker, exempt map[*group]detect.Exemption) []Statement {
 	statements := make([]Statement, len(w.exported))
 	for i, c := range w.exported {
-		s, g, reads := &statements[i], c.Value.group, c.Value.suspect
+		s, g, reads := &statements[i], c.Value.findingGroup(), c.Value.suspect
 		*s = newStatement(c.Entry, c.Value.text, in)
 		s.Window, s.Exemption = w.window(c.Entry), exempt[g]
 		if g != nil && (s.Exemption == "" || s.Exemption == detect.ExemptAccepted) {
@@ -252,6 +254,12 @@ func (w *statementTracker) describe(in *stats.Instance, relations *relationTrack
 		s.RelationsWork = reads.work(relations, s.Database, s.Window.Seconds)
 	}
 	return statements
+}
+
+// annotate says whether a finding polls a queue, and whether it is only some of its entry's calls.
+func (w *statementTracker) annotate(f *Finding, g *group) {
+	f.PollsQueue = slices.ContainsFunc(g.members, func(e *statementEntry) bool { return w.queuePolls[e.Value.StatementKey] })
+	f.CostlyCallsOnly = g == g.costliest.Value.costlyCalls
 }
 
 // window is an entry's recent work, over the same time as its finding's if it has one.

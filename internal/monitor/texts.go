@@ -16,18 +16,17 @@ const (
 	MaxTextBytes = 1000
 	// textBatch is how many texts one fetch tops up to, since the server loads them all anyway.
 	textBatch = 1000
-	// A token bucket limits fetches: one token is added every so many collections. Only a
-	// suspect's text may take the bucket below zero, so other statements cannot delay it.
+	// A token bucket limits fetches: one token is added every so many collections. Only the texts that
+	// matter may take the bucket below zero, and a suspect's furthest, so other statements cannot delay it.
 	collectionsPerToken = 20
 	maxTokens           = 5
-	// groupReserve is how far below zero it may go for entries that could be one poll.
-	groupReserve = 2
+	// loadShare of the server's work makes a text matter.
+	loadShare = 0.02
 	// A fetch that takes longer than cheapFetch is followed by a pause of pauseFactor times the excess.
 	cheapFetch  = 200 * time.Millisecond
 	pauseFactor = 100
-	// retryFetch and retryText are the waits after a failed fetch, and after the server had no text for an entry.
+	// retryFetch is the wait after a failed fetch.
 	retryFetch = time.Minute
-	retryText  = 10 * time.Minute
 )
 
 // textNeeds are the entries whose texts may be wanted.
@@ -38,6 +37,8 @@ type textNeeds struct {
 	// costly are shaped like a poll and have no text. couldBeFinding is set if their fingerprints may show a finding.
 	costly         []*statementEntry
 	couldBeFinding bool
+	// busy have a real share of the server's load, and no text.
+	busy []*statementEntry
 }
 
 type textFetcher struct {
@@ -65,15 +66,15 @@ func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, exte
 	if len(wanted) > 0 || len(needs.costly) > 1 {
 		wanted = append(wanted, needs.costly[:min(len(needs.costly), textBatch)]...)
 	}
-	if len(wanted) == 0 {
+	if wanted = append(wanted, needs.busy...); len(wanted) == 0 {
 		f.outcome.Err = nil
 		return false
 	}
 	floor := 1.0
 	if len(urgent) > 0 {
 		floor -= maxTokens
-	} else if needs.couldBeFinding {
-		floor -= groupReserve
+	} else if needs.couldBeFinding || len(needs.busy) > 0 {
+		floor -= maxTokens / 2
 	}
 	due := f.tokens >= floor && (!started.Before(f.notBefore) || (f.oneOff && f.outcome.Err == nil))
 	if due {
@@ -85,12 +86,28 @@ func (f *textFetcher) fetch(ctx context.Context, session *postgres.Session, exte
 		}
 		f.notBefore = f.now().Add(pause)
 	}
-	if urgent = slices.DeleteFunc(urgent, func(e *statementEntry) bool { return e.Value.kind() != sqltext.Unknown }); len(urgent) > 0 && session.Major() >= 14 {
+	if urgent = slices.DeleteFunc(append(urgent, needs.busy...), func(e *statementEntry) bool { return e.Value.kind() != sqltext.Unknown }); len(urgent) > 0 && session.Major() >= 14 {
 		// A second chance, with nothing to report if it fails too. pg_stat_activity has query IDs from PostgreSQL 14.
 		_ = withTimeShare(ctx, 0.2, func(ctx context.Context) error { return f.fromStatActivity(ctx, session, urgent, lookup) })
 	}
 	f.outcome.Duration = f.now().Sub(started)
 	return due || len(urgent) > 0
+}
+
+// busyWithoutText returns the entries that lack a text, repeat, and have loadShare of the latest calls, pages or time.
+func busyWithoutText(entries []statementCandidate, minCalls float64) (busy []*statementEntry) {
+	var all stats.Usage
+	for i := range entries {
+		if c := &entries[i]; !c.Nested && c.Latest.Calls > 0 {
+			if all = all.Add(c.Latest); c.Value.text == nil && c.Latest.Calls >= minCalls {
+				busy = append(busy, c.Entry)
+			}
+		}
+	}
+	least := all.Scaled(loadShare)
+	return slices.DeleteFunc(busy, func(e *statementEntry) bool {
+		return e.Latest.Calls <= least.Calls && e.Latest.Pages() <= least.Pages() && e.Latest.ExecSeconds <= least.ExecSeconds
+	})
 }
 
 // wantedTexts returns nothing unless an exported statement lacks its text.
@@ -123,7 +140,7 @@ func (f *textFetcher) fromStatStatements(ctx context.Context, session *postgres.
 			entry.Value.text = &cachedText{Text: Text{Kind: sqltext.Unknown}, retryAt: f.now()}
 		}
 		if text := entry.Value.text; !text.retryAt.IsZero() {
-			text.retryAt = f.now().Add(retryText)
+			text.retryAt = f.now().Add(detect.LongestWindow)
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -68,5 +69,29 @@ func TestWithoutQueryTextTheKindRemains(t *testing.T) {
 	snapshot := watch(t, pg.MonitorDSN(t), func(o *monitor.Options) { o.QueryText = false }).healthy()
 	if text := byFingerprint(t, snapshot, createQueue[1]).Text; text.Kind != sqltext.Insert || text.Redacted != "" {
 		t.Errorf("text = %+v", text)
+	}
+}
+
+func TestABusyNewStatementHasItsTextAtOnce(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t)
+	app := pg.Connect(t, "postgres")
+	w := watch(t, pg.MonitorDSN(t))
+	for _, novelty := range distinct(10, "2") { // they use up the fetches
+		repeat(t, app, 1, novelty)
+		w.healthy()
+	}
+	const busy = "SELECT now() AS busy"
+	repeat(t, app, 200, busy)
+	repeat(t, app, 1, "SELECT 1") // so that pg_stat_activity does not have it
+	if !slices.ContainsFunc(w.healthy().Statements.Busy, func(load monitor.QueryLoad) bool { return load.Text.Redacted == busy }) {
+		t.Error("the busy statement is not listed")
+	}
+	for _, novelty := range distinct(30, "'a'::text") {
+		repeat(t, app, 20, novelty)
+		w.healthy()
+	}
+	if fetches := number(t, app, textFetches); fetches > 9 {
+		t.Errorf("%d fetches in 41 collections, of which 31 had a busy new statement", fetches)
 	}
 }

@@ -38,6 +38,8 @@ type Finding struct {
 
 	// Entries counts the entries of pg_stat_statements that are judged together.
 	Entries int `json:"entries,omitempty"`
+	// CostlyCallsOnly is set if the figures are estimates for the few calls that have most of the entry's pages.
+	CostlyCallsOnly bool `json:"costly_calls_only,omitempty"`
 	// EarlierPagesPerCall is set if it was cheap earlier, and ChangedAt if the change was seen.
 	EarlierPagesPerCall *float64  `json:"earlier_pages_per_call,omitempty"`
 	ChangedAt           time.Time `json:"changed_at,omitzero"`

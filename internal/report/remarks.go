@@ -18,6 +18,7 @@ func (f *Finding) setSource(m monitor.Finding) {
 		f.Schemas = printable(source.Schemas)
 	}
 	f.Entries, f.AmbiguousWith, f.OtherText = m.Entries, printable(source.Rivals), source.OtherText
+	f.CostlyCallsOnly = m.CostlyCallsOnly
 	if m.Change.Known {
 		f.EarlierPagesPerCall, f.ChangedAt = &m.Change.PagesPerCall, m.Change.At
 	}
@@ -26,6 +27,9 @@ func (f *Finding) setSource(m monitor.Finding) {
 // Remarks says those things in words.
 func (f Finding) Remarks() (remarks []string) {
 	add := func(format string, args ...any) { remarks = append(remarks, fmt.Sprintf(format, args...)) }
+	if f.CostlyCallsOnly {
+		add("Most calls of this query are cheap. The figures are estimates for its costly calls alone, from the spread of its times and its table's counters.")
+	}
 	if f.Entries > 1 {
 		add("This is one query in %d entries of pg_stat_statements, judged together. The role and the queryid are the costliest entry's.", f.Entries)
 	}

@@ -9,32 +9,42 @@ import (
 	"github.com/pgflatline/pgflatline/internal/metrics"
 )
 
-// pollClasses has the pair of alerts for each detect.Class. The second severity is from Thresholds.BusyCores.
+// pollClasses has the alert for each detect.Class.
 var pollClasses = []struct {
 	class         detect.Class
 	name          string
-	usual, busy   severity
 	summary, what string
 }{
-	{detect.Empty, "PgflatlineEmptyPoll", warning, critical, "A repeated query touches many pages and mostly returns nothing.", "mostly returns no row"},
-	{detect.OneRow, "PgflatlineOneRowPoll", info, warning, "A repeated query touches many pages to return one row.", "returns one row, as count(*) does"},
-	{detect.Sparse, "PgflatlineSparsePoll", info, warning, "A repeated query touches many pages for each row it returns.", "returns a few rows"},
+	{detect.Empty, "PgflatlineEmptyPoll", "A repeated query touches many pages and mostly returns nothing.", "mostly returns no row"},
+	{detect.OneRow, "PgflatlineOneRowPoll", "A repeated query touches many pages to return one row.", "returns one row, as count(*) does"},
+	{detect.Sparse, "PgflatlineSparsePoll", "A repeated query touches many pages for each row it returns.", "returns a few rows"},
 }
 
 func (b Builder) pollAlerts() (alerts []alert) {
+	const inhibit = " Both fire: let Alertmanager inhibit the lesser."
+	cores, keepsBusy := b.gauge("finding_busy_cores"), fmt.Sprintf("keeps %v cores busy.", b.Thresholds.BusyCores)
+	busy, ofQueue := fmt.Sprint(cores, " >= ", b.Thresholds.BusyCores), "and "+b.On(metrics.FindingLabels...)+" "+b.gauge("finding_polls_queue")
 	for _, c := range pollClasses {
 		// A class counts for over half of "for" after it was last seen, so that a finding that wavers between two still fires.
 		inClass := over("last_over_time", b.Series(metrics.Name("finding_open"), fmt.Sprintf("reason=%q", c.class)), max(b.For*3/5, b.maxGap()))
-		add := func(level severity, threshold, comment string) {
+		add := func(level severity, busyCores, comment string) {
 			alerts = append(alerts, alert{
 				name: c.name, severity: level, comment: comment, summary: c.summary, description: b.describeFinding(), topLevel: true,
-				expr: lines(slices.Concat([]string{b.gauge("finding_busy_cores") + threshold, "and " + b.On(metrics.FindingLabels...) + " " + inClass}, b.raisedThresholds())...),
+				expr: lines(slices.Concat([]string{busyCores, "and " + b.On(metrics.FindingLabels...) + " " + inClass}, b.raisedThresholds())...),
 				// The Query dashboard shows one entry.
 				dashboard: "{{ if $labels.queryid }}" + QueryDashboard + "{{ else }}" + FlatLineDashboard + "{{ end }}",
 			})
 		}
-		add(c.usual, "", "The exporter has found a query that "+c.what+", and it is not accepted.")
-		add(c.busy, fmt.Sprint(" >= ", b.Thresholds.BusyCores), fmt.Sprintf("The same, while it keeps %v cores busy. Both fire: let Alertmanager inhibit the lesser.", b.Thresholds.BusyCores))
+		found := "The exporter has found a query that " + c.what + ", and it is not accepted."
+		if c.class == detect.Empty {
+			add(warning, cores, found)
+			add(critical, busy, "The same, while it "+keepsBusy+inhibit)
+			continue
+		}
+		// Such a query may be a report, unless it polls a queue.
+		add(info, cores, found)
+		add(warning, "("+lines(busy, "or "+cores+" "+ofQueue)+")", "The same, if it polls a queue or "+keepsBusy+inhibit)
+		add(critical, lines(busy, ofQueue), "The same, if it polls a queue and "+keepsBusy)
 	}
 	return alerts
 }
@@ -81,6 +91,8 @@ func (b Builder) describeFinding() []string {
 		`Busy cores: {{ printf "%.2g" $value }}`,
 		`{{- with ` + templateQuery(b.recent("finding_pages_per_call"), "finding") + ` }}`,
 		`Pages per call: {{ . | first | value | printf "%.0f" }}{{ end }}`,
+		`{{- with ` + templateQuery(b.recent("finding_costly_calls_only"), "finding") + ` }}`,
+		`Most calls are cheap: these figures are estimates for the costly ones.{{ end }}`,
 		`{{- with ` + templateQuery(b.newest("finding_info"), "finding") + ` }}{{ with (first .).Labels }}`,
 		`Query: {{ or .query "not known" }}`,
 		`Table: {{ with .schemaname }}{{ . }}.{{ end }}{{ or .relname "not known" }}`,

@@ -20,6 +20,8 @@ type StatementCounters struct {
 	WALRecords, WALBytes                 int64
 	ExecMillis, PlanMillis               float64
 	ReadMillis, WriteMillis              float64
+	// ExecMillisSquared is the sum of each call's squared time. It is 0 until the entry has touched many pages.
+	ExecMillisSquared float64
 }
 
 // Statement is an entry of pg_stat_statements, without its text.
@@ -52,9 +54,18 @@ func (c *StatementCounters) Accumulate(other StatementCounters) {
 	c.WALRecords += other.WALRecords
 	c.WALBytes += other.WALBytes
 	c.ExecMillis += other.ExecMillis
+	c.ExecMillisSquared += other.ExecMillisSquared
 	c.PlanMillis += other.PlanMillis
 	c.ReadMillis += other.ReadMillis
 	c.WriteMillis += other.WriteMillis
+}
+
+// Usage is the totals as work, over no known time.
+func (c StatementCounters) Usage() Usage {
+	return Usage{
+		Calls: float64(c.Calls), Rows: float64(c.Rows), BlocksHit: float64(c.BlocksHit), BlocksRead: float64(c.BlocksRead),
+		WALRecords: float64(c.WALRecords), TempBlocks: float64(c.TempBlocksWritten), ExecSeconds: c.ExecMillis / 1000,
+	}
 }
 
 // Extension is pg_stat_statements as installed in one database.
