@@ -37,12 +37,11 @@ func TestDiagnoseFindsOneCostlyCallerAmongCheapOnes(t *testing.T) {
 	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", createOutbox...)
-	pg.Exec(t, "postgres", "UPDATE outbox SET topic = 'large' WHERE id > 100", "CREATE INDEX ON outbox (topic)", "VACUUM ANALYZE outbox")
+	pg.Exec(t, "postgres", "UPDATE outbox SET topic = 'large' WHERE id > 100", "CREATE INDEX ON outbox (topic)", "VACUUM FULL ANALYZE outbox")
 	const poll = "SELECT id FROM outbox WHERE status = 'pending' AND topic = "
 	keepRunning(t, pg.Connect(t, "postgres"), strings.Repeat(poll+"'t1';", 10)+poll+"'large'", 100*time.Millisecond)
 	output, code := run(t, nil, "diagnose", "--dsn", pg.MonitorDSN(t), "--window=8s")
 	if words := strings.Join(strings.Fields(output), " "); code != 1 || !strings.Contains(words, "for its costly calls alone") || !strings.Contains(words, "log_min_duration_statement") {
 		t.Errorf("exit %d:\n%s", code, output)
 	}
-	t.Log(output)
 }

@@ -21,6 +21,8 @@ groups:
             Busy cores: {{ printf "%.2g" $value }}
             {{- with printf "last_over_time(pgflatline_finding_pages_per_call%[1]s[2m30s])" $finding | query }}
             Pages per call: {{ . | first | value | printf "%.0f" }}{{ end }}
+            {{- with printf "last_over_time(pgflatline_finding_costly_calls_only%[1]s[2m30s])" $finding | query }}
+            Most calls are cheap: these figures are estimates for the costly ones.{{ end }}
             {{- with printf "pgflatline_finding_info%[1]s or on () last_over_time(pgflatline_finding_info%[1]s[2m30s])" $finding | query }}{{ with (first .).Labels }}
             Query: {{ or .query "not known" }}
             Table: {{ with .schemaname }}{{ . }}.{{ end }}{{ or .relname "not known" }}
@@ -59,14 +61,29 @@ groups:
           description: *EmptyPollDescription
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineonerowpoll{{ end }}'
           dashboard_url: http://localhost:3000/d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
-      # The same, while it keeps 0.5 cores busy. Both fire: let Alertmanager inhibit the lesser.
+      # The same, if it polls a queue or keeps 0.5 cores busy. Both fire: let Alertmanager inhibit the lesser.
       - alert: PgflatlineOneRowPoll
         expr: |-
-          last_over_time(pgflatline_finding_busy_cores[2m30s]) >= 0.5
+          (last_over_time(pgflatline_finding_busy_cores[2m30s]) >= 0.5
+          or last_over_time(pgflatline_finding_busy_cores[2m30s]) and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_polls_queue[2m30s]))
           and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="one_row"}[2m30s])
         for: 1m
         keep_firing_for: 2m30s
         labels: {severity: warning, toplevel: "true"}
+        annotations:
+          summary: A repeated query touches many pages to return one row.
+          description: *EmptyPollDescription
+          runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineonerowpoll{{ end }}'
+          dashboard_url: http://localhost:3000/d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+      # The same, if it polls a queue and keeps 0.5 cores busy.
+      - alert: PgflatlineOneRowPoll
+        expr: |-
+          last_over_time(pgflatline_finding_busy_cores[2m30s]) >= 0.5
+          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_polls_queue[2m30s])
+          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="one_row"}[2m30s])
+        for: 1m
+        keep_firing_for: 2m30s
+        labels: {severity: critical, toplevel: "true"}
         annotations:
           summary: A repeated query touches many pages to return one row.
           description: *EmptyPollDescription
@@ -85,14 +102,29 @@ groups:
           description: *EmptyPollDescription
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinesparsepoll{{ end }}'
           dashboard_url: http://localhost:3000/d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
-      # The same, while it keeps 0.5 cores busy. Both fire: let Alertmanager inhibit the lesser.
+      # The same, if it polls a queue or keeps 0.5 cores busy. Both fire: let Alertmanager inhibit the lesser.
       - alert: PgflatlineSparsePoll
         expr: |-
-          last_over_time(pgflatline_finding_busy_cores[2m30s]) >= 0.5
+          (last_over_time(pgflatline_finding_busy_cores[2m30s]) >= 0.5
+          or last_over_time(pgflatline_finding_busy_cores[2m30s]) and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_polls_queue[2m30s]))
           and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="sparse"}[2m30s])
         for: 1m
         keep_firing_for: 2m30s
         labels: {severity: warning, toplevel: "true"}
+        annotations:
+          summary: A repeated query touches many pages for each row it returns.
+          description: *EmptyPollDescription
+          runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinesparsepoll{{ end }}'
+          dashboard_url: http://localhost:3000/d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+      # The same, if it polls a queue and keeps 0.5 cores busy.
+      - alert: PgflatlineSparsePoll
+        expr: |-
+          last_over_time(pgflatline_finding_busy_cores[2m30s]) >= 0.5
+          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_polls_queue[2m30s])
+          and on (job, instance, datname, user, fingerprint, queryid) last_over_time(pgflatline_finding_open{reason="sparse"}[2m30s])
+        for: 1m
+        keep_firing_for: 2m30s
+        labels: {severity: critical, toplevel: "true"}
         annotations:
           summary: A repeated query touches many pages for each row it returns.
           description: *EmptyPollDescription
