@@ -5,8 +5,12 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
-// descentPages is about what a write touches in a table's heap, and in each of its indexes.
-const descentPages = 4
+const (
+	// descentPages is about what a write touches in a table's heap, and in each of its indexes.
+	descentPages = 4
+	// leastReadSeconds is well under what it takes to touch a cached page, or to fetch a row through an index.
+	leastReadSeconds = 5e-8
+)
 
 // SlowCalls estimates how many calls took most of the time, from the sum of their squared seconds.
 // It is all of them if they took equally long, and exact if the others took no time.
@@ -34,8 +38,8 @@ type TableScans struct {
 }
 
 // CostlyCalls returns the part of a statement's work that is in a minority of long scans.
-// It returns no calls unless the table's counters show that such scans have most of the statement's pages.
-func (t Thresholds) CostlyCalls(u stats.Usage, slowCalls float64, table TableScans) stats.Usage {
+// It returns no calls unless the table's counters show that such scans have most of the statement's pages. fastest is the seconds of its fastest call.
+func (t Thresholds) CostlyCalls(u stats.Usage, slowCalls, fastest float64, table TableScans) stats.Usage {
 	writes := descentPages * table.Written
 	heap := max(table.Heap.Pages()-writes, 0)
 	var long, walked, lookUps stats.Usage
@@ -54,7 +58,9 @@ func (t Thresholds) CostlyCalls(u stats.Usage, slowCalls float64, table TableSca
 		if classOf(u) != OneRow {
 			own += fetched
 		}
-		if t.IsPoll(sqltext.Select, stats.Usage{Seconds: u.Seconds, Calls: index.Calls, Rows: u.Rows, BlocksHit: own}) {
+		// Calls that all read alike, and sometimes wait, leave the same counters. But none of those is too fast to have read the mean.
+		uneven := fastest < leastReadSeconds*(u.PerCall(u.Pages())+index.PerCall(index.Rows))
+		if uneven && t.IsPoll(sqltext.Select, stats.Usage{Seconds: u.Seconds, Calls: index.Calls, Rows: u.Rows, BlocksHit: own}) {
 			walked.BlocksHit += own - descentPages*index.Calls
 		}
 	}

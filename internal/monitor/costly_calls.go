@@ -83,12 +83,12 @@ func (db *database) costlyCalls(e *statementEntry, partitionTrees map[*tableEntr
 	for _, root := range slices.SortedFunc(maps.Keys(partitionTrees), func(a, b *tableEntry) int { return int(a.Value.OID) - int(b.Value.OID) }) {
 		tree := partitionTrees[root]
 		reads := db.tableReads(tree)
-		if !detect.Covers(reads.Pages, e.Latest.Pages()) || db.knownWork(root, tree, []*statementEntry{e}).Pages == 0 {
+		if !detect.Covers(reads.Pages, e.Latest.Pages()) || db.knownWork(tree, []*statementEntry{e}).Pages == 0 {
 			continue
 		}
 		// Long scans are put down first to the statements with costlier calls, and to reads that no statement has.
 		scans := detect.TableScans{
-			Written: reads.Written, Others: db.knownWork(root, tree, costlier).Pages + max(reads.Pages-db.knownWork(root, tree, readers).Pages, 0),
+			Written: reads.Written, Others: db.knownWork(tree, costlier).Pages + max(reads.Pages-db.knownWork(tree, readers).Pages, 0),
 		}
 		for _, oid := range tree {
 			t := db.tables.Get(oid)
@@ -99,7 +99,7 @@ func (db *database) costlyCalls(e *statementEntry, partitionTrees map[*tableEntr
 				scans.Indexes = append(scans.Indexes, i.Latest)
 			}
 		}
-		if part := db.tracker.options.Thresholds.CostlyCalls(e.Latest, e.Value.slowCalls, scans); part.Calls > 0 {
+		if part := db.tracker.options.Thresholds.CostlyCalls(e.Latest, e.Value.slowCalls, e.Value.MinExecMillis/1000, scans); part.Calls > 0 {
 			return part, tree
 		}
 	}

@@ -15,15 +15,21 @@ var createJobs = []string{
 	"CREATE INDEX ON jobs (tenant)", "VACUUM ANALYZE jobs",
 }
 
+// Tenant 0 has one job on each of 800 pages, which the planner reads through the index.
+var createScatteredJobs = []string{
+	createJobs[0], "INSERT INTO jobs SELECT n, CASE WHEN n % 40 = 0 THEN 0 ELSE n END, 'done', repeat('x', 150) FROM generate_series(1, 32000) n",
+	createJobs[2], createJobs[3],
+}
+
 func oneInEleven(format string) func(int) string {
 	return func(n int) string { return fmt.Sprintf(format, n%11) }
 }
 
 func TestOneCostlyCallerAmongCheapOnes(t *testing.T) {
 	t.Parallel()
-	found := func(setting string, leastCalls, mostCalls float64) func(*testing.T) {
+	found := func(setup []string, setting string, leastCalls, mostCalls float64) func(*testing.T) {
 		return func(t *testing.T) {
-			s := newSite(t, createJobs, setting)
+			s := newSite(t, setup, setting)
 			stop := s.send(s.connect(), 110, oneInEleven("SELECT id FROM jobs WHERE tenant = %d AND status = 'pending'"))
 			s.settles(oneFinding(func(f monitor.Finding) bool {
 				calls := f.Window.PerSecond(f.Window.Calls)
@@ -40,9 +46,10 @@ func TestOneCostlyCallerAmongCheapOnes(t *testing.T) {
 		}
 	}
 	sideBySide(t, map[string]func(*testing.T){
-		"in the heap": found("enable_seqscan=on", 1, 15),
+		"in the heap": found(createJobs, "enable_seqscan=on", 1, 15),
 		// The times give the number of calls, and a busy machine spreads them further.
-		"in the same index": found("enable_seqscan=off", 0, 55),
+		"in the same index":  found(createJobs, "enable_seqscan=off", 0, 55),
+		"a row on each page": found(createScatteredJobs, "enable_seqscan=off", 0, 55),
 	})
 }
 
@@ -56,6 +63,7 @@ func TestCallsThatWaitAreNotCostly(t *testing.T) {
 	for _, sql := range []string{
 		"SELECT id FROM jobs WHERE id = 7",
 		"SELECT id FROM orders WHERE customer = 7",
+		"SELECT id FROM orders WHERE customer = 7 AND body = 'open'",
 		"SELECT sum(id) FROM orders WHERE customer = 7",
 		"SELECT j.id FROM generate_series(1, 12) n, LATERAL (SELECT id FROM jobs WHERE id = -n OFFSET 0) j WHERE true",
 	} {

@@ -28,7 +28,8 @@ func (s *Session) Statements(ctx context.Context, e *stats.Extension, table *sta
 			StatementCounters: stats.StatementCounters{
 				Calls: r.Int(), Rows: r.Int(), BlocksHit: r.Int(), BlocksRead: r.Int(), BlocksDirtied: r.Int(),
 				TempBlocksRead: r.Int(), TempBlocksWritten: r.Int(), WALRecords: r.Int(), WALBytes: r.Int(),
-				ExecMillis: r.Float(), PlanMillis: r.Float(), ReadMillis: r.Float(), WriteMillis: r.Float(), ExecMillisSquared: r.Float(),
+				ExecMillis: r.Float(), PlanMillis: r.Float(), ReadMillis: r.Float(), WriteMillis: r.Float(),
+				ExecMillisSquared: r.Float(), MinExecMillis: r.Float(),
 			},
 			Since: max(r.Int(), resetAt),
 		})
@@ -41,12 +42,14 @@ func (s *Session) Statements(ctx context.Context, e *stats.Extension, table *sta
 }
 
 // statementsSQL sends NULL for the counters that are mostly zero, which costs the server less.
-// The squared times are left out too, until an entry has touched enough pages to hide a costly caller.
+// The spread of times is left out too, until an entry has touched enough pages to hide a costly caller.
 func statementsSQL(e *stats.Extension) string {
+	const busy = "shared_blks_hit + shared_blks_read >= 1000"
 	return fmt.Sprintf(`SELECT queryid, userid, dbid, %s, calls, rows, shared_blks_hit, nullif(shared_blks_read, 0), nullif(shared_blks_dirtied, 0),
 	nullif(temp_blks_read, 0), nullif(temp_blks_written, 0), nullif(wal_records, 0), CASE WHEN wal_records > 0 THEN wal_bytes::int8 END,
 	total_exec_time, nullif(total_plan_time, 0), nullif(%s, 0), nullif(%s, 0),
-	CASE WHEN shared_blks_hit + shared_blks_read >= 1000 THEN calls * (stddev_exec_time * stddev_exec_time + mean_exec_time * mean_exec_time) END, %s
+	CASE WHEN `+busy+` THEN calls * (stddev_exec_time * stddev_exec_time + mean_exec_time * mean_exec_time) END,
+	CASE WHEN `+busy+` THEN min_exec_time END, %s
 	FROM %s(false)`,
 		columnOr(e, "toplevel", "true"),
 		columnOr(e, "shared_blk_read_time", "blk_read_time"), columnOr(e, "shared_blk_write_time", "blk_write_time"),

@@ -22,6 +22,8 @@ type StatementCounters struct {
 	ReadMillis, WriteMillis              float64
 	// ExecMillisSquared is the sum of each call's squared time. It is 0 until the entry has touched many pages.
 	ExecMillisSquared float64
+	// MinExecMillis is the fastest call's time, and is 0 for as long.
+	MinExecMillis float64
 }
 
 // Statement is an entry of pg_stat_statements, without its text.
@@ -55,6 +57,7 @@ func (c *StatementCounters) Accumulate(other StatementCounters) {
 	c.WALBytes += other.WALBytes
 	c.ExecMillis += other.ExecMillis
 	c.ExecMillisSquared += other.ExecMillisSquared
+	c.MinExecMillis = min(c.MinExecMillis, other.MinExecMillis)
 	c.PlanMillis += other.PlanMillis
 	c.ReadMillis += other.ReadMillis
 	c.WriteMillis += other.WriteMillis
