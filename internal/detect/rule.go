@@ -96,7 +96,7 @@ func classOf(u stats.Usage) Class {
 
 // PagesPerWork is the pages touched for each unit of work. A reader's work is its calls or its rows, whichever are more.
 // A writer's is its calls plus a tenth of its WAL records, so that a claim of a few rows cannot pay for sorting the backlog.
-// A statement that only stores rows has whichever is more: a temporary table has no WAL, and not every version counts its rows.
+// A statement that only stores rows has that, its rows or the temporary pages that it fills: those have no WAL, and PostgreSQL 13 counts no rows for them.
 func PagesPerWork(kind sqltext.Kind, u stats.Usage) float64 {
 	if u.Calls <= 0 {
 		return 0
@@ -104,7 +104,7 @@ func PagesPerWork(kind sqltext.Kind, u stats.Usage) float64 {
 	written := u.Calls + u.WALRecords/WALRecordsPerWork
 	switch {
 	case stores(kind):
-		return u.Pages() / max(written, u.Rows)
+		return u.Pages() / max(written, u.Rows, u.LocalBlocks)
 	case !Writes(kind, u):
 		return u.Pages() / max(u.Calls, u.Rows)
 	}

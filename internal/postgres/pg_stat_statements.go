@@ -27,7 +27,7 @@ func (s *Session) Statements(ctx context.Context, e *stats.Extension, table *sta
 			StatementKey: stats.StatementKey{QueryID: r.Int(), Role: r.OID(), Database: r.OID(), TopLevel: r.Bool()},
 			StatementCounters: stats.StatementCounters{
 				Calls: r.Int(), Rows: r.Int(), BlocksHit: r.Int(), BlocksRead: r.Int(), BlocksDirtied: r.Int(),
-				TempBlocksRead: r.Int(), TempBlocksWritten: r.Int(), WALRecords: r.Int(), WALBytes: r.Int(),
+				TempBlocksRead: r.Int(), TempBlocksWritten: r.Int(), LocalBlocksWritten: r.Int(), WALRecords: r.Int(), WALBytes: r.Int(),
 				ExecMillis: r.Float(), PlanMillis: r.Float(), ReadMillis: r.Float(), WriteMillis: r.Float(),
 				ExecMillisSquared: r.Float(), MinExecMillis: r.Float(),
 			},
@@ -46,7 +46,8 @@ func (s *Session) Statements(ctx context.Context, e *stats.Extension, table *sta
 func statementsSQL(e *stats.Extension) string {
 	const busy = "shared_blks_hit + shared_blks_read >= 1000"
 	return fmt.Sprintf(`SELECT queryid, userid, dbid, %s, calls, rows, shared_blks_hit, nullif(shared_blks_read, 0), nullif(shared_blks_dirtied, 0),
-	nullif(temp_blks_read, 0), nullif(temp_blks_written, 0), nullif(wal_records, 0), CASE WHEN wal_records > 0 THEN wal_bytes::int8 END,
+	nullif(temp_blks_read, 0), nullif(temp_blks_written, 0), nullif(local_blks_written, 0),
+	nullif(wal_records, 0), CASE WHEN wal_records > 0 THEN wal_bytes::int8 END,
 	total_exec_time, nullif(total_plan_time, 0), nullif(%s, 0), nullif(%s, 0),
 	CASE WHEN `+busy+` THEN calls * (stddev_exec_time * stddev_exec_time + mean_exec_time * mean_exec_time) END,
 	CASE WHEN `+busy+` THEN min_exec_time END, %s

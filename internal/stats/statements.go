@@ -17,6 +17,7 @@ type StatementCounters struct {
 	Calls, Rows                          int64
 	BlocksHit, BlocksRead, BlocksDirtied int64
 	TempBlocksRead, TempBlocksWritten    int64
+	LocalBlocksWritten                   int64
 	WALRecords, WALBytes                 int64
 	ExecMillis, PlanMillis               float64
 	ReadMillis, WriteMillis              float64
@@ -53,6 +54,7 @@ func (c *StatementCounters) Accumulate(other StatementCounters) {
 	c.BlocksDirtied += other.BlocksDirtied
 	c.TempBlocksRead += other.TempBlocksRead
 	c.TempBlocksWritten += other.TempBlocksWritten
+	c.LocalBlocksWritten += other.LocalBlocksWritten
 	c.WALRecords += other.WALRecords
 	c.WALBytes += other.WALBytes
 	c.ExecMillis += other.ExecMillis
@@ -68,6 +70,7 @@ func (c StatementCounters) Usage() Usage {
 	return Usage{
 		Calls: float64(c.Calls), Rows: float64(c.Rows), BlocksHit: float64(c.BlocksHit), BlocksRead: float64(c.BlocksRead),
 		WALRecords: float64(c.WALRecords), TempBlocks: float64(c.TempBlocksWritten), ExecSeconds: c.ExecMillis / 1000,
+		LocalBlocks: float64(c.LocalBlocksWritten),
 	}
 }
 

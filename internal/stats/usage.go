@@ -14,6 +14,8 @@ type Usage struct {
 	ExecSeconds float64
 	// TempBlocks were written to temporary files, by a sort or a hash that did not fit in memory.
 	TempBlocks float64
+	// LocalBlocks were written to temporary tables.
+	LocalBlocks float64
 }
 
 // Pages is the number of shared blocks touched, in cache or not.
@@ -46,6 +48,7 @@ func (u Usage) Add(other Usage) Usage {
 		WALRecords:  u.WALRecords + other.WALRecords,
 		ExecSeconds: u.ExecSeconds + other.ExecSeconds,
 		TempBlocks:  u.TempBlocks + other.TempBlocks,
+		LocalBlocks: u.LocalBlocks + other.LocalBlocks,
 	}
 }
 
@@ -56,7 +59,7 @@ func (u Usage) Sub(before Usage) Usage {
 	subtract(
 		[]counter{
 			{&u.Calls, before.Calls}, {&u.Rows, before.Rows}, {&u.WALRecords, before.WALRecords},
-			{&u.BlocksHit, before.BlocksHit}, {&pages, before.Pages()}, {&u.TempBlocks, before.TempBlocks},
+			{&u.BlocksHit, before.BlocksHit}, {&pages, before.Pages()}, {&u.TempBlocks, before.TempBlocks}, {&u.LocalBlocks, before.LocalBlocks},
 		},
 		[]counter{{&u.BlocksRead, before.BlocksRead}, {&u.ExecSeconds, before.ExecSeconds}})
 	return u
@@ -73,6 +76,7 @@ func (u Usage) Scaled(factor float64) Usage {
 		WALRecords:  u.WALRecords * factor,
 		ExecSeconds: u.ExecSeconds * factor,
 		TempBlocks:  u.TempBlocks * factor,
+		LocalBlocks: u.LocalBlocks * factor,
 	}
 }
 
