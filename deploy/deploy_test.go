@@ -53,7 +53,7 @@ func TestTheGeneratedCopiesAreCurrent(t *testing.T) {
 			}
 		}
 	}
-	if compared != 6 {
+	if compared != 7 {
 		t.Errorf("%d files compared", compared)
 	}
 }
