@@ -54,7 +54,7 @@ func (o Options) narrow(r *Result) ([]monitor.Finding, error) {
 func whyNoFinding(s monitor.Statement, t detect.Thresholds) string {
 	switch {
 	case s.Exemption != "":
-		return s.Exemption.Describe()
+		return s.WhyExempt()
 	case !s.TopLevel:
 		return "it runs inside another statement, which is judged in its place"
 	}

@@ -174,5 +174,13 @@ type Index struct {
 	PolledEmpty bool
 }
 
+// WhyExempt says in words why a statement with an Exemption is no finding.
+func (s Statement) WhyExempt() string {
+	if s.Exemption == detect.ExemptProbes && s.Text.Kind == sqltext.Insert {
+		return "its pages go to the rows that it inserts"
+	}
+	return s.Exemption.Describe()
+}
+
 // BusyCores is execution seconds per second, an upper bound on a serial query's CPU.
 func (s Statement) BusyCores() float64 { return s.Window.PerSecond(s.Window.ExecSeconds) }

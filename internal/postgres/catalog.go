@@ -8,7 +8,7 @@ import (
 )
 
 // The count of live rows doubles after a load and a VACUUM in one session, so the last known density caps it.
-// The size and pg_get_* functions take ACCESS SHARE for a moment, so these are for advice, never for a scrape.
+// The size and pg_get_* functions take ACCESS SHARE for a moment, so a scrape reads these rarely, and waits only briefly.
 // Each looks its rows up by key, so that the cost is linear in the partitions.
 const (
 	relationsSQL = `SELECT c.oid, (SELECT min(inhparent::int8) FROM pg_inherits WHERE inhrelid = c.oid), c.relowner, n.nspname, c.relname, c.relkind,

@@ -34,7 +34,7 @@ func Exempted(target string, snapshot *monitor.Snapshot) (exempt []Exempt) {
 		exempt = append(exempt, Exempt{
 			Target: target, Database: sqltext.Printable(s.DatabaseName), User: sqltext.Printable(s.RoleName),
 			QueryID: strconv.FormatInt(s.QueryID, 10), Fingerprint: s.Text.Fingerprint.Label(), Query: s.Text.Redacted,
-			Reason: s.Exemption, Why: s.Exemption.Describe(), CallsPerSecond: u.PerSecond(u.Calls), PagesPerCall: u.PerCall(u.Pages()),
+			Reason: s.Exemption, Why: s.WhyExempt(), CallsPerSecond: u.PerSecond(u.Calls), PagesPerCall: u.PerCall(u.Pages()),
 		})
 	}
 	return exempt

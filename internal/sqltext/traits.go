@@ -20,8 +20,6 @@ type Traits struct {
 	Cursor bool
 	// Selects is set if it scans a relation, as in INSERT … SELECT, or an UPDATE in a WITH.
 	Selects bool
-	// Joins is set if the statement may scan a table once for each row of something else.
-	Joins bool
 	// Unfiltered is set for a SELECT that returns every row that it reads.
 	Unfiltered bool
 	// Names is an array literal of the last names in the text, among which are the columns of its conditions.
@@ -35,12 +33,11 @@ func TraitsOf(sql string, relations []Name) Traits {
 		return Traits{}
 	}
 	traits := Traits{
-		Cursor: slices.ContainsFunc([]string{"declare", "fetch", "move"}, tokens[0].Is),
-		Joins:  len(relations) > 1, Unfiltered: tokens[0].Is("select") && len(relations) == 1,
+		Cursor:     slices.ContainsFunc([]string{"declare", "fetch", "move"}, tokens[0].Is),
+		Unfiltered: tokens[0].Is("select") && len(relations) == 1,
 	}
 	var names []string
 	for i, token := range slices.Backward(tokens) {
-		traits.Joins = traits.Joins || token.Is("join") || token.Is("lateral")
 		traits.Unfiltered = traits.Unfiltered && !token.Is("(") && !narrowing.has(token)
 		traits.Selects = traits.Selects || (scanning.has(token) && startsWithRelation(tokens[i+1:], relations))
 		if len(names) < maxTraitNames && token.IsName() && !reserved.has(token) {

@@ -33,6 +33,7 @@ func TestRarerRowsAreShownWithTheirNamesAsText(t *testing.T) {
 			{QueryID: "4", EndedBy: detect.Stopped, Before: &report.Before{PagesPerCall: 900}, PagesPerCall: new(899.0)},
 			{QueryID: "5", EndedBy: detect.NotVisible, Before: &report.Before{PagesPerCall: 900}, Fix: &report.Fix{SQL: []string{"kept " + markup}}},
 		},
+		Exempt:      []report.Exempt{{QueryID: "6", Database: markup, Query: "SELECT by_key " + markup, Why: detect.ExemptProbes.Describe()}},
 		Unexplained: []report.Unexplained{{Table: "hidden " + markup, Command: "diagnose " + markup, CommandNeedsPassword: true}},
 	}
 	for name, c := range map[string]struct {
@@ -44,6 +45,7 @@ func TestRarerRowsAreShownWithTheirNamesAsText(t *testing.T) {
 			"a guess " + markup, "neighbour", "Queryid 7: 62 pages before, 60 after", "Queryid 8 was not measured: " + markup, "lasting " + markup, "ORDER BY due",
 			"nightly " + markup, "hidden " + markup, "diagnose " + markup, "PGPASSWORD",
 			"2 findings below ended without a fix", "Below the thresholds, not fixed", "900 → 899", "No longer visible", "kept " + markup,
+			"Queryid 6 in database " + markup, "by_key " + markup, "because an index applies",
 		}},
 		"the overview": {statusPage{Servers: []serverSection{server, server}}, []string{"50% of a core · A cast", "hidden " + markup}},
 	} {
