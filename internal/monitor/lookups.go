@@ -36,7 +36,7 @@ func (c *collection) readStoredTexts(ctx context.Context) *storedTexts {
 	var ids []int64
 	for _, g := range c.statements.grouping.tracked {
 		db := c.relations.databases[g.database]
-		if g.verdict.Class == "" || g.text == nil || len(g.text.relations)+len(g.text.functions) == 0 || db == nil || db.failures > 1 {
+		if g.verdict.Class == "" || g.text == nil || len(g.text.relations)+len(g.text.functions) == 0 || db == nil || db.failures > 1 || !db.mayUseIndex(g) {
 			continue
 		}
 		// One that is nearly due comes along, so that they share a fetch.
@@ -70,6 +70,21 @@ func (c *collection) readStoredTexts(ctx context.Context) *storedTexts {
 		}
 	}
 	return texts
+}
+
+// mayUseIndex is false if the last reading shows that a group can have no exemption, which spares the server a fetch.
+func (db *database) mayUseIndex(g *group) bool {
+	tables, known := g.reads.tables, len(g.reads.tables) > 0
+	for n := 0; !known && len(g.text.functions) == 0 && n < len(db.counts.Tables); n++ {
+		if t := &db.counts.Tables[n]; slices.ContainsFunc(g.text.relations, func(name sqltext.Name) bool { return name.Name == t.Name }) {
+			tables = append(slices.Clip(tables), t.OID)
+		}
+	}
+	return len(tables) == 0 || slices.ContainsFunc(tables, func(oid stats.OID) bool {
+		t := db.tables.Get(oid)
+		// A new statement's own scans are not in that reading.
+		return t == nil || slices.ContainsFunc(t.Value.indexes, func(i *indexEntry) bool { return !known || i.Value.Scans > 0 })
+	})
 }
 
 func (s *statementLookups) setLookups(lookups []detect.Lookup, now time.Time, failed bool) {
