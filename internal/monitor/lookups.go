@@ -34,13 +34,19 @@ func (c *collection) readStoredTexts(ctx context.Context) *storedTexts {
 	now, texts := c.options.Now(), &storedTexts{of: map[*group]string{}}
 	groups, due := map[stats.StatementKey]*group{}, false
 	var ids []int64
+	fetched := c.statements.texts.raw
+	c.statements.texts.raw = nil
 	for _, g := range c.statements.grouping.tracked {
 		db := c.relations.databases[g.database]
 		if g.verdict.Class == "" || g.text == nil || len(g.text.relations)+len(g.text.functions) == 0 || db == nil || db.failures > 1 || !db.mayUseIndex(g) {
 			continue
 		}
 		// One that is nearly due comes along, so that they share a fetch.
-		if wait := g.reads.dueAt.Sub(now); wait <= 0 || (wait < resolveInterval/2 && !g.reads.failed) {
+		switch wait, raw := g.reads.dueAt.Sub(now), fetched[g.costliest.Value.StatementKey]; {
+		case wait > 0 && (wait >= resolveInterval/2 || g.reads.failed):
+		case raw != "":
+			texts.of[g] = raw
+		default:
 			groups[g.costliest.Value.StatementKey], ids, due = g, append(ids, g.costliest.Value.QueryID), due || wait <= 0
 		}
 	}

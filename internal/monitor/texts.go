@@ -48,6 +48,8 @@ type textFetcher struct {
 	notBefore            time.Time
 	// outcome keeps its error until a fetch succeeds.
 	outcome SourceResult
+	// raw has the texts of the active entries that this collection fetched, until readStoredTexts takes them.
+	raw map[stats.StatementKey]string
 }
 
 func newTextFetcher(options Options) textFetcher {
@@ -127,9 +129,12 @@ func wantedTexts(ranked []statementCandidate, fit int, now time.Time) (wanted, u
 }
 
 func (f *textFetcher) fromStatStatements(ctx context.Context, session *postgres.Session, extension *stats.Extension, wanted []*statementEntry, lookup statementLookup) error {
+	f.raw = map[stats.StatementKey]string{}
 	err := session.StatementTexts(ctx, extension, queryIDs(wanted), func(key stats.StatementKey, raw string) {
 		if entry := lookup(key); entry != nil {
-			entry.Value.text = f.parseText(raw)
+			if entry.Value.text = f.parseText(raw); entry.Latest.Calls > 0 {
+				f.raw[key] = raw
+			}
 		}
 	})
 	if err != nil {
