@@ -17,7 +17,7 @@ func Lookups(s *query.Statement, declarations []queue.Declaration) (lookups []de
 	scans := s.Scans()
 	if len(s.Gaps) > 0 || slices.ContainsFunc(scans, func(scan *query.Scan) bool {
 		// An anti-join reads another table's rows in order to drop them.
-		return scan.Incomplete || scan.Fenced || scan.Query.Skips() || scan.Query.Loop == query.Unbound || (scan.Anti && len(scans) > 1)
+		return scan.Incomplete || scan.Fenced || scan.Sifted || scan.Query.Skips() || scan.Query.Loop == query.Unbound || (scan.Anti && len(scans) > 1)
 	}) {
 		return nil
 	}
@@ -51,7 +51,7 @@ type lookupReader struct {
 
 // isList reports whether a scan reads a small table whose rows are the keys for another's.
 func (r lookupReader) isList(scan *query.Scan) bool {
-	polls := scan.Locks || (scan.Limited && scan.Where.Has(func(p *query.Predicate) bool { return p.Operand != query.Joined }))
+	polls := scan.Locks || scan.Query.FiltersBySubquery() || (scan.Limited && scan.Where.Has(func(p *query.Predicate) bool { return p.Operand != query.Joined }))
 	return !r.alone && !polls && len(r.catalog.Family(scan.Table)) == 1 && scan.Table.HasStorage() && scan.Table.LiveRows <= maxListRows
 }
 

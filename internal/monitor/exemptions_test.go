@@ -81,12 +81,16 @@ func TestExemptionNeedsAnIndexAndAUseForWhatIsRead(t *testing.T) {
 		beside func(*site)
 		want   func(*monitor.Snapshot) error
 	}{
-		"rows by key beside readers and writers":          {orders, always(ordersByKey), neighbours, isExempt("json_agg")},
-		"a customer's total beside readers and writers":   {orders, always(total), neighbours, isExempt("max(note)")},
-		"a delete with many indexed foreign keys":         {referenced(), deleteByKey, nil, isExempt("DELETE")},
-		"not a customer's total over dead rows":           {orders, always(total), deadRows, isFound("max(note)")},
-		"not a count of a queue through an index":         {orders, always("SELECT count(note) FROM orders WHERE status = 'new'"), nil, isFound("count")},
-		"not a count of its history through an index":     {orders, always("SELECT count(note) FROM orders WHERE id > 50000"), nil, isFound("count")},
+		"rows by key beside readers and writers":        {orders, always(ordersByKey), neighbours, isExempt("json_agg")},
+		"a customer's total beside readers and writers": {orders, always(total), neighbours, isExempt("max(note)")},
+		"a delete with many indexed foreign keys":       {referenced(), deleteByKey, nil, isExempt("DELETE")},
+		"not a customer's total over dead rows":         {orders, always(total), deadRows, isFound("max(note)")},
+		"not a count of a queue through an index":       {orders, always("SELECT count(note) FROM orders WHERE status = 'new'"), nil, isFound("count")},
+		"not a count of its history through an index":   {orders, always("SELECT count(note) FROM orders WHERE id > 50000"), nil, isFound("count")},
+		"not a count of one customer's waiting rows":    {orders, always("SELECT count(*) FILTER (WHERE status = 'new') FROM orders WHERE customer = 7"), nil, isFound("FILTER")},
+		"not a test for them in HAVING":                 {orders, always("SELECT customer FROM orders WHERE customer = 7 GROUP BY 1 HAVING min(status) = 'a'"), nil, isFound("HAVING")},
+		"not an anti-join written as a subquery": {slices.Concat(orders, []string{"CREATE TABLE outbox AS SELECT generate_series(1, 500) AS id", "ANALYZE outbox"}),
+			always("SELECT id FROM outbox x WHERE (SELECT id FROM orders WHERE id = x.id) IS NULL LIMIT 10"), nil, isFound("outbox")},
 		"not a claim that sorts its backlog":              {orders, always("SELECT id FROM orders WHERE status = 'new' ORDER BY note LIMIT 1 FOR UPDATE SKIP LOCKED"), nil, isFound("SKIP")},
 		"not a delete with one unindexed foreign key too": {referenced("DROP INDEX child7_parent_idx"), deleteByKey, nil, isFound("DELETE")},
 		"not a plan that passes the index over, beside others that use it": {orders, always("SET enable_indexscan = off; SET enable_bitmapscan = off; " + total), func(s *site) {
@@ -135,8 +139,14 @@ func TestAnExemptionWaitsOnceForALockedTableAndIsListed(t *testing.T) {
 		}
 		return s.healthy()
 	}
-	if err := isFound("json_agg")(scrapeAfter(2*time.Minute, true)); err != nil {
+	if err := isExempt("json_agg")(scrapeAfter(2*time.Minute, true)); err != nil {
 		t.Errorf("with its definitions locked: %v", err)
+	}
+	// A monitor that has never read them has no evidence.
+	s.watch(func(o *monitor.Options) { o.Clock = s.Options().Clock })
+	scrapeAfter(time.Second, true)
+	if err := isFound("json_agg")(scrapeAfter(5*time.Second, true)); err != nil {
+		t.Errorf("with its definitions locked from the start: %v", err)
 	}
 	if err := isFound("json_agg")(scrapeAfter(5*time.Second, false)); err != nil {
 		t.Errorf("they were read again at once: %v", err)

@@ -94,15 +94,18 @@ func (db *database) mayUseIndex(g *group) bool {
 }
 
 func (s *statementLookups) setLookups(lookups []detect.Lookup, now time.Time, failed bool) {
-	if s.lookups, s.failed, s.dueAt = lookups, failed, now.Add(resolveInterval); failed {
+	// What was read before still stands through a lock or a time-out, since the counters must bear it out.
+	if s.failed = failed; failed {
 		s.dueAt = now.Add(retryFetch)
+		return
 	}
+	s.lookups, s.dueAt = lookups, now.Add(resolveInterval)
 	if lookups == nil {
 		s.useful, s.wasted = nil, nil
 	}
 }
 
-// readLookups judges the texts by their tables' definitions. Where it fails there is no exemption.
+// readLookups judges the texts by their tables' definitions. Until it has succeeded once, there is no exemption.
 func (db *database) readLookups(ctx context.Context, session *postgres.Session, activity *statementActivity) {
 	defer session.WaitBriefly()()
 	options, texts := db.tracker.options, activity.texts

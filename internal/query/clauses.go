@@ -28,6 +28,12 @@ func isMinOrMax(call *pg.FuncCall) bool {
 	return (name == "min" || name == "max") && len(call.Args) == 1
 }
 
+// usesEveryRow is false for an aggregate that tests its rows.
+func usesEveryRow(call *pg.FuncCall) bool {
+	return call.AggFilter == nil && !slices.Contains([]string{"bool_or", "bool_and", "every"}, nameOf(call.Funcname).Name) &&
+		!contains[*pg.CaseExpr](call)
+}
+
 // distinctOn returns nothing for a plain DISTINCT.
 func distinctOn(block *pg.SelectStmt) []*pg.Node {
 	return slices.DeleteFunc(slices.Clone(block.DistinctClause), func(n *pg.Node) bool { return n.GetNode() == nil })
@@ -74,7 +80,9 @@ func (r *reader) noteClauses(block *pg.SelectStmt, s *scope, result fromItem, gr
 	calls := r.aggregates(block)
 	counts := len(calls) == 1 && len(block.GroupClause) == 0 && nameOf(calls[0].Funcname).Name == "count" && !calls[0].AggDistinct &&
 		calls[0].Over == nil && calls[0].AggFilter == nil
+	sifts := block.HavingClause != nil || (len(calls) > 0 && !slices.ContainsFunc(calls, usesEveryRow))
 	for _, scan := range result.scans {
+		scan.Sifted = scan.Sifted || sifts
 		if counts && !scan.Aggregated && !scan.Limited {
 			scan.Counted, scan.CountsRows = true, len(calls[0].Args) == 0 || calls[0].Args[0].GetAConst() != nil
 		}
@@ -147,4 +155,20 @@ func (k Key) directed(direction pg.SortByDir, nulls pg.SortByNulls) Key {
 	k.Descending = direction == pg.SortByDir_SORTBY_DESC
 	k.NullsReversed = (k.Descending && nulls == pg.SortByNulls_SORTBY_NULLS_LAST) || (!k.Descending && nulls == pg.SortByNulls_SORTBY_NULLS_FIRST)
 	return k
+}
+
+// Skips reports whether the query has an OFFSET, as a numbered page has.
+func (q *Query) Skips() (found bool) {
+	each(q.tree, func(s *pg.SelectStmt) { found = found || s.LimitOffset != nil })
+	return found
+}
+
+// FiltersBySubquery reports whether a WHERE has a subquery whose one value it tests, as an anti-join written with IS NULL or count() = 0 does.
+func (q *Query) FiltersBySubquery() (found bool) {
+	each(q.tree, func(s *pg.SelectStmt) {
+		if s.WhereClause != nil {
+			each(s.WhereClause, func(link *pg.SubLink) { found = found || link.SubLinkType == pg.SubLinkType_EXPR_SUBLINK })
+		}
+	})
+	return found
 }

@@ -23,6 +23,8 @@ type Scan struct {
 	// Aggregated is set if the rows are grouped or added up, so that every one that matches is needed.
 	// Counted is set if they only go into one count, and CountsRows if that reads no column, as count(*) does.
 	Aggregated, Counted, CountsRows bool
+	// Sifted is set if HAVING, or a condition in each aggregate, decides which of those rows matter.
+	Sifted bool
 	// Joined is set if other tables have a say in which rows are wanted. Correlated is set if it runs for each row of an outer query.
 	Joined, Correlated bool
 	Locks, SkipLocked  bool

@@ -54,9 +54,3 @@ func (q *Query) OnlyDeletes() (found bool) {
 	each(q.tree, func(d *pg.DeleteStmt) { found = found || d.GetReturningClause() == nil })
 	return found && !contains[*pg.InsertStmt](q.tree) && !contains[*pg.UpdateStmt](q.tree) && (!q.ReturnsRows() || !contains[*pg.LockingClause](q.tree))
 }
-
-// Skips reports whether the query has an OFFSET, as a numbered page has.
-func (q *Query) Skips() (found bool) {
-	each(q.tree, func(s *pg.SelectStmt) { found = found || s.LimitOffset != nil })
-	return found
-}
