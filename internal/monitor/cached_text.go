@@ -22,6 +22,13 @@ type cachedText struct {
 	retryAt time.Time
 }
 
+func (t *cachedText) names() []sqltext.Name {
+	if t == nil {
+		return nil
+	}
+	return t.relations
+}
+
 func (t *cachedText) kind() sqltext.Kind {
 	if t == nil {
 		return sqltext.Unknown

@@ -17,6 +17,7 @@ type collector struct {
 	statements *statementTracker
 	relations  *relationTracker
 	queues     *queueTracker
+	changes    *changeTracker
 	problems   problemLog
 	// extensionDatabase names the database to read pg_stat_statements in when the DSN's will not do.
 	extensionDatabase string
@@ -31,7 +32,7 @@ type collector struct {
 func newCollector(server Reader, options Options) *collector {
 	return &collector{
 		server: server, options: options, statements: newStatementTracker(options),
-		relations: &relationTracker{options: options}, queues: &queueTracker{options: options},
+		relations: &relationTracker{options: options}, queues: &queueTracker{options: options}, changes: &changeTracker{options: options},
 		problems: problemLog{logger: options.Logger},
 	}
 }
@@ -117,6 +118,8 @@ func (c *collection) buildSnapshot() *Snapshot {
 		evidence.Unexported = unexported(found, c.options.Limits.Statements)
 		snapshot.Found, snapshot.Cleared = limitFindings(found, c.options.Limits.Statements), limitFindings(cleared, c.options.Limits.Statements)
 		snapshot.Queues, snapshot.OmittedQueues = c.queues.listed, c.queues.omitted
+		snapshot.Changes = c.changes.listed
+		withBeginnings(snapshot.Found, snapshot.Changes)
 		snapshot.Exempt = c.statements.exempted(snapshot.Instance, exempt)
 		evidence.QueuesError = c.queues.err
 		evidence.Unidentified = c.statements.unidentified()

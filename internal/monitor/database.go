@@ -88,7 +88,8 @@ type database struct {
 	tableDetails    map[stats.OID]*stats.Table
 	indexDetails    map[stats.OID]*stats.Index
 
-	queues queueTables
+	queues     queueTables
+	indexWatch indexWatch
 }
 
 // read brings the page counters up to date, and then reads the details of the relations that could be exported.
@@ -145,6 +146,9 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	db.tableDetails, db.indexDetails = tables, indexes
 	db.attachDetails()
 	if err := db.readQueueRows(ctx, session); err != nil {
+		return err
+	}
+	if err := db.readIndexChanges(ctx, session, serverBefore.Equal(in.StartedAt)); err != nil {
 		return err
 	}
 	row := in.Databases[db.oid]

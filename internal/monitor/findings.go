@@ -34,6 +34,8 @@ type Finding struct {
 	CostlyCallsOnly bool
 	Source          TableSource
 	Change          detect.Change
+	// BeganWith is nil unless a change to an index made it costly.
+	BeganWith *ChangeBefore
 	Acceptance
 	LastFound time.Time
 	History   []stats.Point
@@ -94,6 +96,8 @@ type Verdicts struct {
 	// Queues are worst first. OmittedQueues counts those past the limit.
 	Queues        []Queue
 	OmittedQueues int
+	// Changes are the newest first.
+	Changes []IndexChange
 }
 
 // Findings returns the findings that are not accepted, costliest first.

@@ -45,7 +45,7 @@ type TableRef struct {
 	Indexes     uint32
 }
 
-// Inventory returns the monitor's. Queues are watched from the first call on.
+// Inventory returns the monitor's. Queues and their indexes are watched from the first call on.
 func (m *Monitor) Inventory() *Inventory {
 	i := &m.collector.queues.inventory
 	i.mu.Lock()
@@ -76,11 +76,14 @@ func (i *Inventory) Set(models []*QueueModel, busy bool, err error) {
 	i.models, i.busy, i.err = models, busy, err
 }
 
-func (c *collection) hasInventory() bool {
-	i := &c.queues.inventory
+func (i *Inventory) isOn() bool {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	return i.round > 0 && c.snapshot.Statements != nil
+	return i.round > 0
+}
+
+func (c *collection) hasInventory() bool {
+	return c.queues.inventory.isOn() && c.snapshot.Statements != nil
 }
 
 // offerNews reports whether the inventory has statements to read, any of which could be a poll's new text.

@@ -80,6 +80,7 @@ func (c *collection) readQueues(ctx context.Context) error {
 	c.statements.queuePolls = w.pollEntries()
 	clientsErr := c.readQueueClients(ctx)
 	w.list(c.snapshot, busy)
+	c.trackChanges()
 	return cmp.Or(err, clientsErr)
 }
 

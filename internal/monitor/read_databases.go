@@ -33,6 +33,9 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 	}
 
 	c.queues.assign(databases)
+	for _, db := range databases {
+		db.indexWatch.on = c.queues.inventory.isOn() && !c.options.OneOff
+	}
 
 	var found sync.Mutex
 	read := func(db *database) {

@@ -162,26 +162,30 @@ func (db *database) countsOf(e *statementEntry) detect.Counts {
 
 // knownWork adds up the statements that name a table, and the costly ones whose tables are not known.
 func (db *database) knownWork(tables []stats.OID, statements []*statementEntry) (known detect.Counts) {
-	names, oids := map[sqltext.Name]bool{}, map[stats.OID]bool{}
-	for _, oid := range tables {
-		for t := db.tables.Get(oid); t != nil; t = db.tables.Get(t.Value.Parent) {
-			oids[t.Value.OID] = true
-			names[sqltext.Name{Name: t.Value.Name}], names[sqltext.Name{Schema: db.counts.Schemas[t.Value.Schema], Name: t.Value.Name}] = true, true
-		}
-	}
+	reads := db.readerOf(tables)
 	for _, e := range statements {
-		var relations []sqltext.Name
-		if e.Value.text != nil {
-			relations = e.Value.text.relations
-		}
-		tables, counts := tablesOf(e), db.countsOf(e)
-		if slices.ContainsFunc(relations, func(name sqltext.Name) bool { return names[name] }) || slices.ContainsFunc(tables, func(oid stats.OID) bool { return oids[oid] }) {
+		if counts := db.countsOf(e); reads(e) {
 			known = known.Add(counts)
-		} else if len(relations)+len(tables) == 0 && counts.LongScans > 0 {
+		} else if len(e.Value.text.names())+len(tablesOf(e)) == 0 && counts.LongScans > 0 {
 			known.Pages += counts.Pages
 		}
 	}
 	return known
+}
+
+// readerOf returns a test of whether an entry names one of some tables or their parents, or is known to read one.
+func (db *database) readerOf(tables []stats.OID) func(*statementEntry) bool {
+	names, oids := map[sqltext.Name]bool{}, map[stats.OID]bool{}
+	for _, oid := range tables {
+		for t := db.counts.Table(oid); t != nil; t = db.counts.Table(t.Parent) {
+			oids[t.OID] = true
+			names[sqltext.Name{Name: t.Name}], names[sqltext.Name{Schema: db.counts.Schemas[t.Schema], Name: t.Name}] = true, true
+		}
+	}
+	return func(e *statementEntry) bool {
+		return slices.ContainsFunc(e.Value.text.names(), func(name sqltext.Name) bool { return names[name] }) ||
+			slices.ContainsFunc(tablesOf(e), func(oid stats.OID) bool { return oids[oid] })
+	}
 }
 
 // unexplained copies the tables' verdicts out for a Snapshot, busiest first. The results are as in Verdicts.

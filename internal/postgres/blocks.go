@@ -68,6 +68,9 @@ type BlockReader struct {
 	owners map[stats.OID]stats.OID
 }
 
+// CatalogsReadAt moves whenever a relation's definition has changed, and otherwise every few minutes.
+func (b *BlockReader) CatalogsReadAt() time.Time { return b.fullReadAt }
+
 type definitions struct {
 	oids, xmins  uint32
 	indexUpdates int64
