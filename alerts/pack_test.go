@@ -263,7 +263,7 @@ func TestEveryAlertHasATestAndARunbook(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	testedApart := []string{empty.alert, oneRow.alert, sparse.alert, "PgflatlinePollGrowing", "PgflatlineTableOnlyGrows", stalled, late, idlePolling}
+	testedApart := []string{empty.alert, oneRow.alert, sparse.alert, "PgflatlinePollGrowing", "PgflatlineTableOnlyGrows", stalled, late, idlePolling, changeHurt}
 	for _, match := range regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(string(generated), -1) {
 		if _, tested := phasedOutcomes[match[1]]; !tested && !slices.Contains(testedApart, match[1]) {
 			t.Errorf("%s has no test", match[1])

@@ -14,7 +14,7 @@ import (
 const StatementSeparator = ";  "
 
 // adviceLabels are on pgflatline_finding_info.
-var adviceLabels = []string{"cause_code", "cause", "fix", "fix_status", "advice", "clients", "command"}
+var adviceLabels = []string{"cause_code", "cause", "fix", "fix_status", "advice", "clients", "command", "began_with"}
 
 func adviceLabelValues(f *finding) []string {
 	var codes, titles []string
@@ -30,22 +30,17 @@ func adviceLabelValues(f *finding) []string {
 			advice = first.Evidence
 		}
 	}
-	return []string{strings.Join(codes, ","), strings.Join(titles, " "), sql, status, advice, strings.Join(f.AllClients(), ", "), whole(f.Command)}
+	return []string{strings.Join(codes, ","), strings.Join(titles, " "), sql, status, advice, strings.Join(f.AllClients(), ", "), whole(f.Command), beganWith(f)}
 }
 
 // fixLabels never cuts SQL, since half a fix would be pasted like a whole one. It cuts advice between sentences.
 func fixLabels(f fix.Fix) (sql, advice string) {
 	const seePage, more = "The fix does not fit here: the status page has it.", "The status page has more."
-	var sentences, statements []string
-	for _, statement := range f.SQL() {
-		statements = append(statements, strings.TrimSuffix(statement, ";"))
+	sql, fits := sqlLabel(f.SQL())
+	if !fits {
+		return "", seePage
 	}
-	if len(statements) > 0 {
-		sql = whole(strings.Join(statements, StatementSeparator) + ";")
-		if sql == "" || strings.Count(sql, StatementSeparator) >= len(statements) {
-			return "", seePage
-		}
-	}
+	var sentences []string
 	for _, change := range f.Changes {
 		sentences = append(sentences, "In the query, replace "+change.From+" with "+change.To+".")
 	}
@@ -56,6 +51,19 @@ func fixLabels(f fix.Fix) (sql, advice string) {
 		advice += sqltext.Printable(sentence) + " "
 	}
 	return sql, strings.TrimSpace(advice)
+}
+
+// sqlLabel joins statements, if a label can hold them so that they can be split again.
+func sqlLabel(statements []string) (sql string, fits bool) {
+	if len(statements) == 0 {
+		return "", true
+	}
+	var bare []string
+	for _, statement := range statements {
+		bare = append(bare, strings.TrimSuffix(statement, ";"))
+	}
+	sql = whole(strings.Join(bare, StatementSeparator) + ";")
+	return sql, sql != "" && strings.Count(sql, StatementSeparator) < len(statements)
 }
 
 // whole returns text that is to be pasted, or nothing if a label would change it.

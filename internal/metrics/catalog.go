@@ -42,7 +42,7 @@ var groups = []anyMetricGroup{
 	serverMetrics, serverInfoMetrics, addressMetrics, commandMetrics, blindMetrics, sourceMetrics, databaseMetrics, xminHolderMetrics,
 	statementTableMetrics, statementMetrics, statementInfoMetrics, statementRelationMetrics, indexMetrics, tableMetrics,
 	exemptMetrics, findingCountMetrics, findingMetrics, openFindingMetrics, inFindingMetrics, findingInfoMetrics, unexplainedMetrics, unexplainedInfoMetrics,
-	endToEndMetrics, polledMetrics,
+	endToEndMetrics, polledMetrics, changeMetrics, hurtMetrics, hurtInfoMetrics,
 	queueCountMetrics, queueMetrics, idlePollingMetrics, queueInfoMetrics, stallInfoMetrics, lateInfoMetrics,
 }
 

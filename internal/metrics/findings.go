@@ -9,7 +9,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/monitor"
 )
 
-// These keep a server under 5,000 series, besides its queues'. pgflatline_findings counts them all.
+// These keep a server under 5,000 series, besides its queues' and its index changes'. pgflatline_findings counts them all.
 const (
 	maxFindings    = 30
 	maxUnexplained = 10
@@ -92,7 +92,7 @@ var inFindingMetrics = infoGroup("statement_in_finding", "1 for an entry of a fi
 		return append(statementLabelValues(s), s.FindingFingerprint.Label(), string(s.Class))
 	})
 
-var findingInfoMetrics = infoGroup("finding_info", "A finding's class, redacted text, table, cause, unproved fix, clients and command. It has no schemaname if the table is in several schemas, or in one that cannot be told.",
+var findingInfoMetrics = infoGroup("finding_info", "A finding's class, redacted text, table, cause, unproved fix, clients, command, and the index change with which it began. It has no schemaname if the table is in several schemas, or in one that cannot be told.",
 	exportedFindings, slices.Concat(FindingLabels, []string{"class", "query", "schemaname", "relname"}, adviceLabels),
 	func(f *finding) []string {
 		schema := ""

@@ -21,7 +21,7 @@ func reference() string {
 	var page strings.Builder
 	page.WriteString("# Metrics\n\n<!-- Generated from internal/metrics by `make generate`. -->\n\n" +
 		"An unknown value is an absent series, never a zero. Blocks are 8 kB pages unless the server was built otherwise.\n" +
-		"[Detection](detection.md#which-series-are-exported) says which statements, tables and indexes are exported.\nEach of up to `--queues.limit` queues adds at most 23 series.\n" +
+		"[Detection](detection.md#which-series-are-exported) says which statements, tables and indexes are exported.\nEach of up to `--queues.limit` queues adds at most 23 series, and each of up to 50 index changes at most 4.\n" +
 		"`/metrics` also has `pgflatline_build_info` and the usual `go_*` and `process_*` metrics.\n")
 	groups := map[string][]Family{}
 	var order []string

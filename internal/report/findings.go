@@ -43,6 +43,8 @@ type Finding struct {
 	// EarlierPagesPerCall is set if it was cheap earlier, and ChangedAt if the change was seen.
 	EarlierPagesPerCall *float64  `json:"earlier_pages_per_call,omitempty"`
 	ChangedAt           time.Time `json:"changed_at,omitzero"`
+	// BeganWith is set if a change to an index made it costly.
+	BeganWith *Beginning `json:"began_with,omitempty"`
 	Acceptance
 
 	// Relations have the work of all their readers. MoreRelations counts those that are not listed.

@@ -18,7 +18,7 @@ func (f *Finding) setSource(m monitor.Finding) {
 		f.Schemas = printable(source.Schemas)
 	}
 	f.Entries, f.AmbiguousWith, f.OtherText = m.Entries, printable(source.Rivals), source.OtherText
-	f.CostlyCallsOnly = m.CostlyCallsOnly
+	f.CostlyCallsOnly, f.BeganWith = m.CostlyCallsOnly, beginningOf(m.BeganWith)
 	if m.Change.Known {
 		f.EarlierPagesPerCall, f.ChangedAt = &m.Change.PagesPerCall, m.Change.At
 	}
@@ -44,6 +44,8 @@ func (f Finding) Remarks() (remarks []string) {
 			"PostgreSQL 18 keeps one entry, with the first text that it saw, for tables that have the same name or alias.", f.Table)
 	}
 	switch earlier := f.EarlierPagesPerCall; {
+	case f.BeganWith != nil:
+		add("%s", f.BeganWith.Summary)
 	case earlier == nil:
 	case f.ChangedAt.IsZero():
 		add("Earlier calls cost %s on average. A step like this is a changed plan or a held snapshot, not growth.", human.Count(*earlier, "page"))

@@ -22,8 +22,10 @@ type FindingList struct {
 	// Exempt statements meet the rule, and are healthy all the same.
 	Exempt []Exempt `json:"exempt,omitempty"`
 	// Queues are those that are stalled or late, accepted or not.
-	Queues  []Queue  `json:"queues,omitempty"`
-	Servers []Server `json:"servers"`
+	Queues []Queue `json:"queues,omitempty"`
+	// Changes are each server's index changes, the newest first.
+	Changes []IndexChange `json:"changes"`
+	Servers []Server      `json:"servers"`
 }
 
 // A Moment is a statement's load over one interval of the recent past.

@@ -40,6 +40,24 @@ func (b Builder) indexAlerts() []alert {
 		expr:        b.gauge("index_building") + " == 0",
 		summary:     "An index is invalid: it slows writes and serves no query.",
 		description: b.describePolled("rebuild the index with REINDEX INDEX CONCURRENTLY, or drop it."),
+	}, {
+		name: "PgflatlineIndexChangeHurt", severity: warning, dashboard: RelationsDashboard, prompt: true,
+		comment: "The exporter has measured a statement on both sides of an index change, and it is still much costlier.",
+		expr:    b.gauge("index_change_hurt_pages_per_call"),
+		summary: "A change to an index has made a statement much costlier.",
+		description: []string{
+			b.bindSelector("change", metrics.HurtLabels...),
+			`Database {{ $labels.datname }} on ` + b.server() + `, table {{ $labels.schemaname }}.{{ $labels.relname }}.`,
+			`Index {{ $labels.indexrelname }} was {{ if eq $labels.reason "invalid" }}left {{ end }}{{ $labels.reason }}.`,
+			`Statement: role {{ $labels.user }}, queryid {{ $labels.queryid }}`,
+			`Pages per call: {{ with ` + templateQuery(b.recent("index_change_hurt_earlier_pages_per_call"), "change") + ` }}{{ . | first | value | printf "%.0f" }} before, {{ end }}{{ printf "%.0f" $value }} after`,
+			`{{- with ` + templateQuery(b.newest("index_change_hurt_info"), "change") + ` }}{{ with (first .).Labels }}`,
+			`Query: {{ or .query "not known" }}{{ if .undo }}`,
+			`To undo the change:`,
+			fmt.Sprintf(`{{ reReplaceAll %q ";\n" .undo }}{{ end }}{{ with .advice }}`, metrics.StatementSeparator),
+			`Advice: {{ . }}{{ end }}{{ end }}{{ end }}`,
+			"The status page has the table's other statements, which the change may have helped.",
+		},
 	}}
 }
 

@@ -64,7 +64,7 @@ func (site Site) findings(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	response := report.FindingList{Findings: []report.Finding{}, Servers: []report.Server{}}
+	response := report.FindingList{Findings: []report.Finding{}, Changes: []report.IndexChange{}, Servers: []report.Server{}}
 	ranking := site.recentSpans()
 	for _, s := range targets {
 		server := s.describe(ranking)
@@ -72,7 +72,7 @@ func (site Site) findings(w http.ResponseWriter, r *http.Request) {
 		response.Findings, response.Cleared = append(response.Findings, server.Findings...), append(response.Cleared, server.Cleared...)
 		response.Accepted, response.AcceptedReads = append(response.Accepted, server.Accepted...), append(response.AcceptedReads, server.AcceptedReads...)
 		response.Unexplained, response.Exempt = append(response.Unexplained, server.Unexplained...), append(response.Exempt, server.Exempt...)
-		response.Queues = append(response.Queues, report.QueuesBehind(server.Queues)...)
+		response.Queues, response.Changes = append(response.Queues, report.QueuesBehind(server.Queues)...), append(response.Changes, server.Changes...)
 	}
 	for _, verdict := range slices.Backward(detect.ServerVerdicts) {
 		if slices.ContainsFunc(response.Servers, func(s report.Server) bool { return s.Verdict == verdict }) {

@@ -25,6 +25,7 @@ type serverSection struct {
 	Queries                     []report.Query
 	Indexes                     []report.Index
 	Queues                      []report.Queue
+	Changes                     []report.IndexChange
 	// Statements is how many were examined, and OmittedQueues how many are past the limit.
 	Statements, OmittedQueues int
 }
@@ -120,6 +121,7 @@ func (s targetSnapshot) describe(ranking *spans.Ranking) serverSection {
 	server := serverSection{
 		Server: report.ServerOf(s.Name, s.snapshot), Link: cmp.Or(s.Name, unnamedTarget),
 		Queries: report.Queries(s.Name, s.snapshot, ranking), Queues: report.Queues(s.Name, s.snapshot), Exempt: report.Exempted(s.Name, s.snapshot),
+		Changes: report.IndexChanges(s.Name, s.snapshot),
 	}
 	server.Findings, server.Accepted, server.Cleared = report.Findings(s.Name, s.snapshot, server.Queries)
 	server.Unexplained, server.AcceptedReads = report.UnexplainedReads(s.Name, s.snapshot)

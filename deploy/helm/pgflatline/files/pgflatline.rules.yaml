@@ -27,7 +27,8 @@ groups:
             Query: {{ or .query "not known" }}
             Table: {{ with .schemaname }}{{ . }}.{{ end }}{{ or .relname "not known" }}
             Sent by: {{ or .clients "not known" }}
-            Cause: {{ or .cause "not worked out" }}{{ if .fix }}
+            Cause: {{ or .cause "not worked out" }}{{ with .began_with }}
+            It began with a change: {{ . }}{{ end }}{{ if .fix }}
             Fix, {{ .fix_status }}:
             {{ reReplaceAll ";  " ";\n" .fix }}{{ end }}{{ if .advice }}
             Advice{{ with .fix_status }}, {{ . }}{{ end }}: {{ .advice }}{{ end }}
@@ -274,6 +275,28 @@ groups:
             Next: rebuild the index with REINDEX INDEX CONCURRENTLY, or drop it. On the exporter's machine, run:
             {{ with printf "last_over_time(pgflatline_commands_info%[1]s[2m30s])" $server | query }}{{ or (. | first | label "diagnose_command") "pgflatline diagnose" }}{{ else }}pgflatline diagnose{{ end }}
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineinvalidindex{{ end }}'
+          dashboard_url: /d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+      # The exporter has measured a statement on both sides of an index change, and it is still much costlier.
+      - alert: PgflatlineIndexChangeHurt
+        expr: last_over_time(pgflatline_index_change_hurt_pages_per_call[2m30s])
+        for: 1m
+        keep_firing_for: 2m30s
+        labels: {severity: warning}
+        annotations:
+          summary: A change to an index has made a statement much costlier.
+          description: |-
+            {{- $change := printf "{job=%+q, instance=%+q, datname=%+q, schemaname=%+q, relname=%+q, indexrelname=%+q, reason=%+q, user=%+q, queryid=%+q}" $labels.job $labels.instance $labels.datname $labels.schemaname $labels.relname $labels.indexrelname $labels.reason $labels.user $labels.queryid -}}
+            Database {{ $labels.datname }} on {{ or $labels.instance "the server" }}, table {{ $labels.schemaname }}.{{ $labels.relname }}.
+            Index {{ $labels.indexrelname }} was {{ if eq $labels.reason "invalid" }}left {{ end }}{{ $labels.reason }}.
+            Statement: role {{ $labels.user }}, queryid {{ $labels.queryid }}
+            Pages per call: {{ with printf "last_over_time(pgflatline_index_change_hurt_earlier_pages_per_call%[1]s[2m30s])" $change | query }}{{ . | first | value | printf "%.0f" }} before, {{ end }}{{ printf "%.0f" $value }} after
+            {{- with printf "pgflatline_index_change_hurt_info%[1]s or on () last_over_time(pgflatline_index_change_hurt_info%[1]s[2m30s])" $change | query }}{{ with (first .).Labels }}
+            Query: {{ or .query "not known" }}{{ if .undo }}
+            To undo the change:
+            {{ reReplaceAll ";  " ";\n" .undo }}{{ end }}{{ with .advice }}
+            Advice: {{ . }}{{ end }}{{ end }}{{ end }}
+            The status page has the table's other statements, which the change may have helped.
+          runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineindexchangehurt{{ end }}'
           dashboard_url: /d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
       # A polled table has more dead rows than autovacuum should leave.
       - alert: PgflatlineVacuumBehind
