@@ -28,7 +28,7 @@ DATABASE_PACKAGES = ./collector ./e2e ./internal/diagnose ./internal/monitor ./i
 CONNECTOR = connector/pgflatlineconnector
 WITH_NODE_24 = bin=$$(scripts/tools.sh node-24) && export PATH="$$bin:$$PATH" &&
 
-.PHONY: help build demo test test-field record test-all test-rulers test-dashboards test-deploy test-libraries test-queues otelcol test-connector test-collector dist test-dist screenshot soak quiet bench lint generate need-go need-node-queues
+.PHONY: help build demo test test-field record test-all test-rulers test-dashboards test-deploy test-libraries test-queues test-migrations otelcol test-connector test-collector dist test-dist screenshot soak quiet bench lint generate need-go need-node-queues
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -86,6 +86,12 @@ test-libraries: need-go need-node-queues ## Have real queue libraries create the
 test-queues: build need-node-queues ## Watch River, pg-boss, graphile-worker and watermill-sql at work, and kill their workers (needs micromamba)
 	scripts/tools.sh postgresql prometheus alertmanager
 	$(WITH_NODE_24) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags libraries -count=1 -timeout=30m -v -run TestLiveLibraries ./e2e $(ARGS)
+
+test-migrations: need-go ## Run a fix up, again after a failed build, and down, in each migration tool but Flyway (Debian; needs micromamba)
+	scripts/tools.sh postgresql node active-record
+	cd internal/migration/check && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	go_bin=$$(scripts/tools.sh go-migrations) && python_bin=$$(scripts/tools.sh python-migrations) && \
+	  PATH="$$go_bin:$$python_bin:$$PATH" go test -tags libraries -count=1 -v -run TestRealTools ./internal/migration $(ARGS)
 
 otelcol: need-go ## Build bin/otelcol/otelcol-pgflatline, an OpenTelemetry Collector with the connector; the first run takes minutes
 	@mkdir -p bin

@@ -14,6 +14,8 @@ readonly golangci_lint_version=2.12.2
 # The module of Prometheus 3.16.0 has the version 0.316.0.
 readonly prometheus_3_module=github.com/prometheus/prometheus@v0.316.0
 readonly victoriametrics_module=github.com/VictoriaMetrics/VictoriaMetrics@v1.151.0
+readonly goose_program=github.com/pressly/goose/v3/cmd/goose@v3.30.2
+readonly golang_migrate_program=github.com/golang-migrate/migrate/v4/cmd/migrate@v4.20.1
 
 provide_go() {
   command -v go || die "Go is not installed: install Go $(awk '$1 == "go" {print $2}' go.mod) or later, and put it on PATH"
@@ -131,6 +133,31 @@ provide_debian_queues() {
   local packages=(php-illuminate-queue php-illuminate-database php-symfony-doctrine-messenger php-doctrine-dbal php-cli php-pgsql
     ruby-delayed-job-active-record ruby-pg libquartz2-java unzip)
   dpkg -s "${packages[@]}" &>/dev/null || apt_install "${packages[@]}"
+}
+
+# Prints a directory with goose and migrate, built for PostgreSQL alone.
+provide_go_migrations() {
+  local bin=$tools/go-migrations
+  make_tools_dir
+  [[ -x $bin/migrate ]] || GOBIN=$bin quietly go install -tags postgres "$golang_migrate_program" || return
+  [[ -x $bin/goose ]] ||
+    GOBIN=$bin quietly go install -tags no_azuresql,no_clickhouse,no_libsql,no_mssql,no_mysql,no_sqlite3,no_vertica,no_ydb "$goose_program" || return
+  echo "$bin"
+}
+
+# Prints a bin directory with Django and Alembic.
+provide_python_migrations() {
+  local prefix=$tools/python-migrations
+  if [[ ! -x $prefix/bin/alembic ]]; then
+    conda_install python-migrations python=3.12 || return
+    quietly micromamba install --yes --quiet --override-channels --channel conda-forge --prefix "$prefix" django alembic psycopg2 || return
+  fi
+  echo "$prefix/bin"
+}
+
+provide_active_record() {
+  ruby -ractive_record -rpg -e '' 2>/dev/null || apt_install ruby-activerecord ruby-pg || return
+  find_program ruby
 }
 
 provide_chromium() {

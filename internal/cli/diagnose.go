@@ -35,6 +35,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 	fitStallAfter := flags.oneOffStallAfter(cmd)
 	checkLimits := proofFlags(cmd, &options.ProofOptions)
 	show := formatFlag(cmd)
+	migrations := migrationFlags(cmd)
 	flags.withFilters(cmd)
 	thresholdFlags(cmd, &flags.options.Thresholds)
 
@@ -67,7 +68,7 @@ func diagnoseCommand(app *kingpin.Application) command {
 		fitStallAfter(options.Window)
 		accepted, acceptErr := flags.accepted()
 		options.Server, err = flags.single()
-		if err = errors.Join(err, acceptErr, checkLimits()); err != nil {
+		if err = errors.Join(err, acceptErr, checkLimits(), migrations.check()); err != nil {
 			return err
 		}
 		flags.options.Accepted.Store(&accepted)
@@ -88,7 +89,8 @@ func diagnoseCommand(app *kingpin.Application) command {
 		if options.Narrowed() {
 			diagnosis.Queues = nil
 		}
-		return outcome(show(out.stdout, diagnosis), diagnosis.NeedsAttention(), len(diagnosis.Blind) > 0)
+		err = show(out.stdout, diagnosis)
+		return outcome(errors.Join(err, migrations.write(out, watchedFixes(result))), diagnosis.NeedsAttention(), len(diagnosis.Blind) > 0)
 	}}
 }
 
@@ -103,13 +105,14 @@ func explainCommand(app *kingpin.Application) command {
 	cmd.Flag("fail-if-small", "Exit 2 if the tables are too small to tell.").BoolVar(&options.FailIfSmall)
 	checkLimits := proofFlags(cmd, &options.ProofOptions)
 	show := formatFlag(cmd)
+	migrations := migrationFlags(cmd)
 
 	return command{cmd, func(ctx context.Context, out streams) error {
 		if options.MaxPages = float64(maxPages); maxPages < 0 {
 			return fmt.Errorf("--max-pages is %d: it must be 0 or more", maxPages)
 		}
 		server, err := flags.single()
-		if err = errors.Join(err, checkLimits()); err != nil {
+		if err = errors.Join(err, checkLimits(), migrations.check()); err != nil {
 			return err
 		}
 		if options.SQLFile, err = readSQLFile(*file, out.stdin); err != nil {
@@ -123,7 +126,8 @@ func explainCommand(app *kingpin.Application) command {
 			return err
 		}
 		diagnosis := report.Explanation(result, options.MaxPages)
-		return outcome(show(out.stdout, diagnosis), diagnosis.NeedsAttention(), len(diagnosis.Blind) > 0)
+		err = show(out.stdout, diagnosis)
+		return outcome(errors.Join(err, migrations.write(out, explainedFix(result))), diagnosis.NeedsAttention(), len(diagnosis.Blind) > 0)
 	}}
 }
 

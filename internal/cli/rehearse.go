@@ -47,6 +47,7 @@ func rehearseCommand(app *kingpin.Application) command {
 	sizeFlag(cmd, "max-size", "The most of the server's disk that one poll's rehearsal may take at once, with every index.", "1GB", &options.Limits.MaxBytes)
 	goDurationFlag(cmd, "timeout", "The most time for one poll.", &options.Limits.Timeout)
 	show := formatFlag(cmd, "junit")
+	migrations := migrationFlags(cmd)
 
 	return command{cmd, func(ctx context.Context, out streams) (err error) {
 		options.MaxPages, options.Limits.Announce = float64(maxPages), out.progress
@@ -60,7 +61,8 @@ func rehearseCommand(app *kingpin.Application) command {
 		case !options.History && !options.Backlog && !options.GenericPlan:
 			return errors.New("every rehearsal that can fail a poll is turned off")
 		}
-		if options.Server, err = flags.single(); err != nil {
+		options.Server, err = flags.single()
+		if err = errors.Join(err, migrations.check()); err != nil {
 			return err
 		}
 		files, err := readPollFiles(*paths, out.stdin)
@@ -78,7 +80,8 @@ func rehearseCommand(app *kingpin.Application) command {
 			return err
 		}
 		result := report.Rehearsed(polls, options)
-		return outcome(show(out.stdout, result), result.Count(rehearse.Failed) > 0, result.Count(rehearse.CannotTell) > 0)
+		err = show(out.stdout, result)
+		return outcome(errors.Join(err, migrations.write(out, rehearsedFixes(polls))), result.Count(rehearse.Failed) > 0, result.Count(rehearse.CannotTell) > 0)
 	}}
 }
 

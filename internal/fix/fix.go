@@ -110,9 +110,10 @@ func (f *Fix) SetOthers(others []OtherStatement) {
 func (f Fix) SQL() []string { return f.unlessPlaceholder(f.Steps) }
 
 // Undo takes the SQL back.
-func (f Fix) Undo() []string { return f.unlessPlaceholder(f.undoSteps()) }
+func (f Fix) Undo() []string { return f.unlessPlaceholder(f.UndoSteps()) }
 
-func (f Fix) undoSteps() []Step {
+// UndoSteps take the Steps back, in the order to run them.
+func (f Fix) UndoSteps() []Step {
 	var undo, rebuilds []Step
 	for _, s := range slices.Backward(f.Steps) {
 		if s.Kind == AttachIndex && s.Undo != nil { // a parent's index takes the attached ones with it
@@ -152,7 +153,7 @@ const FillIn = "The index needs a value from the query, which could be private. 
 	"put the query's literal in the place of each <value>, and run:"
 
 // WithPlaceholders returns the SQL and its undo, even if they cannot be run as they are.
-func (f Fix) WithPlaceholders() (sql, undo []string) { return sqlOf(f.Steps), sqlOf(f.undoSteps()) }
+func (f Fix) WithPlaceholders() (sql, undo []string) { return sqlOf(f.Steps), sqlOf(f.UndoSteps()) }
 
 // WithSchema adds the steps of a fix for one schema, moved to another. A step that is there already, such as a role's setting, is left out.
 func (f Fix) WithSchema(other Fix, from, to string) Fix {

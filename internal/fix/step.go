@@ -57,6 +57,8 @@ type Step struct {
 	Value, Role, Database, Routine string
 	// Undo is nil if the step leaves nothing to take back.
 	Undo *Step
+	// repeatable adds IF EXISTS or IF NOT EXISTS.
+	repeatable bool
 }
 
 var kinds = map[Kind]struct {
@@ -68,13 +70,13 @@ var kinds = map[Kind]struct {
 	CreateParentIndex:  {Share, true, func(s Step) string { return s.createIndex("", "ONLY ", "") }},
 	CreateChunkIndexes: {Share, false, func(s Step) string { return s.createIndex("", "", "timescaledb.transaction_per_chunk") }},
 	AttachIndex:        {AccessExclusive, true, func(s Step) string { return "ALTER INDEX " + s.Parent.String() + " ATTACH PARTITION " + s.object() }},
-	DropIndex:          {ShareUpdateExclusive, false, func(s Step) string { return "DROP INDEX CONCURRENTLY " + s.object() }},
-	DropParentIndex:    {AccessExclusive, true, func(s Step) string { return "DROP INDEX " + s.object() }},
+	DropIndex:          {ShareUpdateExclusive, false, func(s Step) string { return "DROP INDEX CONCURRENTLY " + s.ifRepeatable("IF EXISTS ") + s.object() }},
+	DropParentIndex:    {AccessExclusive, true, func(s Step) string { return "DROP INDEX " + s.ifRepeatable("IF EXISTS ") + s.object() }},
 	Reindex:            {ShareUpdateExclusive, false, func(s Step) string { return "REINDEX INDEX CONCURRENTLY " + s.object() }},
 	CreateStatistics: {ShareUpdateExclusive, true, func(s Step) string {
-		return "CREATE STATISTICS " + s.object() + " (mcv) ON " + s.Keys + " FROM " + s.Table.String()
+		return "CREATE STATISTICS " + s.ifRepeatable("IF NOT EXISTS ") + s.object() + " (mcv) ON " + s.Keys + " FROM " + s.Table.String()
 	}},
-	DropStatistics:      {ShareUpdateExclusive, true, func(s Step) string { return "DROP STATISTICS " + s.object() }},
+	DropStatistics:      {ShareUpdateExclusive, true, func(s Step) string { return "DROP STATISTICS " + s.ifRepeatable("IF EXISTS ") + s.object() }},
 	Analyze:             {ShareUpdateExclusive, true, func(s Step) string { return "ANALYZE " + s.Table.String() }},
 	Vacuum:              {ShareUpdateExclusive, false, func(s Step) string { return "VACUUM (ANALYZE) " + s.Table.String() }},
 	SetStorageParameter: {ShareUpdateExclusive, true, func(s Step) string { return "ALTER TABLE " + s.Table.String() + s.set("(", ")") }},
@@ -85,7 +87,7 @@ var kinds = map[Kind]struct {
 	CreateExtension: {NoLock, true, func(s Step) string {
 		return "CREATE EXTENSION IF NOT EXISTS " + quote(s.Name) + " SCHEMA " + quote(s.Value)
 	}},
-	DropExtension: {NoLock, true, func(s Step) string { return "DROP EXTENSION " + quote(s.Name) }},
+	DropExtension: {NoLock, true, func(s Step) string { return "DROP EXTENSION " + s.ifRepeatable("IF EXISTS ") + quote(s.Name) }},
 	SetForSession: {NoLock, true, func(s Step) string { return strings.TrimSpace(s.set("", "")) }},
 }
 
@@ -93,6 +95,8 @@ var kinds = map[Kind]struct {
 func CreatingExtension(e stats.AvailableExtension) Step {
 	return Step{Kind: CreateExtension, Name: e.Name, Value: e.Schema}.undoneBy(DropExtension)
 }
+
+const lockTimeout = "'2s'"
 
 var quote = sqltext.QuoteName
 
@@ -107,7 +111,7 @@ func (s Step) blocks() bool { return s.Lock() >= Share }
 func WithLockTimeouts(steps []Step) (guarded []Step) {
 	for n, s := range steps {
 		if s.blocks() && (n == 0 || !steps[n-1].blocks()) {
-			guarded = append(guarded, Step{Kind: SetForSession, Name: "lock_timeout", Value: "'2s'"})
+			guarded = append(guarded, Step{Kind: SetForSession, Name: "lock_timeout", Value: lockTimeout})
 		}
 		guarded = append(guarded, s)
 		if s.blocks() && (n == len(steps)-1 || !steps[n+1].blocks()) {
@@ -126,7 +130,7 @@ func (s Step) SQL() string { return kinds[s.Kind].sql(s) + ";" }
 func (s Step) object() string { return sqltext.Name{Schema: s.Table.Schema, Name: s.Name}.String() }
 
 func (s Step) createIndex(concurrently, only, options string) string {
-	sql := "CREATE INDEX " + concurrently + quote(s.Name) + " ON " + only + s.Table.String() + " " + s.Keys
+	sql := "CREATE INDEX " + concurrently + s.ifRepeatable("IF NOT EXISTS ") + quote(s.Name) + " ON " + only + s.Table.String() + " " + s.Keys
 	if s.OperatorClass != "" {
 		sql = strings.TrimSuffix(sql, ")") + " " + s.OperatorClass + ")"
 	}

@@ -28,7 +28,7 @@ func (w *writer) warn(c Candidate) {
 	if len(w.Steps) > 0 {
 		w.Conditions = slices.Insert(w.Conditions, 0, WhereToRun)
 	}
-	if slices.ContainsFunc(slices.Concat(w.Steps, w.undoSteps()), Step.blocks) {
+	if slices.ContainsFunc(slices.Concat(w.Steps, w.UndoSteps()), Step.blocks) {
 		w.condition("The steps under lock_timeout wait for the table's open transactions, and block others meanwhile. If one times out, run it again before the next. " +
 			"A pooler in transaction mode would lose that setting, so connect directly.")
 	}

@@ -214,20 +214,25 @@ func (w *writer) named(step Step) Step {
 		return creates(s) && (s.Table != step.Table || s.Keys != step.Keys || s.OperatorClass != step.OperatorClass || s.Predicate != step.Predicate)
 	}
 	for n := 1; ; n++ {
-		suffix, stem := "_poll", step.Table.Name
+		suffix := "_poll"
 		if step.Predicate != "" {
 			suffix = "_pending"
 		}
 		if n > 1 {
 			suffix += fmt.Sprint(n)
 		}
-		for len(stem)+len(suffix) > maxNameBytes {
-			_, size := utf8.DecodeLastRuneInString(stem)
-			stem = stem[:len(stem)-size]
-		}
-		step.Name = stem + suffix
+		step.Name = withSuffix(step.Table.Name, suffix)
 		if !slices.Contains(w.Catalog.IndexNames, step.Name) && !slices.ContainsFunc(w.Steps, creates) && !slices.ContainsFunc(w.OtherSteps, clashes) {
 			return step
 		}
 	}
+}
+
+// withSuffix shortens the stem as the server does, so that the name fits.
+func withSuffix(stem, suffix string) string {
+	for len(stem)+len(suffix) > maxNameBytes {
+		_, size := utf8.DecodeLastRuneInString(stem)
+		stem = stem[:len(stem)-size]
+	}
+	return stem + suffix
 }
