@@ -63,7 +63,7 @@ func Run(ctx context.Context, args []string, manual fs.FS, stdin io.Reader, stdo
 	app := kingpin.New("pgflatline", "Finds the PostgreSQL query that returns nothing while touching many pages.")
 	app.UsageWriter(stdout).ErrorWriter(stderr).Version(versionText())
 	app.PreAction(refuseStrayDSN).HelpFlag.Short('h')
-	commands := slices.Concat([]command{serveCommand(app, manual), demoCommand(app), checkCommand(app), diagnoseCommand(app), queuesCommand(app), explainCommand(app), rehearseCommand(app)}, generateCommands(app))
+	commands := slices.Concat([]command{serveCommand(app, manual), demoCommand(app), checkCommand(app), diagnoseCommand(app), queuesCommand(app), explainCommand(app), rehearseCommand(app), purgeCommand(app)}, generateCommands(app))
 
 	chosen, err := parse(app, args)
 	if err != nil {

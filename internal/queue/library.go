@@ -39,6 +39,7 @@ type libraryTable struct {
 	Waiting, Finished, Due string
 	Lanes                  []string
 	Backlogs               []Backlog
+	FinishedAt             []string `yaml:"finished_at"`
 }
 
 // typeFamilies are the types among which a library's version or its framework's settings choose.
@@ -75,7 +76,7 @@ func fromLibrary(table *stats.Relation, names []sqltext.Name, catalog *stats.Cat
 				d.Lanes = append(d.Lanes, Expression{SQL: lane})
 			}
 			// The conditions do not fit a table whose enum has other values.
-			if q := (&Queue{Table: table, Library: library, Basis: FromLibrary, libraryColumns: t.Columns}); d.apply(q, catalog) == nil {
+			if q := (&Queue{Table: table, Library: library, Basis: FromLibrary, FinishedAt: t.FinishedAt, libraryColumns: t.Columns}); d.apply(q, catalog) == nil {
 				return q
 			}
 		}

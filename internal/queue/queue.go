@@ -31,6 +31,8 @@ type Queue struct {
 	Waiting query.Condition
 	// Finished is set only by a declaration or a library, since rows that do not wait include the running ones.
 	Finished *query.Condition
+	// FinishedAt names a library's columns, the latest of which says when a row was finished.
+	FinishedAt []string
 	// Deleted is set if finished rows are known not to stay in the table.
 	Deleted bool
 	// Due is nil if a row is due as soon as it is made.

@@ -7,6 +7,7 @@ tables:
       scheduled_at: time, performed_at: time, finished_at: time}
     waiting: finished_at IS NULL AND performed_at IS NULL
     finished: finished_at IS NOT NULL
+    finished_at: [finished_at]
     due: scheduled_at
     lanes: [queue_name]
     backlogs: [future, other_lane, due]

@@ -10,6 +10,7 @@ tables:
       start_after: time, created_on: time, completed_on: time, keep_until: time, blocked: bool}
     waiting: state < 'active' AND NOT blocked
     finished: state > 'active'
+    finished_at: [completed_on]
     due: start_after
     lanes: [name]
     backlogs: [future, other_lane, due]

@@ -7,6 +7,7 @@ tables:
       scheduled_at: time, finalized_at: time}
     waiting: state IN ('available', 'retryable', 'scheduled')
     finished: state IN ('cancelled', 'completed', 'discarded')
+    finished_at: [finalized_at]
     due: scheduled_at
     lanes: [queue]
     # A job in the future has a state that workers do not ask for.
