@@ -234,3 +234,19 @@ func TestAPurgeRefusesWhatItDoesNotKnowToBeSafe(t *testing.T) {
 	runPurge(t, pg, script)
 	expectAnswer(t, conn, "SELECT array_agg(id ORDER BY id) FROM river_job", "{2,3}")
 }
+
+func TestAPurgeReadsAConditionAsTheServerDoes(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", `CREATE TABLE jobs AS SELECT row_number() OVER () id, *, date '2001-01-01' AS at
+		FROM unnest('{t,f,NULL}'::bool[]) sent, unnest('{a,b,c,NULL}'::text[]) status, unnest('{1,2,3,4,NULL}'::int[]) n`, "ALTER TABLE jobs ADD PRIMARY KEY (id)")
+	conn := pg.Connect(t, "postgres")
+	for _, finished := range []string{
+		"NOT (sent IS TRUE)", "sent IS NOT FALSE AND status = 'a' OR n > 3", "NOT (sent OR status IN ('a', NULL))", "NOT (status IS DISTINCT FROM 'a' AND n <> 2)",
+		"NOT (n BETWEEN SYMMETRIC 3 AND 2)", "NOT (status = ANY ('{a,b}')) AND NOT sent = false", "sent AND false OR 2 < n", "status = 'a' AND NULL OR n = 1", "(sent OR n = 1) IS NOT TRUE",
+	} {
+		_, written, _ := strings.Cut(purgeScript(t, pg.MonitorDSN(t), "jobs", "--finished="+finished, "--age-column=at"), "ANY (purge.batch.tids) AND ")
+		written, _, _ = strings.Cut(written, ";")
+		expectAnswer(t, conn, fmt.Sprintf("SELECT count(*) FROM jobs WHERE (%s) <> ((%s) IS TRUE)", written, finished), "0")
+	}
+}

@@ -21,6 +21,8 @@ var scriptText string
 // A block has the SQL from which the template makes one part's DO block.
 type block struct {
 	Database, Table, Parent, Condition string
+	// TableClass and ParentClass are the names as to_regclass reads them.
+	TableClass, ParentClass string
 	// Key is the key's columns. Aliases are k1, k2 and on, and Position is their values at the end of the last batch.
 	Key, Aliases, Descending, Position string
 	// Archive and Columns are empty if the rows are only deleted. AllColumns and ForeignKeys are arrays of the names that were checked.
@@ -56,19 +58,24 @@ func (p *Plan) block(t *part) block {
 		}
 	}
 	b := block{
-		Database: p.database, Table: t.table.SQLName(), Condition: p.condition(), Detach: t.detach, BatchRows: batchRows,
+		Database: p.database, Table: t.table.SQLName(), TableClass: regclass(t.table.Name), Condition: p.condition(), Detach: t.detach, BatchRows: batchRows,
 		Key: quoteNames(t.key), Aliases: strings.Join(aliases, ", "), Descending: strings.Join(aliases, " DESC, ") + " DESC",
 		Position:    "purge.previous." + strings.Join(aliases, ", purge.previous."),
 		ForeignKeys: sqltext.Array(foreignKeys), AllColumns: sqltext.Array(columnNames(p.table.Columns)),
 	}
 	if t.parent != nil {
-		b.Parent = t.parent.SQLName()
+		b.Parent, b.ParentClass = t.parent.SQLName(), regclass(t.parent.Name)
 	}
 	if p.archive != nil {
 		written := slices.DeleteFunc(slices.Clone(p.table.Columns), func(c *stats.Column) bool { return isGenerated(p.archive.Column(c.Name)) })
 		b.Archive, b.Columns = p.archive.SQLName(), quoteNames(columnNames(written))
 	}
 	return b
+}
+
+// regclass leaves control characters as they are, since that type does not read U&"…".
+func regclass(name sqltext.Name) string {
+	return `"` + strings.ReplaceAll(name.Schema, `"`, `""`) + `"."` + strings.ReplaceAll(name.Name, `"`, `""`) + `"`
 }
 
 // dollarQuote uses a tag that the text does not have. Within it, psql reads neither :name nor a backslash.
