@@ -189,6 +189,11 @@ func TestAPurgeDetachesOnlyPartitionsThatAreWhollyOldAndFinished(t *testing.T) {
 	expectAnswer(t, conn, "SELECT array_agg(id) FROM whole", "{2}")
 	expectAnswer(t, conn, "SELECT array_agg(inhrelid::regclass ORDER BY inhrelid) FROM pg_inherits WHERE inhparent = 'events'::regclass", "{raced,mixed,present}")
 	expectAnswer(t, conn, "SELECT count(*) FROM pg_constraint WHERE conname = 'pgflatline_purge'", "0")
+
+	// The name is used again, for a range that is yet to come.
+	hold(t, conn, "TRUNCATE whole; ALTER TABLE events ATTACH PARTITION whole FOR VALUES FROM ('2999-01-01') TO ('3000-01-01')")
+	runPurge(t, pg, script)
+	expectAnswer(t, conn, "SELECT relispartition FROM pg_class WHERE oid = 'whole'::regclass", "true")
 }
 
 func TestAPurgeRefusesWhatItDoesNotKnowToBeSafe(t *testing.T) {

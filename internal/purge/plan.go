@@ -5,7 +5,6 @@ package purge
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -224,18 +223,18 @@ func (p *Plan) checkArchive() error {
 
 func isGenerated(c *stats.Column) bool { return c.Stored != "" || c.Virtual != "" }
 
-var upperBound = regexp.MustCompile(` TO \('([^']+)'\)$`)
+const upperBound = ` TO [(]'([^']+)'[)]$`
 
 // isPast returns SQL that says whether a partition's range of time ended before the cutoff, or "" if it is not to be detached.
 // Any other partition may be needed for new rows. A DETACH would also bypass an archive, a trigger, a foreign key or a publication.
-func (p *Plan) isPast(t *part) string {
-	bound := upperBound.FindStringSubmatch(t.table.Bound)
-	if bound == nil || t.parent == nil || p.archive != nil || len(p.effects) > 0 {
+func (p *Plan) isPast(t *part, oid string) string {
+	if t.parent == nil || p.archive != nil || len(p.effects) > 0 {
 		return ""
 	}
 	for _, column := range p.table.Columns {
 		if isTime(column) && t.parent.PartitionKey == "RANGE ("+sqltext.QuoteName(column.Name)+")" {
-			return fmt.Sprintf("%s::%s <= %s", sqltext.QuoteLiteral(bound[1]), column.BaseType, p.cutoff(column))
+			return fmt.Sprintf("(SELECT substring(pg_get_expr(relpartbound, oid), %s)::%s <= %s FROM pg_catalog.pg_class WHERE oid = %s) IS TRUE",
+				sqltext.QuoteLiteral(upperBound), column.BaseType, p.cutoff(column), oid)
 		}
 	}
 	return ""

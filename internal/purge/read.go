@@ -63,7 +63,7 @@ func Read(ctx context.Context, session *postgres.Session, options Options) (*Pla
 	}
 	var queries []postgres.Query
 	for _, t := range p.parts {
-		if sql := p.isPast(t); sql != "" {
+		if sql := p.isPast(t, fmt.Sprint(t.table.OID)); sql != "" {
 			queries = append(queries, postgres.Query{SQL: "SELECT " + sql, Each: func(r *postgres.Row) { t.detach = r.Bool() }})
 		}
 	}

@@ -27,8 +27,9 @@ type block struct {
 	Key, Aliases, Descending, Position string
 	// Archive and Columns are empty if the rows are only deleted. AllColumns and ForeignKeys are arrays of the names that were checked.
 	Archive, Columns, AllColumns, ForeignKeys string
-	Detach                                    bool
-	BatchRows                                 int
+	// Detach is empty unless the partition may be detached. It says whether its range is still in the past.
+	Detach    string
+	BatchRows int
 }
 
 // Script writes the psql script.
@@ -58,10 +59,13 @@ func (p *Plan) block(t *part) block {
 		}
 	}
 	b := block{
-		Database: p.database, Table: t.table.SQLName(), TableClass: regclass(t.table.Name), Condition: p.condition(), Detach: t.detach, BatchRows: batchRows,
+		Database: p.database, Table: t.table.SQLName(), TableClass: regclass(t.table.Name), Condition: p.condition(), BatchRows: batchRows,
 		Key: quoteNames(t.key), Aliases: strings.Join(aliases, ", "), Descending: strings.Join(aliases, " DESC, ") + " DESC",
 		Position:    "purge.previous." + strings.Join(aliases, ", purge.previous."),
 		ForeignKeys: sqltext.Array(foreignKeys), AllColumns: sqltext.Array(columnNames(p.table.Columns)),
+	}
+	if t.detach {
+		b.Detach = p.isPast(t, "purge.id")
 	}
 	if t.parent != nil {
 		b.Parent, b.ParentClass = t.parent.SQLName(), regclass(t.parent.Name)
