@@ -134,21 +134,26 @@ type IndexUse struct {
 	WasValid bool
 	// Scans are per second: before the change for an index that is gone, and otherwise after it.
 	Scans float64
+	// Reads is its pages and entries per second after the change. Each entry can cost a page of the heap.
+	Reads float64
 }
 
-// CouldCause reports whether an index was scanned often enough to account for what happened to a statement.
-// Every index is written to, so one that appears can also hurt a writer.
+// WritesMore reports whether each call writes far more WAL than it did, as it can with another index to keep up.
+func (c Comparison) WritesMore() bool {
+	return c.After.PerCall(c.After.WALRecords) > costFactor*max(c.Before.PerCall(c.Before.WALRecords), 1)
+}
+
+// CouldCause reports whether an index's own counters can account for what happened to a statement.
 func (u IndexUse) CouldCause(c Comparison, outcome Outcome) bool {
-	calls := c.After.PerSecond(c.After.Calls)
-	if u.Kind == IndexDropped || u.Kind == IndexInvalid {
-		if calls = c.Before.PerSecond(c.Before.Calls); !u.WasValid {
-			return false
-		}
-	} else if outcome == Hurt && c.After.PerCall(c.After.WALRecords) > costFactor*max(c.Before.PerCall(c.Before.WALRecords), 1) {
-		return true
+	// Connections that have kept their plans make no scan of it.
+	scanned := func(by stats.Usage) bool { return u.Scans > 0 && u.Scans >= by.PerSecond(by.Calls)/lookUpPages }
+	switch added := c.After.PerSecond(c.After.Calls) * (pagesPerCall(c.After) - pagesPerCall(c.Before)); {
+	case u.Kind == IndexDropped || u.Kind == IndexInvalid:
+		return u.WasValid && scanned(c.Before)
+	case outcome == Hurt:
+		return c.WritesMore() || Covers(u.Reads, added)
 	}
-	// Connections that kept their plans make no scan of it.
-	return u.Scans > 0 && (outcome == Hurt || u.Scans >= calls/lookUpPages)
+	return scanned(c.After)
 }
 
 // OutcomeOf is the worst of the statements' outcomes, or nothing if none has one.

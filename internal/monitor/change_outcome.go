@@ -16,7 +16,7 @@ import (
 const maxChangedStatements = 10
 
 func (t *trackedChange) use() detect.IndexUse {
-	return detect.IndexUse{Kind: t.Kind, WasValid: t.WasValid, Scans: t.scans}
+	return detect.IndexUse{Kind: t.Kind, WasValid: t.WasValid, Scans: t.scans, Reads: t.reads}
 }
 
 // describe credits a change only with what its index can account for, and with a gain only if no other change can.

@@ -26,9 +26,9 @@ type trackedChange struct {
 	table QueueKey
 	name  TableName
 	at    time.Time
-	// parts are the index, or those of the partitions. scans is per second, as in detect.IndexUse.
-	parts []stats.IndexState
-	scans float64
+	// parts are the index, or those of the partitions. scans and reads are as in detect.IndexUse.
+	parts        []stats.IndexState
+	scans, reads float64
 	// scansSince is the work of the parts since the comparison began.
 	scansSince stats.Usage
 	*comparison
@@ -56,6 +56,8 @@ type comparedStatement struct {
 	// growth is in pages per call per second. latest is the last calls, and recent the last minutes.
 	growth, gained float64
 	latest, recent stats.Usage
+	// next will be After, while the index is not scanned.
+	next stats.Usage
 }
 
 func (s *comparedStatement) sides() detect.Comparison {
@@ -230,18 +232,19 @@ func (t *trackedChange) noteScans(db *database, now time.Time) {
 	latest := stats.Usage{Seconds: db.indexes.Seconds()}
 	for _, i := range t.parts {
 		if e := db.indexes.Get(i.OID); e != nil {
-			latest.Calls += e.Latest.Calls
+			latest = latest.Add(e.Latest)
 		}
 	}
 	if t.scansSince.Calls == 0 {
 		t.scansSince = stats.Usage{} // the planner may take to it only when a client connects again
 	}
 	t.scansSince = t.scansSince.Extend(latest)
-	t.scans = max(t.scans, t.scansSince.PerSecond(t.scansSince.Calls))
+	u := t.scansSince
+	t.scans, t.reads = max(t.scans, u.PerSecond(u.Calls)), max(t.reads, u.PerSecond(u.Pages()+u.Rows))
 }
 
 // measure adds the last interval to each statement's work after the change, until that fills a window.
-// While no new index is scanned, the window starts again, since the change has yet to take effect.
+// While no new index is scanned, both sides move on, since the change has yet to take effect.
 func (w *changeTracker) measure(c *comparison, statements *statementTracker, now time.Time) {
 	unused := !slices.ContainsFunc(w.changes, func(t *trackedChange) bool {
 		return t.comparison == c && (t.Kind != detect.IndexCreated || t.scansSince.Calls > 0)
@@ -260,8 +263,14 @@ func (w *changeTracker) measure(c *comparison, statements *statementTracker, now
 		}
 		switch {
 		case c.closed:
-		case c.wasUnused && e.Latest.Calls > 0 && (!unused || full(s.After)) && s.After.Calls > 0:
-			s.After, s.gained = e.Latest, s.growth*now.Sub(c.began).Seconds()
+		case c.wasUnused && !unused && full(s.After):
+			s.Before, s.After, s.growth = s.After, stats.Usage{}, 0
+		case c.wasUnused && !unused:
+			s.After = e.Latest
+		case unused && full(s.After) && !s.sides().WritesMore():
+			if s.next = s.next.Extend(e.Latest); full(s.next) {
+				s.Before, s.After, s.next = s.After, s.next, stats.Usage{}
+			}
 		case !full(s.After):
 			s.After = s.After.Extend(e.Latest)
 			s.gained = s.growth * (now.Sub(c.began).Seconds() + s.Before.Seconds)

@@ -95,6 +95,23 @@ func TestIndexChangesAreJudgedOnTheRealClients(t *testing.T) {
 			s.change("INSERT INTO queue SELECT id + 10000 * n, status, body FROM queue, generate_series(1, 2) n; CREATE INDEX useless ON queue (body)")
 			s.hasChanges("useless created no_effect")
 		},
+		"nor is growth blamed on an index that cures another statement": func(t *testing.T) {
+			s := newIndexSite(t, createQueue, poll, "SELECT id FROM queue WHERE body = ''")
+			s.change("INSERT INTO queue SELECT id + 10000 * n, status, body FROM queue, generate_series(1, 2) n; " + cureIndex)
+			s.hasChanges("cure created helped")
+		},
+		"an index that is taken up late helps then": func(t *testing.T) {
+			s := newIndexSite(t, createQueue)
+			conn := s.connect()
+			repeat(t, conn, 1, "SET enable_indexscan = off; SET enable_bitmapscan = off; SET enable_indexonlyscan = off")
+			stop := s.send(conn, 10, always(poll))
+			s.settles(oneFinding(inQueue))
+			s.change(cureIndex)
+			s.hasChanges("cure created no_effect")
+			stop()
+			s.send(s.connect(), 10, always(poll))
+			s.hasChanges("cure created helped")
+		},
 		"a client that stops is not credited": func(t *testing.T) {
 			s := newIndexSite(t, createQueue)
 			stop := s.send(s.connect(), 10, always(poll))
