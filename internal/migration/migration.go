@@ -113,7 +113,6 @@ func notYetWritten(steps []fix.Step, dir Directory) (kept []fix.Step, err error)
 		return ""
 	}
 	var earlier string
-	var anyNew bool
 	for _, step := range steps {
 		name, whole := markOf(step)
 		file := fileWith(whole)
@@ -123,9 +122,9 @@ func notYetWritten(steps []fix.Step, dir Directory) (kept []fix.Step, err error)
 		if file == "" || step.Kind == fix.Analyze { // a new expression has no statistics yet
 			kept = append(kept, step)
 		}
-		earlier, anyNew = cmp.Or(earlier, file), anyNew || file == ""
+		earlier = cmp.Or(earlier, file)
 	}
-	if !anyNew {
+	if earlier != "" && !slices.ContainsFunc(kept, func(s fix.Step) bool { return s.Kind != fix.Analyze }) {
 		return nil, fmt.Errorf("its fix is already in %s", earlier)
 	}
 	return kept, nil

@@ -83,7 +83,8 @@ func TestAFixWithoutAMigrationSaysWhy(t *testing.T) {
 			t.Fatal(err)
 		}
 		for want, f := range map[string]fix.Fix{
-			"already in": indexOn("(id)"), "another definition": indexOn("(state)"), "no SQL": {},
+			"already in": indexOn("(id)"), "fix is already": {Steps: append(indexOn("(id)").Steps, fix.Step{Kind: fix.Analyze})},
+			"another definition": indexOn("(state)"), "no SQL": {},
 			"<value>": {Steps: indexOn("(n)").Steps, HasPlaceholder: true},
 		} {
 			if more, err := tool.Render(f, Directory{Files: files}, now); more != nil || err == nil || !strings.Contains(err.Error(), want) {

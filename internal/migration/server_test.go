@@ -135,6 +135,16 @@ func TestTheSQLFilesReplaceAnInvalidIndexAndKeepAValidOne(t *testing.T) {
 	})
 	whole := func(text string) []string { return []string{text} }
 	exercise(t, pg, "migrate", Tools["golang-migrate"], nil, func(dir string) runner {
-		return runner{send("migrate", dir+"/*.up.sql", whole, false), send("migrate", dir+"/*.down.sql", whole, true)}
+		up := func() error {
+			err := send("migrate", dir+"/*.up.sql", whole, false)()
+			if err != nil { // versions 16 and 17 are the failed build and its check
+				resumed := errors.Join(send("migrate", dir+"/*_16.up.sql", whole, false)(), send("migrate", dir+"/*_17.up.sql", whole, false)())
+				if resumed == nil || !strings.Contains(resumed.Error(), "left the index invalid") {
+					t.Errorf("resuming at the failed build must not pass: %v", resumed)
+				}
+			}
+			return err
+		}
+		return runner{up, send("migrate", dir+"/*.down.sql", whole, true)}
 	})
 }
