@@ -60,12 +60,14 @@ func TestOneCauseMakesOnePage(t *testing.T) {
 		"PgflatlineEmptyPoll instance=g fingerprint=a severity=critical", "PgflatlineOneRowPoll instance=g fingerprint=b severity=info",
 		"PgflatlineQueueStalled instance=h" + outbox, "PgflatlineQueueLate instance=h" + outbox, "PgflatlineIdlePolling instance=h" + outbox,
 		"PgflatlineTableOnlyGrows instance=h" + outbox, "PgflatlineQueueLate instance=h datname=app schemaname=public relname=jobs",
+		"PgflatlineIndexChangeHurt instance=i queryid=1 indexrelname=x" + outbox, "PgflatlineInvalidIndex instance=i indexrelname=x" + outbox,
+		"PgflatlineEmptyPoll instance=i datname=app queryid=1 severity=warning", "PgflatlineSparsePoll instance=i datname=app queryid=2 severity=warning",
 	} {
 		amtool(t, append([]string{url, "alert", "add"}, strings.Fields(alert)...)...)
 	}
 	want := []string{
-		"PgflatlineBlind", "PgflatlineEmptyPoll", "PgflatlineEmptyPoll", "PgflatlineExporterDown", "PgflatlineOldSnapshot", "PgflatlineOneRowPoll", "PgflatlinePollGrowing",
-		"PgflatlineQueueLate", "PgflatlineQueueStalled", "PgflatlineSparsePoll",
+		"PgflatlineBlind", "PgflatlineEmptyPoll", "PgflatlineEmptyPoll", "PgflatlineExporterDown", "PgflatlineIndexChangeHurt", "PgflatlineOldSnapshot", "PgflatlineOneRowPoll", "PgflatlinePollGrowing",
+		"PgflatlineQueueLate", "PgflatlineQueueStalled", "PgflatlineSparsePoll", "PgflatlineSparsePoll",
 	}
 	testenv.Eventually(t, "one alert for each cause", func() error {
 		got := slices.DeleteFunc(strings.Fields(amtool(t, url, "alert", "query")), func(word string) bool { return !strings.HasPrefix(word, "Pgflatline") })

@@ -77,6 +77,7 @@ var (
 const (
 	checkCommand    = "pgflatline check --target=main"
 	diagnoseCommand = "pgflatline diagnose --target=main --pages-per-second=400"
+	purgeCommand    = "pgflatline purge --target=main --older-than=30d"
 	onTable         = "Database app on db1:10187, table public.outbox"
 	run             = " On the exporter's machine, run:\n"
 	diagnose        = run + diagnoseCommand
@@ -235,15 +236,20 @@ func TestAGrowingPollIsWarnedOfBeforeItIsAFinding(t *testing.T) {
 }
 
 func TestAPolledTableThatOnlyGrows(t *testing.T) {
-	o := outcome{
-		"info", "relations", "A polled table only grows: nothing is ever deleted from it.",
-		onTable + ".\nQuery: not known\nRows added in the last 7h: 42000\nNext: find out whether the table's old rows are still needed." + diagnose,
-		table, []series{
-			{"pgflatline_table_live_rows" + table.String(), "0+100x480"}, {"pgflatline_table_rows_deleted_total" + table.String(), "0x449 500x30"},
-			alwaysPolled[0],
-		},
+	for name, word := range map[string]string{"outbox": "outbox", `It's "$x"`: `'"It'"'"'s ""$x"""'`} {
+		l := table.with("relname", name)
+		o := outcome{
+			"info", "relations", "A polled table only grows: nothing is ever deleted from it.",
+			"Database app on db1:10187, table public." + name + ".\nQuery: not known\nRows added in the last 7h: 42000\n" +
+				"Next: if the table has finished rows that nobody needs, get a script that purges them. The command deletes nothing itself." +
+				run + purgeCommand + " --database=app public." + word,
+			l, []series{
+				{"pgflatline_table_live_rows" + l.String(), "0+100x480"}, {"pgflatline_table_rows_deleted_total" + l.String(), "0x449 500x30"},
+				{"pgflatline_table_polled" + l.String(), "1x600"},
+			},
+		}
+		evaluate(t, shortDays(), time.Minute, o.test("PgflatlineTableOnlyGrows", 400*minute, 440*minute, 470*minute))
 	}
-	evaluate(t, shortDays(), time.Minute, o.test("PgflatlineTableOnlyGrows", 400*minute, 440*minute, 470*minute))
 }
 
 func TestIdentityLabelsAndLinksAndASelectorOnARole(t *testing.T) {

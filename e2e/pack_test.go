@@ -128,6 +128,8 @@ scrape_configs:
 	expectRulesToShow(t, prometheus, `Table: public.no_index\n`, `Fix, unproved:\nCREATE INDEX CONCURRENTLY no_index_`, "Sent by: relay",
 		"index invalid_index_pending.", "table public.dead_vacuum_lag.", "Held by: backend", "Likely reason: cursor", "pgflatline diagnose --dsn=",
 		"Reason: no poll completes", "Lane: mail", `queue public.idly_polled.\nEmpty polls per second: `)
+	// By now its cost is well known, so the cure can be judged.
+	pg.Exec(t, "postgres", "CREATE INDEX cure ON named_client (id) WHERE status = 'pending'")
 	for _, record := range releasedNames(t, "record") {
 		testenv.Eventually(t, record, func() error {
 			if len(prometheus.Query(t, strings.Replace(record, "5m", "20s", 1))) == 0 {
@@ -143,6 +145,15 @@ scrape_configs:
 	}
 	savePanels(t, expectDashboardsToFill(t, prometheus, dir, time.Now))
 	expectDashboardsToFillAtSlowerScrapes(t, prometheus)
+
+	pg.Exec(t, "postgres", "DROP INDEX cure")
+	expectRulesToShow(t, prometheus, `To undo the change:\nCREATE INDEX CONCURRENTLY cure ON public.named_client`, "It began with a change: Index cure was dropped at ")
+	var answer report.FindingList
+	if getJSON(t, exporter.URL+"/api/v1/findings", &answer); !slices.ContainsFunc(answer.Changes, func(c report.IndexChange) bool {
+		return c.Table == "public.named_client" && c.Change == "dropped" && c.Outcome == "hurt" && c.Statements[0].After.PagesPerCall > 100
+	}) {
+		t.Errorf("changes: %+v", answer.Changes)
+	}
 }
 
 // expectRulesToShow waits until the ruler's JSON has each text, and no rule or template is in error.

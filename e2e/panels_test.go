@@ -75,7 +75,8 @@ func expectDashboardsToFill(t *testing.T, prometheus *testenv.Prometheus, dir st
 			Templating struct {
 				List []struct{ Name, Type, Query string }
 			}
-			Panels []json.RawMessage
+			Annotations struct{ List []struct{ Expr string } }
+			Panels      []json.RawMessage
 		}
 		if content, err := os.ReadFile(file); err != nil || json.Unmarshal(content, &d) != nil {
 			t.Fatal(file, err)
@@ -92,6 +93,7 @@ func expectDashboardsToFill(t *testing.T, prometheus *testenv.Prometheus, dir st
 			}
 			g.variables[variable.Name] = ".*"
 		}
+		g.ask("query_range", d.Annotations.List[0].Expr, span)
 		for _, raw := range d.Panels {
 			panel := struct {
 				TimeFrom string

@@ -72,7 +72,10 @@ func (q queries) render(b definition) ([]byte, error) {
 	for n := range built.Panels {
 		built.Panels[n].Panel.Id = new(uint32(n + 1))
 	}
-	return json.MarshalIndent(built, "", "  ")
+	return json.MarshalIndent(struct {
+		dashboard.Dashboard        //nolint:staticcheck // See the builder.
+		Annotations         object `json:"annotations"`
+	}{built, object{"list": []object{q.changeMarks()}}}, "", "  ")
 }
 
 func option(text, value string) dashboard.VariableOption {

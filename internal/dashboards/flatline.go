@@ -60,6 +60,7 @@ func (q queries) flatLine() definition {
 				line{"{{query}} ({{queryid}})", q.withLabels("("+topOverRange(q.Rate(exec), "rate", exec)+")", "query")},
 				line{"not exported", "sum(" + q.Rate(q.ofServer("omitted_statement_exec_seconds_total")) + ")"}).
 				FillOpacity(40).Stacking(common.NewStackingConfigBuilder().Mode(common.StackingModeNormal)),
+			q.savingsPanel(),
 			q.baselinePanel(),
 		},
 	}

@@ -35,6 +35,7 @@ func (q queries) relations() definition {
 			timeSeriesPanel(panelInfo{"Index reads", "Blocks read in. Bad: a rise, when an index that is read whole outgrows the cache.", 8, 8}, units.CountsPerSecond,
 				line{"{{indexrelname}}", topOverRange(reads, "rate", q.inDatabase("index_blocks_read_total"))}),
 			timeSeriesPanel(panelInfo{"Pages per scan", "A look-up takes three or four. Bad: hundreds, and climbing.", 8, 8}, units.Short, busiest(rules.Ratio(pages, scans))),
+			q.savingsPanel(),
 			tablePanel(panelInfo{"Tables by buffer hits", "Bad: many hits with frequent sequential scans, or more dead rows than live ones.", 24, 9}, "No table is exported",
 				slices.Concat(table, limitedTo(valueColumn("hits", units.CountsPerSecond, topRows(rate("table_heap_blocks_hit"))),
 					valueColumn("reads", units.CountsPerSecond, rate("table_heap_blocks_read")),

@@ -75,11 +75,11 @@ func whole(text string) string {
 }
 
 var commandMetrics = metricGroup[monitor.Snapshot]{
-	items: wholeSnapshot, labels: []string{"check_command", "diagnose_command"},
+	items: wholeSnapshot, labels: []string{"check_command", "diagnose_command", "purge_command"},
 	labelValues: func(v *monitor.Snapshot) []string {
-		return []string{whole(v.Commands.Check), whole(v.Commands.Diagnose)}
+		return []string{whole(v.Commands.Check), whole(v.Commands.Diagnose), whole(v.Commands.Purge)}
 	},
 	metrics: []metric[monitor.Snapshot]{
-		gauge("commands_info", "The commands that check and diagnose the server, as a shell on the exporter's machine takes them. They hold no password.", one[monitor.Snapshot]),
+		gauge("commands_info", "The commands that check and diagnose the server and begin a purge, as a shell on the exporter's machine takes them. They hold no password.", one[monitor.Snapshot]),
 	},
 }

@@ -57,6 +57,9 @@ type Queue struct {
 	Stall       *Stall       `json:"stall,omitempty"`
 	IdlePolling *IdlePolling `json:"idle_polling,omitempty"`
 	Acceptance
+	// PurgeCommand prints a purge script, on the exporter's machine. CommandNeedsPassword is as for a finding.
+	PurgeCommand         string `json:"purge_command,omitempty"`
+	CommandNeedsPassword bool   `json:"command_needs_password,omitempty"`
 
 	// History and Depths are for the page's charts, oldest first.
 	History []monitor.QueuePoint `json:"-"`
@@ -128,7 +131,12 @@ func Queues(target string, snapshot *monitor.Snapshot) (queues []Queue) {
 	}
 	for _, m := range snapshot.Queues {
 		// The verdicts outlast the first collection that fails, which has no instance.
-		queues = append(queues, queueOf(target, m, cmp.Or(snapshot.Instance, &stats.Instance{})))
+		q := queueOf(target, m, cmp.Or(snapshot.Instance, &stats.Instance{}))
+		// A standby cannot be purged.
+		if m.CountsRows {
+			q.PurgeCommand, q.CommandNeedsPassword = snapshot.Commands.PurgeOf(m.TableName), snapshot.Commands.NeedPassword
+		}
+		queues = append(queues, q)
 	}
 	return queues
 }

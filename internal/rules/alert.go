@@ -120,10 +120,21 @@ func templateQuery(query, variable string) string {
 	return fmt.Sprintf("printf %q $%s | query", query, variable)
 }
 
-// command prints the exporter's "check" or "diagnose" command for the server, after bindSelector("server"). pipeline may change it.
+// command prints the exporter's "check", "diagnose" or "purge" command for the server, after bindSelector("server"). pipeline may change it.
 func (b Builder) command(name, pipeline string) string {
 	return fmt.Sprintf(`{{ with %s }}{{ or (. | first | label "%s_command"%s) "pgflatline %[2]s" }}{{ else }}pgflatline %[2]s{{ end }}`,
 		templateQuery(b.recent("commands_info"), "server"), name, pipeline)
+}
+
+// shellWord prints a label for a shell. Unless it is plain, it goes through pipeline and then between quotes.
+func shellWord(label, pipeline string) string {
+	return fmt.Sprintf(`{{ if match "^[a-z_][a-z0-9_]*$" $labels.%s }}{{ $labels.%[1]s }}{{ else }}'{{ $labels.%[1]s%s | reReplaceAll "'" %q }}'{{ end }}`, label, pipeline, `'"'"'`)
+}
+
+// purgeCommand prints the command for the alert's table, after bindSelector("server").
+func (b Builder) purgeCommand() string {
+	const quoteName = ` | reReplaceAll "\"" "\"\"" | printf "\"%s\""`
+	return b.command("purge", "") + " --database=" + shellWord("datname", "") + " " + shellWord("schemaname", quoteName) + "." + shellWord("relname", quoteName)
 }
 
 const runOnExporterHost = "On the exporter's machine, run:"

@@ -16,15 +16,23 @@ const (
 )
 
 func (b Builder) describeRelation(next string, facts ...string) []string {
-	where := `Database {{ $labels.datname }} on ` + b.server() + `, table {{ $labels.schemaname }}.{{ $labels.relname }}` +
-		`{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.`
-	return slices.Concat([]string{b.bindSelector("server"), b.bindSelector("table", metrics.TableLabels...), where}, facts, []string{"Next: " + next + " " + runOnExporterHost, b.command("diagnose", "")})
+	return b.describeWithCommand(b.command("diagnose", ""), next, facts...)
 }
 
-// describePolled is describeRelation with the text of a finding or a near miss that reads the table.
-func (b Builder) describePolled(next string, facts ...string) []string {
+func (b Builder) describeWithCommand(command, next string, facts ...string) []string {
+	where := `Database {{ $labels.datname }} on ` + b.server() + `, table {{ $labels.schemaname }}.{{ $labels.relname }}` +
+		`{{ with $labels.indexrelname }}, index {{ . }}{{ end }}.`
+	return slices.Concat([]string{b.bindSelector("server"), b.bindSelector("table", metrics.TableLabels...), where}, facts, []string{"Next: " + next + " " + runOnExporterHost, command})
+}
+
+// readerText prints the text of a finding or a near miss that reads the table.
+func (b Builder) readerText() string {
 	reader := fmt.Sprintf("%s%%s and %s %s%%s", metrics.Name("statement_info"), b.On(metrics.TopLevelLabels...), metrics.Name("statement_relation_pages_per_second"))
-	return b.describeRelation(next, append([]string{queryText(fmt.Sprintf("printf %q $server $table | query", reader))}, facts...)...)
+	return queryText(fmt.Sprintf("printf %q $server $table | query", reader))
+}
+
+func (b Builder) describePolled(next string, facts ...string) []string {
+	return b.describeRelation(next, append([]string{b.readerText()}, facts...)...)
 }
 
 func (b Builder) indexAlerts() []alert {
@@ -103,7 +111,8 @@ func (b Builder) tableAlerts() []alert {
 			fmt.Sprintf("and %s == %s", b.gauge("table_rows_deleted_total"), weekAgo("table_rows_deleted_total")),
 			isPolled,
 		),
-		summary:     "A polled table only grows: nothing is ever deleted from it.",
-		description: b.describePolled("find out whether the table's old rows are still needed.", `Rows added in the last `+duration(week)+`: {{ printf "%.0f" $value }}`),
+		summary: "A polled table only grows: nothing is ever deleted from it.",
+		description: b.describeWithCommand(b.purgeCommand(), "if the table has finished rows that nobody needs, get a script that purges them. The command deletes nothing itself.",
+			b.readerText(), `Rows added in the last `+duration(week)+`: {{ printf "%.0f" $value }}`),
 	}}
 }

@@ -22,7 +22,7 @@ func TestQueuesAreInTheHeadlineAndTheirNamesStayText(t *testing.T) {
 	stalled := report.Queue{Table: "stalled " + markup, State: detect.Stalled, NotMeasured: markup, Stall: &report.Stall{Reason: detect.PollsFail, Since: now, LastClient: markup}}
 	accepted := stalled
 	accepted.Accepted = &report.AcceptedEntry{Reason: "nightly " + markup}
-	idle := report.Queue{Table: "idle", State: detect.Idle, IdlePolling: &report.IdlePolling{CallsPerSecond: 800, Pollers: 40}}
+	idle := report.Queue{Table: "idle", State: detect.Idle, IdlePolling: &report.IdlePolling{CallsPerSecond: 800, Pollers: 40}, PurgeCommand: "pgflatline purge " + markup}
 	behind := serverSection{Server: report.Server{Verdict: detect.HasFindings}, Queues: []report.Queue{stalled, late, idle}, OmittedQueues: 2}
 	costly := serverSection{Server: report.Server{Verdict: detect.HasFindings}, Findings: []report.Finding{{Class: detect.Empty, BusyCores: new(0.1)}}}
 	both := costly
@@ -34,7 +34,7 @@ func TestQueuesAreInTheHeadlineAndTheirNamesStayText(t *testing.T) {
 		want []string
 	}{
 		"1 queue stalled and 1 queue late": {statusPage{Detail: &behind}, []string{
-			"the polls fail", "last client to poll was " + markup, "10,000 or more", "in lane " + markup, "Rows due, at least", "Not measured: " + markup, "800 polls per second find nothing", "2 more queues",
+			"the polls fail", "last client to poll was " + markup, "10,000 or more", "in lane " + markup, "Rows due, at least", "Not measured: " + markup, "800 polls per second find nothing", "2 more queues", "pgflatline purge " + markup,
 		}},
 		"1 queue late and 1 flat line found":                            {statusPage{Detail: &both}, []string{"A query keeps touching", "late " + markup}},
 		"All clear":                                                     {statusPage{Detail: &calm}, []string{"but for what is accepted", "nightly " + markup}},
