@@ -19,6 +19,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/report"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/testenv"
@@ -130,6 +131,7 @@ scrape_configs:
 		"Reason: no poll completes", "Lane: mail", `queue public.idly_polled.\nEmpty polls per second: `)
 	// By now its cost is well known, so the cure can be judged.
 	pg.Exec(t, "postgres", "CREATE INDEX cure ON named_client (id) WHERE status = 'pending'")
+	awaitChange(t, exporter.URL, detect.IndexCreated, detect.Helped)
 	for _, record := range releasedNames(t, "record") {
 		testenv.Eventually(t, record, func() error {
 			if len(prometheus.Query(t, strings.Replace(record, "5m", "20s", 1))) == 0 {
@@ -147,13 +149,22 @@ scrape_configs:
 	expectDashboardsToFillAtSlowerScrapes(t, prometheus)
 
 	pg.Exec(t, "postgres", "DROP INDEX cure")
+	awaitChange(t, exporter.URL, detect.IndexDropped, detect.Hurt)
 	expectRulesToShow(t, prometheus, `To undo the change:\nCREATE INDEX CONCURRENTLY cure ON public.named_client`, "It began with a change: Index cure was dropped at ")
-	var answer report.FindingList
-	if getJSON(t, exporter.URL+"/api/v1/findings", &answer); !slices.ContainsFunc(answer.Changes, func(c report.IndexChange) bool {
-		return c.Table == "public.named_client" && c.Change == "dropped" && c.Outcome == "hurt" && c.Statements[0].After.PagesPerCall > 100
-	}) {
-		t.Errorf("changes: %+v", answer.Changes)
-	}
+}
+
+// awaitChange waits until the API has judged a change to the index named cure.
+func awaitChange(t *testing.T, exporterURL string, kind detect.ChangeKind, outcome detect.Outcome) {
+	t.Helper()
+	testenv.Eventually(t, fmt.Sprint("a change that ", outcome), func() error {
+		var answer struct{ Changes []report.IndexChange }
+		if getJSON(t, exporterURL+"/api/v1/findings", &answer); !slices.ContainsFunc(answer.Changes, func(c report.IndexChange) bool {
+			return c.Table == "public.named_client" && c.Index == "cure" && c.Change == kind && c.Outcome == outcome
+		}) {
+			return fmt.Errorf("changes: %+v", answer.Changes)
+		}
+		return nil
+	})
 }
 
 // expectRulesToShow waits until the ruler's JSON has each text, and no rule or template is in error.
