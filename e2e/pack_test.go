@@ -51,7 +51,9 @@ func runScenarios(t *testing.T, pg *testenv.Postgres, otlpAddress string) (flagg
 				if !scenario.Flagged(pg.Major) {
 					ctx = context.Background()
 				}
-				if scenario.Rate >= 0.1 || round == 0 { // the rare ones run once
+				// The rare ones run once, and a healthy one no faster than its own rate: a refresh every second is a finding.
+				due := scenario.Flagged(pg.Major) || round%max(int(1/scenario.Rate), 1) == 0
+				if (scenario.Rate >= 0.1 && due) || round == 0 {
 					if _, err := conn.Exec(ctx, scenario.Poll); err != nil {
 						t.Errorf("%s: %v", scenario.Name, err)
 					}
