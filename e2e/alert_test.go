@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -81,4 +84,22 @@ receivers: [{name: hook, webhook_configs: [{url: %q, send_resolved: true}]}]`, w
 			t.Errorf("an alert about another statement: %+v", alert)
 		}
 	}
+
+	t.Log("the fix has helped, and dropping it raises an alert with the undo")
+	testenv.Eventually(t, "the outcome", func() error {
+		if _, body := fetch(t.Context(), http.DefaultClient, exporter.URL+"/api/v1/findings"); !strings.Contains(body, `"helped"`) {
+			return errors.New(body)
+		}
+		return nil
+	})
+	index := regexp.MustCompile(`CREATE INDEX CONCURRENTLY (\w+)`).FindStringSubmatch(strings.Join(fix, ""))[1]
+	pg.Exec(t, "postgres", "DROP INDEX "+index)
+	testenv.Eventually(t, "an alert about the drop", func() error {
+		if !slices.ContainsFunc(webhook.Alerts(), func(a testenv.Alert) bool {
+			return a.Labels["alertname"] == "PgflatlineIndexChangeHurt" && strings.Contains(a.Annotations["description"], "\nCREATE INDEX CONCURRENTLY "+index+" ON public.outbox")
+		}) {
+			return fmt.Errorf("got %v", webhook.Alerts())
+		}
+		return nil
+	})
 }
