@@ -205,6 +205,9 @@ func TestAPurgeRefusesWhatItDoesNotKnowToBeSafe(t *testing.T) {
 		"CREATE TABLE notes (job int REFERENCES jobs ON DELETE CASCADE)", "CREATE PUBLICATION feed FOR TABLE jobs",
 		"CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN OLD; END'", "CREATE TRIGGER audit AFTER DELETE ON notes FOR EACH ROW EXECUTE FUNCTION audit()",
 		"INSERT INTO jobs VALUES (1, 'done', '2001-01-01'), (2, 'new', '2001-01-01')", "INSERT INTO notes VALUES (1), (2)",
+		"CREATE UNLOGGED TABLE fleeting (LIKE jobs)", "CREATE TABLE source (LIKE jobs INCLUDING ALL)",
+		"CREATE TABLE tied (LIKE jobs, FOREIGN KEY (id) REFERENCES source ON DELETE CASCADE)",
+		"CREATE TABLE anonymous (id int NOT NULL UNIQUE, status text, at timestamptz)", "CREATE PUBLICATION other FOR TABLE anonymous",
 		"CREATE TYPE state AS ENUM ('available', 'cancelled', 'completed', 'discarded', 'retryable', 'running', 'scheduled')",
 		`CREATE TABLE river_job (id int PRIMARY KEY, state state, queue text, kind text, args jsonb, priority int, attempt int, max_attempts int,
 			scheduled_at timestamptz DEFAULT '2001-01-01', finalized_at timestamptz)`,
@@ -219,6 +222,9 @@ func TestAPurgeRefusesWhatItDoesNotKnowToBeSafe(t *testing.T) {
 		"Give --allow-cascade":        append([]string{"jobs"}, purgeDone...),
 		"public.tree itself":          append([]string{"tree", "--allow-cascade"}, purgeDone...),
 		"but date in public.coarse":   append([]string{"plain", "--archive=coarse"}, purgeDone...),
+		"is unlogged":                 append([]string{"plain", "--archive=fleeting"}, purgeDone...),
+		"could not keep them":         append([]string{"source", "--archive=tied", "--allow-cascade"}, purgeDone...),
+		"no replica identity":         append([]string{"anonymous"}, purgeDone...),
 		"is the table itself":         append([]string{"plain", "--archive=plain"}, purgeDone...),
 	} {
 		output, code := run(t, nil, append([]string{"purge", "--dsn", pg.MonitorDSN(t), "--older-than=30d"}, args...)...)

@@ -23,7 +23,7 @@ func (t *trackedChange) use() detect.IndexUse {
 func (w *changeTracker) describe(t *trackedChange) IndexChange {
 	d := IndexChange{TableName: t.name, Index: t.Index.Name.Name, Kind: t.Kind, At: t.at}
 	var outcomes []detect.Outcome
-	var rivals []string
+	rivalsBy := map[detect.Outcome][]string{}
 	otherReason := false
 	for _, s := range t.statements {
 		changed := s.ChangedStatement
@@ -34,9 +34,9 @@ func (w *changeTracker) describe(t *trackedChange) IndexChange {
 			case !t.use().CouldCause(s.sides(), changed.Outcome):
 				changed.Outcome, otherReason = "", true
 			case changed.Outcome == detect.Helped && len(others) > 0:
-				changed.Outcome, rivals = "", others
+				changed.Outcome, rivalsBy[detect.Helped] = "", others
 			case len(others) > 0:
-				rivals = others
+				rivalsBy[detect.Hurt] = others
 			}
 		}
 		before, latest := s.Before.PerCall(s.Before.Pages()), s.latest.PerCall(s.latest.Pages())
@@ -54,7 +54,11 @@ func (w *changeTracker) describe(t *trackedChange) IndexChange {
 	slices.SortStableFunc(d.Statements, func(a, b ChangedStatement) int { return cmp.Compare(rank(b), rank(a)) })
 	d.Statements = d.Statements[:min(len(d.Statements), maxChangedStatements)]
 
-	switch d.Outcome = detect.OutcomeOf(outcomes); {
+	rivals := rivalsBy[detect.Helped]
+	if d.Outcome = detect.OutcomeOf(outcomes); d.Outcome == detect.Hurt {
+		rivals = rivalsBy[detect.Hurt]
+	}
+	switch {
 	case len(rivals) > 0:
 		if d.Note = "It cannot be told apart from the change to " + strings.Join(rivals, " and ") + " at about the same time."; d.Outcome == detect.NoEffect {
 			d.Outcome = ""
@@ -66,17 +70,31 @@ func (w *changeTracker) describe(t *trackedChange) IndexChange {
 	case d.Outcome == detect.NoEffect && t.Kind == detect.IndexCreated:
 		d.Note = w.whyNoEffect(t)
 	}
-	switch t.Kind {
-	case detect.IndexCreated:
-		d.Undo, d.UndoNote = fix.UndoOfCreation(t.parts)
-	case detect.IndexDropped:
-		d.Undo, d.UndoNote = fix.UndoOfDrop(t.parts, !w.options.QueryText)
-	case detect.IndexInvalid:
-		d.Undo = fix.UndoOfInvalid(t.parts)
-	default:
-		d.UndoNote = "A rebuild cannot be taken back. Run ANALYZE on the table, and then pgflatline diagnose."
-	}
+	d.Undo, d.UndoNote = w.undo(t)
 	return d
+}
+
+func (w *changeTracker) undo(t *trackedChange) (sql []string, note string) {
+	switch {
+	case t.Kind == detect.IndexCreated || (t.Kind == detect.IndexInvalid && !t.WasValid):
+		return fix.UndoOfCreation(t.parts)
+	case t.Kind == detect.IndexInvalid:
+		return fix.UndoOfInvalid(t.parts), ""
+	case t.Kind == detect.IndexRebuilt:
+		return nil, "A rebuild cannot be taken back. Run ANALYZE on the table, and then pgflatline diagnose."
+	}
+	sql, note = fix.UndoOfDrop(t.parts, !w.options.QueryText)
+	// An index is often changed by making another of its name.
+	for _, later := range w.changes[slices.Index(w.changes, t):] {
+		if len(sql) > 0 && later.Kind == detect.IndexCreated && later.table == t.table && later.Index.Name == t.Index.Name && !w.isUndone(later) {
+			if later.Index.Definition == t.Index.Definition {
+				return nil, "It has been made again."
+			}
+			drop, _ := fix.UndoOfCreation(later.parts)
+			return append(drop, sql...), note
+		}
+	}
+	return sql, note
 }
 
 // rivalsOf names the other changes that could have done the same to a statement. A new index that is scanned is a likelier help than the loss of one.

@@ -67,6 +67,11 @@ func TestIndexChangesAreJudgedOnTheRealClients(t *testing.T) {
 				t.Errorf("it still hurts: %+v", c)
 			}
 		},
+		"an index that is replaced under its name can be undone": func(t *testing.T) {
+			s := newIndexSite(t, cured, poll)
+			s.change("DROP INDEX cure; " + strings.Replace(cureIndex, "pending", "waiting", 1))
+			s.change(s.hasChanges("cure created no_effect", "cure dropped hurt").Changes[1].Undo...)
+		},
 		"an index that cures the poll and draws another statement hurts": func(t *testing.T) {
 			s := newIndexSite(t, slices.Concat(createQueue, []string{
 				"ALTER TABLE queue ADD at int, ADD owner int", "UPDATE queue SET at = id, owner = CASE WHEN id > 9500 THEN 1 ELSE id % 2 + 2 END",
@@ -132,7 +137,7 @@ func TestIndexChangesAreJudgedOnTheRealClients(t *testing.T) {
 			if _, err := s.connect().Exec(t.Context(), "CREATE UNIQUE INDEX CONCURRENTLY broken ON queue (status)"); err == nil {
 				t.Fatal("it was built")
 			}
-			s.hasChanges("broken invalid no_effect", "queue_pkey rebuilt no_effect")
+			s.change(s.hasChanges("broken invalid no_effect", "queue_pkey rebuilt no_effect").Changes[0].Undo...)
 		},
 		"the partitions' indexes are one change": func(t *testing.T) {
 			setup := []string{"CREATE TABLE queue (id int, status text, body text) PARTITION BY HASH (id)"}

@@ -73,7 +73,7 @@ func (o Options) Now() time.Time {
 // Limits bound what is exported. 0 is no limit.
 type Limits struct{ Statements, Indexes, Tables, Queues int }
 
-// DefaultOptions keep a server under 5,000 series, and 23 more for each queue.
+// DefaultOptions keep a server under 5,000 series, besides those of its queues and its index changes.
 func DefaultOptions() Options {
 	return Options{
 		Limits:      Limits{Statements: 100, Indexes: 150, Tables: 60, Queues: 50},

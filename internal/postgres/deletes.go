@@ -16,10 +16,10 @@ const (
 	ancestorsSQL = `WITH RECURSIVE above (oid) AS (SELECT $1::oid UNION SELECT inhparent FROM above JOIN pg_inherits ON inhrelid = above.oid)
 	SELECT oid FROM above WHERE oid <> $1::oid`
 
-	// A row comparison can follow only an index that is in its columns' own order, and passes over NULL.
+	// A row comparison can follow only an index that is in its columns' own order, and passes over NULL. An extension's operators may be off the search_path.
 	walkableKeysSQL = `SELECT DISTINCT ON (i.indrelid) i.indrelid, k.names
 	FROM pg_index i, LATERAL (
-		SELECT json_agg(a.attname ORDER BY n)::text, bool_and(coalesce(a.attnotnull AND o.opcdefault AND a.attcollation = i.indcollation[n]
+		SELECT json_agg(a.attname ORDER BY n)::text, bool_and(coalesce(a.attnotnull AND o.opcdefault AND o.oid < 16384 AND a.attcollation = i.indcollation[n]
 			AND i.indoption[n] = i.indoption[0] AND i.indoption[n] IN (0, 3), false))
 		FROM generate_series(0, i.indnkeyatts - 1) n JOIN pg_opclass o ON o.oid = i.indclass[n]
 		LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[n]) k (names, plain)
@@ -99,4 +99,14 @@ func (s *Session) DeleteEffects(ctx context.Context, tables []stats.OID) (effect
 		effects = append(effects, DeleteEffect{r.Text(), r.Text(), r.OID(), sqltext.Name{Schema: r.Text(), Name: r.Text()}, r.Bool()})
 	}})
 	return effects, err
+}
+
+const tableFactsSQL = `SELECT bool_or(relpersistence = 'u'), bool_or(relkind = 'r' AND relreplident <> 'f' AND NOT EXISTS (SELECT FROM pg_index
+		WHERE indrelid = c.oid AND CASE relreplident WHEN 'd' THEN indisprimary ELSE indisreplident END))
+	FROM pg_class c WHERE oid = ANY ($1::oid[])`
+
+// TableFacts says whether any of some tables is unlogged, and whether any lacks a replica identity.
+func (s *Session) TableFacts(ctx context.Context, tables []stats.OID) (unlogged, lacksIdentity bool, err error) {
+	err = s.Read(ctx, Query{SQL: tableFactsSQL, Args: []string{IntArray(tables)}, Each: func(r *Row) { unlogged, lacksIdentity = r.Bool(), r.Bool() }})
+	return unlogged, lacksIdentity, err
 }

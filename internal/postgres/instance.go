@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -58,7 +59,7 @@ func (s *Session) Instance(ctx context.Context) (*stats.Instance, error) {
 		}},
 		Query{SQL: proceduresSQL, RawText: true, Each: func(r *Row) {
 			p := stats.Procedure{PID: r.Int(), Database: r.OID(), Role: r.OID(), Seconds: r.Float()}
-			if sqltext.KindOf(r.Text()) == sqltext.Call {
+			if text := r.Text(); sqltext.KindOf(text) == sqltext.Call && !strings.Contains(text, OwnMark) { // a purge has the mark
 				in.Procedures = append(in.Procedures, p)
 			}
 		}},

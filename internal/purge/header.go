@@ -52,6 +52,9 @@ func (p *Plan) header() string {
 	}
 	paragraphs = append(paragraphs, fmt.Sprintf("Run it with psql -X -f FILE, not through a pooler or in a transaction. It commits after each %s. "+
 		"It can be stopped at any time, and run again.", human.Count(batchRows, "row")))
+	if slices.ContainsFunc(p.parts, func(t *part) bool { return t.detach }) {
+		paragraphs = append(paragraphs, "If it stops while it detaches a partition, run it again: until then a CHECK constraint keeps that partition's rows finished.")
+	}
 	var comments []string
 	for _, text := range paragraphs {
 		if text != "" {

@@ -175,7 +175,7 @@ func (p *Plan) chooseParts(catalog *stats.Catalog, keys map[stats.OID][]string) 
 		case table.Kind != "r":
 			return fmt.Errorf("the partition %s is a foreign table: purge the others by their own names", table.Name)
 		case keys[table.OID] == nil:
-			return fmt.Errorf("%s has no key to walk, so each batch would read the whole table. It needs a primary key, or a plain unique index on NOT NULL columns", table.Name)
+			return fmt.Errorf("%s has no key to walk, so each batch would read the whole table. It needs a primary key, or a plain unique index on NOT NULL columns, of built-in types", table.Name)
 		default:
 			p.parts = append(p.parts, &part{table: table, parent: byOID[table.Parent], key: keys[table.OID]})
 		}

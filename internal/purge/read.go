@@ -12,6 +12,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/postgres"
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/queue"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -56,6 +57,9 @@ func Read(ctx context.Context, session *postgres.Session, options Options) (*Pla
 	}
 	related := slices.Concat(family.OIDs, above)
 	if err := p.checkEffects(related); err != nil {
+		return nil, err
+	}
+	if err := p.checkPublications(ctx, session); err != nil {
 		return nil, err
 	}
 	if err := p.readArchive(ctx, session, slices.Concat(purged, above)); err != nil {
@@ -117,6 +121,21 @@ func (p *Plan) readQueue(ctx context.Context, session *postgres.Session, catalog
 	return p.chooseRows(known, wider)
 }
 
+func (p *Plan) checkPublications(ctx context.Context, session *postgres.Session) error {
+	for _, e := range p.effects {
+		if e.Kind != postgres.Published {
+			continue
+		}
+		if _, lacking, err := session.TableFacts(ctx, []stats.OID{e.OID}); err != nil {
+			return err
+		} else if lacking {
+			return fmt.Errorf("the publication %s sends deletes, and %s has no replica identity, so the server would refuse them. "+
+				"Set one with ALTER TABLE … REPLICA IDENTITY", sqltext.QuoteName(e.Name), e.Table)
+		}
+	}
+	return nil
+}
+
 func (p *Plan) readArchive(ctx context.Context, session *postgres.Session, own []stats.OID) error {
 	if p.options.Archive == "" {
 		return nil
@@ -132,7 +151,19 @@ func (p *Plan) readArchive(ctx context.Context, session *postgres.Session, own [
 	if err != nil {
 		return err
 	}
+	family, err := session.Family(ctx, oid)
+	if err != nil {
+		return err
+	}
 	p.archive = found[0]
+	if slices.ContainsFunc(p.effects, func(e postgres.DeleteEffect) bool { return slices.Contains(family.OIDs, e.OID) }) {
+		return fmt.Errorf("--archive: a foreign key leads from %s to the rows that are deleted, so it could not keep them", p.archive.Name)
+	}
+	if unlogged, _, err := session.TableFacts(ctx, family.OIDs); err != nil {
+		return err
+	} else if unlogged {
+		return fmt.Errorf("--archive: %s is unlogged, so a crash would empty it", p.archive.Name)
+	}
 	return p.checkArchive()
 }
 
