@@ -40,7 +40,7 @@ type TableReads struct {
 func (r TableReads) extend(other TableReads) TableReads {
 	return TableReads{
 		r.Seconds + other.Seconds, r.Add(other.Counts), r.Known.Add(other.Known), r.Database.Add(other.Database),
-		r.Maintained + other.Maintained, r.DatabaseEvents.add(other.DatabaseEvents),
+		r.Maintained + other.Maintained, r.add(other.DatabaseEvents),
 	}
 }
 

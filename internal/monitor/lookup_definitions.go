@@ -93,7 +93,7 @@ func readCatalog(ctx context.Context, session *postgres.Session, r trackedStatem
 func inSchema(catalog *stats.Catalog, text, schema string) (*stats.Catalog, string) {
 	tenant := *catalog
 	own := slices.DeleteFunc(slices.Clone(catalog.Relations), func(r *stats.Relation) bool { return r.Name.Schema != schema })
-	tenant.Relations = append(own, slices.DeleteFunc(slices.Clone(catalog.Relations), func(r *stats.Relation) bool { return r.Name.Schema == schema })...)
+	tenant.Relations = slices.Concat(own, slices.DeleteFunc(slices.Clone(catalog.Relations), func(r *stats.Relation) bool { return r.Name.Schema == schema }))
 	return &tenant, sqltext.ReplaceSchemas(text, func(name sqltext.Name) string {
 		if catalog.Relation(sqltext.Name{Schema: schema, Name: name.Name}) != nil {
 			return schema
