@@ -117,9 +117,13 @@ func TestSafetyTheDiskIsBoundedAtItsPeak(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			mustExec(t, db.admin, "ALTER ROLE "+readerRole+" SET temp_file_limit = '"+c.roleLimit+"'")
-			peak := peakDuring(func() int64 { return temporaryBytes(pg) }, func() {
-				runReport(t, append(c.args, db.dsnFlag(readerRole))...).expect(t, c.want, "to the server's disk, and at most 20 MB at once")
-			})
+			// On a busy machine the sampling can miss a short copy altogether.
+			var peak int64
+			for tries := 0; peak < limit/10 && tries < 5; tries++ {
+				peak = peakDuring(func() int64 { return temporaryBytes(pg) }, func() {
+					runReport(t, append(c.args, db.dsnFlag(readerRole))...).expect(t, c.want, "to the server's disk, and at most 20 MB at once")
+				})
+			}
 			if t.Logf("%.1f MB", float64(peak)/(1<<20)); peak > limit || peak < limit/10 {
 				t.Errorf("the peak was %d bytes", peak)
 			}

@@ -57,7 +57,11 @@ func checkCommand(app *kingpin.Application) command {
 					watched, watchErr = live.WatchQueues(ctx, live.Options{Server: member.Monitor.Options(), Window: window, Progress: func(string) {}})
 				}
 				snapshot := member.Monitor.Collect(ctx)
-				for ctx.Err() == nil && awaitsPassword(snapshot) {
+				// On a busy machine a collection can end just after its deadline, and only then say what it waited for.
+				for late := 0; ctx.Err() == nil && (failedWith(snapshot, postgres.ErrPasswordPending) || (late < 2 && failedWith(snapshot, monitor.ErrStillRunning))); {
+					if failedWith(snapshot, monitor.ErrStillRunning) {
+						late++
+					}
 					snapshot = member.Monitor.Collect(ctx)
 				}
 				if snapshot.Up() { // only a second reading shows whether the counters move
@@ -79,8 +83,7 @@ func checkCommand(app *kingpin.Application) command {
 	}}
 }
 
-// awaitsPassword is true if the password command outlasted a collection.
-func awaitsPassword(snapshot *monitor.Snapshot) bool {
+func failedWith(snapshot *monitor.Snapshot, reason error) bool {
 	server, _ := snapshot.Source(monitor.SourceServer)
-	return errors.Is(server.Err, postgres.ErrPasswordPending)
+	return errors.Is(server.Err, reason)
 }

@@ -142,12 +142,19 @@ func (s *story) showFinding(ctx context.Context) error {
 	return nil
 }
 
+var errNotFixed = errors.New("the exporter does not show the finding as fixed")
+
 func (s *story) showFix(ctx context.Context, fix *report.Fix) error {
 	s.step("Applying the first fix, and scraping for another %s", human.Seconds(findingWindow.Seconds()))
 	if err := execute(ctx, s.shop.ownerDSN, fix.SQL...); err != nil {
 		return err
 	}
 	after, err := s.cleared(ctx)
+	// On a busy machine, the scans from before the fix can be counted late.
+	for tries := 0; errors.Is(err, errNotFixed) && tries < 4; tries++ {
+		s.say("The exporter cannot tell yet. Scraping for one more window.")
+		after, err = s.cleared(ctx)
+	}
 	// The exporter joins a short interval to the next, so its window can still have calls from before the fix.
 	if err == nil && fix.PagesAfter != nil && *after.PagesPerCall > *fix.PagesAfter+1 {
 		s.say("That window may have had calls from before the fix. Scraping for one more.")
@@ -168,7 +175,7 @@ func (s *story) cleared(ctx context.Context) (report.Finding, error) {
 	}
 	at := slices.IndexFunc(list.Cleared, func(f report.Finding) bool { return f.QueryID == s.before.QueryID && f.EndedBy == detect.Fixed })
 	if at < 0 {
-		return report.Finding{}, errors.New("the exporter does not show the finding as fixed")
+		return report.Finding{}, errNotFixed
 	}
 	return list.Cleared[at], nil
 }

@@ -103,7 +103,7 @@ func (c *collection) buildSnapshot() *Snapshot {
 	snapshot.Sources = slices.Clone(snapshot.Sources)
 	for _, s := range sources {
 		if _, read := snapshot.Source(s.name); !read && s.onlyIf == nil {
-			snapshot.Sources = append(snapshot.Sources, SourceResult{Name: s.name, Err: errStillRunning})
+			snapshot.Sources = append(snapshot.Sources, SourceResult{Name: s.name, Err: ErrStillRunning})
 		}
 	}
 	statements := &snapshot.Sources[snapshot.sourceIndex(SourceStatements)]

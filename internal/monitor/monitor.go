@@ -22,8 +22,9 @@ const (
 )
 
 var (
-	errClosed       = errors.New("the exporter is shutting down")
-	errStillRunning = errors.New("an earlier collection is still waiting for the server")
+	errClosed = errors.New("the exporter is shutting down")
+	// ErrStillRunning means that a collection has outlasted its caller's deadline.
+	ErrStillRunning = errors.New("an earlier collection is still waiting for the server")
 )
 
 // A Monitor is safe for concurrent use.
@@ -103,7 +104,7 @@ func (m *Monitor) Collect(ctx context.Context) *Snapshot {
 		case <-late.C:
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			return m.annotated(cmp.Or(f.partial.Load(), m.downSnapshot(errStillRunning)))
+			return m.annotated(cmp.Or(f.partial.Load(), m.downSnapshot(ErrStillRunning)))
 		case <-canceled:
 			if errors.Is(ctx.Err(), context.Canceled) {
 				return m.downSnapshot(ctx.Err())
@@ -190,7 +191,7 @@ func finishedCollection(snapshot *Snapshot) *pendingCollection {
 
 func (m *Monitor) downSnapshot(err error) *Snapshot {
 	return &Snapshot{
-		At: m.options.Now(), Interrupted: !errors.Is(err, errStillRunning),
+		At: m.options.Now(), Interrupted: !errors.Is(err, ErrStillRunning),
 		Blind: []detect.BlindCondition{detect.ServerDown(err)}, Sources: []SourceResult{{Name: SourceServer, Err: err}},
 	}
 }

@@ -33,7 +33,8 @@ func (w *relationTracker) findUnseenReads(activities map[stats.OID]*statementAct
 	thresholds := w.options.Thresholds
 	for oid, activity := range activities {
 		t := w.totals[oid]
-		if db := w.databases[oid]; db != nil && db.err == nil {
+		// Autovacuum visits the built-in templates, and nothing polls them.
+		if db := w.databases[oid]; (db != nil && db.err == nil) || (db == nil && (t.name == "template0" || t.name == "template1")) {
 			t.log = nil
 		} else if activity.seconds > 0 {
 			var known float64

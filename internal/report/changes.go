@@ -75,7 +75,7 @@ func IndexChanges(target string, snapshot *monitor.Snapshot) (changes []IndexCha
 			Target: target, Database: sqltext.Printable(m.DatabaseName), ChangedIndex: changedIndexOf(m),
 			Outcome: m.Outcome, Hurting: m.Hurting, Note: sqltext.Printable(m.Note), Statements: []ChangedStatement{},
 		}
-		if m.Outcome == detect.Helped {
+		if m.SavedPagesPerSecond > 0 {
 			c.SavedPagesPerSecond, c.SavedCores = new(m.SavedPagesPerSecond), new(m.SavedCores)
 		}
 		for _, s := range m.Statements {
