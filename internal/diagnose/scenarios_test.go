@@ -45,11 +45,11 @@ func TestScenarios(t *testing.T) {
 			b.t = t
 			scenario.Load(t, b.Postgres, "postgres")
 			app := b.Connect(t, "postgres")
-			b.polling(app, 7, scenario.Poll)()
-			// A rare scenario gets one call, as in a real window.
-			n := calls
-			if scenario.Rate < 0.1 {
-				n = 1
+			// A scheduled job gets one call, as in a real window. Sent many times a second, it would be a poll.
+			n := 1
+			if scenario.Flagged(b.Major) || scenario.Rate >= 0.5 {
+				b.polling(app, 7, scenario.Poll)()
+				n = calls
 			}
 			result := b.watch(b.monitorDSN, app, b.polling(app, n, scenario.Poll))
 			if !scenario.Flagged(b.Major) {

@@ -89,7 +89,7 @@ type Verdicts struct {
 	Exempt []Statement
 	// Unexplained is busiest first.
 	Unexplained []UnexplainedReads
-	// Scanned has the tables that had unexplained reads in the last minutes, and a remainder in the last interval too.
+	// Scanned has the tables that had unexplained reads in the last minutes, and long scans of any kind, or a remainder, in the last interval.
 	Scanned []TableName
 	// Pending is set while some reads are unexplained, but have not yet lasted long enough to be listed.
 	Pending bool

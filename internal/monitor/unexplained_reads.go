@@ -192,7 +192,7 @@ func (db *database) readerOf(tables []stats.OID) func(*statementEntry) bool {
 func (w *relationTracker) unexplained(now time.Time) (found []UnexplainedReads, scanned []TableName, pending bool) {
 	for _, db := range w.databases {
 		for root, l := range db.namedLogs() {
-			if w.options.Thresholds.Suspicious(l.log[len(l.log)-1]) {
+			if last := l.log[len(l.log)-1]; last.LongScans > 0 || w.options.Thresholds.Suspicious(last) {
 				scanned = append(scanned, db.tableName(root))
 			}
 			if db.failures > 1 || !l.found {
