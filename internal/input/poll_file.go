@@ -20,11 +20,22 @@ type PollFile struct {
 	// Params has a place for each parameter.
 	Params  []query.Value
 	Columns []rowgen.Given
+	// Private is set if the values come from a server's log, so that none may be shown.
+	Private bool
+	// Alone is set if the file has no other statement.
+	Alone bool
 	// Err says why the file cannot be rehearsed, or is nil.
 	Err error
 }
 
 var rehearseComment = regexp.MustCompile(`(?is)^(?:--|/\*)\s*rehearse:\s*(.*?)\s*(?:\*/)?$`)
+
+// ReadQueryFile reads each statement of a file. If the file cannot be read, the one result has its Err.
+func ReadQueryFile(name string, content io.Reader) []PollFile {
+	file := ReadPollFile(name, content)
+	file.Alone = true
+	return []PollFile{file}
+}
 
 // ReadPollFile reads a statement and its comments of the forms "-- rehearse: $1 = pending" and "-- rehearse: outbox.status = sent".
 func ReadPollFile(name string, content io.Reader) (file PollFile) {

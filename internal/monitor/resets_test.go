@@ -116,8 +116,11 @@ func TestRebuiltAndDroppedIndexesMakeNoSpike(t *testing.T) {
 	pg.Exec(t, "postgres", slices.Concat(createQueue, []string{"CREATE INDEX spare ON queue (status, id)", "SET enable_seqscan = off",
 		"SELECT (SELECT body FROM queue WHERE id = n), (SELECT id FROM queue WHERE status = 'done' || n) FROM generate_series(1, 10000) n"})...)
 	before := tableNamed(watch(t, pg.MonitorDSN(t)).until("the indexes' counters to arrive", func(snapshot *monitor.Snapshot) error {
-		if i := indexNamed(snapshot, "spare"); i.Scans < 10_000 {
-			return fmt.Errorf("%+v", i)
+		// Before PostgreSQL 15, one backend's counters can arrive in several messages.
+		for _, name := range []string{"spare", "queue_pkey"} {
+			if i := indexNamed(snapshot, name); i.Scans < 10_000 {
+				return fmt.Errorf("%+v", i)
+			}
 		}
 		return nil
 	}), "queue").IndexBlocks.Hit

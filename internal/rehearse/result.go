@@ -44,8 +44,23 @@ type Poll struct {
 	Seconds     float64
 	Rehearsals  []*Rehearsal
 	Assumptions []string
+	// Question is nil unless the verdict depends on how the schema is read.
+	Question *Question
 	// Advice is nil unless the poll failed.
 	Advice *advise.Advice
+}
+
+// A Question asks which reading of a table is right.
+type Question struct {
+	Text    string
+	Answers []Answer
+}
+
+// An Answer is one reading, with the poll's outcome under it, and the lines of the queues file that declare it.
+type Answer struct {
+	Reading     string
+	Outcome     Outcome
+	Declaration string
 }
 
 // A Rehearsal is a poll's cost in one situation.
