@@ -19,8 +19,11 @@ import (
 // A rehearsal is the work on one poll.
 type rehearsal struct {
 	Options
-	subject    *diagnose.Subject
-	poll       *Poll
+	subject *diagnose.Subject
+	poll    *Poll
+	// private is set if the values come from a server's log. optional marks the parameters that the client may leave NULL.
+	private    bool
+	optional   []bool
 	generated  *sandbox.Generated
 	situations []*situation
 	// evidence is from the first situation that failed, or nil.
