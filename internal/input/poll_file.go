@@ -20,8 +20,6 @@ type PollFile struct {
 	// Params has a place for each parameter.
 	Params  []query.Value
 	Columns []rowgen.Given
-	// Private is set if the values come from a server's log, so that none may be shown.
-	Private bool
 	// Alone is set if the file has no other statement.
 	Alone bool
 	// Err says why the file cannot be rehearsed, or is nil.

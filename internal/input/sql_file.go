@@ -25,6 +25,10 @@ type SQLFile struct {
 	SQL string
 	// ParamNames has the name of each parameter, or "". It is empty if the file numbers them itself.
 	ParamNames []string
+	// Optional is true for each parameter that the file says may be null, as sqlc.narg does. It may be shorter than the parameters.
+	Optional []bool
+	// Private is set if the values come from a server's log, so that none may be shown.
+	Private bool
 	// Settings are the search_path and the planner settings that the file sets before the statement.
 	Settings map[string]string
 }
