@@ -127,7 +127,7 @@ func explainedFix(result *explain.Result) []statementFix {
 
 func rehearsedFixes(polls []*rehearse.Poll) (fixes []statementFix) {
 	for _, poll := range polls {
-		if poll.Advice != nil {
+		if poll.Advice != nil && poll.Question == nil {
 			fixes = append(fixes, statementFix{poll.File, poll.Database, fixIn(poll.Advice)})
 		}
 	}

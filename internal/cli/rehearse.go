@@ -42,6 +42,7 @@ func rehearseCommand(app *kingpin.Application) command {
 	cmd.Flag("history", "Rehearse a table full of finished rows.").Default("true").BoolVar(&options.History)
 	cmd.Flag("backlog", "Rehearse many waiting rows: in the future, for another queue, and due.").Default("true").BoolVar(&options.Backlog)
 	cmd.Flag("future-rows", "Include the backlog in the future. Turn it off if such rows have a state that the poll does not ask for.").Default("true").BoolVar(&options.FutureRows)
+	cmd.Flag("strict", "Also fail a poll on a backlog that is not known to occur: one in the future, or another queue's.").BoolVar(&options.Strict)
 	cmd.Flag("generic-plan", "Rehearse a connection that has prepared the statement.").Default("true").BoolVar(&options.GenericPlan)
 	cmd.Flag("held-snapshot", "Rehearse dead rows that vacuum cannot remove. That never fails a poll.").Default("true").BoolVar(&options.HeldSnapshot)
 	sizeFlag(cmd, "max-size", "The most of the server's disk that one poll's rehearsal may take at once, with every index.", "1GB", &options.Limits.MaxBytes)

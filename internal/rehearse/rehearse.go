@@ -63,7 +63,7 @@ func Run(ctx context.Context, files []input.PollFile, options Options) (polls []
 			r.poll.Err = r.run(ctx, files[n].Columns)
 			r.poll.Seconds = time.Since(started).Seconds()
 		}
-		if r.poll.Err == nil && !slices.ContainsFunc(r.poll.Rehearsals, func(own *Rehearsal) bool { return own.Outcome != Skipped && own.Outcome != Sensitivity }) {
+		if r.poll.Err == nil && r.poll.Question == nil && !slices.ContainsFunc(r.poll.Rehearsals, func(own *Rehearsal) bool { return own.Outcome != Skipped && own.Outcome != Sensitivity }) {
 			r.poll.Err = errors.New("none of the chosen rehearsals can pass or fail this poll")
 		}
 	}

@@ -84,12 +84,13 @@ func (r Rehearsal) Title() string {
 	}[r.Name]
 }
 
-// Outcome passes a poll only if some rehearsal passed, and none was in doubt.
+// Outcome passes a poll only if some rehearsal passed, and none was in doubt. An open question leaves it undecided.
 func (p *Poll) Outcome() Outcome {
 	has := func(outcome Outcome) bool {
 		return slices.ContainsFunc(p.Rehearsals, func(r *Rehearsal) bool { return r.Outcome == outcome })
 	}
 	switch {
+	case p.Question != nil:
 	case has(Failed):
 		return Failed
 	case p.Err == nil && !has(CannotTell) && has(Passed):

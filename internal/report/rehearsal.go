@@ -26,7 +26,21 @@ type Poll struct {
 	Seconds     float64          `json:"seconds"`
 	Rehearsals  []Rehearsal      `json:"rehearsals"`
 	Assumptions []string         `json:"assumptions,omitempty"`
+	Question    *Question        `json:"question,omitempty"`
 	Finding     *Finding         `json:"finding,omitempty"`
+}
+
+// A Question is a rehearse.Question.
+type Question struct {
+	Text    string   `json:"text"`
+	Answers []Answer `json:"answers"`
+}
+
+// An Answer is a rehearse.Answer.
+type Answer struct {
+	Reading     string           `json:"reading"`
+	Outcome     rehearse.Outcome `json:"outcome"`
+	Declaration string           `json:"declaration,omitempty"`
 }
 
 // A Rehearsal is a rehearse.Rehearsal.
@@ -48,7 +62,7 @@ func Rehearsed(polls []*rehearse.Poll, options rehearse.Options) *Rehearsals {
 	for _, p := range polls {
 		poll := Poll{
 			File: sqltext.Printable(p.File), Outcome: p.Outcome(), Query: sqltext.Redact(p.SQL, advise.MaxQueryBytes), Table: sqltext.Printable(p.Table),
-			Seconds: p.Seconds, Rehearsals: []Rehearsal{}, Assumptions: printable(p.Assumptions),
+			Seconds: p.Seconds, Rehearsals: []Rehearsal{}, Assumptions: printable(p.Assumptions), Question: questionOf(p.Question),
 		}
 		if p.Err != nil {
 			poll.Error = sqltext.Printable(strings.Join(strings.Fields(p.Err.Error()), " "))
@@ -64,6 +78,21 @@ func Rehearsed(polls []*rehearse.Poll, options rehearse.Options) *Rehearsals {
 		all.Polls = append(all.Polls, poll)
 	}
 	return all
+}
+
+func questionOf(q *rehearse.Question) *Question {
+	if q == nil {
+		return nil
+	}
+	shown := &Question{Text: sqltext.Printable(q.Text), Answers: []Answer{}}
+	for _, a := range q.Answers {
+		var lines strings.Builder
+		for line := range strings.Lines(a.Declaration) {
+			lines.WriteString(sqltext.Printable(strings.TrimSuffix(line, "\n")) + "\n")
+		}
+		shown.Answers = append(shown.Answers, Answer{sqltext.Printable(a.Reading), a.Outcome, lines.String()})
+	}
+	return shown
 }
 
 // Count returns how many polls have an outcome.

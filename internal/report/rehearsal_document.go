@@ -44,10 +44,24 @@ func (p Poll) describe(d *document.Document) {
 	if p.Error != "" {
 		d.Status(document.Caution, "error", "%s", p.Error)
 	}
-	if p.Finding != nil {
+	if p.Question != nil {
+		p.Question.describe(d)
+	} else if p.Finding != nil {
 		p.Finding.Conclusions(d)
 	}
 	list(d, "What was assumed", p.Assumptions)
+}
+
+func (q *Question) describe(d *document.Document) {
+	d.Subheading("A question")
+	d.Paragraph("%s Add the lines of the right answer to the file that --queues.file names.", q.Text)
+	for n, a := range q.Answers {
+		d.Subheading("Answer %d (%s)", n+1, outcomeStyles[a.Outcome].verdict)
+		d.Paragraph("%s", a.Reading)
+		if a.Declaration != "" {
+			d.YAML(strings.TrimSuffix(a.Declaration, "\n"))
+		}
+	}
 }
 
 func (r Rehearsal) line() string {
@@ -124,7 +138,13 @@ func (p Poll) junit() junitSuite {
 		suite.Cases, suite.Tests = append(suite.Cases, c), suite.Tests+1
 	}
 	for _, r := range p.Rehearsals {
+		if r.Outcome == rehearse.Failed && p.Outcome != rehearse.Failed {
+			r.Outcome = rehearse.Sensitivity // a CI system counts any failure against the poll
+		}
 		add(r.title(), r.Outcome, r.line())
+	}
+	if p.Question != nil {
+		add("Question", rehearse.CannotTell, p.Question.Text)
 	}
 	if p.Error != "" {
 		add("Rehearsal", rehearse.CannotTell, p.Error)

@@ -80,3 +80,21 @@ func TestJUnitCountsWhatItLists(t *testing.T) {
 		t.Errorf("the failure does not give its file and its cause: %+v", s)
 	}
 }
+
+func TestAQuestionLeavesAPollUndecided(t *testing.T) {
+	const lines = "- table: public.jobs\n  waiting: sent_at IS NULL\n"
+	r := report.Rehearsed([]*rehearse.Poll{{
+		File: "poll.sql", Rehearsals: []*rehearse.Rehearsal{{Name: rehearse.History, Outcome: rehearse.Failed, Summary: "grows"}},
+		Question: &rehearse.Question{Text: "Which rows wait?", Answers: []rehearse.Answer{{Reading: "Sent rows stay.", Outcome: rehearse.Failed, Declaration: lines}}},
+	}}, rehearse.Options{})
+	wantJSON(t, r, fields{"polls.0.outcome": `"cannot_tell"`, "polls.0.question.answers.0.outcome": `"failed"`})
+	got, err := readJUnit(r)
+	if err != nil || got.Failures != 0 || got.Errors != 1 {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	for _, shown := range []string{r.Document().Text(false), r.Document().Markdown(), got.Suites[0].InError[0] + "\n"} {
+		if !strings.Contains(shown, "\n"+lines) || !strings.Contains(shown, "Which rows wait?") {
+			t.Errorf("the lines cannot be pasted:\n%s", shown)
+		}
+	}
+}
