@@ -24,6 +24,8 @@ type Param struct {
 	Scan      *Scan
 	// Key is what it is compared with, if it is that condition's whole value.
 	Key *Key
+	// Field is set for a field of NEW or OLD, and for the key that a foreign key looks up. It is that column of the written table.
+	Field *stats.Column
 }
 
 // param returns the parameter that a node is, under any casts, or nil.

@@ -30,6 +30,9 @@ type Source struct {
 	OtherCalls []string
 	// Nested are the texts that pg_stat_statements recorded inside the statement.
 	Nested []string
+	// Deep also lists the queries of constant dynamic SQL, and those that the statement's writes set off.
+	// It is for a statement that is to be measured, and needs the catalog that diagnose.ReadStatement reads.
+	Deep bool
 }
 
 // A Value is a parameter's value as text, or NULL.
@@ -67,6 +70,10 @@ type Query struct {
 	// CallsQueries is set if it calls a function whose queries are listed apart.
 	CallsQueries bool
 	Loop         Loop
+	// FiredBy names what runs it when another query writes, such as "trigger failures on parcels", or is "".
+	// Such a query is no poll, and has only the reading that it does. PerRow is set if it runs for each row that is written.
+	FiredBy string
+	PerRow  bool
 
 	tree *pg.Node
 }
