@@ -109,7 +109,7 @@ func ValuesOf(texts []string) ([]query.Value, error) {
 	return values, nil
 }
 
-// Values reads --param, and requires one for every parameter.
+// Values reads --param, and requires one for every parameter that has no value in a log entry.
 func (f SQLFile) Values(texts []string) ([]query.Value, error) {
 	needed, err := query.ParamCount(f.SQL)
 	if err != nil {
@@ -120,12 +120,17 @@ func (f SQLFile) Values(texts []string) ([]query.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	copy(values, f.Logged)
 	place(values, params, f.ParamNames)
 	parameters := human.Count(float64(needed), "parameter")
 	if len(f.ParamNames) > 0 && !slices.Contains(f.ParamNames, "") {
 		parameters += " (" + strings.Join(f.ParamNames, ", ") + ")"
 	}
 	switch {
+	case len(f.Logged) >= max(needed, 1) && placesNeeded(params) <= needed:
+		return values, f.checkCut(values)
+	case f.Private && len(texts) < needed:
+		return nil, fmt.Errorf("the statement has %s, but the log entry lacks their values: paste its DETAIL line too, which needs a log_parameter_max_length other than 0, or give --param", parameters)
 	case needed != len(texts):
 		return nil, fmt.Errorf("the statement has %s, but --param was given %s", parameters, human.Count(float64(len(texts)), "time"))
 	case slices.ContainsFunc(values, func(v query.Value) bool { return v.Unknown }):
@@ -134,24 +139,51 @@ func (f SQLFile) Values(texts []string) ([]query.Value, error) {
 	return values, nil
 }
 
-// SetParams puts the values of --param in the place of the files' own. Each must fit at least one of the files.
+var errCut = errors.New("log_parameter_max_length cut it short")
+
+// checkCut requires another value for each that the log has only a part of, since the part would match other rows.
+func (f SQLFile) checkCut(values []query.Value) error {
+	for i := range min(len(values), len(f.Logged)) {
+		if values[i].Unknown {
+			return fmt.Errorf(`the logged value of $%d ends in "...", as it does when %w: give the whole value there, or with --param '$%[1]d=VALUE'`, i+1, errCut)
+		}
+	}
+	return nil
+}
+
+// SetParams puts the values of --param in the place of the statements' own. Each must fit at least one statement.
+// A statement that shares its file with others takes only NAME=VALUE.
 func SetParams(files []PollFile, texts []string) error {
 	most := 0
 	var names []string
 	for _, file := range files {
-		names, most = append(names, file.ParamNames...), max(most, len(file.Params))
+		if names = append(names, file.ParamNames...); !file.byNameOnly {
+			most = max(most, len(file.Params))
+		}
 	}
 	params, err := readParams(texts, names)
 	// The param may be for a file that could not be read.
-	if unread := slices.IndexFunc(files, func(f PollFile) bool { return f.Err != nil }); unread >= 0 {
-		if err != nil {
-			err = fmt.Errorf("%s: %w", sqltext.Printable(files[unread].Name), files[unread].Err)
-		}
-	} else if err == nil && placesNeeded(params) > most {
+	unread := slices.IndexFunc(files, func(f PollFile) bool { return f.Err != nil && !f.byNameOnly && !errors.Is(f.Err, errCut) })
+	switch {
+	case unread >= 0 && err != nil:
+		err = fmt.Errorf("%s: %w", sqltext.Printable(files[unread].Name), files[unread].Err)
+	case unread >= 0 || err != nil || placesNeeded(params) <= most:
+	case slices.ContainsFunc(files, func(f PollFile) bool { return f.byNameOnly }):
+		err = errors.New(`in a file of many statements, --param must read NAME=VALUE; for a numbered parameter, put "-- rehearse: $1 = VALUE" before its statement`)
+	default:
 		err = fmt.Errorf("--param was given for %s, but no statement has more than %d", human.Count(float64(placesNeeded(params)), "parameter"), most)
 	}
-	for _, file := range files {
+	named := slices.DeleteFunc(slices.Clone(params), func(p param) bool { return p.name == "" })
+	for i := range files {
+		file := &files[i]
+		if file.byNameOnly {
+			place(file.Params, named, file.ParamNames)
+			continue
+		}
 		place(file.Params, params, file.ParamNames)
+		if errors.Is(file.Err, errCut) {
+			file.Err = file.checkCut(file.Params)
+		}
 	}
 	return err
 }

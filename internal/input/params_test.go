@@ -26,7 +26,7 @@ func TestParamsGoByNameByNumberOrInOrder(t *testing.T) {
 		{named, []string{"n=1", "$2=5"}, nil, "without a value"},
 		{numbered, []string{"mail", "$3=5"}, nil, "without a value"},
 	} {
-		file, _ := parseSQLFile(c.sql)
+		file, _ := ReadSQLFile(strings.NewReader(c.sql))
 		got, err := file.Values(c.params)
 		if !slices.Equal(got, c.want) || (err != nil) != (c.problem != "") || (err != nil && !strings.Contains(err.Error(), c.problem)) {
 			t.Errorf("%q: %v, %v", c.params, got, err)

@@ -4,13 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/rowgen"
-	"github.com/pgflatline/pgflatline/internal/sqltext"
 )
 
 // A PollFile is a statement, with the values that its comments give.
@@ -24,46 +22,60 @@ type PollFile struct {
 	Alone bool
 	// Err says why the file cannot be rehearsed, or is nil.
 	Err error
+
+	// byNameOnly is set in a file of many statements, where $1 means something else in each.
+	byNameOnly bool
 }
 
-var rehearseComment = regexp.MustCompile(`(?is)^(?:--|/\*)\s*rehearse:\s*(.*?)\s*(?:\*/)?$`)
-
-// ReadQueryFile reads each statement of a file. If the file cannot be read, the one result has its Err.
+// ReadQueryFile reads each statement of a file, with its comments of the forms "-- rehearse: $1 = pending" and
+// "-- rehearse: outbox.status = sent". If the file cannot be read, the one result has its Err.
 func ReadQueryFile(name string, content io.Reader) []PollFile {
-	file := ReadPollFile(name, content)
-	file.Alone = true
-	return []PollFile{file}
-}
-
-// ReadPollFile reads a statement and its comments of the forms "-- rehearse: $1 = pending" and "-- rehearse: outbox.status = sent".
-func ReadPollFile(name string, content io.Reader) (file PollFile) {
-	file.Name = name
-	file.Err = file.read(content)
-	return file
-}
-
-func (f *PollFile) read(content io.Reader) error {
-	text, err := readText(content)
+	statements, err := readStatements(content)
 	if err != nil {
-		return err
+		return []PollFile{{Name: name, Alone: true, Err: err}}
 	}
-	if f.SQLFile, err = parseSQLFile(text); err != nil {
-		return err
+	files, named := make([]PollFile, len(statements)), map[string]bool{}
+	for i, s := range statements {
+		f := &files[i]
+		switch {
+		case len(statements) == 1:
+			f.Name, f.Alone = name, true
+		case s.name != "" && !named[s.name]:
+			f.Name, named[s.name] = name+": "+s.name, true
+		default:
+			f.Name = fmt.Sprintf("%s:%d", name, s.line)
+		}
+		f.byNameOnly = !f.Alone
+		f.Err = f.read(s)
+	}
+	return files
+}
+
+// ReadPollFile reads a file that must have one statement.
+func ReadPollFile(name string, content io.Reader) PollFile {
+	files := ReadQueryFile(name, content)
+	if len(files) > 1 {
+		return PollFile{Name: name, Alone: true, Err: fmt.Errorf("it has %d statements, and only one is run: give each a file of its own", len(files))}
+	}
+	return files[0]
+}
+
+func (f *PollFile) read(s statement) error {
+	if f.SQLFile = s.SQLFile; s.err != nil {
+		return s.err
 	}
 	count, err := query.ParamCount(f.SQL)
 	if err != nil {
 		return err
 	}
 	f.Params = slices.Repeat([]query.Value{{Unknown: true}}, count)
-	lexer := sqltext.NewLexer(text)
-	for token, more := lexer.Next(); more; token, more = lexer.Next() {
-		if match := rehearseComment.FindStringSubmatch(token.Text); token.Type == sqltext.Comment && match != nil {
-			if err := f.assign(match[1]); err != nil {
-				return fmt.Errorf("line %d: %w", 1+strings.Count(text[:token.Start], "\n"), err)
-			}
+	copy(f.Params, f.Logged)
+	for _, c := range s.comments {
+		if err := f.assign(c.assignment); err != nil {
+			return fmt.Errorf("line %d: %w", c.line, err)
 		}
 	}
-	return nil
+	return f.checkCut(f.Params)
 }
 
 func (f *PollFile) assign(assignment string) (err error) {

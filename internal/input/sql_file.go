@@ -14,12 +14,11 @@ import (
 
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
-	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const maxStatementBytes = 1 << 20
 
-// A SQLFile is the one statement in a file, with what the file says around it.
+// A SQLFile is a statement of a file, with what the file says around it.
 type SQLFile struct {
 	// SQL has its placeholders as $1, $2 and on.
 	SQL string
@@ -27,89 +26,77 @@ type SQLFile struct {
 	ParamNames []string
 	// Optional is true for each parameter that the file says may be null, as sqlc.narg does. It may be shorter than the parameters.
 	Optional []bool
-	// Private is set if the values come from a server's log, so that none may be shown.
+	// Logged are the values that a log entry gives. One that the server cut short is Unknown.
+	Logged []query.Value
+	// Private is set if the statement comes from a server's log, so that none of its values may be shown.
 	Private bool
 	// Settings are the search_path and the planner settings that the file sets before the statement.
 	Settings map[string]string
 }
 
-// ReadSQLFile reads a file as it would be given to psql, or a statement as it stands in a client's source.
-func ReadSQLFile(file io.Reader) (SQLFile, error) {
-	text, err := readText(file)
-	if err != nil {
-		return SQLFile{}, err
-	}
-	return parseSQLFile(text)
-}
+// ErrNotQuery is the error of a statement such as CREATE TABLE or CALL.
+var ErrNotQuery = errors.New("it must hold a SELECT, INSERT, UPDATE, DELETE or MERGE, with no EXPLAIN or PREPARE before it")
 
-func readText(file io.Reader) (string, error) {
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxStatementBytes+1))
+// ReadSQLFile reads one statement: as it would be given to psql, as it stands in a client's source, or as the server logged it.
+func ReadSQLFile(file io.Reader) (SQLFile, error) {
+	statements, err := readStatements(file)
 	switch {
 	case err != nil:
-		return "", err
-	case len(content) > maxStatementBytes:
-		return "", errors.New("it is larger than the limit of 1 MiB")
-	case !utf8.Valid(content) || slices.Contains(content, 0):
-		return "", errors.New("it is not UTF-8 text")
+		return SQLFile{}, err
+	case len(statements) > 1:
+		return SQLFile{}, fmt.Errorf("it has %d statements, and only one is run: give each a file of its own", len(statements))
 	}
-	return string(content), nil
+	return statements[0].SQLFile, statements[0].err
 }
 
-var (
-	transactionWords = []string{"begin", "start", "commit", "end", "rollback", "abort"}
-	// idleSettings change neither a statement's rows nor its pages, or are overridden by our own limits.
-	idleSettings = regexp.MustCompile(`^(\w+_timeout|application_name|client_encoding|client_min_messages|log_\w+|jit\w*|` +
-		`max_parallel_\w+|synchronous_commit|track_io_timing|extra_float_digits|cursor_tuple_fraction|(default_)?transaction_\w+)$`)
-)
-
-func parseSQLFile(text string) (f SQLFile, err error) {
-	if text, err = sqltext.WithoutPsqlCommands(text); err != nil {
-		return f, err
+// readStatements returns at least one statement, or an error.
+func readStatements(file io.Reader) (statements []statement, err error) {
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxStatementBytes+1))
+	if err != nil {
+		return nil, err
 	}
-	f.Settings = map[string]string{}
-	var statements []string
-	for _, sql := range sqltext.Split(text) {
-		switch first := sqltext.Tokens(sql)[0]; {
-		case slices.ContainsFunc(transactionWords, first.Is):
-		case !first.Is("set") && !first.Is("reset"):
-			statements = append(statements, sql)
-		case len(statements) == 0:
-			if err := f.set(sql); err != nil {
-				return f, err
-			}
+	text := string(content)
+	// Dumps and exports are often over the limit, and what they are says more than their size.
+	switch err := otherFormat(text); {
+	case err != nil:
+		return nil, err
+	case len(content) > maxStatementBytes:
+		return nil, errors.New("it is larger than the limit of 1 MiB")
+	case !utf8.Valid(content) || slices.Contains(content, 0):
+		return nil, errors.New("it is not UTF-8 text")
+	case isLog(text):
+		return readLog(text)
+	}
+	if text, err = sqltext.WithoutPsqlCommands(text); err != nil {
+		return nil, err
+	}
+	var s script
+	for _, p := range split(text, 1) {
+		s.add(p)
+	}
+	if len(s.statements) == 0 {
+		return nil, errors.New("it has no statement")
+	}
+	statements = s.end()
+	for i := range statements {
+		statements[i].numberPlaceholders()
+	}
+	return statements, nil
+}
+
+// templateComment is filled in by the client, even inside a literal. Left empty, it gives the default.
+var templateComment = regexp.MustCompile(`/\* TEMPLATE: \w+ \*/`)
+
+func (s *statement) numberPlaceholders() {
+	if s.style == sqlcStyle || sqltext.UsesSqlc(s.SQL) {
+		numbered := sqltext.NumberSqlc(templateComment.ReplaceAllString(s.SQL, ""))
+		if query.Parses(numbered.SQL) || sqltext.UsesSqlc(s.SQL) {
+			s.SQL, s.ParamNames, s.Optional = numbered.SQL, numbered.Names, numbered.Optional
+			return
 		}
 	}
-	switch {
-	case len(statements) == 0:
-		return f, errors.New("it has no statement")
-	case len(statements) > 1:
-		return f, fmt.Errorf("it has %d statements, and only one is run: give each a file of its own", len(statements))
-	}
-	kind := sqltext.KindOf(statements[0])
-	if kind == sqltext.Utility || kind == sqltext.Call || kind == sqltext.Unknown || sqltext.Tokens(statements[0])[0].Is("prepare") {
-		return f, errors.New("it must hold a SELECT, INSERT, UPDATE, DELETE or MERGE, with no EXPLAIN or PREPARE before it")
-	}
 	// What looks like a placeholder can be an operator, as in "payload ? key".
-	if f.SQL, f.ParamNames = sqltext.NumberPlaceholders(statements[0]); f.SQL != statements[0] && !query.Parses(f.SQL) && query.Parses(statements[0]) {
-		f.SQL, f.ParamNames = statements[0], nil
+	if sql, names := sqltext.NumberPlaceholders(s.SQL); sql == s.SQL || query.Parses(sql) || !query.Parses(s.SQL) {
+		s.SQL, s.ParamNames = sql, names
 	}
-	return f, nil
-}
-
-func (f *SQLFile) set(sql string) error {
-	switch name, value, err := query.ReadSet(sql); {
-	case err != nil:
-		return err
-	case name == "all":
-		clear(f.Settings)
-	case value == "":
-		delete(f.Settings, name)
-	case stats.AffectsPlans(name):
-		f.Settings[name] = value
-	case name == "role", name == "session_authorization":
-		return errors.New("it sets the role: remove that line, and connect as the role with --dsn")
-	case !idleSettings.MatchString(name):
-		return fmt.Errorf("it sets %s, but only search_path, timezone and the planner's settings can be applied: remove that line", name)
-	}
-	return nil
 }

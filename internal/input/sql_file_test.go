@@ -45,7 +45,7 @@ func TestSQLFilesAsPeopleHoldThem(t *testing.T) {
 }
 
 func TestWhatWouldChangeTheStatementIsAppliedOrRefused(t *testing.T) {
-	file, err := parseSQLFile(`SET work_mem = '1MB'; RESET work_mem; SET search_path TO "$user", 'My App', Public; SET random_page_cost = 1.1; TABLE t; SET enable_sort = off`)
+	file, err := ReadSQLFile(strings.NewReader(`SET work_mem = '1MB'; RESET work_mem; SET search_path TO "$user", 'My App', Public; SET random_page_cost = 1.1; TABLE t; SET enable_sort = off`))
 	if want := map[string]string{"search_path": `"$user", "My App", public`, "random_page_cost": "1.1"}; err != nil || !maps.Equal(file.Settings, want) {
 		t.Errorf("%v, %v", file.Settings, err)
 	}
@@ -56,7 +56,7 @@ func TestWhatWouldChangeTheStatementIsAppliedOrRefused(t *testing.T) {
 		"BEGIN; TABLE t; TABLE u; COMMIT":    "2 statements",
 		"BEGIN; COMMIT":                      "no statement",
 	} {
-		if _, err := parseSQLFile(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "canary") {
+		if _, err := ReadSQLFile(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
@@ -65,7 +65,7 @@ func TestWhatWouldChangeTheStatementIsAppliedOrRefused(t *testing.T) {
 func FuzzParseSQLFile(f *testing.F) {
 	f.Add("\\timing\nBEGIN; SET search_path = a; SELECT a[:n] FROM t WHERE s = :'s' AND k IN %(k)s AND j ?? ?1 \\g")
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := parseSQLFile(text)
+		file, err := ReadSQLFile(strings.NewReader(text))
 		if err == nil && query.Parses(file.SQL) && len(sqltext.Split(file.SQL)) != 1 {
 			t.Errorf("%q became %q", text, file.SQL)
 		}

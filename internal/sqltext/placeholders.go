@@ -68,6 +68,8 @@ func placeholderAt(tokens []Token, i int) (name string, width int) {
 		return strings.Trim(next.Text, "'"), 2
 	case token.Type != Placeholder:
 		return "", 0
+	case token.Text == "?" && i > 0 && tokens[i-1].endsOperand() && i+1 < len(tokens) && tokens[i+1].Type == Placeholder: // payload ? :key
+		return "", 0
 	case token.Text == "?" && next.Type == Number:
 		return next.Text, 2
 	case token.Text[0] == ':', token.Text[0] == '@':
