@@ -32,21 +32,16 @@ func isLog(text string) bool {
 	if unlabelledSQL.MatchString(text) {
 		return true
 	}
-	lexer, token, isSQL := sqltext.NewLexer(text), sqltext.Token{}, startsStatement(text)
+	lexer, token := sqltext.NewLexer(text), sqltext.Token{}
+	isSQL := startsStatement(text) || firstToken(text).Text == `\`
 	for _, at := range labelledLine.FindAllStringSubmatchIndex(text, -1) {
 		for token.End() <= at[2] {
 			token, _ = lexer.Next()
 		}
-		switch token.Type {
-		case sqltext.Comment:
-		case sqltext.String, sqltext.QuotedName:
-			if !isSQL && token.Start >= at[0] && strings.Contains(text[at[3]:at[1]], "  ") { // the prefix has a quote
-				return true
-			}
-		default:
-			if !isSQL || strings.Contains(text[at[3]:at[1]], "  ") {
-				return true
-			}
+		// The server writes two spaces. With those, a quote in a log's prefix or a prefix that starts as SQL does is no reason for doubt.
+		exact, quoted := strings.Contains(text[at[3]:at[1]], "  "), token.Type == sqltext.String || token.Type == sqltext.QuotedName
+		if token.Type != sqltext.Comment && text[at[0]] != '\\' && ((exact && !quoted) || (!isSQL && (exact || !quoted))) {
+			return true
 		}
 	}
 	return false
