@@ -83,7 +83,7 @@ test-libraries: need-go need-node-queues ## Have real queue libraries create the
 	scripts/tools.sh postgresql debian-queues
 	$(WITH_NODE_24) go test -tags libraries -count=1 -run TestLibraries ./internal/queue $(ARGS)
 
-test-queues: build need-node-queues ## Watch River, pg-boss, graphile-worker and watermill-sql at work, and kill their workers (needs micromamba)
+test-queues: build need-node-queues ## Watch River, pg-boss, graphile-worker and watermill-sql at work, kill their workers, and rehearse their polls (needs micromamba)
 	scripts/tools.sh postgresql prometheus alertmanager
 	$(WITH_NODE_24) PGFLATLINE_TEST_BINARY="$(CURDIR)/bin/pgflatline" go test -tags libraries -count=1 -timeout=30m -v -run TestLiveLibraries ./e2e $(ARGS)
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -26,8 +27,8 @@ type libraryQueue struct {
 	processes    map[string]*testenv.Process
 }
 
-// startLibraries starts the queues in one database. `make test-queues` installs the libraries.
-func startLibraries(t *testing.T, pg *testenv.Postgres) []*libraryQueue {
+// startLibraries starts the named queues, or all, in one database. `make test-queues` installs the libraries.
+func startLibraries(t *testing.T, pg *testenv.Postgres, only ...string) []*libraryQueue {
 	dir, program := filepath.Join(testenv.RepoRoot(t), "internal/queue/libraries/check"), filepath.Join(t.TempDir(), "check")
 	if output, err := exec.Command("go", "build", "-C", dir, "-buildvcs=false", "-o", program, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -46,6 +47,7 @@ func startLibraries(t *testing.T, pg *testenv.Postgres) []*libraryQueue {
 			due: `SELECT created_at::timestamptz FROM watermill_log, watermill_offsets_log
 				WHERE (transaction_id, "offset") > (last_processed_transaction_id, offset_acked)`},
 	}
+	queues = slices.DeleteFunc(queues, func(q *libraryQueue) bool { return len(only) > 0 && !slices.Contains(only, q.name) })
 	pg.Exec(t, "postgres", "CREATE ROLE app LOGIN PASSWORD 'app'", "CREATE DATABASE "+libraryDatabase+" OWNER app")
 	server := pg.Connect(t, "postgres").Config()
 	for _, q := range queues {

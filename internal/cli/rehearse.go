@@ -26,10 +26,11 @@ const minRows, maxRows = 10_000, 1_000_000_000
 func rehearseCommand(app *kingpin.Application) command {
 	cmd := app.Command("rehearse", "Measure polls on generated rows, in temporary copies of tables that may be empty. "+
 		"Exits 0 within --max-pages, 1 above it, 2 if it cannot tell.")
-	paths := cmd.Arg("file", "Files with one statement each, directories of *.sql files, or - for standard input.").Required().Strings()
-	flags := newServerFlags(cmd).withTarget(cmd).withQueuesFile(cmd)
+	paths := cmd.Arg("file", "SQL files, directories of *.sql files, or - for standard input. Of a file with many statements, the polls are picked.").Strings()
+	flags := newServerFlags(cmd).withTarget(cmd).withQueuesFile(cmd).withAcceptFile(cmd)
 	options := rehearse.Options{Limits: sandbox.DefaultLimits()}
 	options.Limits.Timeout, options.Limits.RowsFlag, options.Limits.SizeFlag = 5*time.Minute, "--rows", "--max-size"
+	cmd.Flag("observed", "Take the polls from the database's pg_stat_statements, after a test suite has run.").BoolVar(&options.Observed)
 	maxPages := diagnose.DefaultMaxPages
 	intFlag(cmd, "rows", "How many finished rows to generate. A backlog has a tenth as many.", &options.Limits.MaxRows)
 	intFlag(cmd, "max-pages", "The most pages that a poll may touch, besides those for the rows that it finds.", &maxPages)
@@ -51,8 +52,10 @@ func rehearseCommand(app *kingpin.Application) command {
 	migrations := migrationFlags(cmd)
 
 	return command{cmd, func(ctx context.Context, out streams) (err error) {
-		options.MaxPages, options.Limits.Announce = float64(maxPages), out.progress
+		options.MaxPages, options.Params, options.Limits.Announce = float64(maxPages), *params, out.progress
 		switch rows := options.Limits.MaxRows; {
+		case len(*paths) == 0 && !options.Observed:
+			return errors.New("there is nothing to rehearse: give SQL files, or --observed to take the polls from pg_stat_statements")
 		case rows < minRows || rows > maxRows:
 			return fmt.Errorf("--rows is %d: it must be from %d to %d", rows, minRows, maxRows)
 		case maxPages < 0:
@@ -70,26 +73,27 @@ func rehearseCommand(app *kingpin.Application) command {
 		if err != nil {
 			return err
 		}
-		if err := input.SetParams(files, *params); err != nil {
+		if options.Accepted, err = flags.accepted(); err != nil {
 			return err
 		}
 		options.Progress = func(file string) { fmt.Fprintln(out.stderr, "Rehearsing", file) }
 		ctx, stop := untilInterrupted(ctx)
 		defer stop()
-		polls, err := rehearse.Run(ctx, files, options)
+		rehearsed, err := rehearse.Run(ctx, files, options)
 		if err = unlessInterrupted(ctx, err); err != nil {
 			return err
 		}
-		result := report.Rehearsed(polls, options)
+		result := report.Rehearsed(rehearsed, options)
 		err = show(out.stdout, result)
-		return outcome(errors.Join(err, migrations.write(out, rehearsedFixes(polls))), result.Count(rehearse.Failed) > 0, result.Count(rehearse.CannotTell) > 0)
+		err = errors.Join(err, migrations.write(out, rehearsedFixes(rehearsed.Polls)))
+		return outcome(err, result.Count(rehearse.Failed) > 0, result.Count(rehearse.CannotTell) > 0 || len(result.Polls) == 0)
 	}}
 }
 
 func readPollFiles(paths []string, stdin io.Reader) (files []input.PollFile, err error) {
 	for _, path := range paths {
 		if isStdin(path) {
-			files = append(files, input.ReadPollFile("standard input", stdin))
+			files = append(files, input.ReadQueryFile("standard input", stdin)...)
 			continue
 		}
 		names, err := sqlFiles(path)
@@ -101,7 +105,7 @@ func readPollFiles(paths []string, stdin io.Reader) (files []input.PollFile, err
 			if err != nil {
 				return nil, err
 			}
-			files = append(files, input.ReadPollFile(name, file))
+			files = append(files, input.ReadQueryFile(name, file)...)
 			file.Close()
 		}
 	}

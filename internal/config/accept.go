@@ -64,12 +64,8 @@ func readAcceptance(node *yaml.Node) (a detect.Acceptance, err error) {
 			}
 			return err == nil && !a.Expires.IsZero()
 		}),
-		"max_pages_per_second": func(node *yaml.Node) error {
-			if node.Decode(&a.MaxPagesPerSecond) != nil || !(a.MaxPagesPerSecond > 0) || math.IsInf(a.MaxPagesPerSecond, 0) {
-				return errorAt(node, "max_pages_per_second must be a number above 0; leave it out for no ceiling")
-			}
-			return nil
-		},
+		"max_pages_per_second": ceiling("max_pages_per_second", "leave it out for no ceiling", &a.MaxPagesPerSecond),
+		"max_pages_per_call":   ceiling("max_pages_per_call", "leave it out unless the entry is for rehearse", &a.MaxPagesPerCall),
 	})
 	switch {
 	case err != nil:
@@ -79,6 +75,15 @@ func readAcceptance(node *yaml.Node) (a detect.Acceptance, err error) {
 		err = errorAt(node, "an entry needs a reason")
 	}
 	return a, err
+}
+
+func ceiling(name, hint string, target *float64) field {
+	return func(node *yaml.Node) error {
+		if node.Decode(target) != nil || !(*target > 0) || math.IsInf(*target, 0) {
+			return errorAt(node, "%s must be a number above 0; %s", name, hint)
+		}
+		return nil
+	}
 }
 
 // scalar reads a value that parse must accept.

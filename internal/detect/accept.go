@@ -14,9 +14,10 @@ type Acceptance struct {
 	Table            string
 	Target, Database string
 
-	Reason            string
-	Expires           time.Time
-	MaxPagesPerSecond float64
+	Reason  string
+	Expires time.Time
+	// MaxPagesPerSecond bounds a live finding, and MaxPagesPerCall a rehearsal. An entry with only the second is for rehearsals alone.
+	MaxPagesPerSecond, MaxPagesPerCall float64
 }
 
 // A Subject is a finding as the accept file sees it.
@@ -33,10 +34,24 @@ type Subject struct {
 func Accept(entries []Acceptance, s Subject, now time.Time) (accepted, lapsed *Acceptance) {
 	for i := range entries {
 		switch a := &entries[i]; {
-		case !a.names(s):
+		case !a.Names(s) || (a.MaxPagesPerCall > 0 && a.MaxPagesPerSecond == 0):
 		case !a.Expired(now) && (a.MaxPagesPerSecond == 0 || s.PagesPerSecond <= a.MaxPagesPerSecond):
 			return a, nil
 		case lapsed == nil:
+			lapsed = a
+		}
+	}
+	return nil, lapsed
+}
+
+// AcceptRehearsal is Accept for a poll that failed a rehearsal with so many pages. Only an entry with a ceiling for a call holds.
+func AcceptRehearsal(entries []Acceptance, s Subject, pages float64, now time.Time) (accepted, lapsed *Acceptance) {
+	for i := range entries {
+		switch a := &entries[i]; {
+		case !a.Names(s):
+		case !a.Expired(now) && a.MaxPagesPerCall > 0 && pages <= a.MaxPagesPerCall:
+			return a, nil
+		case lapsed == nil || lapsed.MaxPagesPerCall == 0:
 			lapsed = a
 		}
 	}
@@ -48,7 +63,8 @@ func (a *Acceptance) Expired(now time.Time) bool {
 	return !a.Expires.IsZero() && !now.Before(a.Expires)
 }
 
-func (a *Acceptance) names(s Subject) bool {
+// Names reports whether the entry is about the subject, whatever its terms.
+func (a *Acceptance) Names(s Subject) bool {
 	inOtherSchema := func(schema string) bool { return a.Table != schema+"."+s.Table }
 	return (a.Fingerprint == 0 || a.Fingerprint == s.Fingerprint) &&
 		(a.Target == "" || a.Target == s.Target) && (a.Database == "" || a.Database == s.Database) &&

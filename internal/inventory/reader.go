@@ -128,14 +128,8 @@ func (r *reader) readPolls(ctx context.Context, s statement) (all []*pollEntries
 		catalog := &stats.Catalog{Functions: functions, Client: s.Role}
 		for _, candidates := range names {
 			at := slices.IndexFunc(candidates, func(c stats.RelationCandidate) bool { return c.Schema == schema })
-			relations, err := r.definitions(ctx, candidates[max(at, 0)])
-			if err != nil {
+			if err := r.addDefinitions(ctx, catalog, candidates[max(at, 0)]); err != nil {
 				return nil, err
-			}
-			for _, relation := range relations {
-				if !slices.ContainsFunc(catalog.Relations, func(other *stats.Relation) bool { return other.OID == relation.OID }) {
-					catalog.Relations = append(catalog.Relations, relation)
-				}
 			}
 		}
 		statement, err := query.Read(query.Source{SQL: retarget(s.text, catalog), Normalized: true}, catalog)
@@ -161,9 +155,19 @@ func (r *reader) readPolls(ctx context.Context, s statement) (all []*pollEntries
 	return all, nil
 }
 
-// named returns the functions that a statement calls, and the candidates for each relation that it and they name.
-func (r *reader) named(ctx context.Context, s statement) (functions []*stats.Function, names [][]stats.RelationCandidate, err error) {
-	relations, calls := sqltext.References(s.text)
+func (r *reader) addDefinitions(ctx context.Context, catalog *stats.Catalog, c stats.RelationCandidate) error {
+	relations, err := r.definitions(ctx, c)
+	for _, relation := range relations {
+		if !slices.ContainsFunc(catalog.Relations, func(other *stats.Relation) bool { return other.OID == relation.OID }) {
+			catalog.Relations = append(catalog.Relations, relation)
+		}
+	}
+	return err
+}
+
+// reached returns the functions that a text calls, and the relations that it and they name.
+func (r *reader) reached(ctx context.Context, text string) (functions []*stats.Function, relations []sqltext.Name, err error) {
+	relations, calls := sqltext.References(text)
 	for depth := 0; depth < maxCallDepth && len(calls) > 0; depth++ {
 		called, err := r.functionsNamed(ctx, calls)
 		if err != nil {
@@ -179,6 +183,15 @@ func (r *reader) named(ctx context.Context, s statement) (functions []*stats.Fun
 				}
 			}
 		}
+	}
+	return functions, relations, nil
+}
+
+// named returns the functions that a statement calls, and the candidates for each relation that it and they name.
+func (r *reader) named(ctx context.Context, s statement) (functions []*stats.Function, names [][]stats.RelationCandidate, err error) {
+	functions, relations, err := r.reached(ctx, s.text)
+	if err != nil {
+		return nil, nil, err
 	}
 	for _, name := range relations {
 		if r.instance.Major() >= detect.SharedEntryVersion {

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/diagnose"
+	"github.com/pgflatline/pgflatline/internal/fix"
+	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/input"
 	"github.com/pgflatline/pgflatline/internal/monitor"
 	"github.com/pgflatline/pgflatline/internal/postgres"
@@ -29,45 +31,137 @@ type Options struct {
 	MaxPages float64
 	Limits   sandbox.Limits
 	// Columns take the place of those in the files' comments.
-	Columns  []rowgen.Given
+	Columns []rowgen.Given
+	// Params are the values of --param.
+	Params []string
+	// Observed adds the statements that pg_stat_statements has of the database.
+	Observed bool
+	Accepted []detect.Acceptance
 	Progress func(file string)
 }
 
-// Run measures each poll on generated rows. What goes wrong with one file is in its result, and the others go on.
-func Run(ctx context.Context, files []input.PollFile, options Options) (polls []*Poll, err error) {
+// Run picks the polls, and measures each on generated rows. What goes wrong with one is in its result, and the others go on.
+func Run(ctx context.Context, files []input.PollFile, options Options) (*Result, error) {
 	server, err := postgres.NewServer(options.Server.Credentials)
 	if err != nil {
 		return nil, err
 	}
 	defer server.Close()
-	if err := diagnose.WithDatabase(ctx, server, "", func(context.Context, *postgres.Session) error { return nil }); err != nil {
+	result := &Result{}
+	statements, err := result.gather(ctx, server, files, options)
+	if err != nil {
+		return nil, err
+	}
+	polls := slices.DeleteFunc(slices.Clone(statements), func(s *statement) bool { return s.passedOver != "" })
+	if len(polls) == 0 {
+		result.NoPoll = noPoll(len(statements), options.Observed)
+		return result, nil
+	}
+	if err := setParams(polls, options.Params); err != nil {
 		return nil, err
 	}
 	var rehearsals []*rehearsal
-	for _, file := range files {
-		r := &rehearsal{Options: options, poll: &Poll{File: file.Name, Err: file.Err}}
-		if file.Err == nil {
-			r.poll.SQL = file.SQL
-			r.subject, r.poll.Err = diagnose.FromFile(ctx, server, options.Server, file.SQLFile, file.Params, rowgen.Operators)
-			r.poll.Err = cmp.Or(r.poll.Err, unknownColumn(file.Columns, r))
-		}
-		rehearsals, polls = append(rehearsals, r), append(polls, r.poll)
+	for _, s := range polls {
+		r := newRehearsal(ctx, server, s, options)
+		rehearsals, result.Polls = append(rehearsals, r), append(result.Polls, r.poll)
 	}
 	if err := unknownColumn(options.Columns, rehearsals...); err != nil {
 		return nil, fmt.Errorf("--column: %w", err)
 	}
 	for n, r := range rehearsals {
-		if started := time.Now(); r.poll.Err == nil && ctx.Err() == nil {
-			options.Progress(sqltext.Printable(r.poll.File))
-			r.noteOthers(rehearsals)
-			r.poll.Err = r.run(ctx, files[n].Columns)
-			r.poll.Seconds = time.Since(started).Seconds()
-		}
-		if r.poll.Err == nil && r.poll.Question == nil && !slices.ContainsFunc(r.poll.Rehearsals, func(own *Rehearsal) bool { return own.Outcome != Skipped && own.Outcome != Sensitivity }) {
-			r.poll.Err = errors.New("none of the chosen rehearsals can pass or fail this poll")
+		if r.poll.Err == nil && ctx.Err() == nil {
+			r.subject.OtherStatements, r.subject.OtherSteps = polls[n].othersOn(r.subject, statements), stepsOf(result.Polls)
+			r.runTimed(ctx, polls[n].Columns)
 		}
 	}
-	return polls, nil
+	result.Unused = accept(result.Polls, options.Accepted, options.Server.Target, time.Now())
+	return result, nil
+}
+
+// gather returns every statement, and lists those that are passed over.
+func (result *Result) gather(ctx context.Context, server *postgres.Server, files []input.PollFile, options Options) (statements []*statement, err error) {
+	var in *stats.Instance
+	if err := diagnose.WithDatabase(ctx, server, "", func(ctx context.Context, session *postgres.Session) (err error) {
+		in, err = session.Instance(ctx)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		statements = append(statements, &statement{PollFile: file})
+	}
+	if options.Observed {
+		var observed []*statement
+		if observed, result.Unseen, err = observe(ctx, server, in); err != nil {
+			return nil, err
+		}
+		statements = append(statements, observed...)
+	}
+	if err := diagnose.WithDatabase(ctx, server, "", func(ctx context.Context, session *postgres.Session) error {
+		return survey(ctx, session, in, statements, options.Server.QueuesIn(in.Databases[in.Database].Name))
+	}); err != nil {
+		return nil, fmt.Errorf("reading the definitions of the statements' tables: %w", err)
+	}
+	choose(statements)
+	statements = distinct(statements)
+	for _, s := range statements {
+		if s.passedOver != "" {
+			result.PassedOver = append(result.PassedOver, s.asPassedOver())
+		}
+	}
+	return statements, nil
+}
+
+func noPoll(statements int, observed bool) string {
+	if statements == 0 && observed {
+		return "No poll was found: pg_stat_statements shows no statement on this database's tables. Run the tests against this database first, with a worker running."
+	}
+	reason := "No poll was found among " + human.Count(float64(statements), "statement") + ". "
+	if observed {
+		reason += "The tests must run a worker, and leave its tables in place. "
+	}
+	return reason + "To rehearse a statement that was passed over, give it a file of its own, or declare its table with --queues.file."
+}
+
+// setParams gives --param to the polls alone, since $1 is something else in the other statements.
+func setParams(polls []*statement, params []string) error {
+	files := make([]input.PollFile, len(polls))
+	for n, s := range polls {
+		files[n] = s.PollFile
+	}
+	err := input.SetParams(files, params)
+	for n, s := range polls {
+		s.PollFile = files[n]
+	}
+	return err
+}
+
+func newRehearsal(ctx context.Context, server *postgres.Server, s *statement, options Options) *rehearsal {
+	r := &rehearsal{Options: options, poll: &Poll{File: s.Name, Err: s.Err}, private: s.Private, optional: s.Optional}
+	read := diagnose.FromFile
+	if s.entry != nil {
+		read, r.poll.QueryID = diagnose.FromStored, s.entry.QueryID
+	}
+	if s.Err == nil {
+		r.poll.SQL = s.SQL
+		r.subject, r.poll.Err = read(ctx, server, options.Server, s.SQLFile, s.Params, rowgen.Operators)
+		r.poll.Err = cmp.Or(r.poll.Err, unknownColumn(s.Columns, r))
+	}
+	return r
+}
+
+func (r *rehearsal) runTimed(ctx context.Context, columns []rowgen.Given) {
+	started := time.Now()
+	r.Progress(sqltext.Printable(r.poll.File))
+	r.poll.Err = r.run(ctx, columns)
+	r.poll.Seconds = time.Since(started).Seconds()
+	if r.generated != nil {
+		r.poll.TableName = r.generated.Plan.Table.Name
+	}
+	decides := func(own *Rehearsal) bool { return own.Outcome != Skipped && own.Outcome != Sensitivity }
+	if r.poll.Err == nil && r.poll.Question == nil && !slices.ContainsFunc(r.poll.Rehearsals, decides) {
+		r.poll.Err = errors.New("none of the chosen rehearsals can pass or fail this poll")
+	}
 }
 
 // unknownColumn is not sure, and so silent, if a poll's tables could not be read.
@@ -80,14 +174,12 @@ func unknownColumn(columns []rowgen.Given, rehearsals ...*rehearsal) error {
 	return nil
 }
 
-// noteOthers adds the other polls of the same tables, and the fixes so far, to the evidence.
-func (r *rehearsal) noteOthers(all []*rehearsal) {
-	for _, other := range all {
-		if advice := other.poll.Advice; advice != nil && advice.Fix != nil {
-			r.subject.OtherSteps = append(r.subject.OtherSteps, advice.Fix.Steps...)
-		}
-		if other != r && other.poll.Err == nil && slices.ContainsFunc(other.subject.Catalog().Roots(), func(t *stats.Relation) bool { return r.subject.Catalog().Relation(t.Name) != nil }) {
-			r.subject.OtherStatements = append(r.subject.OtherStatements, advise.OtherStatement{Name: other.poll.File, Text: sqltext.Redact(other.poll.SQL, advise.MaxQueryBytes)})
+// stepsOf returns those of the fixes so far.
+func stepsOf(polls []*Poll) (steps []fix.Step) {
+	for _, p := range polls {
+		if p.Advice != nil && p.Advice.Fix != nil {
+			steps = append(steps, p.Advice.Fix.Steps...)
 		}
 	}
+	return steps
 }

@@ -7,19 +7,23 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
+	"github.com/pgflatline/pgflatline/internal/detect"
 	"github.com/pgflatline/pgflatline/internal/human"
 	"github.com/pgflatline/pgflatline/internal/rowgen"
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // Outcome is that of a poll, or of one of its rehearsals.
 type Outcome string
 
-// The outcomes. A poll has one of the first three.
+// The outcomes. A poll has one of the first four.
 const (
 	Passed     Outcome = "passed"
 	Failed     Outcome = "failed"
 	CannotTell Outcome = "cannot_tell"
+	// Accepted is a failure within its ceiling in the accept file.
+	Accepted Outcome = "accepted"
 	// Skipped does not apply to the poll.
 	Skipped Outcome = "skipped"
 	// Sensitivity is measured, and never fails.
@@ -36,9 +40,26 @@ const (
 	HeldSnapshot = "held_snapshot"
 )
 
-// A Poll is one file's statement, rehearsed.
+// A Result is what became of every statement.
+type Result struct {
+	Polls      []*Poll
+	PassedOver []PassedOver
+	// NoPoll says why there are no Polls.
+	NoPoll string
+	// Unseen says what pg_stat_statements may lack, and how to mend that.
+	Unseen []string
+	// Unused are the accept file's entries for rehearsals that name no failure.
+	Unused []detect.Acceptance
+}
+
+// A Poll is one statement, rehearsed.
 type Poll struct {
 	File, SQL, Table, Database, Role string
+	// TableName is Table without its quotes. QueryID is 0 for a file's statement.
+	TableName sqltext.Name
+	QueryID   int64
+	// Accepted is the entry that accepts its failure. Without one, Lapsed names the poll and does not hold.
+	Accepted, Lapsed *detect.Acceptance
 	// Err says why the rehearsals did not run to their end.
 	Err         error
 	Seconds     float64
@@ -89,11 +110,13 @@ func (p *Poll) Outcome() Outcome {
 	has := func(outcome Outcome) bool {
 		return slices.ContainsFunc(p.Rehearsals, func(r *Rehearsal) bool { return r.Outcome == outcome })
 	}
-	switch {
+	switch complete := p.Err == nil && !has(CannotTell); {
 	case p.Question != nil:
-	case has(Failed):
+	case has(Failed) && p.Accepted == nil:
 		return Failed
-	case p.Err == nil && !has(CannotTell) && has(Passed):
+	case complete && has(Failed):
+		return Accepted
+	case complete && has(Passed):
 		return Passed
 	}
 	return CannotTell

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/document"
@@ -26,6 +27,7 @@ type AcceptedEntry struct {
 	Reason            string    `json:"reason"`
 	Expires           time.Time `json:"expires,omitzero"`
 	MaxPagesPerSecond float64   `json:"max_pages_per_second,omitempty"`
+	MaxPagesPerCall   float64   `json:"max_pages_per_call,omitempty"`
 }
 
 // acceptanceOf describes a finding that an entry would name by its fingerprint, its table or both.
@@ -50,7 +52,7 @@ func queueAcceptance(target string, q monitor.Queue) Acceptance {
 // standing is an Acceptance without its AcceptEntry.
 func standing(a monitor.Acceptance, pagesPerSecond float64) (r Acceptance) {
 	if e := a.Accepted; e != nil {
-		return Acceptance{Accepted: &AcceptedEntry{sqltext.Printable(e.Reason), e.Expires, e.MaxPagesPerSecond}}
+		return Acceptance{Accepted: &AcceptedEntry{Reason: sqltext.Printable(e.Reason), Expires: e.Expires, MaxPagesPerSecond: e.MaxPagesPerSecond}}
 	}
 	if e := a.Lapsed; e != nil && e.MaxPagesPerSecond > 0 && pagesPerSecond > e.MaxPagesPerSecond {
 		r.Lapsed = "It was accepted only up to " + human.Count(e.MaxPagesPerSecond, "page") + " per second."
@@ -80,6 +82,9 @@ func (e *AcceptedEntry) Terms() string {
 	if e.MaxPagesPerSecond > 0 {
 		terms += " at up to " + human.Count(e.MaxPagesPerSecond, "page") + " per second"
 	}
+	if e.MaxPagesPerCall > 0 {
+		terms += " at up to " + human.Count(e.MaxPagesPerCall, "page") + " per call"
+	}
 	return terms + ": " + e.Reason
 }
 
@@ -95,6 +100,6 @@ func (a Acceptance) describe(d *document.Document) {
 			d.Paragraph("%s", a.Lapsed)
 		}
 		d.Paragraph("Add this to the file that --accept.file names:")
-		d.YAML(a.AcceptEntry)
+		d.YAML(strings.TrimSuffix(a.AcceptEntry, "\n"))
 	}
 }

@@ -37,10 +37,12 @@ func reportsWith(s string) (*report.Diagnosis, *report.Rehearsals) {
 	f.Relations[0].Schema, f.Relations[0].Table, f.Relations[0].Index = s, s, s
 	r := watched(f)
 	r.Warnings = list
-	return report.Watched(s, r, nil), report.Rehearsed([]*rehearse.Poll{{
+	return report.Watched(s, r, nil), report.Rehearsed(&rehearse.Result{Polls: []*rehearse.Poll{{
 		File: s, SQL: "SELECT " + sqltext.QuoteName(s), Table: s, Err: errors.New(s), Assumptions: list, Advice: &advice,
 		Rehearsals: []*rehearse.Rehearsal{{Name: rehearse.OtherQueue, Column: s, Outcome: rehearse.Failed, Summary: s}},
-	}}, rehearse.Options{})
+	}, {
+		File: s, Question: &rehearse.Question{Text: s, Answers: []rehearse.Answer{{Reading: s, Outcome: rehearse.Passed, Declaration: s}}},
+	}}, PassedOver: []rehearse.PassedOver{{Name: s, Reason: rehearse.Unreadable, Detail: s}}, Unseen: list}, rehearse.Options{})
 }
 
 // elements counts all but the text in a document's Markdown, as GitHub reads it.

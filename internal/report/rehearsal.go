@@ -14,13 +14,20 @@ type Rehearsals struct {
 	Rows     int     `json:"rows"`
 	MaxPages float64 `json:"max_pages"`
 	Polls    []Poll  `json:"polls"`
+	// Error says why there is no poll.
+	Error      string        `json:"error,omitempty"`
+	PassedOver []PassedOver  `json:"passed_over"`
+	Unseen     []string      `json:"unseen,omitempty"`
+	Unused     []UnusedEntry `json:"unused_accept_entries,omitempty"`
 }
 
-// A Poll is one file's statement.
+// A Poll is one statement.
 type Poll struct {
 	File        string           `json:"file"`
 	Outcome     rehearse.Outcome `json:"outcome"`
 	Error       string           `json:"error,omitempty"`
+	QueryID     int64            `json:"queryid,omitempty,string"`
+	Fingerprint string           `json:"fingerprint,omitempty"`
 	Query       string           `json:"query,omitempty"`
 	Table       string           `json:"table,omitempty"`
 	Seconds     float64          `json:"seconds"`
@@ -28,6 +35,7 @@ type Poll struct {
 	Assumptions []string         `json:"assumptions,omitempty"`
 	Question    *Question        `json:"question,omitempty"`
 	Finding     *Finding         `json:"finding,omitempty"`
+	Acceptance
 }
 
 // A Question is a rehearse.Question.
@@ -57,15 +65,27 @@ type Rehearsal struct {
 }
 
 // Rehearsed describes the polls.
-func Rehearsed(polls []*rehearse.Poll, options rehearse.Options) *Rehearsals {
-	all := &Rehearsals{Rows: options.Limits.MaxRows, MaxPages: options.MaxPages}
-	for _, p := range polls {
+func Rehearsed(result *rehearse.Result, options rehearse.Options) *Rehearsals {
+	all := &Rehearsals{
+		Rows: options.Limits.MaxRows, MaxPages: options.MaxPages, Polls: []Poll{}, PassedOver: []PassedOver{}, Error: result.NoPoll, Unseen: printable(result.Unseen),
+	}
+	for _, p := range result.PassedOver {
+		all.PassedOver = append(all.PassedOver, passedOver(p))
+	}
+	for _, entry := range result.Unused {
+		all.Unused = append(all.Unused, unusedEntry(entry))
+	}
+	for _, p := range result.Polls {
 		poll := Poll{
 			File: sqltext.Printable(p.File), Outcome: p.Outcome(), Query: sqltext.Redact(p.SQL, advise.MaxQueryBytes), Table: sqltext.Printable(p.Table),
 			Seconds: p.Seconds, Rehearsals: []Rehearsal{}, Assumptions: printable(p.Assumptions), Question: questionOf(p.Question),
+			QueryID: p.QueryID, Acceptance: pollAcceptance(p),
+		}
+		if p.SQL != "" {
+			poll.Fingerprint = sqltext.FingerprintOf(p.SQL).Label()
 		}
 		if p.Err != nil {
-			poll.Error = sqltext.Printable(strings.Join(strings.Fields(p.Err.Error()), " "))
+			poll.Error = oneLine(p.Err.Error())
 		}
 		for _, r := range p.Rehearsals {
 			shown := Rehearsal(*r)

@@ -15,7 +15,7 @@ var outcomeStyles = map[rehearse.Outcome]struct {
 	label, verdict string
 }{
 	rehearse.Passed: {document.Good, "ok", "passed"}, rehearse.Failed: {document.Bad, "FAIL", "failed"}, rehearse.CannotTell: {document.Caution, "?", "cannot tell"},
-	rehearse.Skipped: {document.Plain, "skip", ""}, rehearse.Sensitivity: {document.Caution, "note", ""},
+	rehearse.Accepted: {document.Caution, "ok", "accepted"}, rehearse.Skipped: {document.Plain, "skip", ""}, rehearse.Sensitivity: {document.Caution, "note", ""},
 }
 
 // Document lays the rehearsals out, with the totals last, where a log ends.
@@ -24,13 +24,42 @@ func (r *Rehearsals) Document() *document.Document {
 	for _, p := range r.Polls {
 		p.describe(d)
 	}
-	tone := document.Good
-	if r.Count(rehearse.Passed) < len(r.Polls) {
+	r.describeRest(d)
+	if r.Error != "" {
+		d.Heading(document.Bad, "Nothing was rehearsed")
+		d.Paragraph("%s", r.Error)
+		return d
+	}
+	tone, accepted := document.Good, ""
+	if r.Count(rehearse.Passed)+r.Count(rehearse.Accepted) < len(r.Polls) {
 		tone = document.Bad
 	}
-	d.Heading(tone, "%s at %s and a limit of %s: %d passed, %d failed, %d cannot tell", human.Count(float64(len(r.Polls)), "poll"),
-		human.Count(float64(r.Rows), "row"), human.Count(r.MaxPages, "page"), r.Count(rehearse.Passed), r.Count(rehearse.Failed), r.Count(rehearse.CannotTell))
+	if n := r.Count(rehearse.Accepted); n > 0 {
+		accepted = fmt.Sprintf(" %d accepted,", n)
+	}
+	d.Heading(tone, "%s at %s and a limit of %s: %d passed,%s %d failed, %d cannot tell", human.Count(float64(len(r.Polls)), "poll"),
+		human.Count(float64(r.Rows), "row"), human.Count(r.MaxPages, "page"), r.Count(rehearse.Passed), accepted, r.Count(rehearse.Failed), r.Count(rehearse.CannotTell))
 	return d
+}
+
+// describeRest says what belongs to no poll.
+func (r *Rehearsals) describeRest(d *document.Document) {
+	if len(r.PassedOver) > 0 {
+		d.Heading(document.Plain, "%s passed over", human.Count(float64(len(r.PassedOver)), "statement"))
+		d.Paragraph("%s", r.passedOverText())
+	}
+	if len(r.Unseen) > 0 {
+		d.Heading(document.Caution, "What could not be seen")
+	}
+	for _, line := range r.Unseen {
+		d.Item("%s", line)
+	}
+	if len(r.Unused) > 0 {
+		d.Heading(document.Caution, "Entries of the accept file that match no failure")
+	}
+	for _, entry := range r.Unused {
+		d.Item("%s", entry.line())
+	}
 }
 
 func (p Poll) describe(d *document.Document) {
@@ -44,12 +73,18 @@ func (p Poll) describe(d *document.Document) {
 	if p.Error != "" {
 		d.Status(document.Caution, "error", "%s", p.Error)
 	}
+	if p.Accepted != nil {
+		p.Acceptance.describe(d)
+	}
 	if p.Question != nil {
 		p.Question.describe(d)
 	} else if p.Finding != nil {
 		p.Finding.Conclusions(d)
 	}
 	list(d, "What was assumed", p.Assumptions)
+	if p.Accepted == nil {
+		p.Acceptance.describe(d)
+	}
 }
 
 func (q *Question) describe(d *document.Document) {
@@ -110,12 +145,35 @@ func (r *Rehearsals) JUnit() ([]byte, error) {
 	}
 	all.Name = "pgflatline rehearse"
 	for _, p := range r.Polls {
-		suite := p.junit()
+		all.Suites = append(all.Suites, p.junit())
+	}
+	if suite := r.junitRest(); suite.Tests > 0 {
 		all.Suites = append(all.Suites, suite)
+	}
+	for _, suite := range all.Suites {
 		all.Tests, all.Failures, all.Errors, all.Skipped = all.Tests+suite.Tests, all.Failures+suite.Failures, all.Errors+suite.Errors, all.Skipped+suite.Skipped
 	}
 	encoded, err := xml.MarshalIndent(all, "", "  ")
 	return []byte(xml.Header + string(encoded) + "\n"), err
+}
+
+// junitRest has at most one test case, for all that belongs to no poll.
+func (r *Rehearsals) junitRest() junitSuite {
+	const name = "Other statements"
+	d := &document.Document{}
+	r.describeRest(d)
+	text := strings.TrimSpace(d.Text(false))
+	suite, c := junitSuite{junitCounts: junitCounts{Name: name}, Time: "0.000"}, junitCase{Name: "Passed over", Class: name}
+	switch {
+	case r.Error != "":
+		c.Error, suite.Errors = &junitProblem{r.Error, text}, 1
+	case text != "":
+		c.Skipped, suite.Skipped = &junitProblem{r.passedOverText(), text}, 1
+	default:
+		return suite
+	}
+	suite.Cases, suite.Tests = []junitCase{c}, 1
+	return suite
 }
 
 func (p Poll) junit() junitSuite {
@@ -130,7 +188,7 @@ func (p Poll) junit() junitSuite {
 			c.Failure, suite.Failures = &junitProblem{message, whole}, suite.Failures+1
 		case rehearse.CannotTell:
 			c.Error, suite.Errors = &junitProblem{message, whole}, suite.Errors+1
-		case rehearse.Skipped:
+		case rehearse.Skipped, rehearse.Accepted:
 			c.Skipped, suite.Skipped = &junitProblem{Message: message}, suite.Skipped+1
 		case rehearse.Passed, rehearse.Sensitivity:
 			c.Output = message
@@ -142,6 +200,9 @@ func (p Poll) junit() junitSuite {
 			r.Outcome = rehearse.Sensitivity // a CI system counts any failure against the poll
 		}
 		add(r.title(), r.Outcome, r.line())
+	}
+	if p.Accepted != nil {
+		add("Accepted", rehearse.Accepted, p.Accepted.Terms())
 	}
 	if p.Question != nil {
 		add("Question", rehearse.CannotTell, p.Question.Text)

@@ -14,7 +14,7 @@ import (
 
 func rehearsed() *report.Rehearsals {
 	passed := &rehearse.Rehearsal{Name: rehearse.History, Outcome: rehearse.Passed, Summary: "flat", Pages: new(0.0), MaxPages: new(100.0)}
-	return report.Rehearsed([]*rehearse.Poll{
+	return report.Rehearsed(&rehearse.Result{Polls: []*rehearse.Poll{
 		{File: "good.sql", SQL: "SELECT id FROM jobs WHERE token = 'secret'", Assumptions: []string{"An assumption"}, Rehearsals: []*rehearse.Rehearsal{
 			passed, {Name: rehearse.FutureJobs, Outcome: rehearse.Skipped, Summary: "no due column"}, {Name: rehearse.HeldSnapshot, Outcome: rehearse.Sensitivity},
 		}},
@@ -24,7 +24,7 @@ func rehearsed() *report.Rehearsals {
 		},
 		{File: "cut.sql", Err: errors.New("out of\n  time"), Rehearsals: []*rehearse.Rehearsal{passed}},
 		{File: "broken.sql", Err: errors.New("syntax error")},
-	}, rehearse.Options{MaxPages: 100, Limits: sandbox.Limits{MaxRows: 500}})
+	}}, rehearse.Options{MaxPages: 100, Limits: sandbox.Limits{MaxRows: 500}})
 }
 
 func TestRehearsals(t *testing.T) {
@@ -83,10 +83,10 @@ func TestJUnitCountsWhatItLists(t *testing.T) {
 
 func TestAQuestionLeavesAPollUndecided(t *testing.T) {
 	const lines = "- table: public.jobs\n  waiting: sent_at IS NULL\n"
-	r := report.Rehearsed([]*rehearse.Poll{{
+	r := report.Rehearsed(&rehearse.Result{Polls: []*rehearse.Poll{{
 		File: "poll.sql", Rehearsals: []*rehearse.Rehearsal{{Name: rehearse.History, Outcome: rehearse.Failed, Summary: "grows"}},
 		Question: &rehearse.Question{Text: "Which rows wait?", Answers: []rehearse.Answer{{Reading: "Sent rows stay.", Outcome: rehearse.Failed, Declaration: lines}}},
-	}}, rehearse.Options{})
+	}}}, rehearse.Options{})
 	wantJSON(t, r, fields{"polls.0.outcome": `"cannot_tell"`, "polls.0.question.answers.0.outcome": `"failed"`})
 	got, err := readJUnit(r)
 	if err != nil || got.Failures != 0 || got.Errors != 1 {
