@@ -81,7 +81,7 @@ func TestForeignTextStaysText(t *testing.T) {
 				t.Fatalf("got the elements %v, want %v in\n%s", got, want[n], laidOut.Markdown())
 			}
 		}
-		if got, err := readJUnit(r); err != nil || len(got.Suites) != 1 || got.Suites[0].Name != r.Polls[0].File || len(got.Suites[0].Failed) != 1 {
+		if got, err := readJUnit(r); err != nil || len(got.Suites) != 3 || got.Suites[0].Name != r.Polls[0].File || len(got.Suites[0].Failed) != 1 {
 			t.Fatalf("JUnit reads back as %+v, %v", got, err)
 		}
 	}

@@ -179,7 +179,7 @@ func (r *Rehearsals) junitRest() junitSuite {
 func (p Poll) junit() junitSuite {
 	d := &document.Document{}
 	p.describe(d)
-	whole := strings.TrimSpace(d.Text(false))
+	whole := d.Text(false)
 	suite := junitSuite{junitCounts: junitCounts{Name: p.File}, Time: fmt.Sprintf("%.3f", p.Seconds)}
 	add := func(name string, outcome rehearse.Outcome, message string) {
 		c := junitCase{Name: name, Class: p.File, File: p.File}
