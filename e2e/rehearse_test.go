@@ -26,6 +26,7 @@ type rehearsedPoll struct {
 	File, Outcome, Error string
 	Assumptions          []string
 	Finding              cliFinding
+	Question struct{ Answers []struct{ Outcome, Declaration string } }
 	Rehearsals           []struct {
 		Name, Outcome, Summary string
 		Pages                  float64
@@ -117,8 +118,14 @@ func TestRehearseEachSituationHasItsOwnFault(t *testing.T) {
 		t.Run(c.fails, func(t *testing.T) {
 			db := newAppDatabase(t, pg, c.fails, createTasks, "CREATE INDEX ON tasks "+c.index)
 			args := []string{db.dsnFlag("app"), "--rows=100000", writeFile(t, "poll.sql", c.poll)}
-			if c.fails == "generic_plan" {
+			switch c.fails {
+			case "generic_plan":
 				args = append(args, "--no-backlog")
+			case "backlog_future", "backlog_other_queue":
+				if result := rehearse(t, args...); !slices.Contains(result.expect(t, "passed").with("sensitivity"), c.fails) {
+					t.Errorf("no sensitivity:\n%s", result.output)
+				}
+				args = append(args, "--queues.file="+writeFile(t, "queues.yaml", "- table: tasks\n  backlogs: [future, other_lane]"))
 			}
 			if result := rehearse(t, args...); !slices.Contains(result.expect(t, "failed").with("failed"), c.fails) {
 				t.Errorf("another rehearsal failed:\n%s", result.output)
@@ -179,7 +186,7 @@ func TestRehearseTakesTheStateThatIsCostlyOnlyOncePrepared(t *testing.T) {
 func TestRehearseDoesNotCallAFixProvedThatCuresOnlySomeSituations(t *testing.T) {
 	t.Parallel()
 	db := newAppDatabase(t, startSafetyServer(t), "shop", createTasks)
-	result := rehearse(t, db.dsnFlag("app"), someRows, "--max-pages=15",
+	result := rehearse(t, db.dsnFlag("app"), someRows, "--max-pages=15", "--strict",
 		writeFile(t, "poll.sql", "SELECT id FROM tasks WHERE state = 'pending' AND due <= now() ORDER BY priority, id LIMIT 1"))
 	finding := result.expect(t, "failed").Finding
 	if finding.Fix.Proved || finding.Fix.Status != "proved_in_part" || !strings.Contains(strings.Join(finding.Notes, " "), "Sort by due first") {
@@ -246,7 +253,7 @@ func TestRehearseSaysWhyItCannotTell(t *testing.T) {
 	db := newAppDatabase(t, pg, "shop", createTasks, createTasksCure,
 		"CREATE TABLE parcels (code text NOT NULL CHECK (code ~ '^P-[0-9]+$') UNIQUE, state text NOT NULL)",
 		"CREATE INDEX ON parcels (code) WHERE state = 'pending'",
-		"CREATE TABLE months (day date, state text) PARTITION BY RANGE (day)")
+		"CREATE TABLE months (day date, state text) PARTITION BY RANGE (day)", "CREATE TABLE rest PARTITION OF months DEFAULT PARTITION BY LIST (state)")
 	const parcelsPoll = "SELECT code FROM parcels WHERE state = 'pending' ORDER BY code LIMIT 1"
 	for _, c := range []struct {
 		poll, want string

@@ -191,7 +191,7 @@ func (p poll) branchIndexes(r indexNeeds) (indexes []query.Index) {
 func (p poll) building(s *query.Scan, indexes ...query.Index) (c fix.Candidate) {
 	for _, wanted := range indexes {
 		if !slices.ContainsFunc(p.catalog.Family(s.Table), func(r *stats.Relation) bool {
-			return r.HasStorage() && (r.Pages > 0 || r == p.Partition) && !slices.ContainsFunc(p.indexes.Of(r), func(i query.TableIndex) bool { return i.Valid && i.Includes(wanted) })
+			return p.catalog.HoldsRows(r) && (r.Pages > 0 || r == p.Partition) && !slices.ContainsFunc(p.indexes.Of(r), func(i query.TableIndex) bool { return i.Valid && i.Includes(wanted) })
 		}) {
 			continue
 		}

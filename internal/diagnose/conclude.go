@@ -90,8 +90,12 @@ func (c conclusion) proof() *fix.Proof {
 				tried.Error = t.Err.Error()
 			}
 			for _, other := range t.Others {
-				if slices.ContainsFunc(t.Harmed, func(n *sandbox.Neighbour) bool { return n.QueryID == other.QueryID }) {
-					tried.Error = fmt.Sprintf("%s, but queryid %d goes from %s to %s", human.Count(tried.Pages, "page"), other.QueryID, human.Count(other.PagesBefore, "page"), human.Number(other.PagesAfter))
+				if slices.ContainsFunc(t.Harmed, func(n *sandbox.Neighbour) bool { return n.QueryID == other.QueryID && n.Text == other.Text }) {
+					name := "another statement"
+					if other.QueryID != 0 {
+						name = fmt.Sprint("queryid ", other.QueryID)
+					}
+					tried.Error = fmt.Sprintf("%s, but %s goes from %s to %s", human.Count(tried.Pages, "page"), name, human.Count(other.PagesBefore, "page"), human.Number(other.PagesAfter))
 					tried.HarmedQuery = other.Text
 				}
 			}

@@ -20,9 +20,9 @@ const MaxNeighbours = 8
 
 const guessedNeighbours = "The other statements' parameters have values from the table that reproduce their cost. Their real values were not seen."
 
-// withNeighbours returns the subject with a catalog that also has what its table's other statements name.
+// WithNeighbours returns the subject with a catalog that also has what its table's other statements name, and what ownSQL does.
 // Their other tables are left out if copying those would be unsafe or would more than double the copy.
-func (s *Subject) withNeighbours(ctx context.Context) *Subject {
+func (s *Subject) WithNeighbours(ctx context.Context, ownSQL ...string) *Subject {
 	const smallPages = 1000
 	var all, onOwnTables []string
 	for _, other := range s.OtherStatements[:min(len(s.OtherStatements), MaxNeighbours)] {
@@ -38,7 +38,7 @@ func (s *Subject) withNeighbours(ctx context.Context) *Subject {
 		}
 		wider := *s
 		err := WithDatabase(ctx, s.Server, s.Database, func(ctx context.Context, session *postgres.Session) (err error) {
-			wider.Statement, err = s.readAgain(ctx, session, texts...)
+			wider.Statement, err = s.readAgain(ctx, session, slices.Concat(texts, ownSQL)...)
 			return err
 		})
 		if err == nil && wider.RowSecurity() == nil && sandbox.Grants(wider.Catalog(), "") == "" && pagesOf(wider.Catalog()) <= 2*pagesOf(s.Catalog())+smallPages &&
@@ -56,31 +56,42 @@ func pagesOf(catalog *stats.Catalog) (pages int64) {
 	return pages
 }
 
-// measureNeighbours gives the trials the table's other statements, each with its cost on the copy or the reason why it has none.
-func (p *proof) measureNeighbours(ctx context.Context, e advise.Evidence, trials *Trials) {
-	for n, other := range p.OtherStatements {
+// A Measurer finds another statement's cost on a copy.
+type Measurer func(*query.Query, advise.OtherStatement) (*sandbox.Neighbour, error)
+
+// MeasureNeighbours gives a situation the other statements that read a table, and the trials those that could not be measured.
+// guessed is what to say if their values were not known.
+func (t *Trials) MeasureNeighbours(situation *sandbox.Situation, e advise.Evidence, table sqltext.Name, measure Measurer, guessed string) {
+	t.Unmeasured = nil
+	for n, other := range e.OtherStatements {
 		shown := fix.OtherStatement{QueryID: other.QueryID, Text: other.Text}
 		neighbour, err := (*sandbox.Neighbour)(nil), fmt.Errorf("only the %d busiest are measured", MaxNeighbours)
 		if n < MaxNeighbours {
-			neighbour, err = p.measureNeighbour(ctx, other)
+			neighbour, err = measureNeighbour(other, t.Statement.Catalog(), measure)
 		}
 		switch {
 		case err != nil:
 			shown.NotMeasured = Sentence(err)
-			trials.Unmeasured = append(trials.Unmeasured, shown)
+			t.Unmeasured = append(t.Unmeasured, shown)
 		case neighbour != nil:
-			neighbour.OtherStatement, neighbour.Remedies = shown, advise.IndexesFor(other, p.reading.Table.Name, e)
-			trials.Situations[0].Neighbours = append(trials.Situations[0].Neighbours, neighbour)
-			if neighbour.Guessed && !slices.Contains(trials.Assumes, guessedNeighbours) {
-				trials.Assumes = append(trials.Assumes, guessedNeighbours)
+			neighbour.OtherStatement, neighbour.Remedies = shown, advise.IndexesFor(other, table, e)
+			situation.Neighbours = append(situation.Neighbours, neighbour)
+			if neighbour.Guessed && !slices.Contains(t.Assumes, guessed) {
+				t.Assumes = append(t.Assumes, guessed)
 			}
 		}
 	}
 }
 
+func (p *proof) measureNeighbours(ctx context.Context, e advise.Evidence, trials *Trials) {
+	e.OtherStatements = p.OtherStatements
+	trials.MeasureNeighbours(trials.Situations[0], e, p.reading.Table.Name, func(q *query.Query, other advise.OtherStatement) (*sandbox.Neighbour, error) {
+		return p.copied.Neighbour(ctx, q, sandbox.Observed{Pages: other.Pages, Rows: other.Rows})
+	}, guessedNeighbours)
+}
+
 // measureNeighbour returns nil for a statement that scans nothing, such as an INSERT.
-func (p *proof) measureNeighbour(ctx context.Context, other advise.OtherStatement) (*sandbox.Neighbour, error) {
-	catalog := p.site.Catalog()
+func measureNeighbour(other advise.OtherStatement, catalog *stats.Catalog, measure Measurer) (*sandbox.Neighbour, error) {
 	statement, err := query.Read(other.Source, catalog)
 	if err != nil {
 		return nil, errors.New("its text could not be read")
@@ -98,5 +109,5 @@ func (p *proof) measureNeighbour(ctx context.Context, other advise.OtherStatemen
 	if uses := scans[0].Query.Uses(); slices.ContainsFunc(uses.Relations, func(name sqltext.Name) bool { return catalog.Relation(name) == nil }) {
 		return nil, errors.New("it reads a table that was not copied")
 	}
-	return p.copied.Neighbour(ctx, scans[0].Query, sandbox.Observed{Pages: other.Pages, Rows: other.Rows})
+	return measure(scans[0].Query, other)
 }

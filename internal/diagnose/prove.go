@@ -64,7 +64,7 @@ func (p *proof) run(ctx context.Context, options ProofOptions) (err error) {
 		defer p.site.Server.Close()
 		p.noteOtherIndexes()
 	}
-	p.site = p.site.withNeighbours(ctx)
+	p.site = p.site.WithNeighbours(ctx)
 	if err := WithDatabase(ctx, p.Server, p.Database, func(ctx context.Context, session *postgres.Session) (err error) {
 		p.pinnedBy, err = session.PlanPin(ctx, p.Catalog().Client)
 		return err

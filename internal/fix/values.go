@@ -119,14 +119,17 @@ func (v Values) MayShow(sql string) bool {
 }
 
 // Describe names what a trial of a candidate changes.
-func (v Values) Describe(c Candidate) string { return c.summary(v.inSentence) }
+func (v Values) Describe(c Candidate) string { return c.summary(v.Mask) }
 
-// inSentence gives the placeholders no numbers, which would not be those of the steps.
-func (v Values) inSentence(sql string) string {
+// Placeholder stands for a literal that may not show, outside the steps, where it has a number.
+const Placeholder = "<value>"
+
+// Mask puts the Placeholder in the place of each literal that may not show.
+func (v Values) Mask(sql string) string {
 	return sqltext.ReplaceLiterals(sql, func(literal, before string) string {
 		if v.mayShow(literal, before) {
 			return ""
 		}
-		return "<value>"
+		return Placeholder
 	})
 }

@@ -73,7 +73,7 @@ func (w *writer) estimateSize(i NewIndex) {
 	for _, table := range w.Catalog.Family(i.Table) {
 		rows += float64(table.LiveRows)
 	}
-	switch keys, size := w.Values.inSentence(i.KeysSQL()), human.Bytes(i.Bytes(rows)); {
+	switch keys, size := w.Values.Mask(i.KeysSQL()), human.Bytes(i.Bytes(rows)); {
 	case rows == 0 || w.Proof != nil || i.Method == "gin": // which has an unknown number of entries for a row
 	case i.Where.IsTrue():
 		w.cost("By estimate, the index %s takes about %s.", keys, size)
@@ -112,7 +112,7 @@ func (w *writer) warnOfLongKeys(i NewIndex) {
 			slices.ContainsFunc(key.Columns, func(c *stats.Column) bool { return c.MaxBytes == 0 && c.Category != stats.CategoryNumber })
 		constant := i.Where.Has(func(t *query.Predicate) bool { return t.Key == key.SQL && t.Operator == query.Equal })
 		if i.Method == "btree" && unlimited && !constant && !w.Indexes.InBTree(i.Table, key, i.Where) {
-			names = append(names, w.Values.inSentence(key.SQL))
+			names = append(names, w.Values.Mask(key.SQL))
 		}
 	}
 	switch keys := strings.Join(names, " or "); {

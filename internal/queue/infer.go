@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
-	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -154,8 +153,7 @@ func (p poll) role(t *query.Predicate) Role {
 		return Due
 	case p.waitsForTime(t):
 		// A lease is a second way to get a row, by a time that the poll sets or that lies a while back.
-		offset := slices.ContainsFunc(sqltext.Tokens(t.SQL), func(token sqltext.Token) bool { return token.Text == "-" || token.Text == "+" })
-		if len(p.sameOr(t)) > 1 && (p.assigns(t) || offset || p.base.Due != nil) {
+		if len(p.sameOr(t)) > 1 && (p.assigns(t) || LiesBack(t) || p.base.Due != nil) {
 			return Lease
 		}
 		return Due

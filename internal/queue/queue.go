@@ -35,6 +35,8 @@ type Queue struct {
 	FinishedAt []string
 	// Deleted is set if finished rows are known not to stay in the table.
 	Deleted bool
+	// MayBeDeleted is set by Weigh if it fits the evidence as well that they do not stay, and that the state is a lease or a lane.
+	MayBeDeleted bool
 	// Due is nil if a row is due as soon as it is made.
 	Due *query.Key
 	// Selectors are the keys by which a poll picks its own rows, such as a queue's name. They include a state that is not fixed.

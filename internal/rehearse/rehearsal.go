@@ -26,13 +26,17 @@ type rehearsal struct {
 	optional   []bool
 	generated  *sandbox.Generated
 	situations []*situation
+	// guessedPlans are a stored text's prepared calls, which never fail it.
+	guessedPlans []preparedCall
 	// evidence is from the first situation that failed, or nil.
 	evidence *advise.Evidence
+	// trials is nil while a reading is rehearsed only for its verdict.
+	trials *diagnose.Trials
 }
 
 func (r *rehearsal) run(ctx context.Context, columns []rowgen.Given) error {
 	const backlogShare = 10
-	s := r.subject
+	s, others := r.subject, r.readOthers(ctx)
 	r.poll.Database, r.poll.Role = s.Database, s.Role
 	queries, unmeasured := s.Runnable()
 	if len(queries) == 0 {
@@ -44,27 +48,72 @@ func (r *rehearsal) run(ctx context.Context, columns []rowgen.Given) error {
 	if slices.ContainsFunc(queries, func(q *query.Query) bool { return q.Loop == query.Unbound }) {
 		unmeasured = cmp.Or(unmeasured, errors.New("a function runs a query in a loop, and that query was measured only once"))
 	}
-	rows := rowgen.Options{Declarations: s.Declarations, Given: slices.Concat(columns, r.Columns), Finished: r.Limits.MaxRows, Waiting: max(r.Limits.MaxRows/backlogShare, 1)}
+	rows := rowgen.Options{Declarations: s.Declarations, Others: others, Given: slices.Concat(columns, r.Columns), Finished: r.Limits.MaxRows, Waiting: max(r.Limits.MaxRows/backlogShare, 1)}
 	err := s.Sandbox(ctx, r.Limits, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
-		if r.generated, err = box.GenerateCostliest(ctx, s.Statement, queries, rows); err != nil {
+		generate := func(reading int) (err error) {
+			rows.Reading, r.situations, r.guessedPlans, r.evidence, r.poll.Rehearsals = reading, nil, nil, nil, nil
+			r.generated, err = box.Generate(ctx, s.Statement, queries, rows)
+			return err
+		}
+		if err := generate(0); err != nil {
 			return err
 		}
 		r.poll.Table = r.generated.Plan.Table.SQLName()
-		defer r.noteAssumptions()
-		if err = r.rehearse(ctx, rows.Waiting); r.evidence != nil {
-			err = cmp.Or(err, r.advise(ctx, err == nil, unmeasured))
+		readings, err := r.compareReadings(ctx, generate)
+		if err != nil {
+			return err
 		}
-		return err
+		return r.judge(ctx, readings, generate, rows.Waiting, unmeasured)
 	})
 	return cmp.Or(err, unmeasured)
 }
 
+// judge rehearses the costliest reading. If that fails, but the cheapest passes, the verdict is a question.
+func (r *rehearsal) judge(ctx context.Context, readings []reading, generate generator, waiting int, doubt error) error {
+	cheapestPasses := false
+	if len(readings) > 1 {
+		if err := generate(readings[0].number); err != nil {
+			return err
+		}
+		if err := r.rehearse(ctx, waiting); err != nil {
+			return err
+		}
+		cheapestPasses = r.poll.Outcome() == Passed
+	}
+	if len(r.generated.Plan.Readings) > 1 {
+		if err := generate(readings[len(readings)-1].number); err != nil {
+			return err
+		}
+	}
+	defer r.noteAssumptions()
+	guess := r.guessedIndex()
+	if !cheapestPasses && guess == nil {
+		r.trials = &diagnose.Trials{Statement: r.subject.Statement, Doubt: doubt, Generated: true}
+	}
+	err := r.rehearse(ctx, waiting)
+	switch {
+	case r.evidence == nil:
+		return err
+	case guess != nil:
+		for _, result := range r.poll.Rehearsals {
+			if result.Outcome == Failed {
+				result.Outcome = CannotTell
+			}
+		}
+		return cmp.Or(err, guess)
+	case cheapestPasses:
+		r.poll.Question = r.question(readings)
+		return err
+	}
+	return cmp.Or(err, r.advise(ctx, err == nil))
+}
+
 // advise gives the causes, and if the rehearsals ran to their end, searches for a fix that passes them all.
-func (r *rehearsal) advise(ctx context.Context, search bool, doubt error) error {
+func (r *rehearsal) advise(ctx context.Context, search bool) error {
 	var trials *diagnose.Trials
 	if search {
-		trials = &diagnose.Trials{Copy: r.generated.Copy, Statement: r.subject.Statement, Doubt: doubt, Generated: true}
-		// The history comes last, since a backlog's fix most often cures it too.
+		// Each filling of the tables makes a new copy. The history comes last, since a backlog's fix most often cures it too.
+		trials, r.trials.Copy = r.trials, r.generated.Copy
 		for _, s := range slices.Concat(r.situations[1:], r.situations[:1]) {
 			trials.Situations = append(trials.Situations, &s.Situation)
 		}
@@ -104,14 +153,14 @@ func (r *rehearsal) assume(format string, args ...any) {
 func (r *rehearsal) noteAssumptions() {
 	plan := r.generated.Plan
 	for _, b := range slices.Concat([]*rowgen.Batch{plan.History}, plan.Backlogs) {
-		used := b == plan.History || slices.ContainsFunc(r.situations, func(s *situation) bool { return s.batch == b })
+		used := b == plan.History || (r.Backlog && (b.Kind != rowgen.Future || r.FutureRows))
 		if b != nil && used && b.Assumed != "" && b.Impossible == "" {
 			kind := map[rowgen.Kind]string{rowgen.Finished: "Finished rows", rowgen.Due: "Due rows", rowgen.Future: "Future rows", rowgen.OtherLane: "Another queue's rows"}[b.Kind]
 			r.assume("%s: %s.", kind, b.Assumed)
 		}
 	}
-	if plan.PossibleStates > 1 {
-		r.assume("Any of %d conditions may be the one that excludes finished rows, and the costliest was taken. To say which, give its column's finished value with --column.", plan.PossibleStates)
+	if len(plan.Readings) > 1 && r.poll.Question == nil && r.History {
+		r.assume("The schema allows %d answers to what finished rows are, and the verdict is the same for them.", len(plan.Readings))
 	}
 	for _, line := range slices.Concat(plan.Assumed, r.generated.Notes, r.subject.RowSecurityWarnings()) {
 		r.assume("%s", line)

@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,12 @@ type situation struct {
 	// result is for the plan that suits the values. It is reported only if its rehearsal was chosen.
 	result *Rehearsal
 	chosen bool
+}
+
+// A preparedCall is one under the plan of a lasting connection, with its situation's title.
+type preparedCall struct {
+	sandbox.Call
+	title string
 }
 
 func (s *situation) due() bool { return s.batch != nil && s.batch.Kind == rowgen.Due }
@@ -57,7 +64,7 @@ func (r *rehearsal) measure(ctx context.Context, s *situation) error {
 		if err != nil {
 			return fmt.Errorf("running the statement: %w", err)
 		}
-		if s.due() {
+		if s.due() || r.generated.Plan.LooksUp {
 			call.RowPages = sandbox.PagesPerRow * call.Found * float64(call.Scans)
 		}
 		call.Limit = r.MaxPages + call.RowPages
@@ -67,18 +74,38 @@ func (r *rehearsal) measure(ctx context.Context, s *situation) error {
 }
 
 // keep lists a situation, and takes the evidence from it if it is the first to fail.
+// A call that rests on a doubt is only reported, so no fix has to pass it.
 func (r *rehearsal) keep(ctx context.Context, s *situation) error {
-	if r.situations = append(r.situations, s); s.chosen {
+	if s.chosen {
 		r.poll.Rehearsals = append(r.poll.Rehearsals, s.result)
 	}
-	if r.evidence != nil || s.Failing() < 0 {
+	if last := len(s.Calls) - 1; s.Calls[last].Prepared && r.subject.Statement.Source.Normalized {
+		if s.Calls, r.guessedPlans = s.Calls[:last], append(r.guessedPlans, preparedCall{s.Calls[last], s.result.Title()}); last == 0 {
+			return nil
+		}
+	}
+	if at := s.Failing(); at >= 0 && s.batch != nil && s.batch.Doubt != "" && !r.Strict {
+		if call := s.Calls[at]; call.Prepared {
+			s.result.setPages(call.Pages, call.Limit)
+			s.result.Summary += fmt.Sprintf(", and %s once the statement is prepared", human.Number(call.Pages))
+		}
+		s.result.Outcome, s.result.Summary = Sensitivity, s.result.Summary+". "+s.batch.Doubt
 		return nil
 	}
-	e, err := r.generated.Evidence(ctx, r.subject.Evidence, &s.Situation)
-	if err == nil {
+	if r.situations = append(r.situations, s); s.Failing() < 0 {
+		return nil
+	}
+	if r.evidence == nil {
+		e, err := r.generated.Evidence(ctx, r.subject.Evidence, &s.Situation)
+		if err != nil {
+			return err
+		}
 		r.evidence = &e
 	}
-	return err
+	if r.trials != nil {
+		r.measureOthers(ctx, s)
+	}
+	return nil
 }
 
 func (r *rehearsal) rehearse(ctx context.Context, waiting int) error {
@@ -111,7 +138,7 @@ func (r *rehearsal) rehearseHistory(ctx context.Context) error {
 	history := r.generated.Plan.History
 	switch {
 	case history == nil && r.History:
-		r.add(History, Skipped, "the poll has no condition on a state, so finished rows are taken to be deleted")
+		r.add(History, Skipped, "finished rows are taken to be deleted"+map[bool]string{true: ", since the poll has no condition on a state"}[len(r.generated.Plan.Readings) == 0])
 		fallthrough
 	case history == nil || (!r.History && (r.Backlog || !r.prepares())):
 		return r.generated.Fill(ctx, 0)
@@ -137,14 +164,14 @@ func (r *rehearsal) rehearseHistory(ctx context.Context) error {
 		}
 		sizes = append(sizes, stats.Size{Rows: rows, Pages: s.Calls[0].Pages})
 	}
-	s.result.setGrowth(sizes, r.MaxPages)
+	s.result.setGrowth(sizes, s.Calls[0].Limit)
 	return r.keep(ctx, s)
 }
 
 func (r *rehearsal) rehearseBacklog(ctx context.Context, batch *rowgen.Batch, waiting int) error {
 	s := r.newSituation(batch, true)
 	if batch.Impossible != "" {
-		if s.result.Outcome, s.result.Summary = Skipped, "no such rows were found that the table takes and the poll leaves out"; s.due() {
+		if s.result.Outcome, s.result.Summary = Skipped, "no such rows were found that the table takes and the poll leaves out"; s.due() && batch.Doubt == "" {
 			s.result.Outcome, s.result.Summary = CannotTell, batch.Impossible
 		}
 		r.poll.Rehearsals = append(r.poll.Rehearsals, s.result)
@@ -160,7 +187,7 @@ func (r *rehearsal) rehearseBacklog(ctx context.Context, batch *rowgen.Batch, wa
 		switch {
 		case s.due() && call.Found > 0:
 			s.result.Summary += fmt.Sprintf(", to find %s, for which the limit is %s", human.Number(call.Found), human.Number(call.Limit))
-		case s.due() && s.result.Outcome == Passed:
+		case s.due() && s.result.Outcome == Passed && batch.Doubt == "":
 			s.result.Outcome = CannotTell
 			s.result.Summary = "the poll returns none of the rows that were made to be due. Give its values with --param, or theirs with --column"
 		}
@@ -170,17 +197,20 @@ func (r *rehearsal) rehearseBacklog(ctx context.Context, batch *rowgen.Batch, wa
 
 // reportGenericPlan gives the situation that is the furthest over its limit, or the nearest to it.
 func (r *rehearsal) reportGenericPlan() {
-	if !r.prepares() || len(r.situations) == 0 {
+	calls := r.guessedPlans
+	for _, s := range r.situations {
+		if call := s.Calls[len(s.Calls)-1]; call.Prepared {
+			calls = append(calls, preparedCall{call, s.result.Title()})
+		}
+	}
+	if len(calls) == 0 {
 		r.add(GenericPlan, Skipped, map[bool]string{false: "the statement has no parameters, so it has only one plan", true: "there are no rows to run it on"}[r.prepares()])
 		return
 	}
-	result, worst := r.add(GenericPlan, Passed, ""), -1.0
-	for _, s := range r.situations {
-		call := s.Calls[len(s.Calls)-1]
-		if share := call.Pages / max(call.Limit, 1); share > worst {
-			worst, result.Summary = share, fmt.Sprintf("%s once the statement is prepared, at its worst (%s)", human.Count(call.Pages, "page"), s.result.Title())
-			result.setPages(call.Pages, call.Limit)
-		}
+	worst := slices.MaxFunc(calls, func(a, b preparedCall) int { return cmp.Compare(a.Pages/max(a.Limit, 1), b.Pages/max(b.Limit, 1)) })
+	result := r.add(GenericPlan, Passed, fmt.Sprintf("%s once the statement is prepared, at its worst (%s)", human.Count(worst.Pages, "page"), worst.title))
+	if result.setPages(worst.Pages, worst.Limit); result.Outcome == Failed && len(r.guessedPlans) > 0 {
+		result.Outcome, result.Summary = Sensitivity, result.Summary+". "+lostConstants
 	}
 }
 

@@ -46,7 +46,11 @@ func (p *planner) readConstraints(t *table) error {
 
 // routed returns the condition that a row has a partition to go to, and notes the bounds in the key's column.
 func (p *planner) routed(t *table, parent *stats.Relation) string {
-	if parent.PartitionKey == "" {
+	if p.Catalog.AwaitsPartitions(parent) {
+		t.notes = append(t.notes, fmt.Sprintf("Table %s has no partition yet, so its rows were put in one. "+
+			"A fix's SQL is for the table as it is: where it has partitions, run explain there for theirs.", quote(t.Name.Name)))
+	}
+	if p.Catalog.HoldsRows(parent) || parent.PartitionKey == "" {
 		return "true"
 	}
 	partitioning, err := query.ReadIndex(query.PartitionKeySQL(parent), parent, p.Catalog)
@@ -150,7 +154,11 @@ func (c *column) givenNumbered() bool {
 func (c *column) fitAsKey() int {
 	_, constant := query.DefaultValue(c.Column)
 	switch {
-	case c.givenNumbered() || c.BaseType == "uuid":
+	case c.givenNumbered():
+		return 4
+	case c.refers():
+		return -1
+	case c.BaseType == "uuid":
 		return 3
 	case constant || c.BaseType == "int2" || c.BaseType == "date" || len(c.predicates()) > 0:
 		return 0
@@ -158,6 +166,18 @@ func (c *column) fitAsKey() int {
 		return 1
 	}
 	return 2
+}
+
+// refers reports whether the poll joins the column to the whole key of another table.
+func (c *column) refers() bool {
+	return slices.ContainsFunc(c.table.scans, func(s *scan) bool {
+		return s.Where.Has(func(own *query.Predicate) bool {
+			return own.Column == c.Column && own.Partner != nil && own.Partner.Table != s.Table &&
+				slices.ContainsFunc(query.IndexesOf(own.Partner.Table, s.catalog), func(i query.TableIndex) bool {
+					return i.Unique && len(i.Keys) == 1 && i.Keys[0].Column == own.PartnerColumn
+				})
+		})
+	})
 }
 
 func (c *column) inUniqueKey() bool {

@@ -60,6 +60,9 @@ func (p *planner) assumptions(plan *Plan) (lines []string) {
 	if others := p.describe(first.rows, false); others != "" {
 		lines = append(lines, "The other columns are "+others+".")
 	}
+	if q := p.root.main.queue; q.Deleted && q.Library == nil && q.Declaration.Finished.SQL == "" && len(plan.Readings) < 2 {
+		lines = append(lines, "Another statement deletes rows by their key, so finished rows are taken not to stay.")
+	}
 	if p.root.main.queue.Backlogs != nil {
 		lines = append(lines, "Future rows and another queue's rows are rehearsed only if the queues file or the table's library lists that backlog.")
 	}

@@ -1,6 +1,7 @@
 package rowgen
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,12 +12,25 @@ import (
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
+// batchSize is taken for a LIMIT that is not known.
+const batchSize = "100"
+
 // Infer improves on the values of those parameters that are not known and are compared with a column.
 // anHourAgo is the server's.
 func (c Call) Infer(options Options, anHourAgo string) error {
 	taken := map[*stats.Column][]string{}
+	optional, limits := c.OptionalParams(), c.LimitParams()
 	for n, p := range c.Params {
-		if p.Value != nil || p.Key == nil || len(p.Key.Columns) != 1 {
+		switch {
+		case p.Value != nil:
+		case slices.Contains(optional, p):
+			c.Values[n] = query.Value{Null: true}
+		case slices.Contains(limits, p):
+			c.Values[n] = query.Value{Text: batchSize}
+		case c.Types[n] == "interval" && p.Predicate != nil && c.isLowerBound(p) && c.otherBound(p) != nil:
+			c.Values[n] = query.Value{Text: "30 days"} // the upper bound's is a minute
+		}
+		if p.Value != nil || slices.Contains(optional, p) || p.Key == nil || len(p.Key.Columns) != 1 {
 			continue
 		}
 		column := p.Key.Columns[0]
@@ -27,6 +41,12 @@ func (c Call) Infer(options Options, anHourAgo string) error {
 		values := likelyValues(p, column, queues[0], options.Catalog)
 		if p.Predicate.Operator == query.Range && p.Key.Column != nil {
 			values = likelyBounds(p, queues[0].Role(p.Predicate), options.Finished, anHourAgo)
+			if other := c.otherBound(p); other != nil && len(column.Labels) == 0 {
+				values = c.windowBound(p, other, options.Finished, anHourAgo)
+			}
+		}
+		if strings.HasSuffix(c.Types[n], "range") {
+			values = []string{map[bool]string{true: "[0,1)", false: "[now,tomorrow]"}[isNumberRange(c.Types[n])]}
 		}
 		if len(values) == 0 {
 			continue
@@ -83,4 +103,53 @@ func likelyBounds(p *query.Param, role queue.Role, position int, anHourAgo strin
 		return []string{"0"}
 	}
 	return []string{attempts}
+}
+
+// isLowerBound reports whether a parameter is in the lower end of a range. Of BETWEEN's two, that is the first.
+func (c Call) isLowerBound(p *query.Param) bool {
+	if p.Predicate.Comparison == "" {
+		return c.Params[slices.IndexFunc(c.Params, func(other *query.Param) bool { return other.Predicate == p.Predicate })] == p
+	}
+	return strings.HasPrefix(p.Predicate.Comparison, ">")
+}
+
+// otherBound returns the predicate that closes a parameter's range at the other end, or nil.
+func (c Call) otherBound(p *query.Param) *query.Predicate {
+	own := p.Predicate
+	for _, condition := range p.Scan.Where.Conjuncts() {
+		t := condition.Predicate
+		if t == nil || t.Operator != query.Range || own.Operator != query.Range || t.Key != own.Key {
+			continue
+		}
+		if (t == own && own.Comparison == "") || (t.Comparison != "" && own.Comparison != "" && t.Comparison[0] != own.Comparison[0]) {
+			return t
+		}
+	}
+	return nil
+}
+
+// windowBound returns one end of a range that has two, so that the backlog's rows fit between them.
+func (c Call) windowBound(p *query.Param, other *query.Predicate, position int, anHourAgo string) []string {
+	lower := c.isLowerBound(p)
+	switch category := p.Key.Column.Category; {
+	case category == stats.CategoryTime && !lower:
+		return []string{"now"}
+	case category == stats.CategoryTime && (queue.LiesBack(other) || len(other.Values) > 0):
+		return []string{"epoch"}
+	case category == stats.CategoryTime:
+		return []string{anHourAgo}
+	case category != stats.CategoryNumber:
+		return []string{map[bool]string{true: "0", false: "z"}[lower]}
+	case p.Key.Column.BaseType == "int2":
+		return []string{map[bool]string{true: "0", false: "32767"}[lower]}
+	case lower && len(other.Values) > 0:
+		return []string{"0"}
+	case lower:
+		return []string{strconv.Itoa(position)}
+	}
+	return []string{strconv.Itoa(math.MaxInt32)}
+}
+
+func isNumberRange(sqlType string) bool {
+	return slices.ContainsFunc([]string{"int", "num"}, func(prefix string) bool { return strings.HasPrefix(sqlType, prefix) })
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/queue"
@@ -66,4 +67,24 @@ func (p *planner) rangeSources(c *column) (sources []source) {
 		}
 	}
 	return sources
+}
+
+// rangeTypeSources has short ranges that follow one another, as bookings do, and then one that holds every value.
+func (p *planner) rangeTypeSources(c *column) (sources []source) {
+	if !strings.HasSuffix(c.BaseType, "range") {
+		return nil
+	}
+	starts := p.times()
+	step := "interval '1 second'"
+	if isNumberRange(c.BaseType) {
+		starts, step = []source{{RowNumber, "one after another"}}, "1"
+	}
+	format := "[%s,%s]"
+	if strings.HasSuffix(c.BaseType, "multirange") {
+		format = "{" + format + "}"
+	}
+	for _, start := range starts {
+		sources = append(sources, source{fmt.Sprintf("pg_catalog.format('%s', %s, %[2]s + %s)", format, start.sql, step), "ranges " + start.says})
+	}
+	return append(sources, constants("a range without bounds", "(,)", "{(,)}")...)
 }

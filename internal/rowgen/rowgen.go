@@ -22,9 +22,7 @@ const (
 	RowNumber = "pgflatline_n"
 	// MaxExisting is how many of a table's existing rows are followed.
 	MaxExisting = 1000
-	// maxLaneColumns bounds the backlogs for other lanes.
-	maxLaneColumns    = 3
-	maxPossibleStates = 4
+	maxReadings = 4
 )
 
 // A Server evaluates SQL.
@@ -76,8 +74,10 @@ type Options struct {
 	Declarations []queue.Declaration
 	// Finished rows are numbered up to this, and each backlog has the Waiting rows after them.
 	Finished, Waiting int
-	// State chooses among the plan's PossibleStates, from 0.
-	State int
+	// Others are the tables' other statements, which show what becomes of a row.
+	Others []*query.Statement
+	// Reading chooses among the plan's Readings, from 0.
+	Reading int
 }
 
 // Kind says what the poll makes of a batch's rows.
@@ -90,8 +90,6 @@ const (
 	Future
 	OtherLane
 )
-
-var backlogs = map[Kind]queue.Backlog{Future: queue.FutureBacklog, OtherLane: queue.OtherLaneBacklog}
 
 // BacklogTitle names a due or a future backlog for a reader.
 func (k Kind) BacklogTitle() string {
@@ -109,8 +107,16 @@ type Batch struct {
 	Unchecked bool
 	// Assumed says what the columns that the poll tests hold.
 	Assumed string
+	// Doubt, if not empty, says why so many such rows may never be there.
+	Doubt string
 
 	rows []*rowSet
+}
+
+// A Reading is what a poll's finished rows may be: those that fail a condition, or none if they are deleted.
+type Reading struct {
+	State   query.Condition
+	Deleted bool
 }
 
 // A Plan is all the rows of a rehearsal.
@@ -119,9 +125,10 @@ type Plan struct {
 	Table *stats.Relation
 	// History is nil if the poll has no condition that could exclude a finished row.
 	History *Batch
-	// PossibleStates counts the conditions of which any one may be what excludes the finished rows.
-	PossibleStates int
-	// Backlogs has Due last, unless the poll only looks a row up.
+	// Readings are the interpretations of which any one may be true. They differ in what finished rows are.
+	Readings []Reading
+	// LooksUp is set if the poll only asks for rows by their key. Otherwise Backlogs has Due last.
+	LooksUp  bool
 	Backlogs []*Batch
 	// Assumed says what the other columns and tables hold.
 	Assumed []string
@@ -175,35 +182,19 @@ func (p *planner) planBatches(plan *Plan) (err error) {
 			return err
 		}
 	}
-	if hasState || unchecked || p.root.main.lookUp {
+	main := p.root.main
+	// A sweep for running rows passes over the waiting ones, even where finished ones are deleted.
+	hasState = hasState || (main.hasState() && p.asksForRunning())
+	if whole := main.lookUp || p.readsHistory(); hasState || unchecked || whole {
 		if plan.History, err = p.batch(Finished, nil); err != nil {
 			return err
 		}
-		plan.History.Unchecked = !hasState && !p.root.main.lookUp
+		plan.History.Unchecked = !hasState && !whole
 	}
-	if p.root.main.lookUp {
+	if plan.LooksUp = main.lookUp; plan.LooksUp {
 		return nil
 	}
-	add := func(kind Kind, column *column) {
-		// The due rows are always made, since a held snapshot needs them too.
-		if occur := p.root.main.queue.Backlogs; err == nil && (kind == Due || occur == nil || slices.Contains(occur, backlogs[kind])) {
-			var b *Batch
-			b, err = p.batch(kind, column)
-			plan.Backlogs = append(plan.Backlogs, b)
-		}
-	}
-	if due := filter(p.root.main.predicates, (*predicate).isDue); len(due) > 0 {
-		add(Future, nil)
-		if order := p.root.main.Order; len(order) > 0 && !slices.Equal(order[0].Columns, due[0].Columns) {
-			plan.UnorderedDue = due[0].Columns[0].Name
-		}
-	}
-	lanes := p.root.laneColumns()
-	for _, c := range lanes[:min(len(lanes), maxLaneColumns)] {
-		add(OtherLane, c)
-	}
-	add(Due, nil)
-	return err
+	return p.planBacklogs(plan)
 }
 
 func (p *planner) batch(kind Kind, lane *column) (*Batch, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 // maxOperands bounds the values of one list that rows are given.
@@ -18,12 +19,14 @@ const maxOperands = 20
 type scan struct {
 	*query.Scan
 	call       Call
+	catalog    *stats.Catalog
 	predicates []*predicate
 	// parts must all hold.
 	parts []part
 	// queue is the one of its interpretations that the rows are made for.
 	interpretations []queue.Queue
 	queue           queue.Queue
+	evidence        queue.Evidence
 	// lookUp is set if it asks for a unique key. opaque is set if it has a predicate that is neither in predicates nor a join.
 	lookUp, opaque bool
 }
@@ -49,7 +52,9 @@ func (p *planner) readScan(t *table, source *query.Scan, call Call) (*scan, erro
 	if err != nil {
 		return nil, err
 	}
-	s := &scan{Scan: source, call: call, opaque: source.Incomplete, interpretations: interpretations, queue: interpretations[len(interpretations)-1]}
+	s := &scan{Scan: source, call: call, catalog: p.Catalog, opaque: source.Incomplete, evidence: queue.EvidenceOf(source.Table, p.Others)}
+	s.interpretations = s.evidence.Weigh(interpretations, source, p.Catalog)
+	s.queue = s.interpretations[len(s.interpretations)-1]
 	predicates := map[*query.Predicate]*predicate{}
 	for _, written := range source.Where.Predicates() {
 		own := &predicate{Predicate: written, scan: s, sql: call.bind(written.SQL)}
@@ -57,6 +62,8 @@ func (p *planner) readScan(t *table, source *query.Scan, call Call) (*scan, erro
 			own.column = t.column(written.Columns[0].Name)
 		}
 		switch {
+		case call.leavesOut(written):
+			continue
 		case written.Operand == query.Joined || !p.evaluates(t, own.sql):
 			s.opaque = s.opaque || written.Partner == nil
 			continue
@@ -124,6 +131,14 @@ func (p *planner) operands(t *query.Predicate, call Call) (values []string) {
 		}
 	}
 	return values
+}
+
+// leavesOut reports whether a predicate is an optional filter that the call does not use. A time that is left out is the present, which still filters.
+func (c Call) leavesOut(t *query.Predicate) bool {
+	isDue := t.Column != nil && t.Column.Category == stats.CategoryTime && strings.HasPrefix(t.Comparison, "<")
+	return !isDue && slices.ContainsFunc(c.OptionalParams(), func(p *query.Param) bool {
+		return p.Predicate == t && c.Values[slices.Index(c.Params, p)].Null
+	})
 }
 
 // bind writes the parameters' values into an expression.

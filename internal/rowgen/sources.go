@@ -124,6 +124,9 @@ func (p *planner) ownSources(c *column) []source {
 	case slices.ContainsFunc(predicates, (*predicate).isLease), !c.NotNull && c.Default == "" && !c.read() && !p.hasValues(c) && !c.nullsClash():
 		sources = []source{null}
 	}
+	if sources = append(sources, p.rangeTypeSources(c)...); c.searched() {
+		sources = append(sources, c.varied()...)
+	}
 	if c.distinct && c.table.size != few {
 		return slices.Concat(sources, p.distinctSources(c), p.boundSources(c), p.rangeSources(c))
 	}
@@ -135,6 +138,29 @@ func (p *planner) ownSources(c *column) []source {
 		sources = append(sources, source{cycle(finished), "each of its finished values"})
 	}
 	return slices.Concat(sources, p.existingSources(c), p.usualSources(c), p.rangeSources(c), []source{null}, unusualSources(c))
+}
+
+// searched reports whether the poll looks for a text in the column, or an index is there for that.
+func (c *column) searched() bool {
+	return slices.ContainsFunc(c.predicates(), (*predicate).searches) || slices.ContainsFunc(c.table.indexes, func(i index) bool {
+		return i.Method != "btree" && c.Category == stats.CategoryString && slices.Contains(query.Index{Keys: i.Keys}.Columns(), c.Column)
+	})
+}
+
+// varied has texts that share few trigrams and no word, so that a text index tells them apart.
+func (c *column) varied() []source {
+	const says = "a different text in each row"
+	text := fmt.Sprintf("pg_catalog.left(pg_catalog.md5(%s::pg_catalog.text), %d)", RowNumber, c.width(textBytes))
+	if !strings.HasPrefix(c.BaseType, "json") {
+		return []source{{text, says}}
+	}
+	// A search in a document names the keys on the way to its text.
+	if searches := filter(c.predicates(), (*predicate).searches); len(searches) > 0 {
+		for _, key := range slices.Backward(sqltext.Literals(searches[0].Key)) {
+			text = fmt.Sprintf("pg_catalog.json_build_object(%s::pg_catalog.text, %s)", sqltext.QuoteLiteral(key), text)
+		}
+	}
+	return []source{{"pg_catalog.to_json(" + text + ")::pg_catalog.text", says}}
 }
 
 // read reports whether the poll's cost can depend on the column's values.
@@ -293,7 +319,7 @@ func fillers(c *column) []source {
 		return constants("", c.Labels[0])
 	}
 	// The server says which of these the type takes.
-	return constants("", "{}", "{1}", "{x}", "1", "00:00:01", "127.0.0.1", "(0,0)", "empty", "08:00:2b:01:02:03", "0/0", "((0,0),(1,1))", "<x/>")
+	return constants("", "{}", "{1}", "{x}", "1", "00:00:01", "127.0.0.1", "(0,0)", "[1,2)", "empty", "08:00:2b:01:02:03", "0/0", "((0,0),(1,1))", "<x/>")
 }
 
 // unusualSources are for checks that the usual ones fail.

@@ -7,6 +7,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/query"
 	"github.com/pgflatline/pgflatline/internal/queue"
 	"github.com/pgflatline/pgflatline/internal/sqltext"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 func (t *predicate) role() queue.Role { return t.scan.queue.Role(t.Predicate) }
@@ -14,6 +15,11 @@ func (t *predicate) isDue() bool      { return t.role() == queue.Due }
 func (t *predicate) isLease() bool    { return t.role() == queue.Lease }
 func (t *predicate) isState() bool    { return t.scan.queue.ExcludesFinished(t.Predicate) }
 func (t *predicate) selects() bool    { return queue.PicksByValue(t.Predicate) && !t.column.unique }
+
+// searches reports whether a predicate looks for a text within the column's.
+func (t *predicate) searches() bool {
+	return t.Operator != query.Prefix && slices.Contains([]string{"~~", "~~*", "~", "~*", "@@", "%"}, t.Symbol)
+}
 
 // interpretations returns those of a scan that fit at least so well, and whose finished rows the constraints and the user's values allow.
 // A value that the user gave for a column says that it is the state.
@@ -54,12 +60,38 @@ func (p *planner) chooseInterpretations(plan *Plan) (found, unchecked bool) {
 		least = queue.Strong
 	}
 	possible := p.interpretations(p.root, main, least)
-	main.take(possible, p.State)
-	if main.queue.Deleted {
+	if possible = possible[:min(len(possible), maxReadings)]; len(possible) > 0 && possible[0].Deleted {
+		possible = possible[:1]
+	}
+	if !found && p.mayBeDeleted(possible) {
+		deleted := main.interpretations[len(main.interpretations)-1]
+		deleted.Deleted = true
+		possible = append(possible, deleted)
+	}
+	for _, q := range possible {
+		plan.Readings = append(plan.Readings, Reading{main.Where.KeepOnly(q.ExcludesFinished), q.Deleted})
+	}
+	if main.take(possible, p.Reading); main.queue.Deleted {
 		return false, false
 	}
-	plan.PossibleStates = min(len(possible), maxPossibleStates)
 	return found || len(possible) > 0, unchecked || main.queue.Finished != nil
+}
+
+// mayBeDeleted reports whether every interpretation leaves it open that finished rows stay. A value that the user gave for them says that they do.
+func (p *planner) mayBeDeleted(possible []queue.Queue) bool {
+	given := slices.ContainsFunc(p.root.columns, func(c *column) bool { return c.given != nil && len(c.predicates()) > 0 })
+	return len(possible) > 0 && !given && !slices.ContainsFunc(possible, func(q queue.Queue) bool { return q.Deleted || !q.MayBeDeleted })
+}
+
+// readsHistory reports whether the statement adds up all of a table's or a lane's rows, and so the finished ones too.
+// Of a lane's, that is said only if the model or a partial index shows that they stay.
+func (p *planner) readsHistory() bool {
+	main := p.root.main
+	if !main.Aggregated || main.OneRow || main.Correlated || main.opaque || main.queue.Deleted || main.hasState() {
+		return false
+	}
+	stay := main.queue.Finished != nil || slices.ContainsFunc(p.root.indexes, func(i index) bool { return !i.Where.IsTrue() && !i.Unique })
+	return len(main.predicates) == 0 || (stay && !slices.ContainsFunc(main.predicates, func(own *predicate) bool { return !own.selects() || own.column.Category != stats.CategoryString }))
 }
 
 // checkDeclared refuses a condition of the queues file that no generated row can meet.

@@ -42,9 +42,9 @@ func (d *database) plansOf(t *testing.T, poll [2]string, words []string) string 
 	}
 	options := d.load(t, fill(poll[0]), "SELECT FROM q WHERE "+fill(poll[1]), Options{})
 	text := fmt.Sprintln(options.Calls[0].Values)
-	for states := 1; options.State < states; options.State++ {
+	for states := 1; options.Reading < states; options.Reading++ {
 		plan := d.plan(t, options)
-		states, text = plan.PossibleStates, text+fmt.Sprintln(plan.PossibleStates, plan.UnorderedDue)
+		states, text = len(plan.Readings), text+fmt.Sprintln(len(plan.Readings), plan.UnorderedDue)
 		for _, b := range filter(append(plan.Backlogs, plan.History), func(b *Batch) bool { return b != nil }) {
 			text += fmt.Sprintln(b.Kind, b.Column, b.Impossible, b.Inserts(1, 2)[0].SQL)
 		}
@@ -95,8 +95,8 @@ func TestRowsFollowADeclaration(t *testing.T) {
 		for _, b := range plan.Backlogs {
 			kinds = append(kinds, b.Kind)
 		}
-		if !slices.Equal(kinds, c.want) || plan.PossibleStates > 1 || (plan.History == nil) != (c.finished == queue.Deleted) {
-			t.Fatalf("%+v: backlogs %v, %d states, history %v", c, kinds, plan.PossibleStates, plan.History)
+		if !slices.Equal(kinds, c.want) || len(plan.Readings) > 1 || (plan.History == nil) != (c.finished == queue.Deleted) {
+			t.Fatalf("%+v: backlogs %v, %d states, history %v", c, kinds, len(plan.Readings), plan.History)
 		}
 		if plan.History != nil {
 			d.insert(t, plan.History.Inserts(1, finishedRows))
@@ -150,8 +150,8 @@ func TestFinishedRowsAreNotMadeToSuitTheIndex(t *testing.T) {
 	} {
 		table := strings.Fields(c.setup)[2]
 		plan := d.plan(t, d.load(t, c.setup, "SELECT FROM "+table+" WHERE "+c.poll, declare(c.waiting, c.finished)))
-		if plan.PossibleStates != c.states || (plan.History == nil) != (c.has == "") || !strings.Contains(plan.Assumed[0], c.basis) {
-			t.Errorf("%+v: %d states, history %v, %s", c, plan.PossibleStates, plan.History, plan.Assumed[0])
+		if len(plan.Readings) != c.states || (plan.History == nil) != (c.has == "") || !strings.Contains(plan.Assumed[0], c.basis) {
+			t.Errorf("%+v: %d states, history %v, %s", c, len(plan.Readings), plan.History, plan.Assumed[0])
 		} else if c.has != "" {
 			d.exec(t, "TRUNCATE "+table)
 			d.insert(t, plan.History.Inserts(1, finishedRows))

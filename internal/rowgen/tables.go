@@ -95,6 +95,10 @@ func (t *table) hint(c *column) string {
 	return fmt.Sprintf("Give values with --column '%s.%s=VALUE', in which {n} stands for the row's number", t.Name.Name, c.Name)
 }
 
+func (c *column) isName() bool {
+	return c.Category == stats.CategoryString || c.Category == stats.CategoryEnum
+}
+
 func (c *column) generated() string { return c.Stored + c.Virtual }
 
 func (p *planner) readTables() error {
@@ -209,7 +213,7 @@ func (p *planner) join(from, to *column) {
 			t.size = many
 		case t.main.Anti:
 			return
-		case from.table.size != few && len(from.equalTo()) == 0 && !to.inUniqueKey(): // a table that is looked up has a key
+		case from.table.size != few && len(from.equalTo()) == 0 && !to.inUniqueKey() && !to.isName(): // a table that is looked up has a key, or goes by a name
 			t.size = many
 		default:
 			t.size, t.rows = few, lookupTableRows
@@ -246,7 +250,9 @@ func (p *planner) join(from, to *column) {
 func (p *planner) sizeAlone(t *table) {
 	s := t.main
 	probed := s.Where.Has(func(own *query.Predicate) bool { return own.Operand == query.Joined && own.Operator == query.Equal })
-	polled := s.Locks || (s.Limited && !s.OneRow && len(s.predicates) > 0) || slices.ContainsFunc(s.predicates, (*predicate).isDue) || s.interpretations[0].Fit >= queue.Strong
+	// A switch on a table of settings is no sign of a queue.
+	polled := s.Locks || (s.Limited && !s.OneRow && len(s.Order) > 0 && len(s.predicates) > 0) || slices.ContainsFunc(s.predicates, (*predicate).isDue) ||
+		s.interpretations[0].Fit >= queue.VeryStrong || (s.Query != p.root.main.Query && s.interpretations[0].Fit >= queue.Strong)
 	if t.size, t.rows = few, 1; !s.lookUp && (polled || (probed && t.existing.Rows == 0)) {
 		t.size = many
 	}

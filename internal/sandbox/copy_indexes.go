@@ -22,7 +22,7 @@ func (c *Copy) copyIndexes(ctx context.Context) error {
 		built := map[*stats.Relation][]query.Index{}
 		more = false
 		for _, table := range c.Catalog.Relations {
-			if n < len(table.Indexes) && table.HasStorage() {
+			if n < len(table.Indexes) && c.Catalog.HoldsRows(table) {
 				if more = true; table.Indexes[n].Valid && !c.leftOut[table.Indexes[n]] {
 					if sql := c.indexSQL(table, table.Indexes[n]); sql != nil {
 						statements, built[table] = append(statements, sql...), c.parsed(table, table.Indexes[n])
@@ -38,7 +38,7 @@ func (c *Copy) copyIndexes(ctx context.Context) error {
 		for _, table := range slices.Backward(c.Catalog.Family(root)) {
 			for _, i := range table.Indexes {
 				// The planner reads only the partitions' indexes, but ON CONFLICT needs the parent's.
-				if i.Valid && !table.HasStorage() && i.Unique {
+				if i.Valid && !c.Catalog.HoldsRows(table) && i.Unique {
 					parents = append(parents, c.indexSQL(table, i)...)
 				}
 			}
@@ -64,7 +64,7 @@ func (c *Copy) indexSQL(table *stats.Relation, i *stats.IndexDefinition) []strin
 		return nil // it has just been parsed
 	}
 	// GROUP BY may rely on the primary key, and ON CONFLICT may name a constraint.
-	if (i.Primary || (i.Unique && i.Constraint)) && table.HasStorage() && table.Bound == "" {
+	if (i.Primary || (i.Unique && i.Constraint)) && c.Catalog.HoldsRows(table) && table.Bound == "" {
 		kind := "UNIQUE"
 		if i.Primary {
 			kind = "PRIMARY KEY"

@@ -99,7 +99,7 @@ func (c *Copy) tableSQL(table, parent *stats.Relation) []string {
 	} else {
 		create += " (LIKE " + table.SQLName() + generated + ")"
 	}
-	if table.PartitionKey != "" {
+	if table.PartitionKey != "" && !c.Catalog.AwaitsPartitions(table) {
 		create += " PARTITION BY " + table.PartitionKey
 	}
 	statements := []string{create}

@@ -27,43 +27,11 @@ type Generated struct {
 	// Calls has the queries with their values, given or inferred.
 	Calls []rowgen.Call
 
-	source  *query.Statement
-	options rowgen.Options
+	source    *query.Statement
+	options   rowgen.Options
+	anHourAgo string
 	// followsRealRows is set if the copy has the real rows, and only its backlogs are generated.
 	followsRealRows bool
-}
-
-// GenerateCostliest is Generate with that one of the possible states whose finished rows cost the statement the most.
-func (s *Sandbox) GenerateCostliest(ctx context.Context, source *query.Statement, queries []*query.Query, options rowgen.Options) (*Generated, error) {
-	const trialRows = 20_000
-	costliest, most, mostPrepared := 0, -1.0, 0.0
-	for state, states := 0, 1; state < states; state++ {
-		options.State = state
-		g, err := s.Generate(ctx, source, queries, options)
-		if err != nil || g.Plan.PossibleStates < 2 {
-			return g, err
-		}
-		if states = g.Plan.PossibleStates; g.Plan.History.Impossible != "" {
-			continue
-		}
-		if err := g.Fill(ctx, min(options.Finished, trialRows)); err != nil {
-			return nil, err
-		}
-		run, err := g.Measure(ctx, false, true)
-		if err != nil {
-			return nil, err
-		}
-		prepared, err := g.Measure(ctx, true, true)
-		if err != nil {
-			return nil, err
-		}
-		// A page more or less must not outweigh the likelier state. The plan of a prepared statement breaks a tie.
-		if run.Pages > 2*most || (2*run.Pages >= most && prepared.Pages > 2*max(mostPrepared, run.Pages)) {
-			costliest, most, mostPrepared = state, run.Pages, prepared.Pages
-		}
-	}
-	options.State = costliest
-	return s.Generate(ctx, source, queries, options)
 }
 
 // Generate plans rows for a statement's queries, on empty copies of their tables.
@@ -82,20 +50,13 @@ func (s *Sandbox) Generate(ctx context.Context, source *query.Statement, queries
 	if err := g.copyViews(ctx); err != nil {
 		return nil, err
 	}
-	anHourAgo, err := g.run(ctx, script{Value: "SELECT date_trunc('second', now()) - interval '1 hour'"})
-	if err != nil {
+	var err error
+	if g.anHourAgo, err = g.run(ctx, script{Value: "SELECT date_trunc('second', now()) - interval '1 hour'"}); err != nil {
 		return nil, err
 	}
 	for _, q := range queries {
-		st, err := g.prepare(ctx, q, false)
+		call, err := g.callOf(ctx, q)
 		if err != nil {
-			return nil, fmt.Errorf("preparing the statement: %w", err)
-		}
-		call := rowgen.Call{Query: q, Values: g.ordinaryValues(st), Types: st.types}
-		if err := call.Infer(options, anHourAgo); err != nil {
-			return nil, err
-		}
-		if err := g.checkValues(ctx, call); err != nil {
 			return nil, err
 		}
 		g.Calls = append(g.Calls, call)
@@ -112,6 +73,19 @@ func (s *Sandbox) Generate(ctx context.Context, source *query.Statement, queries
 	}
 	s.announce(g.Plan.Bytes + float64(options.Finished+options.Waiting)*trialRowBytes)
 	return g, nil
+}
+
+// callOf gives a query's parameters their values: those that are known, or else likely ones.
+func (g *Generated) callOf(ctx context.Context, q *query.Query) (call rowgen.Call, err error) {
+	st, err := g.prepare(ctx, q, false)
+	if err != nil {
+		return call, fmt.Errorf("preparing the statement: %w", err)
+	}
+	call = rowgen.Call{Query: q, Values: g.ordinaryValues(st), Types: st.types}
+	if err := call.Infer(g.options, g.anHourAgo); err != nil {
+		return call, err
+	}
+	return call, g.checkValues(ctx, call)
 }
 
 // checkValues names a parameter whose type does not take the value that was given, which the server's error does not.
@@ -321,7 +295,7 @@ func (g *Generated) removeRolledBack(ctx context.Context) error {
 	for _, table := range g.Catalog.Relations {
 		for _, i := range table.Indexes {
 			parsed, _ := query.ReadIndex(i.SQL, table, g.Catalog)
-			if name := indexName(table, i); g.temporary[name] != "" && table.HasStorage() && (g.Rows == 0 || !parsed.Where.IsTrue()) {
+			if name := indexName(table, i); g.temporary[name] != "" && g.Catalog.HoldsRows(table) && (g.Rows == 0 || !parsed.Where.IsTrue()) {
 				if err := g.build(ctx, map[*stats.Relation][]query.Index{table: {parsed}}, "REINDEX INDEX "+g.of(name)); err != nil {
 					return err
 				}

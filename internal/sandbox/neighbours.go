@@ -56,6 +56,33 @@ func (c *Copy) Neighbour(ctx context.Context, q *query.Query, observed Observed)
 	return n, nil
 }
 
+// Neighbour measures another statement's query on the rows as they are now, with likely values.
+func (g *Generated) Neighbour(ctx context.Context, q *query.Query) (*Neighbour, error) {
+	likely, err := g.callOf(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	st, err := g.prepare(ctx, q, q.WritesOrLocks())
+	if err != nil {
+		return nil, err
+	}
+	first := boundQuery{st, likely.Values}
+	farthest, err := g.farthestValues(ctx, first)
+	if err != nil {
+		return nil, err
+	}
+	n := &Neighbour{Guessed: q.UnknownValues() > 0}
+	for _, each := range append(farthest, guess{boundQuery: first}) {
+		call, err := g.measureCall(ctx, nil, Call{queries: []boundQuery{each.boundQuery}}, fix.Candidate{})
+		if err != nil {
+			return nil, err
+		}
+		call.Limit = 2*call.Pages + lookUpPages
+		n.calls = append(n.calls, call)
+	}
+	return n, nil
+}
+
 // farthestValues gives each unknown parameter of an equality the value whose rows come last in the query's order.
 // A plan that walks an index for that order is at its worst with it.
 func (c *Copy) farthestValues(ctx context.Context, q boundQuery) (guesses []guess, err error) {

@@ -46,7 +46,7 @@ func (c *Copy) apply(ctx context.Context, candidate fix.Candidate) error {
 		}
 		// An index on a parent by inheritance does not reach its children.
 		for _, table := range c.Catalog.Family(c.Catalog.Relation(i.Table.Name)) {
-			if table.HasStorage() {
+			if c.Catalog.HoldsRows(table) {
 				built[table] = append(built[table], i.Index)
 				c.trialIndexes++
 				statements = append(statements, fmt.Sprintf("CREATE INDEX %s%d ON %s %s", trialPrefix, c.trialIndexes, c.of(table.Name), i.Definition()))

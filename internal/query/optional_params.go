@@ -1,0 +1,35 @@
+package query
+
+import (
+	pg "github.com/sqlc-dev/oliphant"
+)
+
+// OptionalParams returns those for which the query provides for NULL, as "$1 IS NULL OR …" and coalesce($1, 1000) do.
+func (q *Query) OptionalParams() (optional []*Param) {
+	note := func(node *pg.Node) {
+		if p := q.param(node); p != nil {
+			optional = appendNew(optional, p)
+		}
+	}
+	each(q.tree, func(test *pg.NullTest) { note(test.Arg) })
+	each(q.tree, func(c *pg.CoalesceExpr) {
+		for _, argument := range c.Args[:max(len(c.Args)-1, 0)] {
+			note(argument)
+		}
+	})
+	return optional
+}
+
+// LimitParams returns those that have a part in the count of a LIMIT.
+func (q *Query) LimitParams() (params []*Param) {
+	each(q.tree, func(s *pg.SelectStmt) {
+		if s.LimitCount != nil {
+			eachOutsideSubqueries(s.LimitCount, func(node *pg.Node) {
+				if p := q.bareParam(node); p != nil {
+					params = appendNew(params, p)
+				}
+			})
+		}
+	})
+	return params
+}
