@@ -98,7 +98,7 @@ func TestRehearseGeneratesOnlyWhatHappens(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			pg.Exec(t, "postgres", "CREATE DATABASE "+c.name)
 			pg.Exec(t, c.name, c.schema)
-			result := rehearse(t, append(strings.Fields(c.flag), "--dsn", pg.DSN(c.name), "--rows=60000", writeFile(t, "polls.sql", c.file))...)
+			result := rehearse(t, append(strings.Fields(c.flag), "--dsn", pg.DSN(c.name), "--rows=40000", "--max-pages=40", writeFile(t, "polls.sql", c.file))...)
 			poll := result.expect(t, c.want)
 			if (c.want == "cannot_tell") != (len(poll.Question.Answers) > 0) || (c.want == "failed" && len(poll.Finding.Fix.SQL) == 0) {
 				t.Error(result.output)

@@ -26,8 +26,10 @@ type rehearsedPoll struct {
 	File, Outcome, Error string
 	Assumptions          []string
 	Finding              cliFinding
-	Question struct{ Answers []struct{ Outcome, Declaration string } }
-	Rehearsals           []struct {
+	Question             struct {
+		Answers []struct{ Outcome, Declaration string }
+	}
+	Rehearsals []struct {
 		Name, Outcome, Summary string
 		Pages                  float64
 		OverLimitAtRows        float64 `json:"over_limit_at_rows"`
@@ -142,18 +144,18 @@ func TestRehearseFindsTheFinishedRowsAmongOtherConditions(t *testing.T) {
 		sent_at timestamptz, deleted_at timestamptz, enabled bool NOT NULL DEFAULT true, order_id bigint NOT NULL)`
 	mustExec(t, db.admin, "CREATE TABLE shipments (id bigserial PRIMARY KEY, order_id bigint NOT NULL, carrier text NOT NULL)")
 	for _, c := range []struct{ want, index, poll, column string }{
-		{"failed", "(queue, due)", "WHERE queue = 'canary' AND code = 0 AND due <= now() ORDER BY due", ""},
-		{"failed", "(queue, due)", "WHERE queue = $1 AND status = $2 ORDER BY due", ""},
+		{"cannot_tell", "(queue, due)", "WHERE queue = 'canary' AND code = 0 AND due <= now() ORDER BY due", ""},
+		{"cannot_tell", "(queue, due)", "WHERE queue = $1 AND status = $2 ORDER BY due", ""},
 		{"failed", "(due)", "WHERE queue = 'canary' ORDER BY due", ""},
-		{"failed", "(due) WHERE deleted_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", ""},
-		{"failed", "(id) WHERE status = 'paid'", "WHERE status = 'paid' AND sent_at IS NULL ORDER BY id", ""},
-		{"failed", "(status, due)", "WHERE status = 'active' AND sent_at IS NULL ORDER BY due", ""},
+		{"cannot_tell", "(due) WHERE deleted_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", ""},
+		{"cannot_tell", "(id) WHERE status = 'paid'", "WHERE status = 'paid' AND sent_at IS NULL ORDER BY id", ""},
+		{"cannot_tell", "(status, due)", "WHERE status = 'active' AND sent_at IS NULL ORDER BY due", ""},
 		{"failed", "(status, due)", "WHERE status = 'pending' AND sent_at IS NULL ORDER BY due", "sent_at=2020-01-01"},
 		{"failed", "(id) WHERE sent_at IS NULL", "JOIN shipments s ON s.order_id = q.order_id WHERE sent_at IS NULL ORDER BY q.id", ""},
 		// Only their names tell these from the polls above, so a poll passes when it is told the state, or is cheap in every reading.
-		{"failed", "(status, due)", "WHERE status = 'pending' AND sent_at IS NULL ORDER BY due", ""},
+		{"cannot_tell", "(status, due)", "WHERE status = 'pending' AND sent_at IS NULL ORDER BY due", ""},
 		{"passed", "(status, due)", "WHERE status = 'pending' AND sent_at IS NULL ORDER BY due", "status=sent"},
-		{"failed", "(due) WHERE sent_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", ""},
+		{"cannot_tell", "(due) WHERE sent_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", ""},
 		{"passed", "(due) WHERE sent_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", "sent_at=2020-01-01"},
 		{"passed", "(due) WHERE sent_at IS NULL AND deleted_at IS NULL", "WHERE deleted_at IS NULL AND sent_at IS NULL ORDER BY due", ""},
 		{"failed", "(due)", "WHERE enabled AND due <= now() ORDER BY due", ""},
@@ -166,8 +168,14 @@ func TestRehearseFindsTheFinishedRowsAmongOtherConditions(t *testing.T) {
 				args = append(args, "--column", c.column)
 			}
 			result := rehearse(t, args...)
-			if result.expect(t, c.want); strings.Contains(result.output, "canary") {
-				t.Errorf("a literal shows:\n%s", result.output)
+			answers := result.expect(t, c.want).Question.Answers
+			if strings.Contains(result.output, "canary") || (c.want == "cannot_tell") != (len(answers) > 1) {
+				t.Errorf("a literal shows, or the question is missing:\n%s", result.output)
+			}
+			for _, answer := range answers {
+				if answer.Outcome != "cannot_tell" && !strings.Contains(answer.Declaration, "<value>") {
+					rehearse(t, append(args, "--queues.file="+writeFile(t, "queues.yaml", answer.Declaration))...).expect(t, answer.Outcome)
+				}
 			}
 		})
 	}
@@ -304,7 +312,9 @@ func TestRehearseFollowsTheQueuesFile(t *testing.T) {
 		return rehearse(t, db.dsnFlag(readerRole), "--rows=20000", "--queues.file="+writeFile(t, "queues.yaml", "- table: post\n  "+entry),
 			writeFile(t, "poll.sql", "SELECT id FROM post WHERE "+waiting+" ORDER BY id LIMIT 10"))
 	}
-	if poll := with("waiting: "+waiting).expect(t, "failed"); !slices.Contains(poll.Assumptions, "Waiting and finished rows are as the queues file declares.") {
+	const finished = "finished: gesendet IS NOT NULL"
+	with("waiting: "+waiting).expectAnswer(t, "failed", "- table: public.post\n  "+finished+"\n")
+	if poll := with("waiting: "+waiting+"\n  "+finished).expect(t, "failed"); !slices.Contains(poll.Assumptions, "Waiting and finished rows are as the queues file declares.") {
 		t.Error(poll.Assumptions)
 	}
 	if poll := with("waiting: id = 'abc'").expect(t, "cannot_tell"); !strings.Contains(poll.Error, "line 2: waiting: the server does not take id = 'abc'") {

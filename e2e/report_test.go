@@ -40,7 +40,9 @@ type cliFix struct {
 		To   string `json:"to"`
 	} `json:"query_changes"`
 	OtherStatements []struct {
-		QueryID string `json:"queryid"`
+		QueryID     string  `json:"queryid"`
+		PagesBefore float64 `json:"pages_before"`
+		PagesAfter  float64 `json:"pages_after"`
 	} `json:"other_statements"`
 	Proved     bool `json:"proved"`
 	Sampled    bool `json:"sampled"`

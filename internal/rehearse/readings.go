@@ -82,29 +82,53 @@ func (r *rehearsal) question(readings []reading) *Question {
 	q := &Question{Text: fmt.Sprintf("What becomes of a finished row of %s? The schema allows %d answers, and the verdict depends on which is true.", table.SQLName(), len(readings))}
 	values := fix.ValuesOf(query.Source{}, r.subject.Catalog(), false)
 	for n, each := range readings {
-		entry := struct {
-			Table    string `yaml:"table"`
-			Waiting  string `yaml:"waiting,omitempty"`
-			Finished string `yaml:"finished,omitempty"`
-		}{Table: table.SQLName(), Finished: queue.Deleted}
-		answer := Answer{Reading: "It is deleted.", Outcome: CannotTell}
-		if !each.Deleted {
-			entry.Waiting, entry.Finished = values.Mask(withoutParams(each.State.SQL())), ""
-			if answer.Reading = "It stays, and no longer meets " + entry.Waiting + "."; strings.Contains(entry.Waiting, fix.Placeholder) {
-				answer.Reading += " Put the poll's value in the place of " + fix.Placeholder + "."
-			}
-		}
+		entry, answer := answerOf(each.Reading, readings, values)
+		entry.Table = table.SQLName()
 		switch n {
 		case 0:
 			answer.Outcome = Passed
 		case len(readings) - 1:
 			answer.Outcome = Failed
 		}
-		lines, _ := yaml.Marshal([]any{entry}) // three strings
+		lines, _ := yaml.Marshal([]any{entry}) // it has only strings
 		answer.Declaration = string(lines)
 		q.Answers = append(q.Answers, answer)
 	}
 	return q
+}
+
+// An entry is one of the queues file's.
+type entry struct {
+	Table    string   `yaml:"table"`
+	Waiting  string   `yaml:"waiting,omitempty"`
+	Finished string   `yaml:"finished,omitempty"`
+	Lanes    []string `yaml:"lane,omitempty,flow"`
+}
+
+// answerOf returns the least that the queues file must say to rule the other readings out.
+func answerOf(own rowgen.Reading, all []reading, values fix.Values) (e entry, answer Answer) {
+	state, lone := values.Mask(withoutParams(own.State.SQL())), own.State.Predicate
+	answer = Answer{Reading: "It stays, and no longer meets " + state + ".", Outcome: CannotTell}
+	switch {
+	case own.Deleted:
+		e.Finished, answer.Reading = queue.Deleted, "It is deleted."
+	case own.Cursor:
+		answer.Reading = "It stays as it is, and the poll's position moves past it."
+		for _, other := range all {
+			if !other.Cursor && !other.Deleted {
+				for _, column := range (query.Index{Where: other.State}).Columns() {
+					e.Lanes = append(e.Lanes, sqltext.QuoteName(column.Name))
+				}
+			}
+		}
+	case lone != nil && lone.Column != nil && lone.Operator == query.IsNull:
+		e.Finished = lone.Key + " IS NOT NULL"
+	default:
+		if e.Waiting = state; strings.Contains(state, fix.Placeholder) {
+			answer.Reading += " Put the poll's value in the place of " + fix.Placeholder + "."
+		}
+	}
+	return e, answer
 }
 
 func withoutParams(sql string) string {

@@ -71,7 +71,8 @@ func (r *rehearsal) run(ctx context.Context, columns []rowgen.Given) error {
 // judge rehearses the costliest reading. If that fails, but the cheapest passes, the verdict is a question.
 func (r *rehearsal) judge(ctx context.Context, readings []reading, generate generator, waiting int, doubt error) error {
 	cheapestPasses := false
-	if len(readings) > 1 {
+	// The rows behind a cursor are there whatever else is true.
+	if len(readings) > 1 && !readings[len(readings)-1].Cursor {
 		if err := generate(readings[0].number); err != nil {
 			return err
 		}
@@ -160,7 +161,7 @@ func (r *rehearsal) noteAssumptions() {
 		}
 	}
 	if len(plan.Readings) > 1 && r.poll.Question == nil && r.History {
-		r.assume("The schema allows %d answers to what finished rows are, and the verdict is the same for them.", len(plan.Readings))
+		r.assume("The schema allows %d answers to what finished rows are, and the verdict holds for the costliest.", len(plan.Readings))
 	}
 	for _, line := range slices.Concat(plan.Assumed, r.generated.Notes, r.subject.RowSecurityWarnings()) {
 		r.assume("%s", line)

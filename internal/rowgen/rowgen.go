@@ -115,8 +115,9 @@ type Batch struct {
 
 // A Reading is what a poll's finished rows may be: those that fail a condition, or none if they are deleted.
 type Reading struct {
-	State   query.Condition
-	Deleted bool
+	State query.Condition
+	// Cursor is set if the condition is a position.
+	Deleted, Cursor bool
 }
 
 // A Plan is all the rows of a rehearsal.

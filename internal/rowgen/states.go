@@ -69,7 +69,8 @@ func (p *planner) chooseInterpretations(plan *Plan) (found, unchecked bool) {
 		possible = append(possible, deleted)
 	}
 	for _, q := range possible {
-		plan.Readings = append(plan.Readings, Reading{main.Where.KeepOnly(q.ExcludesFinished), q.Deleted})
+		state := main.Where.KeepOnly(q.ExcludesFinished)
+		plan.Readings = append(plan.Readings, Reading{state, q.Deleted, state.Has(func(own *query.Predicate) bool { return q.Role(own) == queue.Cursor })})
 	}
 	if main.take(possible, p.Reading); main.queue.Deleted {
 		return false, false

@@ -150,7 +150,7 @@ func TestFinishedRowsAreNotMadeToSuitTheIndex(t *testing.T) {
 	} {
 		table := strings.Fields(c.setup)[2]
 		plan := d.plan(t, d.load(t, c.setup, "SELECT FROM "+table+" WHERE "+c.poll, declare(c.waiting, c.finished)))
-		if len(plan.Readings) != c.states || (plan.History == nil) != (c.has == "") || !strings.Contains(plan.Assumed[0], c.basis) {
+		if len(filter(plan.Readings, func(r Reading) bool { return !r.Deleted })) != c.states || (plan.History == nil) != (c.has == "") || !strings.Contains(plan.Assumed[0], c.basis) {
 			t.Errorf("%+v: %d states, history %v, %s", c, len(plan.Readings), plan.History, plan.Assumed[0])
 		} else if c.has != "" {
 			d.exec(t, "TRUNCATE "+table)
