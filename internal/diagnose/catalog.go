@@ -15,6 +15,9 @@ import (
 // maxRounds bounds how deep functions, views and types are followed. What is not read by then is not run.
 const maxRounds = 10
 
+// maxDeepRounds allows for a chain of triggers, each of which has a table and a function to read.
+const maxDeepRounds = 30
+
 // A catalogReader reads what a statement names, then what that names, until there is no more.
 type catalogReader struct {
 	session *postgres.Session
@@ -27,6 +30,9 @@ type catalogReader struct {
 	asked  []sqltext.Name
 	tables []stats.OID
 	parsed map[string]bool
+	// written has the names of the targets that have been looked up.
+	written []sqltext.Name
+	targets []stats.OID
 }
 
 // ReadStatement parses a statement with the catalogs that it depends on. catalog has only the client's settings at first.
@@ -37,7 +43,11 @@ func ReadStatement(ctx context.Context, session *postgres.Session, catalog *stat
 	for _, sql := range append(ownSQL, source.SQL) {
 		r.note(sql)
 	}
-	for range maxRounds {
+	rounds := maxRounds
+	if source.Deep {
+		rounds = maxDeepRounds
+	}
+	for range rounds {
 		statement, err := query.Read(source, catalog)
 		if err != nil {
 			return nil, err
@@ -45,15 +55,25 @@ func ReadStatement(ctx context.Context, session *postgres.Session, catalog *stat
 		for _, q := range statement.Queries {
 			r.uses.Add(q.Uses())
 		}
+		r.uses.Add(query.Uses{Calls: statement.Calls})
 		r.noteDefinitions()
+		moreTargets, err := r.readTargets(ctx, statement.Targets)
+		if err != nil {
+			return nil, err
+		}
 		if more, err := r.readMore(ctx); err != nil {
 			return nil, err
-		} else if !more {
+		} else if !more && !moreTargets {
 			break
 		}
 	}
 	if err := session.ReadPrivileges(ctx, catalog); err != nil {
 		return nil, err
+	}
+	if source.Deep {
+		if err := session.ReadWritePolicies(ctx, catalog); err != nil {
+			return nil, err
+		}
 	}
 	if catalog.IndexNames, err = session.NamesLike(ctx, r.tables, fix.AdvisedNames.String()); err != nil {
 		return nil, err
@@ -148,6 +168,26 @@ func (r *catalogReader) readRelations(ctx context.Context, names []sqltext.Name)
 		r.catalog.Relations, err = r.session.Relations(ctx, r.tables)
 	}
 	return err
+}
+
+// readTargets reads what a write to each relation sets off. A table that is only written by a trigger is not one of the statement's.
+func (r *catalogReader) readTargets(ctx context.Context, written []sqltext.Name) (more bool, err error) {
+	names := slices.DeleteFunc(slices.Clone(written), func(name sqltext.Name) bool { return slices.Contains(r.written, name) })
+	if len(names) == 0 {
+		return false, nil
+	}
+	r.written = append(r.written, names...)
+	candidates, err := r.session.Resolve(ctx, names)
+	if err != nil {
+		return false, err
+	}
+	for _, oid := range r.choose(candidates) {
+		if !slices.Contains(r.targets, oid) {
+			r.targets = append(r.targets, oid)
+		}
+	}
+	r.catalog.Targets, err = r.session.Targets(ctx, r.targets)
+	return true, err
 }
 
 // ClientCatalog returns a catalog with only the settings that the connections of the login role have.

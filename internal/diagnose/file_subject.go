@@ -48,7 +48,7 @@ func FromFile(ctx context.Context, server *postgres.Server, options monitor.Opti
 			return err
 		}
 		catalog.SetInSession(file.Settings, s.Role)
-		if s.Statement, err = ReadStatement(ctx, session, catalog, query.Source{SQL: file.SQL, Values: values}, onSearchPath(catalog.SearchPath), ownSQL...); err != nil {
+		if s.Statement, err = ReadStatement(ctx, session, catalog, query.Source{SQL: file.SQL, Values: values, Deep: true}, onSearchPath(catalog.SearchPath), ownSQL...); err != nil {
 			return err
 		}
 		_, err = queue.OfEach(s.Statement, s.Declarations)
@@ -69,7 +69,8 @@ func (s *Subject) missingRelation() error {
 	return nil
 }
 
-// Runnable returns the statement, or the queries inside the functions that it calls. unmeasured is why they leave a part of it out, or nil.
+// Runnable returns the statement, or the queries inside the functions that it calls, and those that its writes set off.
+// unmeasured is why they leave a part of it out, or nil.
 func (s *Subject) Runnable() (queries []*query.Query, unmeasured error) {
 	if err := sandbox.CheckOwners(s.Statement, s.Catalog()); err != nil {
 		return nil, fmt.Errorf("it is not safe to run: %w", err)
@@ -77,12 +78,13 @@ func (s *Subject) Runnable() (queries []*query.Query, unmeasured error) {
 	if gaps := s.Statement.Gaps; len(gaps) > 0 {
 		unmeasured = errors.New(gaps[0])
 	}
+	unmeasured = cmp.Or(unmeasured, s.unmeasuredPolicy())
 	for _, q := range s.Statement.Queries {
 		if q.CallsQueries && len(q.Scans) == 0 {
 			continue
 		}
 		if err := sandbox.Check(q, s.Catalog()); err != nil {
-			unmeasured = cmp.Or(unmeasured, fmt.Errorf("it is not safe to run: %w", err))
+			unmeasured = cmp.Or(unmeasured, fmt.Errorf("%s is not safe to run: %w", cmp.Or(q.FiredBy, "it"), err))
 			continue
 		}
 		queries = append(queries, q)
@@ -90,13 +92,13 @@ func (s *Subject) Runnable() (queries []*query.Query, unmeasured error) {
 	return queries, unmeasured
 }
 
-// RowSecurityWarnings name the tables whose policies do not apply to our role.
-func (s *Subject) RowSecurityWarnings() (warnings []string) {
-	for _, table := range s.Catalog().Roots() {
-		if table.RowSecurity && !table.Restricted {
-			warnings = append(warnings, fmt.Sprintf("%s has row security, which does not apply to role %s. If it applies to the poller, connect as the poller's role: its plan may differ.",
-				table.Name, sqltext.QuoteName(s.Role)))
+// FiredNotes name the triggers, rules and foreign keys whose queries are measured with the statement.
+func (s *Subject) FiredNotes() (notes []string) {
+	for _, q := range s.Statement.Queries {
+		if q.FiredBy != "" {
+			when := map[bool]string{true: " for each row that is written", false: ""}[q.PerRow]
+			notes = append(notes, fmt.Sprintf("The %s runs a query%s, whose reading is counted: %s", q.FiredBy, when, sqltext.Redact(q.Text, advise.MaxQueryBytes)))
 		}
 	}
-	return warnings
+	return slices.Compact(notes)
 }

@@ -88,12 +88,15 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 func (e *explanation) runnable() (queries []*query.Query) {
 	queries, e.unmeasured = e.Runnable()
 	for _, q := range queries {
-		if q.Inner {
+		if q.Inner && q.FiredBy == "" {
 			e.warn(diagnose.MeasuredInside)
 		}
 		if q.UnknownValues() > 0 {
-			e.warn("The values of the function's variables are not known, so ordinary ones of their types were used.")
+			e.warn("The values of %s are not known, so ordinary ones of their types were used.", map[bool]string{true: "the function's variables", false: "the written rows"}[q.FiredBy == ""])
 		}
+	}
+	for _, note := range e.FiredNotes() {
+		e.warn("%s", note)
 	}
 	return queries
 }
@@ -113,10 +116,11 @@ func (e *explanation) measure(ctx context.Context) error {
 	measured := make([]sandbox.Measurement, len(queries))
 	err := e.Sandbox(ctx, e.Limits, func(ctx context.Context, box *sandbox.Sandbox) (err error) {
 		for i, q := range queries {
-			if measured[i], err = box.Measure(ctx, q); err != nil {
-				return fmt.Errorf("running the statement: %w", err)
+			if measured[i], err = box.Measure(ctx, q.WithTypicalRow()); err != nil {
+				return fmt.Errorf("running %s: %w", cmp.Or(q.FiredBy, "the statement"), err)
 			}
 		}
+		e.countFirings(queries, measured)
 		if !slices.ContainsFunc(queries, (*query.Query).Writes) {
 			return nil
 		}
@@ -131,7 +135,7 @@ func (e *explanation) measure(ctx context.Context) error {
 	if slices.ContainsFunc(queries, (*query.Query).WritesOrLocks) && !e.OnCopy {
 		e.warn("The statement was measured on the real tables without its writes and row locks.")
 	}
-	e.sum(measured)
+	e.sum(queries, measured)
 	e.noteWhatWasLeftOut(queries, measured)
 	return err
 }
@@ -165,21 +169,17 @@ func (e *explanation) noteWhatWasLeftOut(queries []*query.Query, measured []sand
 			e.unmeasured = cmp.Or(e.unmeasured, errors.New("a function runs a query in a loop, and that query was measured only once"))
 		}
 	}
-	writes := e.Rows > 0 && slices.ContainsFunc(queries, (*query.Query).Writes)
-	for _, table := range e.Catalog().Roots() {
-		if table.Triggers && writes {
-			e.warn("%s has triggers, or foreign keys that refer to it. They were not run, so their pages are not counted.", table.Name)
-		}
-	}
 	for _, warning := range e.RowSecurityWarnings() {
 		e.warn("%s", warning)
 	}
 }
 
-func (e *explanation) sum(measured []sandbox.Measurement) {
+func (e *explanation) sum(queries []*query.Query, measured []sandbox.Measurement) {
 	e.Accesses = map[stats.OID]stats.Access{}
-	for _, m := range measured {
-		e.Pages, e.Rows, e.Seconds = e.Pages+m.Pages, max(e.Rows, m.Rows), e.Seconds+m.Seconds
+	for i, m := range measured {
+		if e.Pages, e.Seconds = e.Pages+m.Pages, e.Seconds+m.Seconds; queries[i].FiredBy == "" {
+			e.Rows = max(e.Rows, m.Rows)
+		}
 		for oid, access := range m.Accesses(e.Catalog()) {
 			e.Accesses[oid] = e.Accesses[oid].Add(access)
 		}

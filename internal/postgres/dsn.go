@@ -30,7 +30,7 @@ type Credentials struct {
 // refused here, because it may be a piece of a password that the server would echo.
 var sessionSettings = []string{
 	"application_name", "options", "search_path", "role", "timezone", "datestyle", "client_encoding", "work_mem",
-	"statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout", "default_transaction_read_only",
+	"statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout", "default_transaction_read_only", "row_security",
 }
 
 // otherClientsSettings are understood by libpq or other drivers and mean nothing to this one.

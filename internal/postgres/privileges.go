@@ -23,6 +23,11 @@ func (s *Session) ReadPrivileges(ctx context.Context, catalog *stats.Catalog) er
 			owners[r.Owner] = true
 		}
 	}
+	for _, r := range catalog.Targets {
+		if len(r.Rules) > 0 {
+			owners[r.Owner] = true
+		}
+	}
 	for _, f := range catalog.Functions {
 		if f.SQL != "" {
 			owners[f.Owner] = true

@@ -32,6 +32,13 @@ type body struct {
 	// runsDynamicQuery is set by any form of EXECUTE.
 	runsDynamicQuery bool
 
+	// datums names PL/pgSQL's variables by number, and writes counts the places that give each a value.
+	datums   []string
+	declared map[string]bool
+	writes   map[string]int
+	// returns has the value of each RETURN.
+	returns []assignment
+
 	budget *budget
 }
 
@@ -39,6 +46,9 @@ type bodyQuery struct {
 	text string
 	tree *pg.Node
 	loop Loop
+	at   place
+	// dynamic is set, in the place of the text and the tree, for an EXECUTE.
+	dynamic *dynamicQuery
 }
 
 // Loop says how often a query in a function runs.
@@ -51,7 +61,7 @@ const (
 	Unbound      // under any other loop
 )
 
-var loops = map[string]Loop{"fors": PerRow, "forc": PerRow, "loop": Unbound, "while": Unbound, "fori": Unbound, "foreach_a": Unbound}
+var loops = map[string]Loop{"fors": PerRow, "forc": PerRow, "dynfors": PerRow, "loop": Unbound, "while": Unbound, "fori": Unbound, "foreach_a": Unbound}
 
 // readBody parses a CREATE FUNCTION or CREATE PROCEDURE in SQL or PL/pgSQL.
 func readBody(definition, language string, work *budget) (*body, error) {
@@ -63,7 +73,7 @@ func readBody(definition, language string, work *budget) (*body, error) {
 	if create == nil {
 		return nil, errors.New("the text is not a CREATE FUNCTION")
 	}
-	b := &body{variables: map[string]string{}, budget: work}
+	b := &body{variables: map[string]string{}, declared: map[string]bool{}, writes: map[string]int{}, budget: work}
 	for _, node := range create.Parameters {
 		p := node.GetFunctionParameter()
 		if p.Mode == pg.FunctionParameterMode_FUNC_PARAM_OUT || p.Mode == pg.FunctionParameterMode_FUNC_PARAM_TABLE {
@@ -86,7 +96,7 @@ func readBody(definition, language string, work *budget) (*body, error) {
 		return b, b.readPLpgSQL(create, source)
 	case source != nil:
 		for _, text := range sqltext.Split(source.Sval) {
-			if err := b.addQuery(text); err != nil {
+			if err := b.addQuery(text, place{}); err != nil {
 				return nil, err
 			}
 		}
@@ -96,11 +106,11 @@ func readBody(definition, language string, work *budget) (*body, error) {
 	return b, nil
 }
 
-func (b *body) addQuery(text string) error {
+func (b *body) addQuery(text string, at place) error {
 	b.budget.spend(visitsPerParse)
 	tree, err := b.budget.parse(text)
 	if err == nil {
-		b.queries = append(b.queries, bodyQuery{text: text, tree: tree})
+		b.queries = append(b.queries, bodyQuery{text: text, tree: tree, at: at})
 	}
 	return err
 }
@@ -148,6 +158,14 @@ func (b *body) readPLpgSQL(create *pg.CreateFunctionStmt, source *pg.String) err
 		b.hasRecords = b.hasRecords || usedAs[variable] == "record"
 		return standInSchema + cmp.Or(usedAs[variable], "text")
 	}
+	if nameOf(create.ReturnType.GetNames()).Name == "trigger" { // for which the parser writes broken JSON
+		create.ReturnType.Names = nameNodes("text")
+		maps.Copy(b.variables, triggerVariables)
+		for _, name := range []string{"new", "old"} {
+			record := &pg.FunctionParameter{Name: name, Mode: pg.FunctionParameterMode_FUNC_PARAM_IN}
+			usedAs[name], create.Parameters = "record", append(create.Parameters, &pg.Node{Node: &pg.Node_FunctionParameter{FunctionParameter: record}})
+		}
+	}
 	replaceSignature(create, standIn)
 	create.Options = slices.DeleteFunc(create.Options, func(option *pg.Node) bool {
 		name := option.GetDefElem().GetDefname()
@@ -158,8 +176,12 @@ func (b *body) readPLpgSQL(create *pg.CreateFunctionStmt, source *pg.String) err
 	if err != nil {
 		return err
 	}
-	if err := b.collect(tree); err != nil {
+	if err := b.collect(tree, place{}); err != nil {
 		return err
+	}
+	// The parser does not report a RETURN of a bare variable.
+	if at := slices.IndexFunc(tokens, func(t sqltext.Token) bool { return t.Is("return") }); at >= 0 && at+2 < len(tokens) && tokens[at+2].Is(";") && len(b.returns) == 1 {
+		b.returns[0].value = "SELECT " + tokens[at+1].Text
 	}
 	// A column named "declare" would otherwise hide the code that follows it.
 	if slices.ContainsFunc(b.queries, func(q bodyQuery) bool { return strings.Contains(q.text, standInSchema) }) {
@@ -222,6 +244,9 @@ func (b *body) replaceDeclaredTypes(source string, tokens []sqltext.Token, stand
 				declaration = declaration[:end]
 			}
 			i += len(declaration) + 1
+			if _, shadows := b.variables[t.Name()]; shadows || slices.Contains(b.arguments, t.Name()) {
+				b.writes[t.Name()] += 2
+			}
 			b.variables[t.Name()] = ""
 			if typed := declaredType(declaration); len(typed) > 0 {
 				from := source[typed[0].Start:typed[len(typed)-1].End()]
@@ -252,28 +277,34 @@ func declaredType(declaration []sqltext.Token) []sqltext.Token {
 }
 
 // collect finds the commands and the SQL in the PL/pgSQL parser's JSON.
-func (b *body) collect(tree any) error {
+func (b *body) collect(tree any, at place) error {
 	switch node := tree.(type) {
 	case []any:
 		for _, item := range node {
-			if err := b.collect(item); err != nil {
+			if err := b.collect(item, at); err != nil {
 				return err
 			}
+			at = b.after(item, at)
 		}
 	case map[string]any:
 		b.budget.spend(2 * len(node))
+		if datums, ok := node["datums"].([]any); ok {
+			at = b.readDatums(datums)
+		}
 		for _, key := range slices.Sorted(maps.Keys(node)) {
 			if command, ok := strings.CutPrefix(key, "PLpgSQL_stmt_"); ok {
 				b.commands = append(b.commands, command)
 			}
 			b.runsDynamicQuery = b.runsDynamicQuery || key == "dynquery" || strings.HasPrefix(key, "PLpgSQL_stmt_dyn")
-			if expression, ok := node[key].(map[string]any); ok && key == "PLpgSQL_expr" {
-				text, _ := expression["query"].(string)
-				mode, _ := expression["parseMode"].(float64)
-				return b.addQuery(asStatement(text, int(mode)))
+			if key == "PLpgSQL_expr" {
+				return b.addQuery(expressionIn(node), at)
+			}
+			b.noteStatement(key, node[key], at)
+			if dynamic := dynamicIn(key, node[key]); dynamic != nil {
+				b.queries = append(b.queries, bodyQuery{dynamic: dynamic, at: at})
 			}
 			first := len(b.queries)
-			if err := b.collect(node[key]); err != nil {
+			if err := b.collect(node[key], b.inside(node, key, at)); err != nil {
 				return err
 			}
 			end := len(b.queries)

@@ -71,14 +71,14 @@ func (s *Statement) followCall(call *pg.FuncCall, callerParams []*Param, depth i
 		if err != nil {
 			return err
 		}
-		values := make([]*Value, len(b.arguments))
+		values, caller := make([]*Value, len(b.arguments)), &Query{Params: callerParams}
 		for i, argument := range b.argumentsOf(call) {
-			if !f.Variadic || i < len(values)-1 {
-				values[i] = valueOf(argument, &Query{Params: callerParams})
+			if p := caller.param(argument); (!f.Variadic || i < len(values)-1) && (p == nil || !p.reassigned || !s.Source.Deep) {
+				values[i] = valueOf(argument, caller)
 			}
 		}
 		s.Functions = appendNew(s.Functions, f)
-		runsQueries = s.addBody(b, f, values, depth)
+		runsQueries = s.addBody(&frame{body: b, catalog: s.catalog, function: f, values: values, depth: depth})
 		return nil
 	})
 	if err != nil {
@@ -106,32 +106,58 @@ func (s *Statement) followDo(do *pg.DoStmt) {
 		s.addGap("the DO block could not be parsed: " + err.Error())
 		return
 	}
-	s.addBody(b, nil, nil, 0)
+	s.addBody(&frame{body: b, catalog: s.catalog})
 }
 
-func (s *Statement) addBody(b *body, f *stats.Function, values []*Value, depth int) (runsQueries bool) {
+func (s *Statement) addBody(fr *frame) (runsQueries bool) {
 	owner := "the DO block"
-	if f != nil {
-		owner = "function " + f.Name.String()
+	switch {
+	case fr.firing != nil:
+		owner = fr.firing.by
+	case fr.function != nil:
+		owner = "function " + fr.function.Name.String()
 	}
-	if b.runsDynamicQuery {
-		s.addGap(owner + " runs dynamic SQL")
-	}
-	for _, inner := range b.queries {
-		q := &Query{Text: inner.text, Inner: true, Function: f, Loop: inner.loop, tree: inner.tree}
-		b.bindVariables(q, values, s.catalog)
+	for _, inner := range fr.queries {
 		switch {
-		case !isQuery(q.tree) || !namesRelation(q.tree):
-			each(q.tree, func(call *pg.FuncCall) { runsQueries = s.followCall(call, q.Params, depth+1) || runsQueries })
-		case len(s.Queries) >= maxQueries:
-			s.addGap(owner + " has too many queries")
-			return true
+		case fr.firing != nil && !fr.mayRun(inner.at):
+		case inner.dynamic != nil && s.Source.Deep:
+			s.addDynamic(fr, inner, owner)
+		case inner.dynamic != nil:
+			s.addGap(owner + " runs dynamic SQL")
 		default:
-			s.add(q, depth+1)
-			runsQueries = true
+			q := &Query{Text: inner.text, Inner: true, Function: fr.function, Loop: inner.loop, tree: inner.tree}
+			fr.firing.expandStars(q.tree)
+			fr.bindVariables(q)
+			fr.firing.bindTransitionTables(q)
+			runsQueries = s.addInner(q, owner, fr.depth) || runsQueries
 		}
 	}
-	return runsQueries || b.runsDynamicQuery
+	return runsQueries || fr.runsDynamicQuery
+}
+
+// addInner lists a body's query if it names a relation, and otherwise follows its calls.
+func (s *Statement) addInner(q *Query, owner string, depth int) (runsQueries bool) {
+	if f := s.firing; f != nil {
+		q.FiredBy, q.PerRow, q.Cause, q.ForeignKey, q.RuleOwner, q.Loop = f.by, f.perRow, f.cause, f.foreignKey, f.ruleOwner, max(q.Loop, f.loop)
+		s.noteUnreadable(q)
+	}
+	switch {
+	case !isQuery(q.tree) || !namesRelation(q.tree):
+		return s.followCalls(q, depth+1, q.tree)
+	case len(s.Queries) >= maxQueries:
+		s.addGap(owner + " has too many queries")
+	default:
+		s.add(q, depth+1)
+	}
+	return true
+}
+
+// followCalls follows those in some parts of a query.
+func (s *Statement) followCalls(q *Query, depth int, parts ...*pg.Node) (runsQueries bool) {
+	for _, part := range parts {
+		each(part, func(call *pg.FuncCall) { runsQueries = s.followCall(call, q.Params, depth) || runsQueries })
+	}
+	return runsQueries
 }
 
 func namesRelation(tree *pg.Node) (found bool) {
@@ -201,17 +227,18 @@ func (b *body) eachVariable(tree *pg.Node, f *stats.Function, catalog *stats.Cat
 }
 
 // bindVariables makes them parameters, as PL/pgSQL does.
-func (b *body) bindVariables(q *Query, values []*Value, catalog *stats.Catalog) {
+func (fr *frame) bindVariables(q *Query) {
 	var names []string
-	b.eachVariable(q.tree, q.Function, catalog, func(name string, argument int) *pg.Node {
+	fr.eachVariable(q.tree, q.Function, fr.catalog, func(name string, argument int) *pg.Node {
 		if !slices.Contains(names, name) {
-			b.budget.spend(visitsPerParse)
-			p := &Param{}
+			fr.budget.spend(visitsPerParse)
+			p := &Param{reassigned: fr.writes[name] > 1}
 			if argument >= 0 && argument < len(q.Function.ArgumentTypes) {
-				p.Value, p.Type = values[argument], q.Function.ArgumentTypes[argument]
-			} else if typed, err := parseExpression("NULL::" + b.variables[name]); err == nil && typed.GetTypeCast().GetArg().GetAConst() != nil {
+				p.Value, p.Type = fr.values[argument], q.Function.ArgumentTypes[argument]
+			} else if typed, err := parseExpression("NULL::" + fr.variables[name]); err == nil && typed.GetTypeCast().GetArg().GetAConst() != nil {
 				p.Type = strings.TrimPrefix(expressionSQL(typed), "NULL::")
 			}
+			fr.firing.describe(name, p)
 			names, q.Params = append(names, name), append(q.Params, p)
 		}
 		return pg.MakeParamRefNode(int32(slices.Index(names, name)+1), -1)

@@ -26,6 +26,9 @@ type Param struct {
 	Key *Key
 	// Field is set for a field of NEW or OLD, and for the key that a foreign key looks up. It is that column of the written table.
 	Field *stats.Column
+
+	// reassigned is set for an argument that its function may have changed.
+	reassigned bool
 }
 
 // param returns the parameter that a node is, under any casts, or nil.

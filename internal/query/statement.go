@@ -13,6 +13,7 @@ import (
 
 	pg "github.com/sqlc-dev/oliphant"
 
+	"github.com/pgflatline/pgflatline/internal/sqltext"
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
@@ -53,8 +54,15 @@ type Statement struct {
 	// Functions are those whose queries are listed, or were put in the place of their calls.
 	Functions []*stats.Function
 
+	// Targets are the relations that it writes, and Calls the functions that those writes run. Only a deep reading has them.
+	Targets []sqltext.Name
+	Calls   []Call
+
 	catalog *stats.Catalog
 	budget  *budget
+	// firing is the one whose queries are being listed, or nil. fired identifies those that have been.
+	firing *firing
+	fired  []string
 }
 
 // A Query is one SELECT, INSERT, UPDATE, DELETE or MERGE.
@@ -74,6 +82,10 @@ type Query struct {
 	// Such a query is no poll, and has only the reading that it does. PerRow is set if it runs for each row that is written.
 	FiredBy string
 	PerRow  bool
+	// Cause is then the query whose write began it. ForeignKey is set for a foreign key's action, and RuleOwner for a rule's.
+	Cause      *Query
+	ForeignKey bool
+	RuleOwner  stats.OID
 
 	tree *pg.Node
 }
@@ -90,7 +102,7 @@ func Read(source Source, catalog *stats.Catalog) (*Statement, error) {
 			continue
 		}
 		// One that the budget cut short lacks predicates for that reason alone.
-		other, err := readOnce(Source{SQL: text, Values: source.Values, Nested: source.Nested}, catalog, others)
+		other, err := readOnce(Source{SQL: text, Values: source.Values, Nested: source.Nested, Deep: source.Deep}, catalog, others)
 		if err == nil && others.spent <= maxWork {
 			s.markVarying(other)
 		}
@@ -184,9 +196,29 @@ func ParamCount(sql string) (int, error) {
 	return len(params), err
 }
 
-// add lists a query, and then the queries of the functions that it calls.
+// add lists a query, and then the queries of the functions that it calls, and those that its writes set off.
 func (s *Statement) add(q *Query, depth int) {
 	q.restoreFields()
+	var changes []change
+	var leftOut []*pg.Node
+	if s.Source.Deep {
+		changes = q.changes()
+	}
+	if len(changes) > 0 && isWrite(q.tree) && (s.firing != nil || s.isReplaced(changes[0])) {
+		var read *pg.Node
+		read, leftOut = reading(q.tree)
+		q.tree = cmp.Or(read, q.tree)
+	}
+	if s.firing == nil || namesRelation(q.tree) {
+		s.list(q)
+	}
+	q.CallsQueries = s.followCalls(q, depth, q.tree)
+	s.followCalls(q, depth, leftOut...)
+	s.fire(q, changes)
+}
+
+// list finds a query's scans.
+func (s *Statement) list(q *Query) {
 	s.inlineFunctions(q.tree)
 	s.budget.spend(4 * size(q.tree))
 	qualify(q.tree, s.catalog)
@@ -195,7 +227,6 @@ func (s *Statement) add(q *Query, depth int) {
 	r.passValues()
 	q.noteLimits()
 	s.Queries = append(s.Queries, q)
-	each(q.tree, func(call *pg.FuncCall) { q.CallsQueries = s.followCall(call, q.Params, depth) || q.CallsQueries })
 }
 
 // Catalog returns the catalog that the statement was read with.

@@ -98,6 +98,9 @@ func UsesOfFunction(f *stats.Function) (u Uses, err error) {
 		return u, err
 	}
 	for _, q := range b.queries {
+		if q.dynamic != nil {
+			continue
+		}
 		if u.add(q.tree, false); !isQuery(q.tree) {
 			u.Commands = append(u.Commands, "a utility statement")
 		}

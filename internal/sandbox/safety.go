@@ -240,7 +240,7 @@ func Grants(catalog *stats.Catalog, role string) string {
 	return grants
 }
 
-// CheckOwners returns an error if a function or a view under a statement names a table that its owner may not use.
+// CheckOwners returns an error if a function, a rule or a view under a statement names a table that its owner may not use.
 // Measuring its query, or copying that table, would lend the owner our rights.
 func CheckOwners(s *query.Statement, catalog *stats.Catalog) error {
 	check := func(what string, owner stats.OID, uses query.Uses) error {
@@ -255,6 +255,13 @@ func CheckOwners(s *query.Statement, catalog *stats.Catalog) error {
 	for _, f := range s.Functions {
 		uses, _ := query.UsesOfFunction(f) // one that cannot be parsed has no query to run
 		errs = append(errs, check("the function "+f.Name.String(), f.Owner, uses))
+	}
+	for _, q := range s.Queries { // dynamic SQL names tables that its function's text does not
+		if q.Function != nil {
+			errs = append(errs, check("the function "+q.Function.Name.String(), q.Function.Owner, q.Uses()))
+		} else if q.RuleOwner != 0 {
+			errs = append(errs, check("the "+q.FiredBy, q.RuleOwner, q.Uses()))
+		}
 	}
 	for _, r := range catalog.Relations {
 		if uses, err := query.UsesOf(r.ViewSQL); err == nil {

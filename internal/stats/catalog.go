@@ -13,6 +13,10 @@ import (
 type Catalog struct {
 	// Relations are in order of preference: a bare name stands for the first that has it.
 	Relations []*Relation
+	// Targets are the relations that are written, with what that sets off. One that is also read is in Relations too.
+	Targets []*Relation
+	// RowSecurityOff is set if the connection says that no policy is meant to apply.
+	RowSecurityOff bool
 	// Functions has every overload, in every schema, of each name that is called.
 	Functions []*Function
 	// FunctionNames are the names that were looked up, found or not.
@@ -62,6 +66,12 @@ type Relation struct {
 	RowSecurity, Restricted bool
 	// Triggers is set if a write to it can fire a trigger, or reach another table through a foreign key.
 	Triggers bool
+	// Fires, Rules and ReferredToBy are read only for a catalog's Targets.
+	Fires        []Trigger
+	Rules        []Rule
+	ReferredToBy []ForeignKey
+	// WritePolicies name the policies that filter only writes and row locks, or whose check may read a table.
+	WritePolicies []string
 	// DeniedTo has those owners of the catalog's functions and views that may not use it.
 	DeniedTo []OID
 
