@@ -87,6 +87,9 @@ func (s *Statement) fire(q *Query, changes []change) {
 	for _, c := range changes {
 		c.found = q.equalities(c.table)
 		f := firing{change: c, cause: q, loop: q.Loop}
+		if at := slices.IndexFunc(q.Scans, func(scan *Scan) bool { return c.table.Matches(scan.Table.Name) && !scan.Anti }); at >= 0 {
+			f.scan = q.Scans[at]
+		}
 		if outer := s.firing; outer != nil {
 			f.cause, f.perRow, f.depth = outer.cause, outer.perRow, outer.depth+1
 		}

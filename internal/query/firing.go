@@ -20,6 +20,8 @@ type firing struct {
 	perRow bool
 	// family is the written relation, and all below it.
 	family []*stats.Relation
+	// scan found the rows, and is nil if they are new.
+	scan *Scan
 	// trigger is nil for a rule or a foreign key.
 	trigger *pg.CreateTrigStmt
 	// rewritten has the columns that a trigger may set before the row is written.
@@ -154,10 +156,29 @@ func (f *firing) bindTransitionTables(q *Query) {
 			q.Params = append(q.Params, p)
 			row.TargetList = append(row.TargetList, pg.MakeResTargetNodeWithNameAndVal(column.Name, pg.MakeParamRefNode(int32(len(q.Params)), -1), -1))
 		}
+		q.transitions = append(q.transitions, aliasOf(r))
 		subquery := subqueryNode(selectNode(row), aliasOf(r))
 		subquery.GetRangeSubselect().Alias.Colnames = r.Alias.GetColnames()
 		return subquery
 	})
+}
+
+// joinToWrittenRow takes x = OLD.id for what it is: a join with the table that was written.
+func (q *Query) joinToWrittenRow(p *Predicate, expression *pg.Node, scan *Scan) {
+	if q.written == nil || q.written.Table == scan.Table || p.Operator != Equal || p.Many {
+		return
+	}
+	for _, side := range []*pg.Node{expression.GetAExpr().GetLexpr(), expression.GetAExpr().GetRexpr()} {
+		var column *stats.Column
+		if param := q.param(side); param != nil && param.Field != nil && param.Value == nil {
+			column = q.written.Table.Column(param.Field.Name)
+		} else if name := nameOf(side.GetColumnRef().GetFields()); slices.Contains(q.transitions, name.Schema) {
+			column = q.written.Table.Column(name.Name)
+		}
+		if column != nil {
+			p.Operand, p.Partner, p.PartnerColumn = Joined, q.written, column
+		}
+	}
 }
 
 // WithTypicalRow returns the query with the most common value of each field that is not known, where the statistics have one.

@@ -143,6 +143,7 @@ type equality struct {
 }
 
 func (r *reader) noteJoin(p *Predicate, expression *pg.Node, s *scope, scan *Scan) {
+	r.query.joinToWrittenRow(p, expression, scan)
 	if p.Operator != Equal || p.Operand != Joined || p.Many {
 		return
 	}

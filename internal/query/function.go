@@ -139,6 +139,7 @@ func (s *Statement) addBody(fr *frame) (runsQueries bool) {
 func (s *Statement) addInner(q *Query, owner string, depth int) (runsQueries bool) {
 	if f := s.firing; f != nil {
 		q.FiredBy, q.PerRow, q.Cause, q.ForeignKey, q.RuleOwner, q.Loop = f.by, f.perRow, f.cause, f.foreignKey, f.ruleOwner, max(q.Loop, f.loop)
+		q.written = f.scan
 		s.noteUnreadable(q)
 	}
 	switch {

@@ -88,6 +88,9 @@ type Query struct {
 	RuleOwner  stats.OID
 
 	tree *pg.Node
+	// written is the scan that found the rows for which it is fired, or nil. transitions are its aliases for those rows.
+	written     *Scan
+	transitions []string
 }
 
 // Read parses a statement and finds its scans.
