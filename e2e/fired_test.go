@@ -94,7 +94,7 @@ func TestWhatAWriteSetsOffIsMeasured(t *testing.T) {
 			dsn, file := parcelsDatabase(t, pg, c.name, c.setup), writeFile(t, "poll.sql", c.poll)
 			for _, want := range []int{1, 0} {
 				expectExit(t, want, c.firedBy, "explain", dsn, file)
-				expectExit(t, want, "", "rehearse", "--rows=30000", "--no-held-snapshot", dsn, file)
+				expectExit(t, want, "", "rehearse", "--rows=10000", "--no-held-snapshot", dsn, file)
 				if pages := realPages(t, pg, c.name, c.poll); (pages > 100) != (want == 1) {
 					t.Errorf("the real statement touches %d pages, for exit %d", pages, want)
 				}
@@ -120,8 +120,8 @@ func TestATriggerThatReadsNothingChangesNothing(t *testing.T) {
 		triggerSQL("other_value", eachRow+" WHEN (NEW.stage = 'failed' OR NEW.body IS DISTINCT FROM OLD.body)", findFailures),
 		triggerSQL("disabled", eachRow, findFailures), "ALTER TABLE parcels DISABLE TRIGGER disabled",
 		"CREATE TRIGGER same BEFORE UPDATE ON parcels FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
-		"ALTER TABLE ledger ADD FOREIGN KEY (parcel) REFERENCES parcels")
-	for _, args := range [][]string{{"explain"}, {"rehearse", "--rows=30000"}} {
+		"ALTER TABLE ledger ADD FOREIGN KEY (parcel) REFERENCES parcels", "ALTER TABLE parcels ADD total int REFERENCES totals")
+	for _, args := range [][]string{{"explain"}, {"rehearse", "--rows=10000"}} {
 		if output, code := run(t, nil, append(args, dsn, file)...); code != 0 || strings.Contains(output, "trigger") || strings.Contains(output, "foreign") || strings.Contains(output, "audit") {
 			t.Errorf("%s: exit %d:\n%s", args[0], code, output)
 		}

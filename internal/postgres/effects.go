@@ -23,8 +23,8 @@ const (
 		(SELECT json_agg(attname ORDER BY array_position(k.confkey, attnum))::text FROM pg_attribute WHERE attrelid = k.confrelid AND attnum = ANY (k.confkey)),
 		k.confupdtype, k.confdeltype
 	FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-	WHERE k.contype = 'f' AND k.oid IN (SELECT tgconstraint FROM pg_trigger
-		WHERE tgrelid = ANY ($1::oid[]) AND tgenabled IN ('O', 'A') AND tgfoid::regproc::text ~ '^"RI_FKey_.*_(del|upd)"$') ORDER BY k.oid`
+	WHERE k.contype = 'f' AND (k.oid, k.confrelid) IN (SELECT tgconstraint, tgrelid FROM pg_trigger
+		WHERE tgrelid = ANY ($1::oid[]) AND tgenabled IN ('O', 'A') AND tgfoid::regproc::text NOT LIKE '%RI_FKey_check%') ORDER BY k.oid`
 
 	// A check can read a table only through a subquery or a function of the application's.
 	writePoliciesSQL = `SELECT polrelid, polname FROM pg_policy p WHERE polrelid = ANY ($1::oid[])
