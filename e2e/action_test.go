@@ -12,7 +12,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-// A runner runs the scripts of the composite action as GitHub does.
+// A runner runs the composite action's last step as GitHub does. deploy/check runs its build.
 type runner struct {
 	Inputs map[string]struct{ Default string }
 	Runs   struct {
@@ -22,24 +22,24 @@ type runner struct {
 		}
 	}
 
-	actionPath, temp string
+	temp string
 }
 
 func newRunner(t *testing.T) *runner {
-	r := &runner{actionPath: filepath.Join(testenv.RepoRoot(t), ".github/actions/rehearse"), temp: t.TempDir()}
-	content, err := os.ReadFile(filepath.Join(r.actionPath, "action.yml"))
-	if err = cmp.Or(err, yaml.Unmarshal(content, r)); err != nil {
+	r := &runner{temp: t.TempDir()}
+	content, err := os.ReadFile(filepath.Join(testenv.RepoRoot(t), ".github/actions/rehearse/action.yml"))
+	if err = cmp.Or(err, yaml.Unmarshal(content, r), os.Symlink(testenv.Binary(t), filepath.Join(r.temp, "pgflatline"))); err != nil {
 		t.Fatal(err)
 	}
 	return r
 }
 
-func (r *runner) step(t *testing.T, name string, with map[string]string, env ...string) (summary, log string, exitCode int) {
+func (r *runner) rehearse(t *testing.T, with map[string]string, env ...string) (summary, log string, exitCode int) {
 	t.Helper()
 	summaryPath := writeFile(t, "summary.md", "")
-	env = append(env, "GITHUB_ACTION_PATH="+r.actionPath, "RUNNER_TEMP="+r.temp, "GITHUB_STEP_SUMMARY="+summaryPath)
+	env = append(env, "RUNNER_TEMP="+r.temp, "GITHUB_STEP_SUMMARY="+summaryPath)
 	for _, step := range r.Runs.Steps {
-		if step.Name != name {
+		if step.Name != "Rehearse" {
 			continue
 		}
 		for variable, value := range step.Env {
@@ -56,11 +56,11 @@ func (r *runner) step(t *testing.T, name string, with map[string]string, env ...
 		}
 		return string(written), process.Output(), exitCode
 	}
-	t.Fatalf("the action has no step %q", name)
+	t.Fatal("the action has no step Rehearse")
 	return "", "", 0
 }
 
-func TestTheActionBuildsRehearsesAndKeepsTheExitCode(t *testing.T) {
+func TestTheActionRehearsesAndKeepsTheExitCode(t *testing.T) {
 	t.Parallel()
 	pg := testenv.StartPostgres(t)
 	pg.Exec(t, "postgres", "CREATE TABLE letters (id bigserial PRIMARY KEY, sent_at timestamptz, body text)",
@@ -69,16 +69,13 @@ func TestTheActionBuildsRehearsesAndKeepsTheExitCode(t *testing.T) {
 	good := writeFile(t, "a $(good) poll.sql", "SELECT id FROM cards WHERE sent_at IS NULL ORDER BY id LIMIT 10")
 	bad := writeFile(t, "bad.sql", "SELECT id FROM letters WHERE sent_at IS NULL ORDER BY id LIMIT 10")
 	r := newRunner(t)
-	if _, log, code := r.step(t, "Build pgflatline", nil); code != 0 {
-		t.Fatalf("exit %d:\n%s", code, log)
-	}
 	type with = map[string]string
 	for _, c := range []struct {
 		with         with
 		code         int
 		summary, log string
 	}{
-		{with{"files": good}, 0, "cards", ""},
+		{with{"files": good, "strict": "true"}, 0, "cards", ""},
 		{with{"files": good + "\r\n\n  " + bad + " \n"}, 1, "CREATE INDEX CONCURRENTLY", "poll.sql"},
 		{with{"files": good, "rows": "5"}, 2, "", "--rows is 5"},
 		{with{"files": good, "max-pages": "-1"}, 2, "", "--max-pages is -1"},
@@ -87,12 +84,12 @@ func TestTheActionBuildsRehearsesAndKeepsTheExitCode(t *testing.T) {
 		{with{"files": "--help"}, 2, "", "no such file"},
 	} {
 		c.with["dsn"], c.with["rows"] = dsn, cmp.Or(c.with["rows"], "50000")
-		summary, log, code := r.step(t, "Rehearse", c.with)
+		summary, log, code := r.rehearse(t, c.with)
 		if code != c.code || !strings.Contains(summary, c.summary) || !strings.Contains(log, c.log) || strings.Contains(summary+log, pg.Password) {
 			t.Errorf("%q: exit %d, want %d:\n%s\n%s", c.with, code, c.code, summary, log)
 		}
 	}
-	if summary, log, code := r.step(t, "Rehearse", with{"files": good, "rows": "10000"}, "PGFLATLINE_DSN="+dsn); code != 0 {
+	if summary, log, code := r.rehearse(t, with{"files": good, "rows": "10000"}, "PGFLATLINE_DSN="+dsn); code != 0 {
 		t.Errorf("with the job's DSN, exit %d:\n%s\n%s", code, summary, log)
 	}
 }

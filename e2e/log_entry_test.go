@@ -51,7 +51,7 @@ func explainInEachFormat(t *testing.T, code int, want string, args ...string) {
 func TestExplainUsesALogEntrysValuesAndNeverShowsThem(t *testing.T) {
 	t.Parallel()
 	pg := testenv.StartPostgres(t, "autovacuum=off", "log_checkpoints=off")
-	pg.Exec(t, "postgres", append(createOutbox, "UPDATE outbox SET topic = E'canary''s\\nown' WHERE id = 1", "ANALYZE outbox")...)
+	pg.Exec(t, "postgres", append(createOutbox, "UPDATE outbox SET topic = E'canary''s\\nown' WHERE id = 1", "CLUSTER outbox USING outbox_pkey", "ANALYZE outbox")...)
 	dsn := "--dsn=" + pg.DSN("postgres")
 	const byTopic, topic = "SELECT id FROM outbox\n\tWHERE topic = $1 ORDER BY id LIMIT $2", "canary's\nown"
 

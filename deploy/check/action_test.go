@@ -105,3 +105,27 @@ func TestTheActionsSteps(t *testing.T) {
 		}
 	}
 }
+
+func TestTheActionBuildsFromItsOwnSource(t *testing.T) {
+	var action struct {
+		Runs struct {
+			Steps []struct {
+				Run string
+				Env map[string]string
+			}
+		}
+	}
+	directory, err := filepath.Abs(filepath.Join("../..", filepath.Dir(actionPath)))
+	if err = cmp.Or(err, yaml.Unmarshal([]byte(readFile(t, actionPath)), &action)); err != nil {
+		t.Fatal(err)
+	}
+	temp, step := t.TempDir(), action.Runs.Steps[1]
+	build := exec.CommandContext(t.Context(), "bash", "-eo", "pipefail", "-c", step.Run+"\n"+`"$RUNNER_TEMP/pgflatline" rehearse --help`)
+	build.Dir, build.Env = temp, append(os.Environ(), "GITHUB_ACTION_PATH="+directory, "RUNNER_TEMP="+temp)
+	for name, value := range step.Env {
+		build.Env = append(build.Env, name+"="+value)
+	}
+	if output, err := build.CombinedOutput(); err != nil || !strings.Contains(string(output), "--max-pages") {
+		t.Errorf("%v: %s", err, output)
+	}
+}
