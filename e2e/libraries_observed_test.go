@@ -4,7 +4,7 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/testenv"
@@ -47,7 +47,7 @@ func TestLiveLibrariesObserved(t *testing.T) {
 	for name, fetch := range ids {
 		found := false
 		for _, poll := range result.Polls {
-			found = found || strings.HasSuffix(poll.File, " queryid "+fetch[0])
+			found = found || slices.Contains(fetch, poll.QueryID)
 		}
 		if !found {
 			t.Errorf("the fetch of %s, %v, is not among the polls:\n%s", name, fetch, result.output)

@@ -14,9 +14,9 @@ import (
 // picked is what a script sees of which statements rehearse took, and of the accept file.
 type picked struct {
 	Polls []struct {
-		File, Outcome, Error, Query, Table, Fingerprint string
-		AcceptEntry                                     string `json:"accept_entry"`
-		Lapsed                                          string `json:"acceptance_lapsed"`
+		File, Outcome, Error, Query, QueryID string
+		AcceptEntry                          string `json:"accept_entry"`
+		Lapsed                               string `json:"acceptance_lapsed"`
 	}
 	PassedOver []struct{ Name, Reason, Detail, Query string } `json:"passed_over"`
 	Unused     []struct{ Table string }                       `json:"unused_accept_entries"`

@@ -65,7 +65,7 @@ func statementsOf(entries []postgres.StoredText) (statements []*statement) {
 	seen := map[sent]bool{}
 	for _, e := range entries {
 		key, kind := sent{e.Role, sqltext.FingerprintOf(e.Text)}, sqltext.KindOf(e.Text)
-		if e.Hidden || seen[key] || strings.Contains(e.Text, postgres.OwnMark) || kind == sqltext.Utility {
+		if e.Hidden || seen[key] || strings.Contains(e.Text, postgres.OwnMark) || kind == sqltext.Utility || isDo(e.Text) {
 			continue
 		}
 		seen[key] = true
@@ -78,6 +78,12 @@ func statementsOf(entries []postgres.StoredText) (statements []*statement) {
 		statements = append(statements, s)
 	}
 	return statements
+}
+
+// isDo reports whether a text is a DO block, whose whole body is a literal. Its queries have their own entries where track is all.
+func isDo(text string) bool {
+	tokens := sqltext.Tokens(text)
+	return len(tokens) > 0 && tokens[0].Is("do")
 }
 
 // withoutLiterals finishes the server's work: it stores a text as it was sent if the entry was evicted, or reset, since the text was parsed.
