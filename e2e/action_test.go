@@ -67,7 +67,9 @@ func TestTheActionRehearsesAndKeepsTheExitCode(t *testing.T) {
 		"CREATE TABLE cards (LIKE letters INCLUDING ALL)", "CREATE INDEX ON cards (id) WHERE sent_at IS NULL")
 	dsn := pg.DSN("postgres")
 	good := writeFile(t, "a $(good) poll.sql", "SELECT id FROM cards WHERE sent_at IS NULL ORDER BY id LIMIT 10")
-	bad := writeFile(t, "bad.sql", "SELECT id FROM letters WHERE sent_at IS NULL ORDER BY id LIMIT 10")
+	const badPoll = "SELECT id FROM letters WHERE sent_at IS NULL ORDER BY id LIMIT 10 FOR UPDATE SKIP LOCKED"
+	bad := writeFile(t, "bad.sql", badPoll)
+	pg.Exec(t, "postgres", badPoll, badPoll, badPoll)
 	r := newRunner(t)
 	type with = map[string]string
 	for _, c := range []struct {
@@ -80,6 +82,9 @@ func TestTheActionRehearsesAndKeepsTheExitCode(t *testing.T) {
 		{with{"files": good, "rows": "5"}, 2, "", "--rows is 5"},
 		{with{"files": good, "max-pages": "-1"}, 2, "", "--max-pages is -1"},
 		{with{"files": good, "queues-file": "no queues.yaml"}, 2, "", "open no queues.yaml"},
+		{with{"files": good, "accept-file": "no accept.yaml"}, 2, "", "open no accept.yaml"},
+		{with{}, 2, "", "nothing to rehearse"},
+		{with{"observed": "true"}, 1, "letters", ""},
 		{with{"files": good, "strict": "yes"}, 2, "", "strict must be true or false"},
 		{with{"files": "--help"}, 2, "", "no such file"},
 	} {

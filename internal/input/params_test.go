@@ -42,8 +42,8 @@ func TestParamsGoByNameByNumberOrInOrder(t *testing.T) {
 
 func TestARehearsalsParamsMustFitOneOfItsFiles(t *testing.T) {
 	files := []PollFile{
-		ReadPollFile("a", strings.NewReader("-- rehearse: :n = 5\nSELECT FROM t WHERE s = :state AND k = :k LIMIT :n")),
-		ReadPollFile("b", strings.NewReader("SELECT FROM t WHERE s = :other")),
+		ReadQueryFile("a", strings.NewReader("-- rehearse: :n = 5\nSELECT FROM t WHERE s = :state AND k = :k LIMIT :n"))[0],
+		ReadQueryFile("b", strings.NewReader("SELECT FROM t WHERE s = :other"))[0],
 	}
 	err := SetParams(files, []string{"x", "other=1", ":state='new'"})
 	if err != nil || !slices.Equal(files[0].Params, values("new", "x", "5")) {
@@ -54,7 +54,7 @@ func TestARehearsalsParamsMustFitOneOfItsFiles(t *testing.T) {
 			t.Errorf("%s was taken", misfit)
 		}
 	}
-	broken := ReadPollFile("c", strings.NewReader("SELECT FROM t WHERE q = :queue; SELECT 2"))
+	broken := ReadQueryFile("c", strings.NewReader("SELECT FROM t WHERE q = :queue\n\\c shop"))[0]
 	if err := SetParams(append(files, broken), []string{"queue=mail"}); broken.Err == nil || !errors.Is(err, broken.Err) {
 		t.Errorf("the param of an unreadable file: %v", err)
 	}

@@ -51,15 +51,6 @@ func ReadQueryFile(name string, content io.Reader) []PollFile {
 	return files
 }
 
-// ReadPollFile reads a file that must have one statement.
-func ReadPollFile(name string, content io.Reader) PollFile {
-	files := ReadQueryFile(name, content)
-	if len(files) > 1 {
-		return PollFile{Name: name, Alone: true, Err: fmt.Errorf("it has %d statements, and only one is run: give each a file of its own", len(files))}
-	}
-	return files[0]
-}
-
 func (f *PollFile) read(s statement) error {
 	if f.SQLFile = s.SQLFile; s.err != nil {
 		return s.err

@@ -73,8 +73,8 @@ func FuzzParseSQLFile(f *testing.F) {
 }
 
 func TestCommentsGiveValues(t *testing.T) {
-	file := ReadPollFile("poll", strings.NewReader("\ufeff-- Rehearse: $3 = 'it''s' \r\n--rehearse:$1=NULL\r\n-- rehearse: \"Jobs\".state = a=b\r\n"+
-		"SELECT $1, $2, $3, '-- rehearse: $2 = in a literal'"))
+	file := ReadQueryFile("poll", strings.NewReader("\ufeff-- Rehearse: $3 = 'it''s' \r\n--rehearse:$1=NULL\r\n-- rehearse: \"Jobs\".state = a=b\r\n"+
+		"SELECT $1, $2, $3, '-- rehearse: $2 = in a literal'"))[0]
 	params := []query.Value{{Text: "NULL", Null: true}, {Unknown: true}, {Text: "it's"}}
 	if file.Err != nil || !slices.Equal(file.Params, params) || fmt.Sprint(file.Columns) != fmt.Sprint([]rowgen.Given{{Name: "Jobs.state", Values: []query.Value{{Text: "a=b"}}}}) {
 		t.Errorf("%+v", file)
@@ -85,7 +85,7 @@ func FuzzPollFile(f *testing.F) {
 	f.Add("-- rehearse: $1 = 'a'\n-- rehearse: t.c = {n}\nSELECT $1")
 	f.Add("-- rehearse: $99999999999999999999 =\r\nSELECT $2000000000;")
 	f.Fuzz(func(t *testing.T, text string) {
-		if file := ReadPollFile("poll", strings.NewReader(text)); file.Err == nil && file.SQL == "" {
+		if file := ReadQueryFile("poll", strings.NewReader(text))[0]; file.Err == nil && file.SQL == "" {
 			t.Error("neither a statement nor an error")
 		}
 	})
