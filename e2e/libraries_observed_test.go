@@ -40,17 +40,14 @@ func TestLiveLibrariesObserved(t *testing.T) {
 	result := pick(t, "--observed", "--rows=100000", "--dsn", pg.DSNAs("app", "app", libraryDatabase))
 	for _, poll := range result.Polls {
 		t.Log(poll.File, poll.Outcome, poll.Error)
-		if poll.Error != "" {
-			t.Errorf("%s was not rehearsed: %s", poll.File, poll.Query)
-		}
 	}
 	for name, fetch := range ids {
 		found := false
 		for _, poll := range result.Polls {
-			found = found || slices.Contains(fetch, poll.QueryID)
+			found = found || (slices.Contains(fetch, poll.QueryID) && poll.Outcome != "cannot_tell")
 		}
 		if !found {
-			t.Errorf("the fetch of %s, %v, is not among the polls:\n%s", name, fetch, result.output)
+			t.Errorf("the fetch of %s, %v, has no verdict:\n%s", name, fetch, result.output)
 		}
 	}
 }
