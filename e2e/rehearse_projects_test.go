@@ -93,6 +93,8 @@ func TestRehearseGeneratesOnlyWhatHappens(t *testing.T) {
 		{"tenants_in_the_key", "passed", `CREATE TABLE tenants (id uuid PRIMARY KEY, paused bool NOT NULL DEFAULT false);
 			CREATE TABLE q (tenant uuid NOT NULL, n bigint NOT NULL, sent_at timestamptz, PRIMARY KEY (tenant, n)); CREATE INDEX ON q (n) WHERE sent_at IS NULL`,
 			"SELECT n FROM q JOIN tenants t ON t.id = q.tenant WHERE sent_at IS NULL AND NOT t.paused ORDER BY n LIMIT 10", ""},
+		{"locked_groups", "passed", waiting + "CREATE TABLE lanes (name text PRIMARY KEY, free bool NOT NULL); CREATE INDEX ON q (locked_by)",
+			fetch + "AND (locked_by IS NULL OR locked_by IN (SELECT name FROM lanes WHERE free FOR UPDATE SKIP LOCKED))" + first + " FOR UPDATE SKIP LOCKED", ""},
 		{"no_partition_and_no_index", "failed", "CREATE TABLE q (id bigint NOT NULL, status text NOT NULL DEFAULT 'new') PARTITION BY HASH (id)", fetch + first, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -224,7 +224,7 @@ func TestExplainSaysWhatItLeftOut(t *testing.T) {
 			t.Errorf("%s: %v", sql, err)
 		}
 	}
-	if result, err := b.explain("DELETE FROM jobs WHERE id = 5"); err != nil || !strings.Contains(dump(result.Warnings), "foreign keys") {
+	if result, err := b.explain("DELETE FROM jobs WHERE id = 5"); err != nil || !strings.Contains(dump(result.Warnings), "foreign key attempts_job_fkey") {
 		t.Errorf("%v, %s", err, dump(result))
 	}
 }

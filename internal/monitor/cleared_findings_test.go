@@ -170,8 +170,9 @@ func TestACureInsideAnIntervalDoesNotLowerBefore(t *testing.T) {
 		if s.ticks != nil {
 			s.ticks = time.Tick(time.Second) // a tick that is already due would shorten the interval
 		}
-		s.passSecond()
-		s.passSecond()
+		for range 3 { // a history merges intervals of under four seconds
+			s.passSecond()
+		}
 		return s.scrape()
 	}
 	s.healthy()
@@ -182,10 +183,11 @@ func TestACureInsideAnIntervalDoesNotLowerBefore(t *testing.T) {
 	repeat(t, app, 50, poll)
 	scrape()
 	repeat(t, app, 100, poll)
-	_, _, cleared := report.Findings("", scrape(), nil)
+	last := scrape()
+	_, _, cleared := report.Findings("", last, nil)
 	if !slices.ContainsFunc(cleared, func(f report.Finding) bool {
 		return f.EndedBy == detect.Fixed && math.Abs(f.Before.PagesPerCall-full.Pages()/100) < 1 && *f.PagesPerCall < 3
 	}) {
-		t.Errorf("after %+v: %+v", full, cleared)
+		t.Errorf("after %+v: %+v\n%s", full, cleared, describe(last))
 	}
 }

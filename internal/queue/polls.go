@@ -39,7 +39,7 @@ func PollsOf(s *query.Statement, declarations []Declaration) (polls []Poll, err 
 		if err != nil {
 			return nil, err
 		}
-		if known != nil && known.NotQueue {
+		if (known != nil && known.NotQueue) || scan.Query.FiredBy != "" {
 			continue
 		}
 		found := newPoll(scan, s.Catalog(), known).structure(Best(infer(scan, s.Catalog(), known)), known != nil)

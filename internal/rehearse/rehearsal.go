@@ -163,7 +163,7 @@ func (r *rehearsal) noteAssumptions() {
 	if len(plan.Readings) > 1 && r.poll.Question == nil && r.History {
 		r.assume("The schema allows %d answers to what finished rows are, and the verdict holds for the costliest.", len(plan.Readings))
 	}
-	for _, line := range slices.Concat(plan.Assumed, r.generated.Notes, r.subject.RowSecurityWarnings()) {
+	for _, line := range slices.Concat(plan.Assumed, r.generated.Notes, r.subject.FiredNotes(), r.subject.RowSecurityWarnings()) {
 		r.assume("%s", line)
 	}
 	inner := false
@@ -174,7 +174,7 @@ func (r *rehearsal) noteAssumptions() {
 				inferred = append(inferred, fmt.Sprintf("$%d = %s", n+1, map[bool]string{false: value, true: "NULL"}[call.Values[n].Null]))
 			}
 		}
-		if inner = inner || call.Inner; len(inferred) > 0 {
+		if inner = inner || (call.Inner && call.FiredBy == ""); len(inferred) > 0 {
 			r.assume("These values were inferred: %s. --param gives others.", strings.Join(inferred, ", "))
 		}
 	}

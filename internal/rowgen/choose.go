@@ -65,6 +65,11 @@ func (p *planner) goals(t *table, kind Kind, target func(*predicate) bool) (goal
 			}
 		}
 	}
+	if t.main != nil {
+		for _, sql := range t.main.branches {
+			goals = append(goals, goal{sql: holds(sql, true), priority: otherScans})
+		}
+	}
 	if kind == Finished && t.main != nil && t.main.queue.Finished != nil {
 		finished := goal{sql: holds(t.main.queue.Finished.SQL(), true), priority: libraryFinished}
 		if t.main.queue.Declaration.Finished.SQL != "" {

@@ -73,6 +73,7 @@ func likelyValues(p *query.Param, column *stats.Column, q queue.Queue, catalog *
 	case p.Predicate.Operator != query.Equal && p.Predicate.Operator != query.Prefix:
 		return nil
 	}
+	values = append(indexedValues(p.Scan, column, catalog), values...)
 	if key, err := query.ReadIndex(query.PartitionKeySQL(table), table, catalog); err == nil && key.Keys[0].Column == column {
 		for _, child := range catalog.Children(table) {
 			if bound, _ := query.ReadPartitionBound(child.Bound); len(bound.In) > 0 && !bound.In[0].Null {
@@ -82,6 +83,19 @@ func likelyValues(p *query.Param, column *stats.Column, q queue.Queue, catalog *
 	}
 	if column.Category == stats.CategoryBoolean {
 		values = append(values, "f")
+	}
+	return values
+}
+
+// indexedValues returns a column's values in a partial index that seems made for the scan: its predicate tests other columns too, as the scan does.
+func indexedValues(scan *query.Scan, column *stats.Column, catalog *stats.Catalog) (values []string) {
+	for _, i := range query.IndexesOf(catalog.Largest(scan.Table), catalog) {
+		others := i.Where.KeepOnly(func(t *query.Predicate) bool { return t.Column != column })
+		for _, t := range i.Where.Predicates() {
+			if t.Column == column && t.Operator == query.Equal && !others.IsTrue() && scan.Where.Implies(others) {
+				values = append(values, t.Values...)
+			}
+		}
 	}
 	return values
 }

@@ -23,6 +23,8 @@ type scan struct {
 	predicates []*predicate
 	// parts must all hold.
 	parts []part
+	// branches would each let a row through an OR whose other branches cannot be evaluated.
+	branches []string
 	// queue is the one of its interpretations that the rows are made for.
 	interpretations []queue.Queue
 	queue           queue.Queue
@@ -80,6 +82,11 @@ func (p *planner) readScan(t *table, source *query.Scan, call Call) (*scan, erro
 		s.parts, s.predicates = append(s.parts, whole), append(s.predicates, whole.predicates...)
 	}
 	for _, condition := range source.Where.Conjuncts() {
+		for _, branch := range condition.Any {
+			if own := predicates[branch.Predicate]; own != nil && !slices.Contains(s.predicates, own) {
+				s.branches = append(s.branches, own.sql)
+			}
+		}
 		if own := p.carriedOver(t, s, condition.Predicate); own != nil {
 			s.parts, s.predicates = append(s.parts, part{own.sql, []*predicate{own}}), append(s.predicates, own)
 		}
@@ -163,7 +170,7 @@ func (s *scan) rank() int {
 			rank += 3
 		}
 	}
-	if s.Anti || s.lookUp {
+	if s.Anti || s.lookUp || s.Query.FiredBy != "" {
 		rank -= 100
 	}
 	return rank

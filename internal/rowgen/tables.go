@@ -251,7 +251,7 @@ func (p *planner) sizeAlone(t *table) {
 	s := t.main
 	probed := s.Where.Has(func(own *query.Predicate) bool { return own.Operand == query.Joined && own.Operator == query.Equal })
 	// A switch on a table of settings is no sign of a queue.
-	polled := s.Locks || (s.Limited && !s.OneRow && len(s.Order) > 0 && len(s.predicates) > 0) || slices.ContainsFunc(s.predicates, (*predicate).isDue) ||
+	polled := (s.Locks && s.Limited) || s.Query.FiredBy != "" || (s.Limited && !s.OneRow && len(s.Order) > 0 && len(s.predicates) > 0) || slices.ContainsFunc(s.predicates, (*predicate).isDue) ||
 		s.interpretations[0].Fit >= queue.VeryStrong || (s.Query != p.root.main.Query && s.interpretations[0].Fit >= queue.Strong)
 	if t.size, t.rows = few, 1; !s.lookUp && (polled || (probed && t.existing.Rows == 0)) {
 		t.size = many

@@ -75,6 +75,7 @@ func (c *Copy) measureCall(ctx context.Context, source *query.Statement, call Ca
 		maps.Copy(settings, call.forcing)
 	}
 	call.Pages, call.Found, call.Scans = 0, 0, 0
+	written := map[*query.Query]float64{}
 	for n, q := range call.queries {
 		st, err := c.rewritten(ctx, source, q.statement, candidate)
 		if err != nil {
@@ -84,10 +85,13 @@ func (c *Copy) measureCall(ctx context.Context, source *query.Statement, call Ca
 		if err != nil {
 			return call, err
 		}
+		written[q.source], m.Pages = max(m.Rows, m.Limited, m.Aggregated), q.source.PagesFor(written[q.source.Cause], m.Pages, PagesPerRow)
 		if n == 0 || m.Pages > call.measurement.Pages {
 			call.costliest, call.measurement = n, m
 		}
-		call.Pages, call.Found, call.Scans = call.Pages+m.Pages, max(call.Found, rowsFound(q.source, m.Plan)), call.Scans+len(q.source.Scans)
+		if call.Pages += m.Pages; q.source.FiredBy == "" {
+			call.Found, call.Scans = max(call.Found, rowsFound(q.source, m.Plan)), call.Scans+len(q.source.Scans)
+		}
 	}
 	return call, nil
 }
