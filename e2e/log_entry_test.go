@@ -70,3 +70,17 @@ func TestExplainUsesALogEntrysValuesAndNeverShowsThem(t *testing.T) {
 	explainInEachFormat(t, 2, "log_parameter_max_length cut it short", dsn, cut)
 	explainInEachFormat(t, 0, "", dsn, cut, "--param=$1="+topic)
 }
+
+func TestALogEntrysValueStaysOutOfAPartialIndex(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t, "autovacuum=off", "log_checkpoints=off")
+	pg.Exec(t, "postgres", createOutbox...)
+	dsn := "--dsn=" + pg.DSN("postgres")
+	for _, entry := range []string{
+		logged(t, pg, "", "SELECT id FROM outbox WHERE status = $1 ORDER BY id LIMIT 10", loggedSecret),
+		logged(t, pg, "", "SELECT id FROM outbox WHERE status = '"+loggedSecret+"' ORDER BY id LIMIT 10"),
+	} {
+		explainInEachFormat(t, 1, "CREATE INDEX", dsn, entry)
+		explainInEachFormat(t, 1, "CREATE INDEX", dsn, "--prove", entry)
+	}
+}

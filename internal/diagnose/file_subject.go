@@ -48,7 +48,7 @@ func FromFile(ctx context.Context, server *postgres.Server, options monitor.Opti
 			return err
 		}
 		catalog.SetInSession(file.Settings, s.Role)
-		if s.Statement, err = ReadStatement(ctx, session, catalog, query.Source{SQL: file.SQL, Values: values, Deep: true}, onSearchPath(catalog.SearchPath), ownSQL...); err != nil {
+		if s.Statement, err = ReadStatement(ctx, session, catalog, query.Source{SQL: file.SQL, Values: values, Private: file.Private, Deep: true}, onSearchPath(catalog.SearchPath), ownSQL...); err != nil {
 			return err
 		}
 		_, err = queue.OfEach(s.Statement, s.Declarations)

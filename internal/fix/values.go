@@ -35,7 +35,7 @@ type Values struct {
 // ValuesOf finds them for a statement. fromFile says that the user gave its text, and given is other SQL of the user's.
 func ValuesOf(source query.Source, catalog *stats.Catalog, fromFile bool, given ...string) Values {
 	v := Values{known: map[string]bool{}, jsonKeys: map[string]bool{}}
-	if fromFile {
+	if fromFile && !source.Private {
 		given = append(given, source.SQL)
 	}
 	for _, sql := range append(definitionsIn(catalog), given...) {
@@ -44,7 +44,7 @@ func ValuesOf(source query.Source, catalog *stats.Catalog, fromFile bool, given 
 		}
 	}
 	for _, value := range source.Values {
-		v.known[value.Text] = true
+		v.known[value.Text] = v.known[value.Text] || !source.Private
 	}
 	for _, literal := range sqltext.Literals(source.SQL) {
 		// One call cannot show that a key is the same in all.

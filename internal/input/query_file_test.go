@@ -48,14 +48,14 @@ func TestQueryFilesAreCutIntoNamedStatements(t *testing.T) {
 
 func TestSqlcsMacros(t *testing.T) {
 	for text, want := range map[string]string{
-		"SELECT sqlc.embed(t), sqlc.embed(s.u) FROM t, s.u WHERE a=@a::int AND b = sqlc.arg(a)": `SELECT t.*, s.u.* FROM t, s.u WHERE a=$1::int AND b = $1 ["a"] [false]`,
-		`SELECT sqlc.arg('a'), sqlc.narg("b"), 1 IN (sqlc.slice(c)), sqlc.narg(A)`:              `SELECT $1, $2, 1 IN ($3), $1 ["a" "b" "c"] [true true false]`,
-		"-- name: A :one\nSELECT $1, @x, $3, sqlc.narg(y)":                                      `SELECT $1, $2, $3, $4 ["" "x" "" "y"] [false false false true]`,
-		"-- name: A :one\nSELECT j ? k, n %s, '@x sqlc.arg(y)' FROM t LIMIT @limit":             `SELECT j ? k, n %s, '@x sqlc.arg(y)' FROM t LIMIT $1 ["limit"] [false]`,
-		"-- name: A :one\nSELECT nextval('/* TEMPLATE: schema */s') FROM /* TEMPLATE: s */t":    `SELECT nextval('s') FROM t [] []`,
-		"SELECT FROM t WHERE j ? :key":                                                          `SELECT FROM t WHERE j ? $1 ["key"] []`,
+		"SELECT sqlc.embed(t), sqlc.embed(s.u) FROM t, s.u WHERE a=@a::int AND b = sqlc.arg(a)": `SELECT t.*, s.u.* FROM t, s.u WHERE a=$1::int AND b = $1 ["a"]`,
+		`SELECT sqlc.arg('a'), sqlc.narg("b"), 1 IN (sqlc.slice(c)), sqlc.narg(A)`:              `SELECT $1, $2, 1 IN ($3), $1 ["a" "b" "c"]`,
+		"-- name: A :one\nSELECT $1, @x, $3, sqlc.narg(y)":                                      `SELECT $1, $2, $3, $4 ["" "x" "" "y"]`,
+		"-- name: A :one\nSELECT j ? k, n %s, '@x sqlc.arg(y)' FROM t LIMIT @limit":             `SELECT j ? k, n %s, '@x sqlc.arg(y)' FROM t LIMIT $1 ["limit"]`,
+		"-- name: A :one\nSELECT nextval('/* TEMPLATE: schema */s') FROM /* TEMPLATE: s */t":    `SELECT nextval('s') FROM t []`,
+		"SELECT FROM t WHERE j ? :key":                                                          `SELECT FROM t WHERE j ? $1 ["key"]`,
 	} {
-		if f := readQueries(text)[0]; f.Err != nil || fmt.Sprintf("%s %q %v", f.SQL, f.ParamNames, f.Optional) != want {
+		if f := readQueries(text)[0]; f.Err != nil || fmt.Sprintf("%s %q", f.SQL, f.ParamNames) != want {
 			t.Errorf("%q: %+v", text, f)
 		}
 	}

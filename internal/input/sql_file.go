@@ -24,8 +24,6 @@ type SQLFile struct {
 	SQL string
 	// ParamNames has the name of each parameter, or "". It is empty if the file numbers them itself.
 	ParamNames []string
-	// Optional is true for each parameter that the file says may be null, as sqlc.narg does. It may be shorter than the parameters.
-	Optional []bool
 	// Logged are the values that a log entry gives. One that the server cut short is Unknown.
 	Logged []query.Value
 	// Private is set if the statement comes from a server's log, so that none of its values may be shown.
@@ -89,9 +87,9 @@ var templateComment = regexp.MustCompile(`/\* TEMPLATE: \w+ \*/`)
 
 func (s *statement) numberPlaceholders() {
 	if s.style == sqlcStyle || sqltext.UsesSqlc(s.SQL) {
-		numbered := sqltext.NumberSqlc(templateComment.ReplaceAllString(s.SQL, ""))
-		if query.Parses(numbered.SQL) || sqltext.UsesSqlc(s.SQL) {
-			s.SQL, s.ParamNames, s.Optional = numbered.SQL, numbered.Names, numbered.Optional
+		numbered, names := sqltext.NumberSqlc(templateComment.ReplaceAllString(s.SQL, ""))
+		if query.Parses(numbered) || sqltext.UsesSqlc(s.SQL) {
+			s.SQL, s.ParamNames = numbered, names
 			return
 		}
 	}

@@ -25,6 +25,8 @@ type Source struct {
 	SQL string
 	// Values are those of $1, $2 and so on, as far as they are known.
 	Values []Value
+	// Private is set if the text and the values come from a server's log, and not from the user.
+	Private bool
 	// Normalized is set for pg_stat_statements' text, in which a $n may stand for a constant.
 	Normalized bool
 	// OtherCalls are the texts of other calls of the statement. They show which constants vary.

@@ -19,11 +19,8 @@ import (
 // A rehearsal is the work on one poll.
 type rehearsal struct {
 	Options
-	subject *diagnose.Subject
-	poll    *Poll
-	// private is set if the values come from a server's log. optional marks the parameters that the client may leave NULL.
-	private    bool
-	optional   []bool
+	subject    *diagnose.Subject
+	poll       *Poll
 	generated  *sandbox.Generated
 	situations []*situation
 	// guessedPlans are a stored text's prepared calls, which never fail it.

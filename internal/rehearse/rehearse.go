@@ -137,7 +137,7 @@ func setParams(polls []*statement, params []string) error {
 }
 
 func newRehearsal(ctx context.Context, server *postgres.Server, s *statement, options Options) *rehearsal {
-	r := &rehearsal{Options: options, poll: &Poll{File: s.Name, Err: s.Err}, private: s.Private, optional: s.Optional}
+	r := &rehearsal{Options: options, poll: &Poll{File: s.Name, Err: s.Err}}
 	read := diagnose.FromFile
 	if s.entry != nil {
 		read, r.poll.QueryID = diagnose.FromStored, s.entry.QueryID

@@ -6,15 +6,6 @@ import (
 	"strings"
 )
 
-// A Numbered statement has its placeholders as $1, $2 and on.
-type Numbered struct {
-	SQL string
-	// Names has each parameter's name, or "".
-	Names []string
-	// Optional is true for each parameter that was written with sqlc.narg.
-	Optional []bool
-}
-
 // UsesSqlc reports whether a statement has one of sqlc's macros.
 func UsesSqlc(sql string) bool {
 	tokens := Tokens(sql)
@@ -28,7 +19,7 @@ func UsesSqlc(sql string) bool {
 
 // NumberSqlc rewrites @name, sqlc.arg, sqlc.narg and sqlc.slice as parameters, and sqlc.embed(t) as t.*.
 // As in sqlc, a name takes the lowest number that the statement does not use itself, and ? and % are operators.
-func NumberSqlc(sql string) (n Numbered) {
+func NumberSqlc(sql string) (numbered string, names []string) {
 	tokens := Tokens(sql)
 	taken := map[string]bool{}
 	for _, token := range tokens {
@@ -59,19 +50,15 @@ func NumberSqlc(sql string) (n Numbered) {
 		name := strings.Trim(argument, `'"`)
 		key := foldCase(name)
 		if numbers[key] == 0 {
-			for taken["$"+strconv.Itoa(len(n.Names)+1)] {
-				n.Names, n.Optional = append(n.Names, ""), append(n.Optional, false)
+			for taken["$"+strconv.Itoa(len(names)+1)] {
+				names = append(names, "")
 			}
-			n.Names, n.Optional = append(n.Names, name), append(n.Optional, false)
-			numbers[key] = len(n.Names)
-		}
-		if macro == "narg" {
-			n.Optional[numbers[key]-1] = true
+			names = append(names, name)
+			numbers[key] = len(names)
 		}
 		out.WriteString("$" + strconv.Itoa(numbers[key]))
 	}
-	n.SQL = out.String() + sql[written:]
-	return n
+	return out.String() + sql[written:], names
 }
 
 // macroAt reads a leading sqlc.macro(argument), and says how many tokens it has: 0 if there is none.
