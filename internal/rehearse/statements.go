@@ -19,7 +19,7 @@ import (
 type statement struct {
 	input.PollFile
 	// entry is nil for a file's statement.
-	entry *stats.StatementKey
+	entry    *stats.StatementKey
 	surveyed inventory.Surveyed
 	polls    []queue.Poll
 	// passedOver is empty if the statement is rehearsed.

@@ -62,20 +62,20 @@ func numbered(c *column, number string) string {
 	case c.BaseType == "uuid":
 		return "pg_catalog.md5(" + text + ")"
 	case c.Category == stats.CategoryString, c.BaseType == "bytea":
-		return fmt.Sprintf("pg_catalog.lpad(pg_catalog.to_hex(%s), %d, '0')", number, c.width(textBytes))
+		return fmt.Sprintf("pg_catalog.lpad(pg_catalog.to_hex(%s), %d, '0')", number, c.width())
 	case c.BaseType == "json", c.BaseType == "jsonb":
 		return text
 	}
 	return ""
 }
 
-// width allows for the type's limit.
-func (c *column) width(wanted int) int {
+// width is a filler text's, within the type's limit.
+func (c *column) width() int {
 	const bytesPerCharacter = 4
 	if c.MaxBytes > 0 {
-		return min(wanted, c.MaxBytes/bytesPerCharacter)
+		return min(textBytes, c.MaxBytes/bytesPerCharacter)
 	}
-	return wanted
+	return textBytes
 }
 
 // sourcesOf lists what a column could hold, the likeliest first.
@@ -150,7 +150,7 @@ func (c *column) searched() bool {
 // varied has texts that share few trigrams and no word, so that a text index tells them apart.
 func (c *column) varied() []source {
 	const says = "a different text in each row"
-	text := fmt.Sprintf("pg_catalog.left(pg_catalog.md5(%s::pg_catalog.text), %d)", RowNumber, c.width(textBytes))
+	text := fmt.Sprintf("pg_catalog.left(pg_catalog.md5(%s::pg_catalog.text), %d)", RowNumber, c.width())
 	if !strings.HasPrefix(c.BaseType, "json") {
 		return []source{{text, says}}
 	}
@@ -308,7 +308,7 @@ func fillers(c *column) []source {
 	case c.Category == stats.CategoryNumber:
 		return []source{{"1", "1"}, {"0", "0"}, {"25", "25"}}
 	case c.Category == stats.CategoryString:
-		return constants(fmt.Sprint(c.width(textBytes), " characters"), strings.Repeat("x", c.width(textBytes)))
+		return constants(fmt.Sprint(c.width(), " characters"), strings.Repeat("x", c.width()))
 	case c.BaseType == "json" || c.BaseType == "jsonb":
 		return constants(fmt.Sprint(documentBytes, " bytes"), `{"x": "`+strings.Repeat("x", documentBytes-len(`{"x": ""}`))+`"}`)
 	case c.BaseType == "bytea":
