@@ -95,6 +95,15 @@ func TestRehearseGeneratesOnlyWhatHappens(t *testing.T) {
 			"SELECT n FROM q JOIN tenants t ON t.id = q.tenant WHERE sent_at IS NULL AND NOT t.paused ORDER BY n LIMIT 10", ""},
 		{"locked_groups", "passed", waiting + "CREATE TABLE lanes (name text PRIMARY KEY, free bool NOT NULL); CREATE INDEX ON q (locked_by)",
 			fetch + "AND (locked_by IS NULL OR locked_by IN (SELECT name FROM lanes WHERE free FOR UPDATE SKIP LOCKED))" + first + " FOR UPDATE SKIP LOCKED", ""},
+		{"index_against_duplicates", "failed", jobs + "CREATE UNIQUE INDEX ON q (locked_by) WHERE status NOT IN ('failed', 'cancelled')", fetch + "ORDER BY due LIMIT 10", ""},
+		{"backoff", "passed", jobs + "CREATE INDEX ON q (id) WHERE sent_at IS NULL",
+			"SELECT id FROM q WHERE sent_at IS NULL AND (locked_at IS NULL OR now() >= locked_at + tenant * interval '1 s')" + first, ""},
+		{"limit_of_a_scalar", "passed", waiting, "UPDATE q SET status = 'taken' WHERE id = (" + fetch + "ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED)", ""},
+		{"list_of_active_rows", "passed", waiting + "CREATE TABLE users (id serial PRIMARY KEY, active bool NOT NULL DEFAULT true)",
+			fetch + first + "; SELECT id FROM users WHERE active" + first, ""},
+		{"trigger_finds_the_newest_row", "failed", waiting + `CREATE TABLE audit (job bigint NOT NULL, note text NOT NULL);
+			CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN IF EXISTS (SELECT FROM audit WHERE job = NEW.id) THEN RETURN NULL; END IF; RETURN NEW; END';
+			CREATE TRIGGER note AFTER UPDATE ON q FOR EACH ROW EXECUTE FUNCTION note()`, "UPDATE q SET status = 'taken' WHERE id IN (" + fetch + first + ")", ""},
 		{"no_partition_and_no_index", "failed", "CREATE TABLE q (id bigint NOT NULL, status text NOT NULL DEFAULT 'new') PARTITION BY HASH (id)", fetch + first, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -117,4 +126,11 @@ func TestRehearseTriesAFixAgainstTheOtherStatements(t *testing.T) {
 	if others := result.expect(t, "failed").Finding.Fix.OtherStatements; len(others) != 1 || others[0].PagesBefore == 0 || others[0].PagesAfter > 2*others[0].PagesBefore {
 		t.Error(result.output)
 	}
+}
+
+func TestRehearsePicksThePollsAmongFilesOfOneStatement(t *testing.T) {
+	t.Parallel()
+	db := newAppDatabase(t, startSafetyServer(t), "shop", createTasks, createTasksCure)
+	rehearse(t, db.dsnFlag("app"), "--rows=20000", writeFile(t, "poll.sql", tasksPoll), writeFile(t, "gauge.sql", "SELECT count(*) FROM tasks"),
+		writeFile(t, "add.sql", "INSERT INTO tasks (queue, due, body) VALUES ($1, now(), $2)")).expect(t, "passed")
 }

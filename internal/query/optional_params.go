@@ -20,16 +20,23 @@ func (q *Query) OptionalParams() (optional []*Param) {
 	return optional
 }
 
-// LimitParams returns those that have a part in the count of a LIMIT.
-func (q *Query) LimitParams() (params []*Param) {
-	each(q.tree, func(s *pg.SelectStmt) {
-		if s.LimitCount != nil {
+// LimitParams returns those that have a part in the count of a LIMIT. scalar are those of a subquery that may return only one row.
+func (q *Query) LimitParams() (all, scalar []*Param) {
+	in := func(s *pg.SelectStmt) (params []*Param) {
+		if s.GetLimitCount() != nil {
 			eachOutsideSubqueries(s.LimitCount, func(node *pg.Node) {
 				if p := q.bareParam(node); p != nil {
-					params = appendNew(params, p)
+					params = append(params, p)
 				}
 			})
 		}
+		return params
+	}
+	each(q.tree, func(s *pg.SelectStmt) { all = append(all, in(s)...) })
+	each(q.tree, func(link *pg.SubLink) {
+		if link.SubLinkType == pg.SubLinkType_EXPR_SUBLINK {
+			scalar = append(scalar, in(link.Subselect.GetSelectStmt())...)
+		}
 	})
-	return params
+	return all, scalar
 }

@@ -13,7 +13,9 @@ const leastRows = 1000
 // fit weighs the evidence that a predicate is what excludes the finished rows.
 func (p poll) fit(t *query.Predicate) (Fit, Basis) {
 	// The IS NULL of "run_at IS NULL OR run_at <= now()" belongs to the time.
-	timed := slices.ContainsFunc(p.sameOr(t), func(other *query.Predicate) bool { return p.isTimed(other) && slices.Equal(other.Columns, t.Columns) })
+	timed := slices.ContainsFunc(p.sameOr(t), func(other *query.Predicate) bool {
+		return p.isTimed(other) && !slices.ContainsFunc(t.Columns, func(c *stats.Column) bool { return !slices.Contains(other.Columns, c) })
+	})
 	switch {
 	case p.base.roles[t] == Cursor:
 		return Strong, FromPoll

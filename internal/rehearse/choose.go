@@ -42,6 +42,8 @@ type signs struct {
 	housekeeping []sqltext.Name
 	// nested is set if the server records the statements inside functions.
 	nested bool
+	// inserts is set if a file has a plain INSERT. The files are then all the application's queries, and not only its polls.
+	inserts bool
 }
 
 // choose gives a reason to each statement that is not to be rehearsed.
@@ -49,6 +51,9 @@ func choose(statements []*statement) {
 	seen := signs{writes: map[string][]query.Write{}}
 	for _, s := range statements {
 		seen.nested = seen.nested || s.isNested()
+		if read := s.surveyed.Statement; read != nil && len(statements) > 1 && s.entry == nil {
+			seen.inserts = seen.inserts || (sqltext.KindOf(s.SQL) == sqltext.Insert && len(read.Scans()) == 0)
+		}
 		for _, w := range s.writes() {
 			seen.writes[w.Table] = append(seen.writes[w.Table], w)
 		}
@@ -76,7 +81,7 @@ func (seen signs) reasonFor(s *statement) Reason {
 		return reason
 	}
 	switch _, misdeclared := errors.AsType[*declarationError](s.Err); {
-	case s.Alone || s.hasComments() || misdeclared:
+	case (s.Alone && !seen.inserts) || s.hasComments() || misdeclared:
 		return ""
 	case read == nil || (s.Err != nil && len(s.polls) == 0):
 		return unlessPoll(Unreadable)
@@ -95,13 +100,24 @@ func (seen signs) reasonFor(s *statement) Reason {
 		switch q := p.Interpretations[0]; {
 		case q.Basis != queue.Declared && slices.Contains(seen.housekeeping, q.Table.Name):
 			reason = Housekeeping
-		case p.Doubtful && !slices.ContainsFunc(seen.writes[q.Table.Name.Name], func(w query.Write) bool { return inventory.Takes(w, p.StateColumns) }):
+		case (p.Doubtful || seen.mayBeList(p)) && !slices.ContainsFunc(seen.writes[q.Table.Name.Name], func(w query.Write) bool { return inventory.Takes(w, p.StateColumns) }):
 			reason = NoTaker
 		default:
 			return ""
 		}
 	}
 	return reason
+}
+
+// mayBeList reports whether a poll could be a page of the active or undeleted rows: it is no claim, and waits for no time.
+// It must then ask for a switch that is on, or be of a table whose writes are among the statements.
+func (seen signs) mayBeList(p queue.Poll) bool {
+	q := p.Interpretations[0]
+	isOn := func(t *query.Predicate, role queue.Role) bool {
+		return role == queue.State && t.Column != nil && t.Column.Category == stats.CategoryBoolean && t.Accepts("t")
+	}
+	known := q.Basis == queue.Declared || q.Library != nil
+	return p.Kind == queue.ReadsWaiting && !known && q.Due == nil && (q.PollHas(isOn) || len(seen.writes[q.Table.Name.Name]) > 0)
 }
 
 // hasComments reports whether "rehearse:" comments give the statement values.

@@ -83,6 +83,7 @@ func (p *planner) goals(t *table, kind Kind, target func(*predicate) bool) (goal
 			continue
 		}
 		// An index on a state is there for rows that are not finished, unless something better says what those hold.
+		// A unique one that only leaves some states out keeps duplicates of finished rows away too.
 		for _, condition := range i.Where.Conjuncts() {
 			onState := func(written *query.Predicate) bool {
 				return !slices.ContainsFunc(written.Columns, t.main.queue.KnowsFinished) && slices.ContainsFunc(t.main.predicates, func(own *predicate) bool {
@@ -90,11 +91,15 @@ func (p *planner) goals(t *table, kind Kind, target func(*predicate) bool) (goal
 				})
 			}
 			if kind == Finished && condition.Has(onState) {
-				goals = append(goals, goal{sql: holds(condition.SQL(), false), priority: outsideIndexes})
+				goals = append(goals, goal{sql: holds(condition.SQL(), i.Unique && !hasOnlyEqualities(condition)), priority: outsideIndexes})
 			}
 		}
 	}
 	return goals
+}
+
+func hasOnlyEqualities(c query.Condition) bool {
+	return !c.Has(func(t *query.Predicate) bool { return t.Operator == query.NotEqual || t.Distinct })
 }
 
 // keepsFinished reports whether an index's condition lets in more existing rows that fail a state than could be running.

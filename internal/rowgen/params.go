@@ -19,12 +19,15 @@ const batchSize = "100"
 // anHourAgo is the server's.
 func (c Call) Infer(options Options, anHourAgo string) error {
 	taken := map[*stats.Column][]string{}
-	optional, limits := c.OptionalParams(), c.LimitParams()
+	optional := c.OptionalParams()
+	limits, scalarLimits := c.LimitParams()
 	for n, p := range c.Params {
 		switch {
 		case p.Value != nil:
 		case slices.Contains(optional, p):
 			c.Values[n] = query.Value{Null: true}
+		case slices.Contains(scalarLimits, p):
+			c.Values[n] = query.Value{Text: "1"}
 		case slices.Contains(limits, p):
 			c.Values[n] = query.Value{Text: batchSize}
 		case c.Types[n] == "interval" && p.Predicate != nil && c.isLowerBound(p) && c.otherBound(p) != nil:
@@ -44,6 +47,9 @@ func (c Call) Infer(options Options, anHourAgo string) error {
 			if other := c.otherBound(p); other != nil && len(column.Labels) == 0 {
 				values = c.windowBound(p, other, options.Finished, anHourAgo)
 			}
+		}
+		if c.FiredBy != "" && p.Predicate.Operator == query.Equal && len(values) == 0 && slices.Contains([]string{"int4", "int8"}, column.BaseType) {
+			values = []string{strconv.Itoa(options.Finished + options.Waiting)} // the row that is written is among the newest
 		}
 		if strings.HasSuffix(c.Types[n], "range") {
 			values = []string{map[bool]string{true: "[0,1)", false: "[now,tomorrow]"}[isNumberRange(c.Types[n])]}

@@ -70,6 +70,9 @@ func (p *planner) chooseInterpretations(plan *Plan) (found, unchecked bool) {
 	}
 	for _, q := range possible {
 		state := main.Where.KeepOnly(q.ExcludesFinished)
+		if state.IsTrue() && !q.Deleted { // it is one branch of an OR
+			state.Predicate = filter(main.Where.Predicates(), q.ExcludesFinished)[0]
+		}
 		plan.Readings = append(plan.Readings, Reading{state, q.Deleted, state.Has(func(own *query.Predicate) bool { return q.Role(own) == queue.Cursor })})
 	}
 	if main.take(possible, p.Reading); main.queue.Deleted {
