@@ -47,6 +47,8 @@ func (p *planner) doubt(kind Kind) string {
 		return "A search seldom matches so many rows"
 	case kind == Due, main.queue.Backlogs != nil, kind == Future && p.indexesDueTime():
 		return ""
+	case kind == OtherLane && !main.hasState() && main.queue.Due == nil && !main.Locks:
+		return "" // the statement asks for one value's rows, and the other values' are the table
 	}
 	return "Nothing says that this backlog occurs: list it under backlogs in the queues file if it does"
 }
