@@ -91,7 +91,7 @@ func download(b *testing.B, url string) int {
 	return strings.Count(string(body), "\n") - strings.Count(string(body), "\n#") - 1
 }
 
-// counterSQL is the bare SQL for the counters, without names: the floor. The peer's queries add the names.
+// counterSQL has the peer's queries.
 var counterSQL = []struct{ name, columns, from, names, labels string }{
 	{"statement", `calls, rows, total_exec_time, total_plan_time, shared_blks_hit, shared_blks_read, shared_blks_dirtied,
 		temp_blks_read, temp_blks_written, local_blks_hit, local_blks_read, wal_records, wal_bytes::float8 AS wal_bytes`,

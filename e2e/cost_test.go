@@ -27,13 +27,20 @@ type contender struct {
 	total           float64
 }
 
+// floorSQL is the least that shows pages and rows for every statement, index and table.
+var floorSQL = []string{
+	"SELECT dbid, userid, queryid, toplevel, calls, rows, total_exec_time, shared_blks_hit, shared_blks_read FROM pg_stat_statements(false)",
+	`SELECT indexrelid, pg_stat_get_numscans(indexrelid), pg_stat_get_tuples_returned(indexrelid), pg_stat_get_blocks_fetched(indexrelid),
+		pg_stat_get_blocks_hit(indexrelid) FROM pg_index`,
+	"SELECT oid, pg_stat_get_numscans(oid), pg_stat_get_blocks_fetched(oid), pg_stat_get_blocks_hit(oid) FROM pg_class WHERE relkind = 'r'",
+}
+
 func floor(b *testing.B, pg *testenv.Postgres) *contender {
 	conn := pg.Connect(b, scaleDatabase).PgConn()
 	_ = conn.Exec(b.Context(), "SET work_mem = '64MB'; SET jit = off; SET max_parallel_workers_per_gather = 0").Close()
 	return &contender{name: "floor", pg: pg, scrape: func() int {
-		for _, q := range counterSQL {
-			key := map[bool]string{true: "dbid, userid, queryid, toplevel", false: "oid"}[q.name == "statement"]
-			if _, err := conn.ExecParams(b.Context(), "SELECT "+key+", "+q.columns+" FROM "+q.from, nil, nil, nil, []int16{1}).Close(); err != nil {
+		for _, sql := range floorSQL {
+			if _, err := conn.ExecParams(b.Context(), sql, nil, nil, nil, []int16{1}).Close(); err != nil {
 				b.Fatal(err)
 			}
 		}

@@ -29,7 +29,7 @@ func (s *Session) Statements(ctx context.Context, e *stats.Extension, table *sta
 				Calls: r.Int(), Rows: r.Int(), BlocksHit: r.Int(), BlocksRead: r.Int(), BlocksDirtied: r.Int(),
 				TempBlocksRead: r.Int(), TempBlocksWritten: r.Int(), LocalBlocksWritten: r.Int(), WALRecords: r.Int(), WALBytes: r.Int(),
 				ExecMillis: r.Float(), PlanMillis: r.Float(), ReadMillis: r.Float(), WriteMillis: r.Float(),
-				ExecMillisSquared: r.Float(), MinExecMillis: r.Float(),
+				ExecMillisSquared: r.Float(), MinExecMillis: r.Float(), GenericPlanCalls: r.Int(), CustomPlanCalls: r.Int(),
 			},
 			Since: max(r.Int(), resetAt),
 		})
@@ -50,11 +50,11 @@ func statementsSQL(e *stats.Extension) string {
 	nullif(wal_records, 0), CASE WHEN wal_records > 0 THEN wal_bytes::int8 END,
 	total_exec_time, nullif(total_plan_time, 0), nullif(%s, 0), nullif(%s, 0),
 	CASE WHEN `+busy+` THEN calls * (stddev_exec_time * stddev_exec_time + mean_exec_time * mean_exec_time) END,
-	CASE WHEN `+busy+` THEN min_exec_time END, %s
+	CASE WHEN `+busy+` THEN min_exec_time END, %s, %s, %s
 	FROM %s(false)`,
 		columnOr(e, "toplevel", "true"),
 		columnOr(e, "shared_blk_read_time", "blk_read_time"), columnOr(e, "shared_blk_write_time", "blk_write_time"),
-		columnOr(e, "stats_since", "NULL"), extensionFunction(e, "pg_stat_statements"))
+		columnOr(e, "generic_plan_calls", "NULL"), columnOr(e, "custom_plan_calls", "NULL"), columnOr(e, "stats_since", "NULL"), extensionFunction(e, "pg_stat_statements"))
 }
 
 // mergeDuplicates adds up the top-level and nested entries of one statement,

@@ -25,6 +25,8 @@ type StatementCounters struct {
 	ExecMillisSquared float64
 	// MinExecMillis is the fastest call's time, and is 0 for as long.
 	MinExecMillis float64
+	// GenericPlanCalls and CustomPlanCalls are 0 before 1.13.
+	GenericPlanCalls, CustomPlanCalls int64
 }
 
 // Statement is an entry of pg_stat_statements, without its text.
@@ -48,6 +50,8 @@ type StatementTable struct {
 // Accumulate adds another entry's totals to c.
 func (c *StatementCounters) Accumulate(other StatementCounters) {
 	c.Calls += other.Calls
+	c.GenericPlanCalls += other.GenericPlanCalls
+	c.CustomPlanCalls += other.CustomPlanCalls
 	c.Rows += other.Rows
 	c.BlocksHit += other.BlocksHit
 	c.BlocksRead += other.BlocksRead
