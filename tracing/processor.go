@@ -70,7 +70,7 @@ func (p *Processor) add(ended sdktrace.ReadOnlySpan, name string, attributes []a
 	var span spans.Span
 	for i := range attributes {
 		switch key, value := spans.KeyOf(string(attributes[i].Key)), &attributes[i].Value; {
-		case key.IsText() && value.Type() == attribute.STRING:
+		case key.IsText(): // AsString is empty for a number or a list
 			span.SetText(key, value.AsString())
 		case key.IsNumber() && value.Type() == attribute.INT64:
 			span.SetNumber(key, value.AsInt64())

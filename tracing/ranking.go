@@ -28,7 +28,8 @@ type Query struct {
 	Database string
 	// System is "postgresql", or another system's name. All calls to another system are one Query, without text.
 	System string
-	// Fingerprint equals that of the same query in pgflatline_statement_info.
+	// Fingerprint equals that of the same query in pgflatline_statement_info. BEGIN, COMMIT and the
+	// other transaction commands are one Query, with the Fingerprint "transactions".
 	Fingerprint string
 	// Text has no literals or comments.
 	Text string
@@ -58,7 +59,7 @@ func publish(from spans.Ranking) Ranking {
 	}
 	for i, q := range from.Queries {
 		ranking.Queries[i] = Query{
-			Service: q.Service, Database: q.Database, System: q.System, Fingerprint: q.Fingerprint.Label(), Text: q.Text,
+			Service: q.Service, Database: q.Database, System: q.System, Fingerprint: q.Label(), Text: q.Text,
 			Calls: int64(q.Calls), Errors: int64(q.Errors), CallsWithRowCount: int64(q.WithRows), EmptyResults: int64(q.Empty),
 			Total: duration(q.Seconds), Mean: duration(q.Mean()), Share: q.Share,
 			P50: duration(q.P50), P95: duration(q.P95), P99: duration(q.P99), TraceID: q.TraceID,

@@ -32,7 +32,7 @@ func ConfigureGRPC(server *http.Server) {
 func (r *Receiver) GRPC() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if !strings.HasPrefix(request.Header.Get("Content-Type"), grpcType) {
-			http.Error(w, "this port takes gRPC; OTLP/HTTP goes to --otlp.http-address", r.refuse(w, errType).status)
+			writeStatus(w, request, r.refuse(w, errNotGRPC))
 			return
 		}
 		w.Header().Set("Content-Type", grpcType)

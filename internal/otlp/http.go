@@ -21,25 +21,41 @@ var formats = map[string]format{protobufType: readProtobuf, jsonType: readJSON}
 func (r *Receiver) HTTP() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/traces", func(w http.ResponseWriter, request *http.Request) {
-		contentType, _, _ := mime.ParseMediaType(request.Header.Get("Content-Type"))
+		contentType := contentTypeOf(request)
 		read, known := formats[contentType]
 		if !known {
-			answer := r.refuse(w, errType)
-			http.Error(w, answer.message, answer.status)
+			writeStatus(w, request, r.refuse(w, errType))
+			return
+		}
+		if err := r.receive(w, request, request.ContentLength, strings.ToLower(request.Header.Get("Content-Encoding")), read); err != nil {
+			writeStatus(w, request, r.refuse(w, err))
 			return
 		}
 		w.Header().Set("Content-Type", contentType)
-		if err := r.receive(w, request, request.ContentLength, strings.ToLower(request.Header.Get("Content-Encoding")), read); err != nil {
-			writeStatus(w, contentType, r.refuse(w, err))
-		} else if contentType == jsonType {
+		if contentType == jsonType {
 			_, _ = io.WriteString(w, "{}")
 		}
 	})
+	mux.HandleFunc("/v1/traces", func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Allow", http.MethodPost)
+		writeStatus(w, request, errNotPost)
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, request *http.Request) { writeStatus(w, request, errPath) })
 	return mux
 }
 
-// writeStatus answers with a google.rpc.Status in the request's encoding.
-func writeStatus(w http.ResponseWriter, contentType string, answer refusal) {
+func contentTypeOf(request *http.Request) string {
+	contentType, _, _ := mime.ParseMediaType(request.Header.Get("Content-Type"))
+	return contentType
+}
+
+// writeStatus answers with a google.rpc.Status in the request's encoding, or in JSON if that is neither of OTLP's.
+func writeStatus(w http.ResponseWriter, request *http.Request, answer refusal) {
+	contentType := contentTypeOf(request)
+	if contentType != protobufType {
+		contentType = jsonType
+	}
+	w.Header().Set("Content-Type", contentType)
 	if answer.status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}

@@ -7,14 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strconv"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/pgflatline/pgflatline/internal/spans"
 )
 
-var errJSON = errors.New("the request is not an ExportTraceServiceRequest in OTLP's JSON; are its IDs in hexadecimal?")
+var errJSON = errors.New("the request is not an ExportTraceServiceRequest in OTLP's JSON; are its IDs in hexadecimal, and its integers whole?")
 
 // A jsonReader takes the specification's names, and protobuf's own as the Collector does.
 type jsonReader struct {
@@ -150,16 +149,13 @@ func (r *jsonReader) text(value gjson.Result) string {
 
 // integer reads 64 bits, signed or not, quoted or not.
 func (r *jsonReader) integer(value gjson.Result) int64 {
-	digits := value.Raw
+	number := value.Raw
 	if value.Type == gjson.String {
-		digits = value.Str
+		number = value.Str
 	}
-	if unsigned, err := strconv.ParseUint(digits, 10, 64); err == nil {
-		return int64(unsigned)
-	}
-	signed, err := strconv.ParseInt(digits, 10, 64)
-	r.require(err == nil || value.Type == gjson.Null)
-	return signed
+	n, ok := parseInteger(number)
+	r.require(ok || value.Type == gjson.Null)
+	return n
 }
 
 // require reports whether the request is well formed so far.

@@ -109,7 +109,11 @@ func TestCapturesGiveTheExpectedCounts(t *testing.T) {
 	for name, queries := range expected {
 		want := map[sqltext.Fingerprint][2]float64{}
 		for _, q := range queries {
-			want[sqltext.FingerprintOf(q.Query)] = [2]float64{q.Calls, q.Errors}
+			fingerprint := sqltext.FingerprintOf(q.Query)
+			if q.Query == "BEGIN" || q.Query == "COMMIT" {
+				fingerprint = 0
+			}
+			want[fingerprint] = [2]float64{want[fingerprint][0] + q.Calls, want[fingerprint][1] + q.Errors}
 		}
 		body := capture(t, name)
 		for form, send := range map[string]func(*Receiver) *httptest.ResponseRecorder{

@@ -30,6 +30,9 @@ var (
 	errEncoding  = refusal{"unsupported", http.StatusUnsupportedMediaType, unimplemented, "the compression must be gzip, zstd or snappy, or none"}
 	errType      = refusal{"unsupported", http.StatusUnsupportedMediaType, unimplemented, "the Content-Type must be " + protobufType + " or " + jsonType}
 	errMethod    = refusal{"unsupported", http.StatusNotFound, unimplemented, "this server has only " + exportMethod}
+	errNotGRPC   = refusal{"unsupported", http.StatusUnsupportedMediaType, unimplemented, "this port takes gRPC; OTLP/HTTP goes to --otlp.http-address"}
+	errPath      = refusal{"unsupported", http.StatusNotFound, unimplemented, "this server has only /v1/traces"}
+	errNotPost   = refusal{"unsupported", http.StatusMethodNotAllowed, unimplemented, "/v1/traces takes only POST"}
 	errBusy      = refusal{"busy", http.StatusServiceUnavailable, unavailable, "too many requests at once; retry"}
 	errStalled   = refusal{"stalled", http.StatusServiceUnavailable, unavailable, "the request arrived too slowly; retry"}
 )

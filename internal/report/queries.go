@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/pgflatline/pgflatline/internal/monitor"
@@ -31,10 +32,14 @@ type Query struct {
 	GapSecondsPerCall *float64 `json:"gap_seconds_per_call,omitempty"`
 	// Untraced marks a query that is busy on the server and has no span, when spans are being received.
 	Untraced bool `json:"untraced,omitempty"`
+	// IsFinding keeps the transaction commands from ranking above it.
+	IsFinding bool `json:"-"`
 }
 
-// SpanFigures cover the ranking's recent window.
+// SpanFigures cover the ranking's recent window, but for Rank, SecondsPerSecond and
+// MeanSeconds. Those are compared with the server's figures, and cover PeriodSeconds as they do.
 type SpanFigures struct {
+	PeriodSeconds    float64  `json:"period_seconds"`
 	Rank             int      `json:"rank"`
 	Calls            float64  `json:"calls"`
 	Errors           float64  `json:"errors"`
@@ -62,6 +67,17 @@ type ServerFigures struct {
 type queryKey struct {
 	database, system string
 	fingerprint      sqltext.Fingerprint
+	transactions     bool
+}
+
+// transactionsKey is that of all transaction commands, to any database.
+var transactionsKey = queryKey{transactions: true}
+
+func serverKey(database string, text monitor.Text) queryKey {
+	if text.Kind == sqltext.Utility && (spans.IsTransaction(text.Redacted) || spans.IsUsualTransaction(text.Fingerprint)) {
+		return transactionsKey
+	}
+	return queryKey{database: sqltext.Printable(database), fingerprint: text.Fingerprint}
 }
 
 // A joinedQuery is a query whose spans and pg_stat_statements entries are still being added up.
@@ -69,8 +85,10 @@ type joinedQuery struct {
 	Query
 	// rates is the server's work in one second, and total all that it has counted.
 	rates, total stats.Usage
-	onServer     bool
-	traced       []spans.Query
+	// period is the seconds that the rates cover: of several entries, those of the one with the most time, periodCores.
+	period, periodCores float64
+	onServer            bool
+	traced              []spans.Query
 }
 
 type join struct {
@@ -81,6 +99,9 @@ type join struct {
 func (j *join) joinedQuery(key queryKey, text string) *joinedQuery {
 	if j.byKey[key] == nil {
 		j.byKey[key] = &joinedQuery{Query: Query{Database: key.database, System: key.system, Fingerprint: key.fingerprint.Label(), Query: text}}
+		if key.transactions {
+			j.byKey[key].Fingerprint, j.byKey[key].Query.Query = spans.TransactionsLabel, spans.TransactionsText
+		}
 		j.queries = append(j.queries, j.byKey[key])
 	}
 	return j.byKey[key]
@@ -91,39 +112,76 @@ func (j *join) joinedQuery(key queryKey, text string) *joinedQuery {
 func Queries(target string, snapshot *monitor.Snapshot, ranking *spans.Ranking) []Query {
 	j := join{byKey: map[queryKey]*joinedQuery{}}
 	var all stats.Usage
+	var periods []float64
 	// A span that names no database goes to the one where its query is called most.
 	busiest := map[sqltext.Fingerprint]*joinedQuery{}
 	if snapshot != nil && snapshot.Statements != nil {
 		for _, load := range snapshot.Statements.Busy {
-			p := j.joinedQuery(queryKey{database: sqltext.Printable(load.DatabaseName), fingerprint: load.Text.Fingerprint}, load.Text.Redacted)
+			p := j.joinedQuery(serverKey(load.DatabaseName, load.Text), load.Text.Redacted)
 			rates := load.Recent.Scaled(load.Recent.PerSecond(1))
 			p.onServer, p.rates, p.total, all = true, p.rates.Add(rates), p.total.Add(load.Total), all.Add(rates)
+			if load.Recent.Seconds > 0 {
+				periods = append(periods, load.Recent.Seconds)
+				if rates.ExecSeconds >= p.periodCores {
+					p.period, p.periodCores = load.Recent.Seconds, rates.ExecSeconds
+				}
+			}
 			if best := busiest[load.Text.Fingerprint]; best == nil || p.rates.Calls > best.rates.Calls {
 				busiest[load.Text.Fingerprint] = p
 			}
 		}
+		j.markFindings(snapshot)
 	}
 	if ranking != nil {
 		for _, q := range ranking.Queries {
 			key := queryKey{database: q.Database, fingerprint: q.Fingerprint}
-			if q.System != spans.PostgreSQL {
+			switch called := busiest[q.Fingerprint]; {
+			case q.Transactions:
+				key = transactionsKey
+			case q.System != spans.PostgreSQL:
 				key.system = q.System
-			} else if p := busiest[q.Fingerprint]; p != nil && q.Database == "" {
-				key.database = p.Database
+			case called != nil && q.Database == "":
+				key.database = called.Database
 			}
 			p := j.joinedQuery(key, q.Text)
 			p.traced = append(p.traced, q)
 		}
 	}
 
-	queries := []Query{}
+	queries, usualPeriod := []Query{}, medianPeriod(periods)
 	for _, p := range j.queries {
 		if p.rates.Calls > 0 || len(p.traced) > 0 {
-			p.Target = target
+			p.Target, p.period = target, cmp.Or(p.period, usualPeriod)
 			queries = append(queries, p.finish(all, ranking))
 		}
 	}
 	return ordered(queries)
+}
+
+func (j *join) markFindings(snapshot *monitor.Snapshot) {
+	mark := func(s monitor.Statement) {
+		if p := j.byKey[serverKey(s.DatabaseName, s.Text)]; p != nil {
+			p.IsFinding = true
+		}
+	}
+	for _, f := range snapshot.Found {
+		mark(f.Statement)
+	}
+	// A finding's other entries may name other schemas.
+	for _, s := range snapshot.Statements.Exported {
+		if s.Class != "" {
+			mark(s)
+		}
+	}
+}
+
+// medianPeriod is the period for a query that only spans know. With no server, it is all that the spans cover.
+func medianPeriod(periods []float64) float64 {
+	if len(periods) == 0 {
+		return math.Inf(1)
+	}
+	slices.Sort(periods)
+	return periods[(len(periods)-1)/2]
 }
 
 func (p *joinedQuery) finish(all stats.Usage, ranking *spans.Ranking) Query {
@@ -145,50 +203,23 @@ func (p *joinedQuery) finish(all stats.Usage, ranking *spans.Ranking) Query {
 		return q
 	}
 
-	var sum spans.Totals
-	q.Spans = &SpanFigures{P95Seconds: p.traced[0].P95, TraceID: p.traced[0].TraceID}
+	var sum, inPeriod spans.Totals
+	q.Spans = &SpanFigures{PeriodSeconds: ranking.Covered(p.period), P95Seconds: p.traced[0].P95, TraceID: p.traced[0].TraceID}
 	for _, traced := range p.traced {
 		sum.Add(traced.Totals)
+		inPeriod.Add(ranking.Last(p.period, traced))
 		q.Spans.Share += traced.Share
 		if traced.Service != "" && !slices.Contains(q.Services, traced.Service) {
 			q.Services = append(q.Services, traced.Service)
 		}
 	}
-	q.Spans.Calls, q.Spans.Errors, q.Spans.TotalSeconds, q.Spans.MeanSeconds = sum.Calls, sum.Errors, sum.Seconds, sum.Mean()
-	q.Spans.SecondsPerSecond = sum.Seconds / max(ranking.Period.Seconds(), 1)
+	q.Spans.Calls, q.Spans.Errors, q.Spans.TotalSeconds, q.Spans.MeanSeconds = sum.Calls, sum.Errors, sum.Seconds, cmp.Or(inPeriod.Mean(), sum.Mean())
+	q.Spans.SecondsPerSecond = inPeriod.Seconds / max(q.Spans.PeriodSeconds, 1)
 	if sum.WithRows > 0 {
 		q.Spans.EmptyResults = &sum.Empty
 	}
-	if q.Server != nil && q.Server.MeanSeconds != nil {
-		q.GapSecondsPerCall = new(sum.Mean() - *q.Server.MeanSeconds)
+	if q.Server != nil && q.Server.MeanSeconds != nil && inPeriod.Calls > 0 {
+		q.GapSecondsPerCall = new(inPeriod.Mean() - *q.Server.MeanSeconds)
 	}
 	return q
-}
-
-func spanTime(q Query) float64 {
-	if q.Spans == nil {
-		return -1
-	}
-	return q.Spans.SecondsPerSecond
-}
-
-// ordered numbers the traced queries by span time, and then sorts them all.
-func ordered(queries []Query) []Query {
-	slices.SortStableFunc(queries, func(a, b Query) int { return cmp.Compare(spanTime(b), spanTime(a)) })
-	for i := 0; i < len(queries) && queries[i].Spans != nil; i++ {
-		queries[i].Spans.Rank = i + 1
-	}
-	SortQueries(queries)
-	return queries
-}
-
-// SortQueries puts the most time first, be it the spans' or the server's.
-func SortQueries(queries []Query) {
-	time := func(q Query) float64 {
-		if q.Server == nil {
-			return spanTime(q)
-		}
-		return max(spanTime(q), q.Server.BusyCores)
-	}
-	slices.SortStableFunc(queries, func(a, b Query) int { return cmp.Compare(time(b), time(a)) })
 }

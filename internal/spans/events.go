@@ -11,7 +11,7 @@ type event struct {
 	group           *group
 	server          server
 	scope           uint64
-	slot            slot
+	tick            tick
 	start           int64
 	duration        time.Duration
 	weight          float64
@@ -49,7 +49,7 @@ type matcher struct {
 	childCount              int
 }
 
-func (m *matcher) apply(t *table, e *event, now slot) {
+func (m *matcher) apply(t *table, e *event, now tick) {
 	switch e.role {
 	case roleCall:
 		count(t, e, 1, now)
@@ -72,14 +72,14 @@ func (m *matcher) apply(t *table, e *event, now slot) {
 }
 
 // count records so many calls like e. It returns their group, or nil if another library's spans had counted them.
-func count(t *table, e *event, times float64, now slot) *group {
-	g, calls, first := e.group, e.weight*times, true
+func count(t *table, e *event, times float64, now tick) *group {
+	g, calls, first, minute := e.group, e.weight*times, true, now.slot()
 	if g.groupData != nil {
-		g, first = g.attribute(e.scope, calls, now)
+		g, first = g.attribute(e.scope, calls, minute)
 		g.fillInServer(e)
 		// Shards drain in no order of time. A new minute always wins, so that a span dated in the future cannot stay.
-		if e.trace != ([16]byte{}) && (e.end() >= g.traceEnd || now > g.traceSlot) {
-			g.trace, g.traceEnd, g.traceSlot = e.trace, e.end(), max(now, g.traceSlot)
+		if e.trace != ([16]byte{}) && (e.end() >= g.traceEnd || minute > g.traceSlot) {
+			g.trace, g.traceEnd, g.traceSlot = e.trace, e.end(), max(minute, g.traceSlot)
 		}
 	}
 	c := change{server: e.server, duration: e.duration}
@@ -87,9 +87,9 @@ func count(t *table, e *event, times float64, now slot) *group {
 		c.Calls, c.Seconds, c.weight = calls, calls*float64(e.duration)/1e9, calls
 	}
 	// The library that reports a call first is not always the one that knows how it ended.
-	if e.failed && (g.groupData == nil || g.failures.add(e.scope, calls, now)) {
+	if e.failed && (g.groupData == nil || g.failures.add(e.scope, calls, minute)) {
 		c.Errors = calls
-	} else if e.hasRows && !e.failed && (g.groupData == nil || g.rowCounts.add(e.scope, calls, now)) {
+	} else if e.hasRows && !e.failed && (g.groupData == nil || g.rowCounts.add(e.scope, calls, minute)) {
 		c.WithRows = calls
 		if e.noRows {
 			c.Empty = calls
@@ -103,14 +103,14 @@ func count(t *table, e *event, times float64, now slot) *group {
 }
 
 // extendCall adds time to a call that has been counted under g.
-func extendCall(t *table, g *group, call *event, to time.Duration, now slot) {
+func extendCall(t *table, g *group, call *event, to time.Duration, now tick) {
 	if to > call.duration {
 		t.apply(g, &change{Totals: Totals{Seconds: call.weight * (to - call.duration).Seconds()}, server: call.server, weight: call.weight, was: call.duration, duration: to}, now)
 	}
 }
 
 // addStreaming gives the time of otelsql's rows span to its query: its parent, or the sibling that ended as it began.
-func (m *matcher) addStreaming(t *table, rows *event, now slot) {
+func (m *matcher) addStreaming(t *table, rows *event, now tick) {
 	for n := 1; n <= min(m.queried, maxPending); n++ {
 		query := &m.queries[(m.queried-n)%maxPending]
 		overlap := time.Duration(query.start-rows.start) + query.duration
@@ -122,7 +122,7 @@ func (m *matcher) addStreaming(t *table, rows *event, now slot) {
 		if query.role == roleQuery {
 			extendCall(t, g, query, query.duration+rows.duration-max(overlap, 0), now)
 		}
-		if rows.failed && !query.failed && (g.groupData == nil || g.failures.add(query.scope, query.weight, now)) {
+		if rows.failed && !query.failed && (g.groupData == nil || g.failures.add(query.scope, query.weight, now.slot())) {
 			t.apply(g, &change{Totals: Totals{Errors: query.weight}, server: query.server}, now)
 		}
 		query.role = roleNone
@@ -139,7 +139,7 @@ func (m *matcher) takeChildren(parent [8]byte) []child {
 
 // addChild holds a span back until its parent shows whether it was a call. A failure is
 // counted at once, unless it only repeats that of its own prepare.
-func (m *matcher) addChild(t *table, e *event, now slot) {
+func (m *matcher) addChild(t *table, e *event, now tick) {
 	var counted *group
 	if e.failed {
 		for _, prepare := range m.takeChildren(e.id) {
@@ -161,7 +161,7 @@ func (m *matcher) addChild(t *table, e *event, now slot) {
 }
 
 // shareBatch counts a pgx batch's members. Their spans last microseconds, so each gets an equal share of the batch's time.
-func (m *matcher) shareBatch(t *table, batch *event, now slot) {
+func (m *matcher) shareBatch(t *table, batch *event, now tick) {
 	members, total := m.takeChildren(batch.id), 0.0
 	for _, member := range members {
 		total += member.count

@@ -24,22 +24,34 @@ type groupKey struct {
 	fingerprint sqltext.Fingerprint
 }
 
-func groupKeyOf(s *Span) groupKey {
-	key := groupKey{service: label(s.Service), database: label(s.database), system: PostgreSQL}
-	switch text := s.sql(); strings.ToLower(s.system) {
+// groupKeyOf also returns the text that may be shown once it is redacted, if any.
+func groupKeyOf(s *Span) (key groupKey, text string) {
+	database := s.database
+	if s.namespaced {
+		database, _, _ = strings.Cut(database, "|")
+	}
+	key = groupKey{service: label(s.Service), database: label(database), system: PostgreSQL}
+	switch strings.ToLower(s.system) {
 	case PostgreSQL, "postgres", "pgx":
 	case "", "other_sql":
 		// otelsql names no system, so the text has to look like PostgreSQL's.
-		if !readsAsPostgreSQL(text) {
+		if !s.hasSQL() || !readsAsPostgreSQL(s.sql()) {
 			key.system = "unknown"
 		}
 	default:
 		key.system = label(s.system)
 	}
-	if key.system == PostgreSQL {
-		key.fingerprint = sqltext.FingerprintOf(s.sql())
+	switch {
+	case key.system != PostgreSQL:
+	case s.hasSQL():
+		text = s.sql()
+		key.fingerprint = sqltext.FingerprintOf(text)
+	default:
+		text = s.summary()
+		// No statement starts with this word, so a summary never joins one that happens to read the same.
+		key.fingerprint = sqltext.FingerprintOf("summary " + text)
 	}
-	return key
+	return key, text
 }
 
 func (s *Span) sql() string { return s.text[:min(len(s.text), maxTextBytes)] }

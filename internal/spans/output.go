@@ -30,7 +30,7 @@ func (r Ranking) Text(top int) string {
 		if q.TraceID != "" {
 			facts += ", trace " + q.TraceID
 		}
-		for _, line := range []string{cmp.Or(q.Text, q.Fingerprint.Label(), "All calls to "+q.System), facts, times} {
+		for _, line := range []string{cmp.Or(q.Text, q.Label(), "All calls to "+q.System), facts, times} {
 			fmt.Fprintln(&out, human.Wrap(line, "     ", 77))
 		}
 	}
@@ -74,7 +74,7 @@ func (q Query) MarshalJSON() ([]byte, error) {
 		P99Seconds   float64  `json:"p99_seconds"`
 		TraceID      string   `json:"trace_id,omitempty"`
 	}{
-		q.Service, q.Database, q.System, q.Fingerprint.Label(), q.Text, q.Calls, q.Errors, empty,
+		q.Service, q.Database, q.System, q.Label(), q.Text, q.Calls, q.Errors, empty,
 		q.Seconds, q.Share, q.Mean(), q.P50, q.P95, q.P99, q.TraceID,
 	})
 }

@@ -79,12 +79,12 @@ func (r *Ranker) locked(use func()) {
 
 // drain empties all shards, not just a full one: a call's spans may have ended on different cores.
 func (r *Ranker) drain() {
-	var latest slot
+	var latest tick
 	for i := range r.shards {
 		sh := &r.shards[i]
 		sh.mu.Lock()
 		r.draining, sh.events, sh.provisional = sh.events, r.draining[:0], 0
-		now, overflow := sh.slot, sh.overflow
+		now, overflow := sh.tick, sh.overflow
 		sh.overflow = Totals{}
 		sh.mu.Unlock()
 		latest = max(latest, now)
@@ -97,7 +97,7 @@ func (r *Ranker) drain() {
 			if e.completesOthers() {
 				r.completions = append(r.completions, *e)
 			} else {
-				r.matcher.apply(&r.table, e, e.slot)
+				r.matcher.apply(&r.table, e, e.tick)
 			}
 		}
 		if cap(r.draining) > keptEvents {
@@ -106,8 +106,8 @@ func (r *Ranker) drain() {
 	}
 	slices.SortStableFunc(r.completions, func(a, b event) int { return cmp.Compare(a.end(), b.end()) })
 	for n := range r.completions {
-		r.matcher.apply(&r.table, &r.completions[n], r.completions[n].slot)
+		r.matcher.apply(&r.table, &r.completions[n], r.completions[n].tick)
 	}
 	r.completions = r.completions[:0]
-	r.table.purge(latest)
+	r.table.purge(latest.slot())
 }

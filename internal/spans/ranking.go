@@ -17,6 +17,8 @@ type Ranking struct {
 	Other, Total Totals
 	// MaxError is the most time that any one query can have in Other.
 	MaxError float64
+	// inTick is how much of the tick under way has passed.
+	inTick time.Duration
 }
 
 // A Query is the calls of one query from one service to one database. Times are in seconds.
@@ -29,6 +31,9 @@ type Query struct {
 	Share, P50, P95, P99 float64
 	// TraceID is that of the last sampled call.
 	TraceID string
+	// Transactions is set for all transaction commands together, which have no Fingerprint.
+	Transactions bool
+	timeline     *timeline
 }
 
 // Mean is the seconds per call.
@@ -39,13 +44,19 @@ func (t Totals) Mean() float64 {
 	return t.Seconds / t.Calls
 }
 
+// Label is the fingerprint as it is published, or empty if there is none.
+func (q Query) Label() string {
+	if q.Transactions {
+		return TransactionsLabel
+	}
+	return q.Fingerprint.Label()
+}
+
 // SinceStart ranks all calls.
 func (r *Ranker) SinceStart() Ranking {
 	ranking := Ranking{Period: r.options.Now().Sub(r.started)}
 	r.locked(func() {
-		for _, g := range r.table.groups {
-			ranking.include(g, &g.lifetime)
-		}
+		ranking.Queries = r.table.rows(func(into *row, g *group) { merge(&into.callStats, &g.lifetime) })
 		ranking.Other, ranking.MaxError = r.table.other.lifetime.Totals, r.table.maxError()
 	})
 	return ranking.ordered()
@@ -55,33 +66,73 @@ func (r *Ranker) SinceStart() Ranking {
 func (r *Ranker) Recent() Ranking {
 	at := r.options.Now()
 	now := slotAt(at)
-	ranking := Ranking{Period: min(at.Sub(r.started), at.Sub(at.Truncate(slotLength))+(slotCount-1)*slotLength)}
+	ranking := Ranking{
+		Period: min(at.Sub(r.started), at.Sub(at.Truncate(slotLength))+(slotCount-1)*slotLength),
+		inTick: at.Sub(at.Truncate(tickLength)),
+	}
 	r.locked(func() {
-		for _, g := range r.table.groups {
-			var sum callStats[float64]
+		ranking.Queries = r.table.rows(func(into *row, g *group) {
 			for m := range g.recent(now) {
-				merge(&sum, &m.callStats)
+				merge(&into.callStats, &m.callStats)
+				into.timeline = into.timeline.with(m, tickAt(at))
 			}
-			ranking.include(g, &sum)
-		}
+		})
 		ranking.Other = r.table.other.recentTotals(now)
 		ranking.MaxError = min(r.table.maxError(), ranking.Other.Seconds)
 	})
 	return ranking.ordered()
 }
 
-func (r *Ranking) include(g *group, s *callStats[float64]) {
-	if s.Calls == 0 {
-		return
+// A row is a Query that is being added up.
+type row struct {
+	callStats[float64]
+	timeline *timeline
+	// latest is the group with the last sampled call.
+	latest *group
+}
+
+// rows has a Query for each group with calls, but only one for the transaction commands of a service to a database.
+func (t *table) rows(include func(into *row, g *group)) (queries []Query) {
+	transactions := map[groupKey]*row{}
+	var single row
+	for key, g := range t.groups {
+		if !g.transaction {
+			single = row{latest: g}
+			include(&single, g)
+			queries = single.appendTo(queries)
+			continue
+		}
+		key.fingerprint = 0
+		if transactions[key] == nil {
+			transactions[key] = &row{latest: g}
+		}
+		if g.traceEnd > transactions[key].latest.traceEnd {
+			transactions[key].latest = g
+		}
+		include(transactions[key], g)
 	}
+	for _, merged := range transactions {
+		queries = merged.appendTo(queries)
+	}
+	return queries
+}
+
+func (r *row) appendTo(queries []Query) []Query {
+	if r.Calls == 0 {
+		return queries
+	}
+	g := r.latest
 	q := Query{
 		Service: g.service, Database: g.database, System: g.system, Fingerprint: g.fingerprint, Text: g.query,
-		Totals: s.Totals, P50: s.quantile(0.5), P95: s.quantile(0.95), P99: s.quantile(0.99),
+		Totals: r.Totals, P50: r.quantile(0.5), P95: r.quantile(0.95), P99: r.quantile(0.99), timeline: r.timeline,
+	}
+	if g.transaction {
+		q.Transactions, q.Fingerprint, q.Text = true, 0, TransactionsText
 	}
 	if g.trace != ([16]byte{}) {
 		q.TraceID = hex.EncodeToString(g.trace[:])
 	}
-	r.Queries = append(r.Queries, q)
+	return append(queries, q)
 }
 
 func (r Ranking) ordered() Ranking {

@@ -26,8 +26,8 @@ type shard struct {
 	events      []event
 	provisional int
 	overflow    Totals
-	// slot is the latest minute that a span arrived in.
-	slot   slot
+	// tick is the latest that a span arrived in.
+	tick   tick
 	source source
 	// known is keyed by a hash, so that no raw text is kept.
 	known map[uint64]*group
@@ -54,16 +54,16 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 	if role == roleNone {
 		return
 	}
-	now := slotAt(arrived)
-	key := maphash.String(r.seed, s.text)
+	now := tickAt(arrived)
+	key := maphash.Comparable(r.seed, s.text) + uint64(s.textKey)
 
 	sh := r.localShard.Get().(*shard)
 	if !sh.mu.TryLock() {
 		sh = r.localShard.New().(*shard)
 		sh.mu.Lock()
 	}
-	if now > sh.slot {
-		sh.slot = max(sh.slot, min(now, slotAt(r.options.Now()))) // a span may be dated in the future
+	if now > sh.tick {
+		sh.tick = max(sh.tick, min(now, tickAt(r.options.Now()))) // a span may be dated in the future
 	}
 	sh.source.set(r.seed, s)
 	key, scope := key^sh.source.hash, sh.source.scopeHash
@@ -80,7 +80,8 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 	if room {
 		sh.events = append(sh.events, event{})
 		e := &sh.events[len(sh.events)-1]
-		e.group, e.scope, e.slot, e.start, e.duration, e.weight = g, scope, sh.slot, s.Start, s.duration(), s.Weight
+		e.group, e.scope, e.tick, e.start = g, scope, sh.tick, s.Start
+		e.weight, e.duration = s.calls()
 		e.server, e.trace, e.id, e.parent = s.server, s.Trace, s.ID, s.Parent
 		e.role, e.failed, e.hasRows, e.noRows = role, s.Failed, s.hasRows, s.rows == 0
 	} else if role == roleCall || role == roleQuery {
@@ -113,15 +114,16 @@ func (sh *shard) remember(key uint64, g *group) bool {
 }
 
 func (sh *shard) addOverflow(s *Span) {
-	sh.overflow.Add(Totals{Calls: s.Weight, Seconds: s.Weight * s.duration().Seconds()})
+	weight, each := s.calls()
+	sh.overflow.Add(Totals{Calls: weight, Seconds: weight * each.Seconds()})
 	if s.Failed {
-		sh.overflow.Errors += s.Weight
+		sh.overflow.Errors += weight
 	}
 }
 
 // lookUp returns a span's group, or a provisional one if the table is busy or has none. The lexing happens outside the lock.
 func (r *Ranker) lookUp(s *Span) *group {
-	key := groupKeyOf(s)
+	key, text := groupKeyOf(s)
 	if r.mu.TryLock() {
 		g := r.table.groups[key]
 		r.mu.Unlock()
@@ -129,9 +131,9 @@ func (r *Ranker) lookUp(s *Span) *group {
 			return g
 		}
 	}
-	g := &group{groupKey: key.clone(), provisional: true}
+	g := &group{groupKey: key.clone(), provisional: true, transaction: IsTransaction(text)}
 	if r.options.QueryText && key.system == PostgreSQL {
-		g.query = strings.Clone(sqltext.Redact(s.sql(), maxShownBytes))
+		g.query = strings.Clone(sqltext.Redact(text, maxShownBytes))
 	}
 	return g
 }

@@ -26,17 +26,23 @@ type Attributes struct {
 	text, system, database string
 	server                 server
 	rows, batchSize        int64
-	hasRows, prepares      bool
+	// textKey is the attribute that text came from.
+	textKey Key
+	// namespaced is set if a schema may follow the database's name.
+	namespaced        bool
+	hasRows, prepares bool
 }
 
 // A Key is a span attribute that we read.
 type Key uint8
 
-// The keys. Those below firstNumeric have text values.
+// The keys. Those below firstNumeric have text values. The first four say what was called, best first.
 const (
 	Ignored Key = iota
 	keyText
 	keyOldText
+	keySummary
+	keyProcedure
 	keySystem
 	keyOldSystem
 	keyDatabase
@@ -66,6 +72,10 @@ func KeyOf(name string) Key {
 		return keyText
 	case "db.statement":
 		return keyOldText
+	case "db.query.summary":
+		return keySummary
+	case "db.stored_procedure.name":
+		return keyProcedure
 	case "db.system.name":
 		return keySystem
 	case "db.system":
@@ -94,12 +104,14 @@ func KeyOf(name string) Key {
 func (a *Attributes) SetText(key Key, value string) {
 	switch {
 	case value == "":
-	case key == keyText, key == keyOldText && a.text == "":
-		a.text = value
+	case key <= keyProcedure:
+		if a.text == "" || key <= a.textKey {
+			a.text, a.textKey = value, key
+		}
 	case key == keySystem, key == keyOldSystem && a.system == "":
 		a.system = value
 	case key == keyDatabase:
-		a.database, _, _ = strings.Cut(value, "|") // the schema follows
+		a.database, a.namespaced = value, true
 	case key == keyOldDatabase && a.database == "":
 		a.database = value
 	case key == keyPrepareName:
@@ -146,6 +158,10 @@ const (
 )
 
 func (s *Span) role() role {
+	// otelpgx's batch has a span for each member.
+	if s.batchSize > 0 && !s.hasSQL() && s.fromOtelpgx() {
+		return roleBatch
+	}
 	if s.text == "" {
 		switch {
 		case s.Name == RowsSpanName:
@@ -160,13 +176,27 @@ func (s *Span) role() role {
 		return roleNone
 	case s.Name == "sql.conn.query" || s.Name == "sql.stmt.query":
 		return roleQuery
-	case !s.hasRows && strings.HasSuffix(s.Scope, "/otelpgx"):
+	case !s.hasRows && s.fromOtelpgx():
 		if strings.HasPrefix(s.Name, "prepare ") {
 			return roleNone
 		}
 		return roleAmbiguous // its unnamed prepares and its batch members look alike
 	}
 	return roleCall
+}
+
+func (s *Span) fromOtelpgx() bool { return strings.HasSuffix(s.Scope, "/otelpgx") }
+
+// hasSQL is false if the span has no text, or only a summary or a procedure's name.
+func (a *Attributes) hasSQL() bool { return a.text != "" && a.textKey < keySummary }
+
+// calls is how many calls the span stands for, and how long each lasted. A batch's members share its time.
+func (s *Span) calls() (weight float64, each time.Duration) {
+	if s.batchSize <= 1 || s.text == "" {
+		return s.Weight, s.duration()
+	}
+	size := min(s.batchSize, maxWeight)
+	return s.Weight * float64(size), s.duration() / time.Duration(size)
 }
 
 // NeedsIDs reports whether the span is matched with others, so that ID and Parent must be set.

@@ -73,7 +73,7 @@ func (s *callStats[F]) apply(c *change) {
 	s.buckets[bucketOf(c.duration)] += moved
 }
 
-func merge(into *callStats[float64], from *callStats[float32]) {
+func merge[F float32 | float64](into *callStats[float64], from *callStats[F]) {
 	if into.Calls == 0 {
 		into.shortest = from.shortest
 	}
@@ -105,10 +105,31 @@ const (
 
 type slot int64
 
-func slotAt(t time.Time) slot { return slot(t.Unix() / int64(slotLength/time.Second)) }
+func slotAt(t time.Time) slot { return tickAt(t).slot() }
+
+// A minute is divided into ticks, so that spans can be compared with a server's shorter window.
+const (
+	tickLength   = 5 * time.Second
+	ticksPerSlot = 12
+)
+
+type tick uint64
+
+func tickAt(t time.Time) tick { return tick(max(t.Unix(), 0)) / tick(tickLength/time.Second) }
+
+func (t tick) slot() slot { return slot(t / ticksPerSlot) }
+
+// A load is the calls of one tick.
+type load struct{ calls, seconds float32 }
+
+func (l *load) add(other load) {
+	l.calls += other.calls
+	l.seconds += other.seconds
+}
 
 type minute struct {
-	slot slot
+	slot  slot
+	ticks [ticksPerSlot]load
 	callStats[float32]
 }
 
@@ -128,11 +149,12 @@ func (r *record) minuteAt(now slot) *minute {
 	return *m
 }
 
-func (r *record) apply(c *change, now slot) {
+func (r *record) apply(c *change, now tick) {
 	r.lifetime.apply(c)
 	// A shard may have held the call until its minute's place was taken.
-	if m := r.minuteAt(now); m.slot == now {
+	if m := r.minuteAt(now.slot()); m.slot == now.slot() {
 		m.apply(c)
+		m.ticks[now%ticksPerSlot].add(load{float32(c.Calls), float32(c.Seconds)})
 	}
 }
 

@@ -28,6 +28,8 @@ type group struct {
 	evicted atomic.Bool
 	// A provisional group only carries a key and a text to the table, which puts its own group in its place.
 	provisional bool
+	// transaction is set for a transaction command.
+	transaction bool
 	query       string
 	*groupData
 }
@@ -81,7 +83,7 @@ func (t *table) admit(provisional *group) *group {
 	if t.families[familyKey] == nil {
 		t.families[familyKey] = &family{}
 	}
-	g := &group{groupKey: key, query: provisional.query, groupData: &groupData{family: t.families[familyKey], inherited: t.floor}}
+	g := &group{groupKey: key, query: provisional.query, transaction: provisional.transaction, groupData: &groupData{family: t.families[familyKey], inherited: t.floor}}
 	g.family.groups++
 	g.exportState.Value = g
 	t.counters.restoreEvicted(g)
@@ -126,7 +128,7 @@ func (t *table) evict(g *group, now slot) {
 }
 
 // apply records a change under g, or as "other" if g was evicted while the span was on its way.
-func (t *table) apply(g *group, c *change, now slot) {
+func (t *table) apply(g *group, c *change, now tick) {
 	if g.groupData == nil {
 		t.other.apply(c, now)
 		t.counters.other.Add(c.Totals)
@@ -136,7 +138,7 @@ func (t *table) apply(g *group, c *change, now slot) {
 	g.unreported.add(c.server, c.Totals)
 }
 
-func (t *table) addOverflow(calls Totals, now slot) {
+func (t *table) addOverflow(calls Totals, now tick) {
 	if calls.Calls > 0 {
 		t.apply(&group{}, &change{Totals: calls}, now)
 		t.overflowed += calls.Seconds
