@@ -37,6 +37,8 @@ type Evidence struct {
 	// Accesses, Pages and Rows are those of one call.
 	Accesses    map[stats.OID]stats.Access
 	Pages, Rows float64
+	// PlanCalls are those of the statement as a whole. Use PlanCallsOf.
+	PlanCalls stats.PlanCalls
 	// Plan is the server's, if the role may ask for it.
 	Plan *stats.Plan
 	// Copy is set once the statement has been measured on a copy of its tables.
@@ -52,6 +54,15 @@ type Evidence struct {
 	OtherStatements    []OtherStatement
 	// OtherSteps were given to other findings.
 	OtherSteps []fix.Step
+}
+
+// PlanCallsOf returns the plans that one of the statement's queries is known to get. A query inside a function has plans of its own.
+// A prepared statement without parameters counts as generic, and pg_stat_statements' text does not show whether it has any.
+func (e Evidence) PlanCallsOf(q *query.Query) stats.PlanCalls {
+	if q.Inner || len(q.Params) == 0 || (e.PlanCalls.Generic > 0 && e.Statement.Source.Normalized) {
+		return stats.PlanCalls{}
+	}
+	return e.PlanCalls
 }
 
 // CopyEvidence is what a copy shows. A copy has no dead rows and fresh statistics.
@@ -182,7 +193,8 @@ func together(earlier *fix.Candidate, remedy fix.Candidate) *fix.Candidate {
 func (p poll) target() fix.Target {
 	t := fix.Target{
 		Catalog: p.catalog, Indexes: p.indexes, Scan: p.Scan, Values: p.values, Client: p.Client, OtherSteps: p.OtherSteps,
-		MayPrepare: p.Scan != nil && p.mayGetGenericPlan(), Prepares: p.Copy != nil && !p.Copy.Custom, LengthsMeasured: p.Copy != nil,
+		MayPrepare: p.Scan != nil && p.mayGetGenericPlan(), LengthsMeasured: p.Copy != nil,
+		Prepares: (p.Copy != nil && !p.Copy.Custom) || (p.Scan != nil && p.PlanCallsOf(p.Scan.Query).Generic > 0),
 	}
 	if holder := stats.OldestHolder(slices.DeleteFunc(slices.Clone(p.Holders), func(h stats.XminHolder) bool { return h.Database == 0 })); holder != nil {
 		t.OldTransaction, _ = DescribeHolder(*holder, p.Roles)

@@ -39,8 +39,12 @@ func (r *Reading) mayGetGenericPlan() bool {
 	switch {
 	case len(q.Params) == 0 || (q.Function != nil && q.Function.Language == "sql"):
 		return false
+	case r.PlanCallsOf(q).Generic > 0:
+		return true
 	case r.reproduced():
 		return r.Copy.Generic
+	case r.PlanCallsOf(q).OnlyCustom():
+		return false
 	}
 	return r.catalog.Settings[fix.CustomPlans.Name] != fix.CustomPlans.Value
 }
@@ -60,6 +64,15 @@ func (r *Reading) mayImply(i query.TableIndex) bool {
 	})
 }
 
+// describeWithPlans adds the server's own count of generic plans, where it has one.
+func (p poll) describeWithPlans() string {
+	calls := p.PlanCallsOf(p.Scan.Query)
+	if calls.Generic == 0 {
+		return p.describe()
+	}
+	return "pg_stat_statements counted a generic plan for " + number(float64(calls.Generic)) + " of " + count(float64(calls.Generic+calls.Custom), "call") + ". " + p.describe()
+}
+
 var customPlans = fix.Candidate{Settings: []fix.Setting{fix.CustomPlans}}
 
 func hiddenPartialIndex(p poll) *checkResult {
@@ -76,7 +89,7 @@ func hiddenPartialIndex(p poll) *checkResult {
 	if i == nil {
 		return nil
 	}
-	return because("The state is a parameter. From its sixth call a prepared statement may get one plan for all values, which cannot use the partial index %s. %s", quote(i.Name), p.describe()).
+	return because("The state is a parameter. From its sixth call a prepared statement may get one plan for all values, which cannot use the partial index %s. %s", quote(i.Name), p.describeWithPlans()).
 		curedBy(customPlans.With(fix.Candidate{Advice: []string{"Writing the state as a literal in the query does as well."}}))
 }
 
@@ -90,7 +103,7 @@ func genericPlan(p poll) *checkResult {
 	}) == nil
 	if p.Copy != nil && p.Copy.Generic {
 		f := because("On a copy, a plan for the statement's own values is cheap. The plan for all values, "+
-			"which a prepared statement gets from its sixth call, is not. %s", p.describe()).curedBy(customPlans)
+			"which a prepared statement gets from its sixth call, is not. %s", p.describeWithPlans()).curedBy(customPlans)
 		f.sufficient, f.minor = !walkHasNoRival, walkHasNoRival
 		return f
 	}
@@ -103,7 +116,7 @@ func genericPlan(p poll) *checkResult {
 		return nil
 	}
 	return because("%s serves the statement, but is searched by a parameter. From its sixth call a prepared "+
-		"statement may get one plan for all values, which expects many rows to match. %s", quote(i.Name), p.describe()).curedBy(customPlans)
+		"statement may get one plan for all values, which expects many rows to match. %s", quote(i.Name), p.describeWithPlans()).curedBy(customPlans)
 }
 
 func partialNotImplied(p poll) *checkResult {

@@ -24,7 +24,9 @@ func TestGenericPlan(t *testing.T) {
 	}
 	bound().gives(advise.GenericPlan, "by_queue").runs().advises("SET LOCAL plan_cache_mode = force_custom_plan;")
 	bound().with(normalized).with(func(f *fixture) { f.Copy = &advise.CopyEvidence{Generic: true} }).gives(advise.GenericPlan, "On a copy")
+	bound().with(func(f *fixture) { f.PlanCalls.Generic, f.PlanCalls.Custom = 45, 5 }).gives(advise.GenericPlan, "for 45 of 50 calls")
 
+	bound().with(func(f *fixture) { f.PlanCalls.Custom = 50 }).lacks(advise.GenericPlan)
 	bound().with(normalized).lacks(advise.GenericPlan)
 	bound().with(func(f *fixture) { f.Copy = &advise.CopyEvidence{Custom: true, Generic: true} }).lacks(advise.GenericPlan)
 	bound().with(func(f *fixture) { f.Catalog.Settings = map[string]string{"plan_cache_mode": "force_custom_plan"} }).lacks(advise.GenericPlan)

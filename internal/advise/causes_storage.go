@@ -128,6 +128,9 @@ func vacuumLag(p poll) *checkResult {
 	return p.deadRows(only, last, fix.Candidate{StorageParameters: settings, Advice: []string{"Vacuum the table, and have autovacuum come sooner."}})
 }
 
+// conflictSlot is the server's own from PostgreSQL 19, and cannot be dropped.
+const conflictSlot = "pg_conflict_detection"
+
 // DescribeHolder says who holds a snapshot, and how to make it let go.
 func DescribeHolder(h stats.XminHolder, roles map[stats.OID]string) (who, release string) {
 	details := "role " + quote(roles[h.Role])
@@ -139,6 +142,9 @@ func DescribeHolder(h stats.XminHolder, roles map[stats.OID]string) (who, releas
 	}
 	switch h.Kind {
 	case stats.HolderSlot:
+		if h.Name == conflictSlot {
+			return "replication slot " + quote(h.Name), "let the subscriptions that have retain_dead_tuples catch up, or turn that option off: the server keeps this slot for them."
+		}
 		return "replication slot " + quote(h.Name),
 			"end the long query on its standby or, if the slot is abandoned, SELECT pg_drop_replication_slot(" + sqltext.QuoteLiteral(h.Name) + ");"
 	case stats.HolderStandby:

@@ -1,6 +1,7 @@
 package advise_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/pgflatline/pgflatline/internal/advise"
@@ -18,6 +19,13 @@ func TestOldSnapshot(t *testing.T) {
 	given(t, poll).with(backend).lacks(advise.OldSnapshot)
 	// The scan skips the dead entries, so the holder cannot see them.
 	given(t, poll).with(deadRows).with(backend).index("by_status", "(status)").searching("by_status", 1).lacks(advise.OldSnapshot)
+}
+
+func TestTheServersOwnSlotIsNeverDropped(t *testing.T) {
+	_, release := advise.DescribeHolder(stats.XminHolder{Kind: stats.HolderSlot, Name: "pg_conflict_detection"}, nil)
+	if strings.Contains(release, "drop") || !strings.Contains(release, "retain_dead_tuples") {
+		t.Error(release)
+	}
 }
 
 func TestVacuumLag(t *testing.T) {

@@ -25,6 +25,9 @@ const (
 // nearlyFull is the share of pg_stat_statements.max that earns a note.
 const nearlyFull = 0.9
 
+// newestTested is the newest major version that `make test-all` runs on.
+const newestTested = 18
+
 // A Report covers every server that was checked.
 type Report struct {
 	Servers []Server `json:"servers"`
@@ -54,6 +57,10 @@ func Assess(target string, snapshot *monitor.Snapshot) Server {
 	in := snapshot.Instance
 	role := sqltext.QuoteName(in.Roles[in.Role])
 	s.Passed = append(s.Passed, fmt.Sprintf("Connected to PostgreSQL %s (%s) as %s.", in.Version(), in.RoleInReplication(), role))
+	if in.Major() > newestTested {
+		s.Notes = append(s.Notes, fmt.Sprintf("This version of pgflatline does not know PostgreSQL %d: it was tested up to %d. "+
+			"It looks for the functions and columns that it needs, but may miss what has changed. Look for a newer pgflatline.", in.Major(), newestTested))
+	}
 	if in.SeesAllStatistics {
 		s.Passed = append(s.Passed, "The role may see every role's statements.")
 	}

@@ -29,13 +29,14 @@ const (
 	QueuesUnreadable     BlindReason = "queues_unreadable"
 	DatabaseUnreadable   BlindReason = "database_unreadable"
 	ProcedureRunning     BlindReason = "procedure_running"
+	CountersWrong        BlindReason = "counters_wrong"
 )
 
 // BlindReasons lists every reason.
 var BlindReasons = []BlindReason{
 	Unreachable, NotPreloaded, ExtensionMissing, ExtensionTooOld, TrackingOff, TrackingUnknown, QueryIDsOff,
 	MissingPrivilege, TrackCountsOff, StatementsUnreadable, StatementLimit, NothingWatched, TextsUnreadable, QueuesUnreadable,
-	DatabaseUnreadable, ProcedureRunning,
+	DatabaseUnreadable, ProcedureRunning, CountersWrong,
 }
 
 // A BlindCondition is one reason why findings could be missed. Its texts are safe to print.
@@ -101,7 +102,7 @@ func ServerDown(err error) BlindCondition {
 // AssessBlindness lists the conditions, in the order in which to fix them.
 func AssessBlindness(e BlindEvidence) []BlindCondition {
 	var conditions []BlindCondition
-	for _, assess := range []func(BlindEvidence) []BlindCondition{checkPreload, checkExtension, checkTracking, checkPrivileges, checkCollection, checkProcedures} {
+	for _, assess := range []func(BlindEvidence) []BlindCondition{checkPreload, checkExtension, checkTracking, checkCounters, checkPrivileges, checkCollection, checkProcedures} {
 		conditions = append(conditions, assess(e)...)
 	}
 	return conditions

@@ -124,3 +124,20 @@ func checkProcedures(e BlindEvidence) []BlindCondition {
 		Managed: "Set " + stats.SettingTrack + " to all in the parameter group (RDS, Aurora), the database flags (Cloud SQL, AlloyDB) or the server parameters (Azure).",
 	}}
 }
+
+func checkCounters(e BlindEvidence) []BlindCondition {
+	zero, whose := e.Instance.Zero, "Table and index"
+	switch {
+	case !zero.Any():
+		return nil
+	case !zero.Tables:
+		whose = "Index"
+	case !zero.Indexes:
+		whose = "Table"
+	}
+	return []BlindCondition{{
+		Reason:  CountersWrong,
+		Problem: whose + " counters cannot be right: they read 0 for a system catalog that has been scanned.",
+		Advice:  "This server may keep its statistics in a way that this version of pgflatline does not know. Upgrade pgflatline.",
+	}}
+}

@@ -103,6 +103,7 @@ func assumptions(b *sandbox.Baseline, q *query.Query) (sentences []string) {
 		sentences = append(sentences, fmt.Sprintf("The values compared with %s were guessed from the table's rows. Each fix was tried with %s.",
 			strings.Join(columns, ", "), human.Count(float64(max(b.Cases(), 1)), "set")+" of values"))
 	}
+	uncounted := b.PlanCalls.Generic+b.PlanCalls.Custom == 0
 	for _, a := range []struct {
 		holds    bool
 		sentence string
@@ -110,8 +111,10 @@ func assumptions(b *sandbox.Baseline, q *query.Query) (sentences []string) {
 		{b.Substring, "The LIKE pattern may start with a wildcard, so each fix was tried with such a pattern too."},
 		{limit, "The LIMIT was guessed."},
 		{others, "The parameters outside the conditions were given ordinary values of their types."},
-		{b.Custom && b.Generic, "The client may or may not prepare the statement, so each fix was tried under both plans."},
-		{b.Generic && !b.Custom, "The client prepares the statement: only the plan that a prepared statement settles on was found to cost this much."},
+		{b.PlanCalls.Generic > 0, "The client prepares the statement: pg_stat_statements counted generic plans. Each fix was tried on a prepared statement too."},
+		{b.PlanCalls.OnlyCustom(), "pg_stat_statements counted only custom plans, so a generic plan is not the cause."},
+		{uncounted && b.Custom && b.Generic, "The client may or may not prepare the statement, so each fix was tried under both plans."},
+		{uncounted && b.Generic && !b.Custom, "The client prepares the statement: only the plan that a prepared statement settles on was found to cost this much."},
 		{b.NeedsAnalyze, "The table's statistics may be out of date. The copy's are fresh, so ANALYZE is part of the fix."},
 	} {
 		if a.holds {

@@ -28,7 +28,7 @@ const MeasuredInside = "A function that reads tables is not run. Each query insi
 // FromFile reads the catalogs for a file's statement. Our own role stands in for the poller's.
 // ownSQL is what else will run under the file's search_path.
 func FromFile(ctx context.Context, server *postgres.Server, options monitor.Options, file input.SQLFile, values []query.Value, ownSQL ...string) (*Subject, error) {
-	s := &Subject{Server: server, CountersAgree: true, Evidence: advise.Evidence{FromFile: true}}
+	s := &Subject{Server: server, Evidence: advise.Evidence{FromFile: true}}
 	return s, WithDatabase(ctx, server, "", func(ctx context.Context, session *postgres.Session) error {
 		in, err := session.Instance(ctx)
 		if err != nil {
@@ -39,7 +39,7 @@ func FromFile(ctx context.Context, server *postgres.Server, options monitor.Opti
 			return err
 		}
 		s.Roles, s.Role, s.Database, s.Now = in.Roles, in.Roles[in.Role], in.Databases[in.Database].Name, time.Now()
-		s.Declarations = options.QueuesIn(s.Database)
+		s.Declarations, s.CountersAgree = options.QueuesIn(s.Database), !in.Zero.Any()
 		s.Holders = slices.DeleteFunc(holders, func(h stats.XminHolder) bool {
 			return cmp.Or(h.Database, in.Database) != in.Database || (h.Seconds > 0 && h.Seconds < oldHolder.Seconds())
 		})
@@ -49,7 +49,7 @@ func FromFile(ctx context.Context, server *postgres.Server, options monitor.Opti
 		}
 		catalog.SetInSession(file.Settings, s.Role)
 		if s.Statement, err = ReadStatement(ctx, session, catalog, query.Source{SQL: file.SQL, Values: values, Private: file.Private, Deep: true}, onSearchPath(catalog.SearchPath), ownSQL...); err != nil {
-			return err
+			return query.OnServer(err, in.Major())
 		}
 		_, err = queue.OfEach(s.Statement, s.Declarations)
 		return cmp.Or(s.missingRelation(), err)

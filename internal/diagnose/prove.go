@@ -167,6 +167,7 @@ func (p *proof) reproduce(ctx context.Context, positions []int) (baseline *sandb
 		}
 	}
 	for _, i := range positions {
+		observed.PlanCalls = p.PlanCallsOf(p.Statement.Queries[i])
 		b, failure := p.reproduceQuery(ctx, i, observed)
 		switch {
 		case failure != nil:

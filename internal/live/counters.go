@@ -58,3 +58,28 @@ func (w Window) AccessesPerCall(s monitor.Finding) map[stats.OID]stats.Access {
 	together, _ := w.withAlike(s)
 	return w.accesses(s.Database, together.Calls)
 }
+
+// planCalls is the growth of the plan counts of a finding's entries. It is zero unless all of them are known.
+// An entry that the first snapshot lacks counts from its beginning.
+func (w Window) planCalls(f monitor.Finding) (sum stats.PlanCalls) {
+	before, now := countersIn(w.First), countersIn(w.Last)
+	for _, key := range f.Members {
+		counters, known := now[key]
+		if !known {
+			return stats.PlanCalls{}
+		}
+		calls := counters.PlanCallsSince(before[key])
+		sum.Generic, sum.Custom = sum.Generic+calls.Generic, sum.Custom+calls.Custom
+	}
+	return sum
+}
+
+func countersIn(snapshot *monitor.Snapshot) map[stats.StatementKey]stats.StatementCounters {
+	counters := map[stats.StatementKey]stats.StatementCounters{}
+	if snapshot.Statements != nil {
+		for _, s := range snapshot.Statements.Exported {
+			counters[s.StatementKey] = s.Counters
+		}
+	}
+	return counters
+}

@@ -182,7 +182,7 @@ func (r *Reader) advise(ctx context.Context, f monitor.Finding, path func(*diagn
 	if err != nil {
 		return advise.Advice{}, err
 	}
-	if subject.CountersAgree = r.CountersDescribe(f, r.options.Thresholds); subject.CountersAgree {
+	if subject.CountersAgree = !r.Last.Instance.Zero.Any() && r.CountersDescribe(f, r.options.Thresholds); subject.CountersAgree {
 		subject.Statement = advise.Read(subject.Evidence).WithImpliedConstants()
 	}
 	return r.forAllSchemas(ctx, path(subject), f), nil
@@ -200,7 +200,7 @@ func (r *Reader) read(ctx context.Context, s monitor.Finding) (*diagnose.Subject
 	in := r.Last.Instance
 	result := &diagnose.Subject{ServerStartedAt: in.StartedAt, CountersAgree: true, Evidence: advise.Evidence{
 		Accesses: r.AccessesPerCall(s), Pages: s.Window.PerCall(s.Window.Pages()), Rows: s.Window.PerCall(s.Window.Rows),
-		Holders: r.Holders(s.Database), Roles: in.Roles, Now: r.Last.At, HideText: !r.options.QueryText,
+		PlanCalls: r.planCalls(s), Holders: r.Holders(s.Database), Roles: in.Roles, Now: r.Last.At, HideText: !r.options.QueryText,
 		Client:       fix.Client{Role: in.Roles[role], Database: s.DatabaseName, SendsNothingElse: role == s.Role && r.onlyStatementOfRole(s)},
 		Declarations: r.options.QueuesIn(s.DatabaseName), OtherSteps: r.OtherSteps,
 	}}
@@ -222,7 +222,7 @@ func (r *Reader) read(ctx context.Context, s monitor.Finding) (*diagnose.Subject
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("the statement, or its tables' definitions, could not be read: %w", err)
+		return nil, fmt.Errorf("the statement, or its tables' definitions, could not be read: %w", query.OnServer(err, in.Major()))
 	}
 	return result, nil
 }

@@ -65,7 +65,8 @@ type BlockReader struct {
 	definitions definitions
 	totals      totals
 	// owners has each TOAST table's table.
-	owners map[stats.OID]stats.OID
+	owners    map[stats.OID]stats.OID
+	functions CounterFunctions
 }
 
 // CatalogsReadAt moves whenever a relation's definition has changed, and otherwise every few minutes.
@@ -96,8 +97,10 @@ type BlockRequest struct {
 // Read brings the counts up to date.
 func (b *BlockReader) Read(ctx context.Context, s *Session, request BlockRequest) error {
 	b.Complete, b.EarlierTables, b.EarlierIndexes = false, map[stats.OID]stats.TableBlocks{}, map[stats.OID]stats.IndexBlocks{}
-	enough, err := false, error(nil)
-	if request.Tables != nil && request.Now().Sub(b.fullReadAt) < fullReadInterval {
+	functions, err := s.CounterFunctions(ctx)
+	b.functions = functions
+	enough := false
+	if err == nil && request.Tables != nil && request.Now().Sub(b.fullReadAt) < fullReadInterval {
 		enough, err = b.checkListed(ctx, s, request)
 		request.Always = nil
 	}
@@ -119,6 +122,7 @@ type changeCheck struct {
 }
 
 func (b *BlockReader) check(ctx context.Context, s *Session, pageCounts Query, more ...Query) (l changeCheck, err error) {
+	pageCounts.SQL = b.functions.OfRelations(pageCounts.SQL)
 	pageCounts.Each = func(r *Row) {
 		oids, fetched := r.next(), r.next()
 		pages := arrayOf[int64](fetched)
@@ -135,7 +139,7 @@ func (b *BlockReader) check(ctx context.Context, s *Session, pageCounts Query, m
 		startedAt := r.Time()
 		l.sameServer, b.ServerStartedAt = startedAt.Equal(b.ServerStartedAt), startedAt
 		s.direct, b.Rollbacks, l.definitions.indexUpdates = r.Int() == s.PID(), r.Int(), r.Int()
-	}}, {SQL: totalsSQL, Each: func(r *Row) { l.totals = totals{r.Int(), r.Int(), r.Bool()} }}}, more...)
+	}}, {SQL: b.functions.OfRelations(totalsSQL), Each: func(r *Row) { l.totals = totals{r.Int(), r.Int(), r.Bool()} }}}, more...)
 	if s.Major() < 15 {
 		queries = queries[1:]
 	}
@@ -206,7 +210,7 @@ func (b *BlockReader) readAll(ctx context.Context, s *Session) error {
 	tables, indexes := make([]stats.TableBlocks, 0, len(b.Tables)), make([]stats.IndexBlocks, 0, len(b.Indexes))
 	err := s.Read(ctx,
 		Query{SQL: tableBlocksSQL + everyOID, Each: func(r *Row) { tables = append(tables, readTableBlocks(r)) }},
-		Query{SQL: indexBlocksSQL + everyOID, Each: func(r *Row) { indexes = append(indexes, readIndexBlocks(r)) }},
+		Query{SQL: b.functions.OfIndexes(indexBlocksSQL + everyOID), Each: func(r *Row) { indexes = append(indexes, readIndexBlocks(r)) }},
 	)
 	if err != nil {
 		return err
@@ -242,12 +246,12 @@ func (b *BlockReader) readChanged(ctx context.Context, s *Session, changed []sta
 		}
 	}
 	ask(tableBlocksSQL+listedOIDs, tables, func(r *Row) { b.UpdateTable(readTableBlocks(r)) })
-	ask(indexCountersSQL+" FROM unnest($1::oid[]) indexrelid", indexes, func(r *Row) {
+	ask(b.functions.OfIndexes(indexCountersSQL+" FROM unnest($1::oid[]) indexrelid"), indexes, func(r *Row) {
 		i := *b.Index(r.OID())
 		i.Blocks, i.Scans, i.TuplesRead, i.TuplesFetched = readBlocks(r), r.Int(), r.Int(), r.Int()
 		b.UpdateIndex(i)
 	})
-	ask(indexBlocksSQL+listedOIDs, invalid, func(r *Row) { b.UpdateIndex(readIndexBlocks(r)) })
+	ask(b.functions.OfIndexes(indexBlocksSQL+listedOIDs), invalid, func(r *Row) { b.UpdateIndex(readIndexBlocks(r)) })
 	if len(queries) == 0 {
 		return nil
 	}

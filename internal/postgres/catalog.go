@@ -59,7 +59,11 @@ const (
 func (s *Session) Relations(ctx context.Context, oids []stats.OID) ([]*stats.Relation, error) {
 	var relations []*stats.Relation
 	byOID, args := map[stats.OID]*stats.Relation{}, []string{IntArray(oids)}
-	err := s.Read(ctx,
+	functions, err := s.CounterFunctions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Read(ctx,
 		Query{SQL: relationsSQL, Args: args, Each: func(r *Row) {
 			relation := &stats.Relation{
 				OID: r.OID(), Parent: r.OID(), Owner: r.OID(), Name: sqltext.Name{Schema: r.Text(), Name: r.Text()}, Kind: r.Text(),
@@ -71,7 +75,7 @@ func (s *Session) Relations(ctx context.Context, oids []stats.OID) ([]*stats.Rel
 			}
 			relations, byOID[relation.OID] = append(relations, relation), relation
 		}},
-		Query{SQL: indexDefinitionsSQL, Args: args, Each: func(r *Row) {
+		Query{SQL: functions.OfIndexes(indexDefinitionsSQL), Args: args, Each: func(r *Row) {
 			if relation := byOID[r.OID()]; relation != nil {
 				relation.Indexes = append(relation.Indexes, &stats.IndexDefinition{
 					OID: r.OID(), Name: r.Text(), SQL: r.Text(), Pages: r.Int(), Rows: r.Int(), Scans: r.Int(),

@@ -41,7 +41,11 @@ func (s *Session) Details(ctx context.Context, tableOIDs, indexOIDs []stats.OID)
 	if len(indexOIDs) > fewIndexes {
 		indexesSQL = manyIndexesSQL
 	}
-	err := s.Read(ctx,
+	functions, err := s.CounterFunctions(ctx)
+	if err != nil {
+		return tables, indexes, err
+	}
+	err = s.Read(ctx,
 		Query{SQL: tableDetailsSQL, Args: []string{IntArray(tableOIDs)}, Each: func(r *Row) {
 			oid := r.OID()
 			tables[oid] = &stats.Table{
@@ -50,7 +54,7 @@ func (s *Session) Details(ctx context.Context, tableOIDs, indexOIDs []stats.OID)
 				LastVacuum: r.Time(), LastAnalyze: r.Time(),
 			}
 		}},
-		Query{SQL: indexesSQL, Args: []string{IntArray(indexOIDs)}, Each: func(r *Row) {
+		Query{SQL: functions.OfIndexes(indexesSQL), Args: []string{IntArray(indexOIDs)}, Each: func(r *Row) {
 			oid := r.OID()
 			indexes[oid] = &stats.Index{
 				Schema: r.Text(), Table: r.Text(), Name: r.Text(), Bytes: r.Int(),

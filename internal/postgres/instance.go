@@ -34,7 +34,7 @@ const overridesSQL = `SELECT setdatabase, setrole, split_part(item, '=', 1), low
 const proceduresSQL = `SELECT pid, datid, usesysid, extract(epoch FROM now() - query_start)::float8, query
 	FROM pg_stat_get_activity(NULL) WHERE state = 'active' AND xact_start > query_start ORDER BY query_start`
 
-// Instance reads the server's version, role, databases, roles, tracking settings and running procedures.
+// Instance reads the server's version, role, databases, roles, tracking settings and running procedures, and tries its counters.
 func (s *Session) Instance(ctx context.Context) (*stats.Instance, error) {
 	in := &stats.Instance{Databases: map[stats.OID]stats.Database{}, Roles: map[stats.OID]string{}, Settings: map[string]stats.Setting{}}
 	err := s.Read(ctx,
@@ -65,6 +65,10 @@ func (s *Session) Instance(ctx context.Context) (*stats.Instance, error) {
 		}},
 	)
 	if err != nil {
+		return nil, err
+	}
+	// A server that refuses this is not down, and refuses the reading of its relations too.
+	if in.Zero, err = s.zeroCounters(ctx); err != nil && s.Closed() {
 		return nil, err
 	}
 	return in, nil

@@ -103,7 +103,11 @@ func (s *Session) ReadRows(ctx context.Context, q Query, byIndex bool, relations
 	if byIndex {
 		others = "off"
 	}
-	soFar := Query{SQL: pagesSoFarSQL, Args: []string{IntArray(relations)}, Each: func(r *Row) { pages, counts = r.Int()-pages, r.Bool() }}
+	functions, err := s.CounterFunctions(ctx)
+	if err != nil {
+		return -1, err
+	}
+	soFar := Query{SQL: functions.OfRelations(pagesSoFarSQL), Args: []string{IntArray(relations)}, Each: func(r *Row) { pages, counts = r.Int()-pages, r.Bool() }}
 	if err = s.Read(ctx, Query{SQL: rowsGuardSQL, Args: []string{others}}, soFar, q, soFar); err != nil || !counts {
 		return -1, err
 	}

@@ -51,15 +51,23 @@ func parseExpression(sql string) (*pg.Node, error) {
 	return nil, errors.New("the text is not one expression")
 }
 
+// Grammar is the major version of PostgreSQL whose syntax the parser knows.
+const Grammar = 18
+
+// A SyntaxError is a text that the parser refuses. A later server may take it.
+type SyntaxError string
+
+func (e SyntaxError) Error() string { return string(e) }
+
 // syntaxError redacts the token that the parser quotes.
 func syntaxError(err error) error {
 	const maxTokenBytes = 60
 	message, token, quoted := strings.Cut(err.Error(), ` at or near "`)
 	if quoted {
-		return fmt.Errorf(`%s at or near "%s"`, message, sqltext.Redact(strings.TrimSuffix(token, `"`), maxTokenBytes))
+		return SyntaxError(fmt.Sprintf(`%s at or near "%s"`, message, sqltext.Redact(strings.TrimSuffix(token, `"`), maxTokenBytes)))
 	}
 	message, _, _ = strings.Cut(message, `"`)
-	return errors.New(sqltext.Printable(strings.TrimSpace(message)))
+	return SyntaxError(sqltext.Printable(strings.TrimSpace(message)))
 }
 
 // recoverAs keeps a fault in the parser library from ending the program.
@@ -116,4 +124,12 @@ func quoteRawNames(tree *pg.Node) (restore func()) {
 func expressionSQL(expression *pg.Node) string {
 	sql, _ := deparse(selectNode(&pg.SelectStmt{TargetList: targets(expression)}))
 	return strings.TrimPrefix(sql, "SELECT ")
+}
+
+// OnServer adds to a syntax error that a server of a later major version may know the syntax.
+func OnServer(err error, major int) error {
+	if _, is := errors.AsType[SyntaxError](err); !is || major <= Grammar {
+		return err
+	}
+	return fmt.Errorf("%w. pgflatline knows the syntax of PostgreSQL %d, and cannot read what is new in %d", err, Grammar, major)
 }

@@ -23,6 +23,8 @@ type Observed struct {
 	AskPlanner bool
 	// Stored is the query's statement, if that is known only by pg_stat_statements' text.
 	Stored *query.Statement
+	// PlanCalls are the plans that the query is known to get.
+	PlanCalls stats.PlanCalls
 }
 
 // readsAlike reports whether a plan reads the table through the observed index, or sequentially if that was observed.

@@ -192,7 +192,7 @@ const accessSQL = `SELECT oid, pg_stat_get_xact_numscans(oid), pg_stat_get_xact_
 
 // counters reads this backend's own counters into accesses.
 func (t *target) counters(accesses map[sqltext.Name]stats.Access) postgres.Query {
-	return postgres.Query{SQL: accessSQL, Args: []string{postgres.IntArray(slices.Collect(maps.Keys(t.counted)))}, Each: func(r *postgres.Row) {
+	return postgres.Query{SQL: t.functions.OfRelations(accessSQL), Args: []string{postgres.IntArray(slices.Collect(maps.Keys(t.counted)))}, Each: func(r *postgres.Row) {
 		name := t.counted[r.OID()]
 		accesses[name] = stats.Access{Scans: float64(r.Int()), Pages: float64(r.Int()), Tuples: float64(r.Int()), Fetched: float64(r.Int())}
 	}}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pgflatline/pgflatline/internal/query"
+	"github.com/pgflatline/pgflatline/internal/stats"
 )
 
 const (
@@ -32,6 +33,8 @@ type Baseline struct {
 	Custom, Generic bool
 	// CustomIsCostly is set if a custom plan would be no cure, even where the client is known to get another.
 	CustomIsCostly bool
+	// PlanCalls are the observed ones.
+	PlanCalls stats.PlanCalls
 	// Guessed is set if values were guessed. Ambiguous is set if the guess also had to assume that few rows match.
 	Guessed, Ambiguous bool
 	// Substring is set if a LIKE pattern may start with a wildcard.
@@ -59,7 +62,7 @@ func (b *Baseline) Reproduced() bool { return b.Custom || b.Generic }
 // Situation has a call for each set of values that reproduces the cost, under each plan that the client may get. Each must be cut to a tenth.
 func (c *Copy) Situation(b *Baseline) *Situation {
 	s, cases := &Situation{Rows: c.Rows}, b.cases
-	mayPrepare := b.Generic || (!b.Reproduced() && len(b.statement.types) > 0)
+	mayPrepare := b.Generic || b.PlanCalls.Generic > 0 || (!b.Reproduced() && len(b.statement.types) > 0 && !b.PlanCalls.OnlyCustom())
 	if len(cases) == 0 {
 		cases = []guess{{boundQuery: boundQuery{b.statement, b.closest}}}
 	}
@@ -98,7 +101,7 @@ func (c *Copy) Reproduce(ctx context.Context, q *query.Query, observed Observed)
 	if err != nil {
 		return nil, err
 	}
-	r := &reproduction{Copy: c, Baseline: &Baseline{statement: st, Guessed: q.UnknownValues() > 0}, observed: observed, nearest: math.Inf(1)}
+	r := &reproduction{Copy: c, Baseline: &Baseline{statement: st, PlanCalls: observed.PlanCalls, Guessed: q.UnknownValues() > 0}, observed: observed, nearest: math.Inf(1)}
 	if r.Guessed && q.WritesOrLocks() {
 		if r.reading, err = c.prepare(ctx, q, true); err != nil && !rejected(ctx, err) {
 			return nil, err
@@ -324,6 +327,10 @@ func (r *reproduction) try(ctx context.Context, values []query.Value, plans []pl
 		}
 	}
 	for _, kind := range plans {
+		// A client that gets custom plans may still prepare, and settle on a generic plan after a fix. But that plan alone explains nothing.
+		if kind == settled && r.PlanCalls.OnlyCustom() && g.under[custom].fit == FitsNothing {
+			break
+		}
 		m, err := r.measure(ctx, r.statement, values, kind, nil)
 		if err != nil || !r.rowsAgree(m.Rows) {
 			return g, false, err
@@ -334,6 +341,9 @@ func (r *reproduction) try(ctx context.Context, values []query.Value, plans []pl
 		if g.under[kind], err = r.explain(ctx, g.boundQuery, kind, m); err != nil {
 			return g, false, err
 		}
+	}
+	if r.PlanCalls.OnlyCustom() {
+		g.under[settled].fit = min(g.under[settled].fit, g.under[custom].fit)
 	}
 	return g, true, nil
 }

@@ -51,9 +51,10 @@ type Options struct {
 // A Sandbox is one connection, with a second one that watches for sessions which wait for it.
 type Sandbox struct {
 	Options
-	session  *postgres.Session
-	deadline time.Time
-	backend  backend
+	session   *postgres.Session
+	deadline  time.Time
+	backend   backend
+	functions postgres.CounterFunctions
 	// depth counts the open transaction and its savepoints.
 	depth int
 	// literals are kept out of error messages.
@@ -99,8 +100,11 @@ func Open(outer context.Context, options Options, use func(context.Context, *San
 	defer cancel()
 	s := &Sandbox{Options: options}
 	s.deadline, _ = ctx.Deadline()
-	err := options.Server.WithDatabase(ctx, options.Database, func(session *postgres.Session) error {
+	err := options.Server.WithDatabase(ctx, options.Database, func(session *postgres.Session) (err error) {
 		s.session = session
+		if s.functions, err = session.CounterFunctions(ctx); err != nil {
+			return err
+		}
 		if err := s.readBackend(ctx); err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 // searchConstants adds the cases in which the last $n of pg_stat_statements' text are constants. A generic plan knows those, and not the others.
 func (r *reproduction) searchConstants(ctx context.Context) error {
 	s := r.observed.Stored
-	if s == nil || r.statement.Inner {
+	if s == nil || r.statement.Inner || r.PlanCalls.OnlyCustom() {
 		return nil
 	}
 	// With no parameter at all, the plan is the custom one.

@@ -69,7 +69,7 @@ func UtilityKindOf(sql string) Kind {
 
 var utilityVerbs = words(`abort alter analyse analyze begin checkpoint close cluster comment commit copy create
 	deallocate declare discard drop end execute explain fetch grant import listen load lock move notify reassign
-	refresh reindex release reset revoke rollback savepoint security set show start truncate unlisten vacuum`)
+	refresh reindex release repack reset revoke rollback savepoint security set show start truncate unlisten vacuum wait`)
 
 // KindOf returns the kind of the first statement in sql. It looks behind
 // parentheses, WITH and PREPARE, and gives Unknown when it finds no verb.

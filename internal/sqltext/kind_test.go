@@ -21,6 +21,7 @@ func TestKindOf(t *testing.T) {
 		Utility: {
 			"SELECT a INTO u FROM t", "WITH c AS (SELECT 1) SELECT * INTO u FROM c", "EXPLAIN SELECT 1", "COPY (SELECT 1) TO STDOUT",
 			"DECLARE c CURSOR FOR SELECT 1", "FETCH 1 FROM c", "CREATE TABLE t AS SELECT 1", "PREPARE TRANSACTION 'x'", "commit",
+			"REPACK t USING INDEX i", "WAIT FOR LSN '0/1'",
 		},
 		Unknown: {"", " -- ping", "<insufficient privilege>", "stmtcache_42", "select_user", `"select"`, "WITH c AS (SELECT", "PREPARE p"},
 	} {

@@ -26,7 +26,14 @@ type Instance struct {
 	Overrides []Override
 	// Procedures are oldest first.
 	Procedures []Procedure
+	Zero       ZeroCounters
 }
+
+// ZeroCounters says whose counters read 0 after a scan that must have moved them.
+type ZeroCounters struct{ Tables, Indexes bool }
+
+// Any reports whether some counters cannot be right.
+func (z ZeroCounters) Any() bool { return z.Tables || z.Indexes }
 
 // A Procedure is a CALL or a DO that has committed and is still running. PostgreSQL counts its work only when it returns.
 type Procedure struct {
