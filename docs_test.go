@@ -40,6 +40,9 @@ func TestTheManualsLinksLeadSomewhereAndTheREADMEListsEveryPage(t *testing.T) {
 		if !strings.Contains(readFile(t, "README.md"), "]("+page+")") {
 			t.Errorf("README.md does not list %s", page)
 		}
+		if name := filepath.Base(page); name != "README.md" && !strings.Contains(readFile(t, "docs/README.md"), "]("+name+")") {
+			t.Errorf("docs/README.md does not list %s", name)
+		}
 	}
 	for _, page := range append(pages, "README.md") {
 		for _, link := range relativeLink.FindAllStringSubmatch(readFile(t, page), -1) {

@@ -1,7 +1,7 @@
 package e2e
 
 // uncured has, for each mode, the field and reported cases that are known not to be cured, with the worst outcome that is accepted.
-// Every other case with a reference fix must be cured. The scores in docs/proving.md follow from this list: change both together.
+// Every other case with a reference fix must be cured.
 var uncured = map[string]map[string]fieldOutcome{
 	"prove": {
 		"or_filter_on_ordered_partial": outcomeNoAdvice,
