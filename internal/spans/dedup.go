@@ -35,6 +35,16 @@ func (r *dedupCounter) add(source uint64, calls float64, now slot) bool {
 	return true
 }
 
+// leads reports whether the source's next call will be new.
+func (r *dedupCounter) leads(source uint64) bool {
+	for _, entry := range &r.sources {
+		if entry.source == source {
+			return entry.calls >= r.highest
+		}
+	}
+	return false
+}
+
 // A family is one service's query across databases. It is needed because the
 // outer of two stacked libraries often does not name the database.
 type family struct {
@@ -43,6 +53,7 @@ type family struct {
 	named, unnamed           *group
 	namedScope, unnamedScope uint64
 	dedupCounter             dedupCounter
+	repeats                  repeats
 }
 
 // attribute returns the group under which calls of g, seen by scope, count, and whether they are new.

@@ -73,14 +73,30 @@ func (m *matcher) apply(t *table, e *event, now tick) {
 
 // count records so many calls like e. It returns their group, or nil if another library's spans had counted them.
 func count(t *table, e *event, times float64, now tick) *group {
-	g, calls, first, minute := e.group, e.weight*times, true, now.slot()
+	calls := e.weight * times
+	if e.group.groupData == nil {
+		return countAfresh(t, e, calls, now)
+	}
+	r := &e.group.family.repeats
+	if r.matches(e, now) {
+		r.take(e, calls)
+		return e.group
+	}
+	r.flush(t)
+	named := e.server
+	g := countAfresh(t, e, calls, now)
+	if g == e.group {
+		r.start(t, e, named, now)
+	}
+	return g
+}
+
+func countAfresh(t *table, e *event, calls float64, now tick) *group {
+	g, first, minute := e.group, true, now.slot()
 	if g.groupData != nil {
 		g, first = g.attribute(e.scope, calls, minute)
 		g.fillInServer(e)
-		// Shards drain in no order of time. A new minute always wins, so that a span dated in the future cannot stay.
-		if e.trace != ([16]byte{}) && (e.end() >= g.traceEnd || minute > g.traceSlot) {
-			g.trace, g.traceEnd, g.traceSlot = e.trace, e.end(), max(minute, g.traceSlot)
-		}
+		g.noteTrace(e, minute)
 	}
 	c := change{server: e.server, duration: e.duration}
 	if first {
@@ -100,6 +116,14 @@ func count(t *table, e *event, times float64, now tick) *group {
 		return nil
 	}
 	return g
+}
+
+// noteTrace keeps the last sampled call's trace. Shards drain in no order of
+// time. A new minute always wins, so that a span dated in the future cannot stay.
+func (g *groupData) noteTrace(e *event, now slot) {
+	if e.trace != ([16]byte{}) && (e.end() >= g.traceEnd || now > g.traceSlot) {
+		g.trace, g.traceEnd, g.traceSlot = e.trace, e.end(), max(now, g.traceSlot)
+	}
 }
 
 // extendCall adds time to a call that has been counted under g.

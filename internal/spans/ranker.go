@@ -109,5 +109,6 @@ func (r *Ranker) drain() {
 		r.matcher.apply(&r.table, &r.completions[n], r.completions[n].tick)
 	}
 	r.completions = r.completions[:0]
+	r.table.flushRepeats()
 	r.table.purge(latest.slot())
 }

@@ -82,7 +82,10 @@ func (r *Ranker) Add(s *Span, arrived time.Time) {
 		e := &sh.events[len(sh.events)-1]
 		e.group, e.scope, e.tick, e.start = g, scope, sh.tick, s.Start
 		e.weight, e.duration = s.calls()
-		e.server, e.trace, e.id, e.parent = s.server, s.Trace, s.ID, s.Parent
+		// One assignment of all four would go through the stack.
+		e.server = s.server
+		e.trace = s.Trace
+		e.id, e.parent = s.ID, s.Parent
 		e.role, e.failed, e.hasRows, e.noRows = role, s.Failed, s.hasRows, s.rows == 0
 	} else if role == roleCall || role == roleQuery {
 		sh.addOverflow(s)

@@ -63,14 +63,18 @@ func (s *callStats[F]) apply(c *change) {
 	if s.Add(c.Totals); c.weight == 0 {
 		return
 	}
-	s.shortest, s.longest = min(s.shortest, c.duration), max(s.longest, c.duration)
 	moved := F(c.weight)
 	if c.Calls == 0 {
 		from := &s.buckets[bucketOf(c.was)]
 		moved = min(moved, *from) // the call may be in the minute before
 		*from -= moved
 	}
-	s.buckets[bucketOf(c.duration)] += moved
+	s.observe(c.duration, bucketOf(c.duration), moved)
+}
+
+func (s *callStats[F]) observe(d time.Duration, bucket int, calls F) {
+	s.shortest, s.longest = min(s.shortest, d), max(s.longest, d)
+	s.buckets[bucket] += calls
 }
 
 func merge[F float32 | float64](into *callStats[float64], from *callStats[F]) {

@@ -62,6 +62,7 @@ type table struct {
 	overflowed float64
 	other      record
 	counters   counters
+	repeating  []*repeats
 }
 
 func newTable(exportLimit int) table {
