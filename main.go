@@ -11,7 +11,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/cli"
 )
 
-//go:embed docs/*.md
+//go:embed docs
 var manual embed.FS
 
 func main() {

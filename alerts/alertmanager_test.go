@@ -29,11 +29,11 @@ func TestTheExampleRoutesBySeverityAndRendersText(t *testing.T) {
 		amtool(t, "config", "routes", "test", "--config.file", example+"alertmanager.yml", "--verify.receivers", receiver, "severity="+severity)
 	}
 	data := filepath.Join(t.TempDir(), "data.json")
-	const alert = `{"status": "firing", "commonAnnotations": {"summary": "Slow."}, "alerts": [{"annotations": {"description": "a <> b", "runbook_url": "/r"}}]}`
+	const alert = `{"status": "firing", "commonAnnotations": {"summary": "Slow."}, "alerts": [{"annotations": {"description": "a <> b", "page_url": "/p", "runbook_url": "/r"}}]}`
 	if err := os.WriteFile(data, []byte(alert), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"title": "[FIRING] Slow.", "text": "a <> b\nRunbook: /r", "slack": "```a &lt;&gt; b```\nRunbook: /r"} {
+	for name, want := range map[string]string{"title": "[FIRING] Slow.", "text": "a <> b\nStatus page: /p\nRunbook: /r", "slack": "```a &lt;&gt; b```\nStatus page: /p\nRunbook: /r"} {
 		got := amtool(t, "template", "render", "--template.glob", example+"*.tmpl", "--template.data", data, "--template.text", `{{ template "pgflatline.`+name+`" . }}`)
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", name, got, want)

@@ -19,6 +19,23 @@ func runbook(alert string) string {
 	return "http://db1:10187/docs/runbooks.md#" + strings.ToLower(alert)
 }
 
+// withPage adds the address of the alert's subject, which only an exporter that watches its server can show.
+func withPage(alert string, l labels, annotations map[string]string) map[string]string {
+	if !strings.HasSuffix(alert, "Poll") && !slices.Contains([]string{stalled, late, idlePolling, "PgflatlineUnexplainedReads"}, alert) {
+		return annotations
+	}
+	link := "http://db1:10187/?instance=db1%3A10187"
+	for _, label := range []string{"datname", "user", "fingerprint", "queryid", "schemaname", "relname"} {
+		if l[label] != "" {
+			link += "&" + label + "=" + url.QueryEscape(l[label])
+		}
+	}
+	if annotations["page_url"] = link; l["instance"] != server["instance"] {
+		annotations["page_url"] = ""
+	}
+	return annotations
+}
+
 func dashboard(name string, l labels) string {
 	link := "/d/pgflatline-" + name + "?from=now-6h&to=now"
 	for _, label := range []string{"instance", "datname", "queryid"} {
@@ -168,9 +185,9 @@ var phasedOutcomes = map[string]outcome{
 func (o outcome) test(name string, quiet, firing, cleared model.Duration) unitTest {
 	return unitTest{Scrape: minute, Series: o.series, Alerts: []alertTest{
 		{name, quiet, nil},
-		{name, firing, []firingAlert{{o.labels.with("severity", o.severity), map[string]string{
+		{name, firing, []firingAlert{{o.labels.with("severity", o.severity), withPage(name, o.labels, map[string]string{
 			"summary": o.summary, "description": o.description, "runbook_url": runbook(name), "dashboard_url": dashboard(o.dashboard, o.labels),
-		}}}},
+		})}}},
 		{name, cleared, nil},
 	}}
 }

@@ -73,10 +73,10 @@ func (w wording) firing(l labels, severity, busyCores, text string) firingAlert 
 	if l["queryid"] == "" {
 		where, link = "fingerprint "+l["fingerprint"], dashboard("flat-line", l)
 	}
-	return firingAlert{l.with("severity", severity, "toplevel", "true"), map[string]string{
+	return firingAlert{l.with("severity", severity, "toplevel", "true"), withPage(w.alert, l, map[string]string{
 		"summary": w.summary, "runbook_url": runbook(w.alert), "dashboard_url": link,
 		"description": strings.TrimSpace(fmt.Sprintf("Database %s on %s, %s.\nBusy cores: %s\nPages per call: 800\n%s", l["datname"], l["instance"], where, busyCores, text)),
-	}}
+	})}
 }
 
 func TestEachPollAlertIsQuietThenFiresThenClears(t *testing.T) {

@@ -166,7 +166,7 @@ func evaluateFile(t *testing.T, ruleFile []byte, every time.Duration, test unitT
 		test.Series = slices.Concat(test.Series, scraped(server, "1x600"))
 	}
 	test.Series = append(slices.Clip(test.Series),
-		series{`pgflatline_web_info{external_url="http://db1:10187"}`, "1x600"},
+		series{"pgflatline_web_info" + server.with("external_url", "http://db1:10187").String(), "1x600"},
 		series{"pgflatline_commands_info" + server.with("check_command", checkCommand, "diagnose_command", diagnoseCommand, "purge_command", purgeCommand).String(), "1x600"})
 	file, err := yaml.Marshal(map[string]any{
 		"rule_files": []string{"rules.yaml"}, "evaluation_interval": model.Duration(every), "tests": []unitTest{test},

@@ -65,6 +65,12 @@ receivers: [{name: hook, webhook_configs: [{url: %q, send_resolved: true}]}]`, w
 			t.Errorf("%s has no such runbook:\n%s", firing.Annotations["runbook_url"], page)
 		}
 	})
+	t.Run("its link opens its finding", func(t *testing.T) {
+		path := strings.TrimPrefix(firing.Annotations["page_url"], "http://exporter.test/pgflatline")
+		if _, page := fetch(t.Context(), http.DefaultClient, exporter.URL+path); !regexp.MustCompile(`class="finding [^>]* data-linked open>`).MatchString(page) {
+			t.Errorf("%q does not:\n%s", firing.Annotations["page_url"], page)
+		}
+	})
 
 	_, after, _ := strings.Cut(description, "\nFix, unproved:\n")
 	var fix []string

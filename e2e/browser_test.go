@@ -139,7 +139,7 @@ func withText(selector, text string) string {
 	return fmt.Sprintf("[...document.querySelectorAll(%q)].find(element => element.textContent.includes(%q))", selector, text)
 }
 
-// inspect checks that the page fits a phone, and saves it in each look if $PGFLATLINE_TEST_SCREENSHOTS names a directory.
+// inspect checks that the page fits a phone and a finger, and saves it in each look if $PGFLATLINE_TEST_SCREENSHOTS names a directory.
 func (b browser) inspect(name string) {
 	b.t.Helper()
 	for _, look := range []struct {
@@ -151,6 +151,9 @@ func (b browser) inspect(name string) {
 		}))
 		b.do(chromedp.EmulateViewport(look.width, 600))
 		b.expect("document.documentElement.scrollWidth <= innerWidth", "true")
+		if look.width == 375 {
+			b.expect(`[...document.querySelectorAll("a, button, input, summary")].filter(target => target.checkVisibility() && Math.min(target.offsetWidth, target.offsetHeight) < 44).map(target => target.outerHTML)`, "")
+		}
 		b.expect("getComputedStyle(document.body).backgroundColor", map[string]string{"dark": "rgb(16, 19, 24)", "light": "rgb(245, 246, 248)"}[look.scheme])
 		if dir := os.Getenv("PGFLATLINE_TEST_SCREENSHOTS"); dir != "" {
 			b.eval("scrollTo(0, 0)")

@@ -54,7 +54,8 @@ func queryRowWith(text string) string { return withText("#queries tbody tr", tex
 func TestThePageAndTheOverviewWithSixFindings(t *testing.T) {
 	t.Parallel()
 	b, pg := openBrowser(t), startSixPolls(t)
-	exporter := testenv.StartExporter(t, "--pages-per-second=100", "--config.file",
+	accepted := writeFile(t, "accept.yaml", "")
+	exporter := testenv.StartExporter(t, "--pages-per-second=100", "--accept.file", accepted, "--web.external-url=http://exporter.test", "--config.file",
 		writeFile(t, "targets.yaml", targetsFile("main", pg.MonitorDSN(t), "gone", "postgres://nobody@"+testenv.FreeAddress(t))))
 	awaitFindings(t, exporter, "/probe?target=main", "six causes", func(l apiFindings) bool {
 		return len(l.Findings) == 6 && !slices.ContainsFunc(l.Findings, func(f apiFinding) bool { return len(f.Causes) == 0 })
@@ -76,7 +77,11 @@ func TestThePageAndTheOverviewWithSixFindings(t *testing.T) {
 	})
 	b.step("a phone shows a query with its figures", checkPhone)
 	b.step("the filter and the sort outlast a reload and Back", checkFilterAndSort)
+	b.step("an alert's labels lead to its finding", func(t *testing.T, b browser) { checkAddress(t, b, exporter) })
+	b.step("what is open, and the place, outlast a reload and Back", checkReturn)
 	b.do(chromedp.Navigate(exporter.URL + "/?target=main"))
+	b.step("a new worst finding comes first, and a cured one goes last", checkArrivals)
+	b.step("what the header covers does not hold the place", checkCoveredBlocks)
 	b.step("rows of similar cost keep their order", checkSimilarRowsKeepTheirOrder)
 	b.step("findings keep their order", func(t *testing.T, b browser) {
 		const order = `[...document.querySelectorAll(".finding")].map(finding => finding.id)`
@@ -93,6 +98,7 @@ func TestThePageAndTheOverviewWithSixFindings(t *testing.T) {
 	b.step("the reader keeps the place and the selection while a finding comes and goes", func(t *testing.T, b browser) {
 		checkPlaceIsKept(t, b, pg)
 	})
+	b.step("two findings are accepted as the page says, after a reload that fails", func(t *testing.T, b browser) { checkAccepting(t, b, accepted) })
 }
 
 func checkOverviewOfSix(t *testing.T, b browser) {
@@ -211,6 +217,7 @@ func checkPlaceIsKept(t *testing.T, b browser, pg *testenv.Postgres) {
 	b.refreshUntil(late+`.querySelector(".outcome") && `+pagesPerCall+" < 5", calls(200))
 	expectPlace()
 	b.sees("pages per call before, ", "of a core saved")
+	b.expect(late+".nextElementSibling", "null")
 	b.expect(queryRowWith("FROM late")+`.querySelector("[data-label='pages per call']").textContent - `+pagesPerCall, "0")
 	b.inspect("six-and-a-cure")
 }

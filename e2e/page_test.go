@@ -152,6 +152,10 @@ func TestTheDemoOnATerminal(t *testing.T) {
 	b.do(chromedp.Navigate("http://" + address))
 	b.sees("1 flat line found", "outbox_topic_status", "sent by outbox-relay", "The cause", "Unproved", "CREATE INDEX CONCURRENTLY")
 	b.inspect("demo-finding")
+	b.eval(`document.querySelector("[data-key=accept]").open = true`)
+	b.sees("This exporter has no accept file.")
+	b.eval(withText("nav a", "Manual") + ".click()")
+	b.sees("Status page", "Runbooks")
 	var list apiFindings
 	getJSON(t, "http://"+address+"/api/v1/findings", &list)
 	if pasted := testenv.StartProcess(t, nil, "/bin/sh", "-c", "cd / && "+list.Findings[0].Command); pasted.Wait() != 1 || !strings.Contains(pasted.Output(), "CREATE INDEX CONCURRENTLY") {

@@ -58,12 +58,12 @@ type streams struct {
 // helpShown unwinds the parser once it has printed help or the version.
 type helpShown struct{}
 
-// Run runs the command line and returns its exit code. manual has docs/*.md.
+// Run runs the command line and returns its exit code. manual has docs/.
 func Run(ctx context.Context, args []string, manual fs.FS, stdin io.Reader, stdout, stderr io.Writer) int {
 	app := kingpin.New("pgflatline", "Finds the PostgreSQL query that returns nothing while touching many pages.")
 	app.UsageWriter(stdout).ErrorWriter(stderr).Version(versionText())
 	app.PreAction(refuseStrayDSN).HelpFlag.Short('h')
-	commands := slices.Concat([]command{serveCommand(app, manual), demoCommand(app), checkCommand(app), diagnoseCommand(app), queuesCommand(app), explainCommand(app), rehearseCommand(app), purgeCommand(app)}, generateCommands(app))
+	commands := slices.Concat([]command{serveCommand(app, manual), demoCommand(app, manual), checkCommand(app), diagnoseCommand(app), queuesCommand(app), explainCommand(app), rehearseCommand(app), purgeCommand(app)}, generateCommands(app))
 
 	chosen, err := parse(app, args)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os/signal"
 	"syscall"
@@ -13,7 +14,7 @@ import (
 	"github.com/pgflatline/pgflatline/internal/demo"
 )
 
-func demoCommand(app *kingpin.Application) command {
+func demoCommand(app *kingpin.Application, manual fs.FS) command {
 	cmd := app.Command("demo", "Find and fix a wasteful poll on a throwaway PostgreSQL server.")
 	once := cmd.Flag("once", "Exit when the demo ends. This is the default when the output is not a terminal.").Bool()
 	address := cmd.Flag("web.listen-address", "Where to listen. By default on loopback, at port "+defaultPort+" if that is free.").String()
@@ -27,7 +28,7 @@ func demoCommand(app *kingpin.Application) command {
 			return err
 		}
 		defer listener.Close()
-		options := demo.Options{Out: out.stdout, Listener: listener, Program: programName()}
+		options := demo.Options{Out: out.stdout, Listener: listener, Program: programName(), Manual: manual}
 		if !*once && isTerminal(out.stdout) {
 			options.Keyboard = out.stdin
 		}

@@ -5,13 +5,16 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pgflatline/pgflatline/internal/fleet"
 	"github.com/pgflatline/pgflatline/internal/metrics"
+	"github.com/pgflatline/pgflatline/internal/web"
 )
 
 // A reloader keeps a fleet in step with the config file, the accept file and the queues files.
@@ -20,6 +23,8 @@ type reloader struct {
 	servers   *fleet.Fleet
 	logger    *slog.Logger
 	succeeded prometheus.Gauge
+	// failure is nil unless the last load failed.
+	failure atomic.Pointer[error]
 }
 
 func newReloader(flags *serverFlags, servers *fleet.Fleet, logger *slog.Logger) *reloader {
@@ -35,11 +40,25 @@ func (r *reloader) load() error {
 	}
 	if err != nil {
 		r.succeeded.Set(0)
+		r.failure.Store(&err)
 		return err
 	}
 	r.flags.options.Accepted.Store(&accepted)
 	r.succeeded.Set(1)
+	r.failure.Store(nil)
 	return nil
+}
+
+// files tells the status page how to accept a finding, and whether the last reload failed.
+func (r *reloader) files() web.Files {
+	files := web.Files{Accept: r.flags.acceptFile, PID: os.Getpid()}
+	if path, err := filepath.Abs(files.Accept); files.Accept != "" && err == nil {
+		files.Accept = path
+	}
+	if failure := r.failure.Load(); failure != nil {
+		files.ReloadError = *failure
+	}
+	return files
 }
 
 // watchSignal reloads on every SIGHUP until stop is called.

@@ -11,7 +11,6 @@ import (
 	"runtime/debug"
 
 	"github.com/alecthomas/kingpin/v2"
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/version"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 	"golang.org/x/sync/errgroup"
@@ -31,7 +30,7 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 	flags := newServerFlags(cmd).withAcceptFile(cmd).withQueuesFile(cmd).withMeasureQueues(cmd)
 	addresses := cmd.Flag("web.listen-address", "Where to listen. Repeatable.").Default(":" + defaultPort).Strings()
 	webConfig := cmd.Flag("web.config.file", "An exporter-toolkit file that turns on HTTPS and basic auth, for OTLP too.").PlaceHolder("FILE").String()
-	externalURL := cmd.Flag("web.external-url", "Where a browser reaches this exporter. Alerts then link to its runbooks.").PlaceHolder("URL").String()
+	externalURL := cmd.Flag("web.external-url", "Where a browser reaches this exporter. Alerts then link to its status page and its runbooks.").PlaceHolder("URL").String()
 	options := &flags.withFilters(cmd).options
 	goDurationFlag(cmd, "collect.min-interval", "Scrapes closer together than this share one collection.", &options.MinInterval)
 	intFlag(cmd, "statements.limit", "The most statements to export; 0 is no limit.", &options.Limits.Statements)
@@ -56,13 +55,12 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 		if err := toolkit.Validate(*webConfig); err != nil {
 			return fmt.Errorf("--web.config.file: %w", err)
 		}
-		var collectors []prometheus.Collector
+		site := web.Site{Manual: manual}
 		if *externalURL != "" {
-			info, err := web.ExternalURLInfo(*externalURL)
-			if err != nil {
+			var err error
+			if site.ExternalURL, err = web.ExternalURLInfo(*externalURL); err != nil {
 				return fmt.Errorf("--web.external-url: %w", err)
 			}
-			collectors = append(collectors, info)
 		}
 		receiver, endpoints, err := receiving.receivers(options.QueryText)
 		if err != nil {
@@ -78,7 +76,7 @@ func serveCommand(app *kingpin.Application, manual fs.FS) command {
 		// Scrapes under way then answer at once, and their queries are cancelled.
 		defer context.AfterFunc(ctx, servers.Close)()
 
-		site := web.Site{Servers: &servers, Collectors: collectors, Manual: manual}
+		site.Servers, site.Files = &servers, reloader.files
 		if receiver != nil {
 			site.Spans, site.Collectors = receiver.Ranker, append(site.Collectors, receiver.Refused)
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"sync"
@@ -31,6 +32,8 @@ type Options struct {
 	Listener net.Listener
 	// Program is how a shell runs pgflatline.
 	Program string
+	// Manual has docs/.
+	Manual fs.FS
 	// Keyboard, if not nil, holds the fix back until a line is typed, and keeps the exporter serving until ctx ends.
 	Keyboard io.Reader
 }
@@ -92,7 +95,7 @@ func runShop(parent context.Context, shop *shop, n *narrator, options Options) e
 	processor := tracing.NewProcessor(func(s *spans.ProcessorSettings) { s.Ranker = ranker })
 	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(processor),
 		sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", "outbox-relay"))))
-	site := web.Site{Servers: &servers, Spans: ranker}
+	site := web.Site{Servers: &servers, Spans: ranker, Manual: options.Manual}
 
 	s := &story{narrator: n, keyboard: options.Keyboard, shop: shop, ranker: ranker, url: "http://" + reachable(options.Listener.Addr())}
 	running.Go(func() { fail(poll(ctx, shop.relayDSN, provider)) })

@@ -2,6 +2,7 @@ package detect
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pgflatline/pgflatline/internal/sqltext"
@@ -104,6 +105,12 @@ func AssessBlindness(e BlindEvidence) []BlindCondition {
 	var conditions []BlindCondition
 	for _, assess := range []func(BlindEvidence) []BlindCondition{checkPreload, checkExtension, checkTracking, checkCounters, checkPrivileges, checkCollection, checkProcedures} {
 		conditions = append(conditions, assess(e)...)
+	}
+	// The SQL that preloads the extension needs the present list of libraries, which pg_monitor may read.
+	if !e.Instance.SeesAllStatistics && conditions[0].Reason == NotPreloaded && conditions[0].SQL == nil {
+		grant := slices.IndexFunc(conditions, func(c BlindCondition) bool { return c.Reason == MissingPrivilege })
+		conditions[0].Advice += " Once the role has pg_monitor, the SQL for this is shown."
+		return slices.Concat(conditions[grant:grant+1], conditions[:grant], conditions[grant+1:])
 	}
 	return conditions
 }

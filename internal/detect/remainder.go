@@ -102,6 +102,10 @@ type ReadLog []TableReads
 
 // Log adds an interval, and forgets what is older than LongestWindow.
 func (t Thresholds) Log(log ReadLog, latest TableReads) ReadLog {
+	// Once statements are counted again, the one that now has the long scans also stands for those that were not counted.
+	if !latest.Untracked && latest.Known.LongScans > 0 {
+		log = slices.DeleteFunc(log, func(r TableReads) bool { return r.Untracked })
+	}
 	log = append(log, latest)
 	for seconds, i := 0.0, len(log)-1; i > 0; i-- {
 		if seconds += log[i].Seconds; seconds >= LongestWindow.Seconds() {

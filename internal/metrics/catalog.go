@@ -35,7 +35,7 @@ var Refused = Family{
 // Web is about the process too.
 var Web = Family{
 	Name: prefix + "web_info", Type: dto.MetricType_GAUGE, Labels: []string{"external_url"},
-	Help: "Where a browser reaches the exporter, for the alerts' links to its runbooks. At /metrics only, with --web.external-url.",
+	Help: "Where a browser reaches the exporter, for the alerts' links to its status page and its runbooks. Only with --web.external-url.",
 }
 
 var groups = []anyMetricGroup{

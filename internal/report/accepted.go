@@ -35,7 +35,7 @@ func acceptanceOf(a monitor.Acceptance, target, database, fingerprint, table str
 	r := standing(a, pagesPerSecond)
 	if r.Accepted == nil && (fingerprint != "" || table != "") {
 		r.AcceptEntry = entryNaming(target, database, fingerprint, table) +
-			fmt.Sprintf("  max_pages_per_second: %.0f\n  reason: Say here why this cost is acceptable", 100*math.Ceil(max(2*pagesPerSecond/100, 1)))
+			fmt.Sprintf("  max_pages_per_second: %.0f\n  reason: Say here why this cost is acceptable\n", 100*math.Ceil(max(2*pagesPerSecond/100, 1)))
 	}
 	return r
 }
@@ -44,7 +44,7 @@ func acceptanceOf(a monitor.Acceptance, target, database, fingerprint, table str
 func queueAcceptance(target string, q monitor.Queue) Acceptance {
 	r := standing(q.Acceptance, q.Work.PagesPerSecond())
 	if r.Accepted == nil {
-		r.AcceptEntry = entryNaming(target, q.DatabaseName, "", q.Schema+"."+q.Table) + "  reason: Say here why this queue may wait. This accepts the table's findings too"
+		r.AcceptEntry = entryNaming(target, q.DatabaseName, "", q.Schema+"."+q.Table) + "  reason: Say here why this queue may wait. This accepts the table's findings too\n"
 	}
 	return r
 }
@@ -99,7 +99,7 @@ func (a Acceptance) describe(d *document.Document) {
 		if a.Lapsed != "" {
 			d.Paragraph("%s", a.Lapsed)
 		}
-		d.Paragraph("Add this to the file that --accept.file names:")
+		d.Paragraph("Add this, with your reason, to a file, and give that file to --accept.file. A running exporter reads its file again on SIGHUP.")
 		d.YAML(strings.TrimSuffix(a.AcceptEntry, "\n"))
 	}
 }

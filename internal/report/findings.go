@@ -38,6 +38,8 @@ type Finding struct {
 
 	// Entries counts the entries of pg_stat_statements that are judged together.
 	Entries int `json:"entries,omitempty"`
+	// Pooled is set if they differ in role or schema, so that User does not identify the finding.
+	Pooled bool `json:"-"`
 	// CostlyCallsOnly is set if the figures are estimates for the few calls that have most of the entry's pages.
 	CostlyCallsOnly bool `json:"costly_calls_only,omitempty"`
 	// EarlierPagesPerCall is set if it was cheap earlier, and ChangedAt if the change was seen.
@@ -113,7 +115,7 @@ func Describe(target string, s monitor.Finding, queries []Query) Finding {
 	w := s.Window
 	f := Finding{
 		Target: target, Database: sqltext.Printable(s.DatabaseName), User: sqltext.Printable(s.RoleName), QueryID: strconv.FormatInt(s.QueryID, 10),
-		Fingerprint: s.Fingerprint.Label(), Query: s.Text.Redacted, Class: s.Class, Clients: s.AllClients(),
+		Fingerprint: s.Fingerprint.Label(), Query: s.Text.Redacted, Class: s.Class, Pooled: s.Pooled, Clients: s.AllClients(),
 		CallsPerSecond: quotient(w.Calls, w.Seconds), RowsPerCall: quotient(w.Rows, w.Calls), PagesPerCall: quotient(w.Pages(), w.Calls),
 		PagesPerSecond: quotient(w.Pages(), w.Seconds), BusyCores: quotient(w.ExecSeconds, w.Seconds),
 	}

@@ -31,6 +31,8 @@ type Queue struct {
 	Basis    queue.Basis       `json:"basis"`
 	Library  string            `json:"library,omitempty"`
 	State    detect.QueueState `json:"state"`
+	// Name has the parts of Database and Table, as the metrics' labels do.
+	Name monitor.TableName `json:"-"`
 
 	PollsPerSecond *float64 `json:"polls_per_second,omitempty"`
 	PagesPerSecond *float64 `json:"pages_per_second,omitempty"`
@@ -144,7 +146,7 @@ func Queues(target string, snapshot *monitor.Snapshot) (queues []Queue) {
 func queueOf(target string, m monitor.Queue, in *stats.Instance) Queue {
 	w := m.Work
 	q := Queue{
-		Target: target, Database: sqltext.Printable(m.DatabaseName), Table: sqltext.Printable(sqltext.QuoteName(m.Schema) + "." + sqltext.QuoteName(m.Table)),
+		Target: target, Name: m.TableName, Database: sqltext.Printable(m.DatabaseName), Table: sqltext.Printable(sqltext.QuoteName(m.Schema) + "." + sqltext.QuoteName(m.Table)),
 		Basis: m.Basis, State: m.State, SizeBytes: m.Bytes, Clients: printable(m.Clients), History: m.History,
 		PollsPerSecond: quotient(w.Calls, w.Seconds), PagesPerSecond: quotient(w.Pages(), w.Seconds), BusyCores: quotient(w.ExecSeconds, w.Seconds),
 		NotMeasured: sqltext.Printable(m.NotMeasured), MaxAgeSeconds: m.MaxAge.Seconds(), IdlePolling: (*IdlePolling)(m.IdlePolling),

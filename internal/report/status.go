@@ -28,6 +28,16 @@ type FindingList struct {
 	Servers []Server      `json:"servers"`
 }
 
+// Sort puts the costliest first, whichever server they are on.
+func (l FindingList) Sort() {
+	for _, findings := range [][]Finding{l.Findings, l.Accepted} {
+		slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(*b.BusyCores, *a.BusyCores) })
+	}
+	for _, reads := range [][]Unexplained{l.Unexplained, l.AcceptedReads} {
+		slices.SortStableFunc(reads, func(a, b Unexplained) int { return cmp.Compare(b.PagesPerSecond, a.PagesPerSecond) })
+	}
+}
+
 // A Moment is a statement's load over one interval of the recent past.
 type Moment struct {
 	End            time.Time `json:"end"`

@@ -14,6 +14,8 @@ type Unexplained struct {
 	Database  string     `json:"datname"`
 	Table     string     `json:"table"`
 	Relations []Relation `json:"relations"`
+	// Name has the parts of Database and Table, as the metrics' labels do.
+	Name monitor.TableName `json:"-"`
 	// PagesPerSecond is what is left once the statements that may read the table are taken away.
 	PagesPerSecond float64                  `json:"pages_per_second"`
 	PagesPerScan   float64                  `json:"pages_per_scan"`
@@ -36,7 +38,7 @@ func unexplained(target string, reads []monitor.UnexplainedReads, commands monit
 	for _, m := range reads {
 		u := Unexplained{
 			Target: target, Database: sqltext.Printable(m.DatabaseName), Table: sqltext.Printable(sqltext.QuoteName(m.Schema) + "." + sqltext.QuoteName(m.Table)),
-			Relations: []Relation{}, PagesPerSecond: m.PagesPerSecond, PagesPerScan: m.PagesPerScan, Reason: m.Reason,
+			Name: m.TableName, Relations: []Relation{}, PagesPerSecond: m.PagesPerSecond, PagesPerScan: m.PagesPerScan, Reason: m.Reason,
 			Acceptance: acceptanceOf(m.Acceptance, target, m.DatabaseName, "", m.Schema+"."+m.Table, m.PagesPerSecond),
 			Command:    commands.Diagnose, CommandNeedsPassword: commands.NeedPassword,
 		}

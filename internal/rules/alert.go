@@ -33,6 +33,8 @@ type alert struct {
 	description []string
 	// dashboard is FlatLineDashboard unless it is set.
 	dashboard string
+	// address has the labels by which the status page knows the alert's subject, if it has a row there.
+	address []string
 	// topLevel adds toplevel="true", so that the alert has all the labels of its statement's counters.
 	topLevel bool
 	// hold replaces Options.For and the usual keep_firing_for. It is for what changes over days.
@@ -63,7 +65,7 @@ func (b Builder) alertRules(alerts ...[]alert) (rules []rule) {
 		rules = append(rules, rule{
 			Alert: a.name, comment: a.comment, Expr: a.expr, Labels: labels,
 			For: model.Duration(wait), KeepFiring: model.Duration(cmp.Or(a.hold, b.maxGap())),
-			Annotations: annotations{a.summary, lines(a.description...), b.runbookURL(a.name), b.dashboardURL(cmp.Or(a.dashboard, FlatLineDashboard))},
+			Annotations: annotations{a.summary, lines(a.description...), b.runbookURL(a.name), b.dashboardURL(cmp.Or(a.dashboard, FlatLineDashboard)), b.pageURL(a.address)},
 		})
 	}
 	return rules
@@ -76,6 +78,18 @@ func (b Builder) runbookURL(alert string) string {
 		return b.RunbookURL + anchor
 	}
 	return fmt.Sprintf(`{{ with query %q }}{{ . | first | label "external_url" }}/docs/runbooks.md%s{{ end }}`, over("last_over_time", metrics.Web.Name, b.maxGap()), anchor)
+}
+
+// pageURL is the subject's address on the status page of the exporter that watches its server.
+func (b Builder) pageURL(address []string) string {
+	if address == nil {
+		return ""
+	}
+	url := `{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}`
+	for _, label := range address {
+		url += fmt.Sprintf("{{ with $labels.%s }}&%[1]s={{ . | urlquery }}{{ end }}", label)
+	}
+	return b.bindSelector("server") + "{{ with " + templateQuery(b.recent("web_info"), "server") + " }}" + url + "{{ end }}"
 }
 
 func (b Builder) dashboardURL(uid string) string {

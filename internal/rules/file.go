@@ -38,6 +38,7 @@ type annotations struct {
 	Description  string `yaml:"description"`
 	RunbookURL   string `yaml:"runbook_url"`
 	DashboardURL string `yaml:"dashboard_url"`
+	PageURL      string `yaml:"page_url,omitempty"`
 }
 
 // encode writes a rule file, or a PrometheusRule if resource is not nil.

@@ -29,7 +29,7 @@ func (b Builder) pollAlerts() (alerts []alert) {
 		inClass := over("last_over_time", b.Series(metrics.Name("finding_open"), fmt.Sprintf("reason=%q", c.class)), max(b.For*3/5, b.maxGap()))
 		add := func(level severity, busyCores, comment string) {
 			alerts = append(alerts, alert{
-				name: c.name, severity: level, comment: comment, summary: c.summary, description: b.describeFinding(), topLevel: true,
+				name: c.name, severity: level, comment: comment, summary: c.summary, description: b.describeFinding(), topLevel: true, address: metrics.FindingLabels,
 				expr: lines(slices.Concat([]string{busyCores, "and " + b.On(metrics.FindingLabels...) + " " + inClass}, b.raisedThresholds())...),
 				// The Query dashboard shows one entry.
 				dashboard: "{{ if $labels.queryid }}" + QueryDashboard + "{{ else }}" + FlatLineDashboard + "{{ end }}",
@@ -109,7 +109,7 @@ func (b Builder) describeFinding() []string {
 
 func (b Builder) unexplainedAlert() alert {
 	return alert{
-		name: "PgflatlineUnexplainedReads", severity: warning, dashboard: RelationsDashboard,
+		name: "PgflatlineUnexplainedReads", severity: warning, dashboard: RelationsDashboard, address: metrics.TableLabels,
 		comment: "A table's own counters show a poll that pg_stat_statements does not, and it is not accepted.",
 		expr:    lines(b.abovePagesThreshold(b.gauge("finding_unexplained_pages_per_second")), "and "+b.gauge("finding_unexplained_accepted")+" == 0"),
 		summary: "A table is scanned at length, again and again, and no statement accounts for it.",

@@ -35,7 +35,7 @@ func (b Builder) queueAlerts() []alert {
 		reasons += fmt.Sprintf("{{ if eq .reason %q }}\nReason: %s\nNext: %s{{ end }}", r.reason, r.what, r.next)
 	}
 	return []alert{{
-		name: "PgflatlineQueueStalled", severity: critical, dashboard: QueuesDashboard, prompt: true,
+		name: "PgflatlineQueueStalled", severity: critical, dashboard: QueuesDashboard, address: metrics.TableLabels, prompt: true,
 		comment: "The exporter has seen rows arrive for --queues.stall-after with nothing to take them, and the queue is not accepted.",
 		expr:    lines(b.gauge("queue_stalled")+" == 1", unaccepted),
 		summary: "Rows keep arriving in a queue, and nothing takes them.",
@@ -46,7 +46,7 @@ func (b Builder) queueAlerts() []alert {
 			`Snapshot held by: {{ . }}{{ end }}`+reasons+`{{ end }}{{ end }}`,
 		),
 	}, {
-		name: "PgflatlineQueueLate", severity: warning, dashboard: QueuesDashboard, prompt: true,
+		name: "PgflatlineQueueLate", severity: warning, dashboard: QueuesDashboard, address: metrics.TableLabels, prompt: true,
 		comment: "The oldest due row is older than the queue's max_age, and the queue is not accepted.",
 		expr:    lines(b.gauge("queue_oldest_age_seconds"), "and "+b.gauge("queue_late")+" == 1", unaccepted),
 		summary: "A queue's oldest due row has waited longer than its max_age.",
@@ -58,7 +58,7 @@ func (b Builder) queueAlerts() []alert {
 			"Next: see whether a worker takes such rows, and whether it keeps up.",
 		),
 	}, {
-		name: "PgflatlineIdlePolling", severity: info, dashboard: QueuesDashboard,
+		name: "PgflatlineIdlePolling", severity: info, dashboard: QueuesDashboard, address: metrics.TableLabels,
 		comment: "The exporter has found very many polls of a queue that return nothing, and the queue is not accepted.",
 		expr:    lines(b.gauge("queue_idle_polls_per_second"), unaccepted),
 		summary: "A queue is polled very often for nothing.",

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"net/http"
 	"slices"
@@ -28,16 +29,15 @@ type targetSnapshot struct {
 
 // snapshots is findSnapshots for the API. For an unknown target it writes a 404.
 func (site Site) snapshots(w http.ResponseWriter, r *http.Request) ([]targetSnapshot, bool) {
-	targets, known := site.findSnapshots(r)
+	targets, known := site.findSnapshots(r.Context(), r.URL.Query().Get("target"))
 	if !known {
 		http.Error(w, unknownTarget, http.StatusNotFound)
 	}
 	return targets, known
 }
 
-// findSnapshots returns the servers that a request is about: the one in ?target=, or all.
-func (site Site) findSnapshots(r *http.Request) (targets []targetSnapshot, known bool) {
-	name := r.URL.Query().Get("target")
+// findSnapshots returns the named server, or all if name is empty.
+func (site Site) findSnapshots(ctx context.Context, name string) (targets []targetSnapshot, known bool) {
 	for _, member := range site.Servers.Members() {
 		if name == "" || cmp.Or(member.Name, unnamedTarget) == name {
 			targets = append(targets, targetSnapshot{Member: member})
@@ -45,7 +45,7 @@ func (site Site) findSnapshots(r *http.Request) (targets []targetSnapshot, known
 	}
 	var collecting sync.WaitGroup
 	for i := range targets {
-		collecting.Go(func() { targets[i].snapshot = targets[i].Monitor.FreshSnapshot(r.Context()) })
+		collecting.Go(func() { targets[i].snapshot = targets[i].Monitor.FreshSnapshot(ctx) })
 	}
 	collecting.Wait()
 	return targets, name == "" || len(targets) > 0
@@ -79,6 +79,7 @@ func (site Site) findings(w http.ResponseWriter, r *http.Request) {
 			response.Verdict = verdict
 		}
 	}
+	response.Sort()
 	writeJSON(w, response)
 }
 

@@ -31,6 +31,9 @@ type statusPage struct {
 	Window, SpanPeriod time.Duration
 	// Truncated is set if a table has more rows than are shown.
 	Truncated bool
+	// Linked is the address in the request.
+	Linked address
+	Files  Files
 }
 
 // write answers with the page.
@@ -40,6 +43,7 @@ func (p statusPage) write(w http.ResponseWriter) {
 			cmp.Compare(len(b.UrgentQueues()), len(a.UrgentQueues())), cmp.Compare(b.BusyCores(), a.BusyCores()))
 	})
 	if d := p.Detail; d != nil {
+		d.Linked, d.Files = p.Linked, p.Files
 		p.Truncated = max(len(d.Queries), len(d.Indexes)) > maxRows
 		d.Queries, d.Indexes = d.Queries[:min(len(d.Queries), maxRows)], d.Indexes[:min(len(d.Indexes), maxRows)]
 	}
@@ -126,8 +130,11 @@ func (p statusPage) AgeSeconds() float64 {
 func (p statusPage) Stale() bool { return p.AgeSeconds() > staleAfter.Seconds() }
 
 func (site Site) status(w http.ResponseWriter, r *http.Request) {
-	targets, known := site.findSnapshots(r)
-	p, ranking := statusPage{UnknownTarget: !known}, site.recentSpans()
+	targets, known := site.findSnapshots(r.Context(), site.targetOf(r.URL.Query()))
+	p, ranking := statusPage{UnknownTarget: !known, Linked: addressIn(r.URL.Query())}, site.recentSpans()
+	if site.Files != nil {
+		p.Files = site.Files()
+	}
 	if ranking != nil {
 		p.HasSpans, p.SpanPeriod = true, ranking.Period.Round(time.Second)
 	}

@@ -15,17 +15,23 @@ const openQueues = 3
 // A queueRow is one line of the list of queues, which opens to its charts.
 type queueRow struct {
 	report.Queue
-	ID string
+	ID, Address string
 	// Tone is the verdict whose colour the row has.
-	Tone   detect.ServerVerdict
-	Open   bool
-	readAt time.Time
+	Tone detect.ServerVerdict
+	// Linked is set if the request has the queue's address.
+	Open, Linked bool
+	Files        Files
+	readAt       time.Time
 }
 
 // QueueRows lists every queue, worst first.
 func (s serverSection) QueueRows() (rows []queueRow) {
 	for _, q := range s.Queues {
-		row := queueRow{Queue: q, ID: "queue-" + rowKey(q.Database, q.Table), Tone: detect.Measuring, Open: len(s.Queues) <= openQueues, readAt: s.CollectedAt}
+		linked := s.Linked.Given() && s.Linked == tableAddress(q.Name)
+		row := queueRow{
+			Queue: q, ID: "queue-" + rowKey(q.Database, q.Table), Address: tableAddress(q.Name).On(s.Link), Tone: detect.Measuring,
+			Open: linked || len(s.Queues) <= openQueues, Linked: linked, Files: s.Files, readAt: s.CollectedAt,
+		}
 		if q.NeedsAttention() {
 			row.Tone = detect.HasFindings
 		} else if q.Behind() {

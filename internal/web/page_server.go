@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +27,9 @@ type serverSection struct {
 	Changes                     []report.IndexChange
 	// Statements is how many were examined, and OmittedQueues how many are past the limit.
 	Statements, OmittedQueues int
+	// Linked is the address in the request.
+	Linked address
+	Files  Files
 }
 
 // BusyCores is what the findings cost together.
@@ -66,51 +68,57 @@ func (s serverSection) Headline() string {
 type findingRow struct {
 	Finding *report.Finding
 	Reads   *report.Unexplained
-	// ID stays the same from one refresh to the next, and when the finding clears.
-	ID string
+	// ID and Address stay the same from one refresh to the next, and when the finding clears.
+	ID, Address string
 	// Tone is the verdict whose colour the row has.
-	Tone   detect.ServerVerdict
-	Open   bool
-	ReadAt time.Time
+	Tone detect.ServerVerdict
+	// Group is one of the groups below.
+	Group int
+	// Linked is set if the request has the row's address.
+	Open, Linked bool
+	ReadAt       time.Time
+	Files        Files
 }
+
+// The groups of rows, in their order.
+const (
+	needsAttention = iota
+	isAccepted
+	hasCleared
+)
 
 // Rows lists what needs attention, then what is accepted, then what has cleared.
 func (s serverSection) Rows() (rows []findingRow) {
-	// A finding's role and queryid can change, so they are in its ID only where nothing else tells two apart.
-	identity := func(f report.Finding) [2]string { return [2]string{f.Database, cmp.Or(f.Fingerprint, f.QueryID)} }
-	sharing := map[[2]string]int{}
-	for _, f := range slices.Concat(s.Findings, s.Accepted, s.Cleared) {
-		sharing[identity(f)]++
-	}
-	add := func(tone detect.ServerVerdict, findings []report.Finding, reads []report.Unexplained) {
+	add := func(group int, tone detect.ServerVerdict, findings []report.Finding, reads []report.Unexplained) {
+		row := func(a address, linked bool) findingRow {
+			link := a.On(s.Link)
+			return findingRow{ID: "finding-" + rowKey(link), Address: link, Tone: tone, Group: group, Open: linked, Linked: linked, ReadAt: s.CollectedAt, Files: s.Files}
+		}
 		for _, f := range findings {
-			id := rowID(identity(f))
-			if sharing[identity(f)] > 1 {
-				id = rowID(identity(f), f.User, f.QueryID)
-			}
-			rows = append(rows, findingRow{Finding: &f, ID: id, Tone: tone, ReadAt: s.CollectedAt})
+			r := row(findingAddress(f), s.Linked.Given() && s.Linked.names(f))
+			r.Finding = &f
+			rows = append(rows, r)
 		}
 		for _, u := range reads {
-			rows = append(rows, findingRow{Reads: &u, ID: rowID(u.Database, u.Table), Tone: tone})
+			r := row(tableAddress(u.Name), s.Linked.Given() && s.Linked == tableAddress(u.Name))
+			r.Reads = &u
+			rows = append(rows, r)
 		}
 	}
-	add(detect.HasFindings, s.Findings, s.Unexplained)
-	needAttention := len(rows)
-	add(detect.Measuring, s.Accepted, s.AcceptedReads)
+	add(needsAttention, detect.HasFindings, s.Findings, s.Unexplained)
+	add(isAccepted, detect.Measuring, s.Accepted, s.AcceptedReads)
 	for _, f := range s.Cleared {
 		tone := detect.CannotSee
 		if f.EndedBy == detect.Fixed {
 			tone = detect.AllClear
 		}
-		add(tone, []report.Finding{f}, nil)
+		add(hasCleared, tone, []report.Finding{f}, nil)
 	}
-	if needAttention == 1 || len(rows) == 1 {
+	if !s.Linked.Given() && (s.flatLines() == 1 || len(rows) == 1) {
 		rows[0].Open = true
 	}
 	return rows
 }
-
-func rowID(parts ...any) string { return "finding-" + rowKey(parts...) }
 
 func rowKey(parts ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))

@@ -20,7 +20,7 @@ var pageFiles embed.FS
 
 var (
 	pageCSS = concatenate("page.css", "finding.css", "tables.css", "queues.css")
-	pageJS  = `"use strict";` + "\n" + concatenate("copy.js", "tables.js", "patch.js", "place.js", "refresh.js")
+	pageJS  = `"use strict";` + "\n" + concatenate("copy.js", "tables.js", "patch.js", "place.js", "return.js", "refresh.js")
 )
 
 // The style and script are inline so that the page works under any path prefix; the policy allows just those two.
@@ -43,6 +43,7 @@ var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMa
 	"join": strings.Join, "lines": func(lines []string) string { return strings.Join(lines, "\n") },
 	"first": func(n int, findings []report.Finding) []report.Finding { return findings[:min(n, len(findings))] },
 	"sql":   layOutSQL, "shorten": sqltext.Shorten, "chart": chartOf, "senders": sendersOf, "queryTime": timeOf,
+	"runbook": runbook, "blindRunbook": blindRunbook,
 }).ParseFS(pageFiles, "page/*.html"))
 
 func concatenate(names ...string) string {

@@ -42,7 +42,7 @@ func collectionTime(r *http.Request) time.Duration {
 // A scrape is thrown away at once, so CPU and memory matter more than size. This level keeps no tables between writes.
 var compressed, _ = gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.StatelessCompression), gzhttp.EnableZstd(false))
 
-// scrape answers with a server's series, if there is a server, and then with own's, if that is not nil.
+// scrape answers with a server's series, if there is a server, and then with own's.
 // promhttp would need every series in memory at once, so they are encoded here as they are made.
 func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own prometheus.Gatherer) {
 	var sources []iter.Seq[*dto.MetricFamily]
@@ -60,10 +60,8 @@ func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own
 		}
 		sources = append(sources, metrics.Render(snapshot))
 	}
-	if own != nil {
-		families, _ := own.Gather() // what could be gathered is still worth sending
-		sources = append(sources, slices.Values(families))
-	}
+	gathered, _ := own.Gather() // what could be gathered is still worth sending
+	sources = append(sources, slices.Values(gathered))
 
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	compressed(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -80,7 +78,7 @@ func scrape(w http.ResponseWriter, r *http.Request, server *monitor.Monitor, own
 }
 
 // probe only ever looks a name up, so a request cannot make us connect anywhere new.
-func (site Site) probe(w http.ResponseWriter, r *http.Request) {
+func (site Site) probe(w http.ResponseWriter, r *http.Request, own prometheus.Gatherer) {
 	name := r.URL.Query().Get("target")
 	switch server := site.Servers.Get(name); {
 	case name == "":
@@ -88,6 +86,6 @@ func (site Site) probe(w http.ResponseWriter, r *http.Request) {
 	case server == nil:
 		http.Error(w, unknownTarget, http.StatusNotFound)
 	default:
-		scrape(w, r, server, nil)
+		scrape(w, r, server, own)
 	}
 }

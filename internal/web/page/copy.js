@@ -8,9 +8,15 @@ async function copy(button) {
     await navigator.clipboard.writeText(source.textContent ?? "");
     button.textContent = "Copied";
   } catch {
-    // Plain HTTP has only the older way, which copies a selection.
+    // Plain HTTP has only the older way, which copies a selection, and would drop its last newline.
+    const exactly = (/** @type {ClipboardEvent} */ event) => {
+      event.clipboardData?.setData("text/plain", source.textContent ?? "");
+      event.preventDefault();
+    };
+    document.addEventListener("copy", exactly);
     getSelection()?.selectAllChildren(source);
     button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+    document.removeEventListener("copy", exactly);
   }
   setTimeout(() => (button.textContent = "Copy"), 2000);
 }

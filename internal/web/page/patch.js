@@ -13,6 +13,9 @@ function keyOf(node) {
   return node instanceof Element ? `${node.nodeName} ${node.getAttribute("data-key") ?? node.id}` : node.nodeName;
 }
 
+/** @param {Node} row */
+const groupOf = (row) => (row instanceof HTMLElement ? row.dataset.group : undefined);
+
 /**
  * @param {Node} shown
  * @param {Node} fresh
@@ -51,14 +54,19 @@ function patchChildren(shown, fresh) {
   /** @type {Map<string, ChildNode[]>} */
   const unmatched = new Map();
   for (const node of shown.childNodes) unmatched.set(keyOf(node), [...(unmatched.get(keyOf(node)) ?? []), node]);
+  /** @type {Set<ChildNode>} The rows that are new, or have changed their group, as a finding does when it clears. */
+  const arrivals = new Set();
   let wanted = [...fresh.childNodes].map((node) => {
     const match = unmatched.get(keyOf(node))?.shift();
+    if (!match || groupOf(match) !== groupOf(node)) arrivals.add(match ?? node);
     if (match) patch(match, node);
     return match ?? node;
   });
   for (const node of [...unmatched.values()].flat()) node.remove();
-  if (shown.hasAttribute("data-order")) wanted = steadyOrder(shown, wanted);
-  // Moving an element drops its focus and its selection, so the space between elements gives way instead.
+  if (shown.hasAttribute("data-order")) wanted = steadyOrder(shown, wanted, arrivals);
+  // Moving an element drops its focus and its selection, so the space between elements, and the other elements, give way instead.
+  const selection = getSelection();
+  const held = selection && !selection.isCollapsed ? selection.anchorNode : document.activeElement;
   let next = shown.firstChild;
   for (const node of wanted) {
     while (node instanceof Element && node.parentNode === shown && next instanceof Text) {
@@ -66,21 +74,24 @@ function patchChildren(shown, fresh) {
       next = space.nextSibling;
       space.remove();
     }
-    if (node === next) next = node.nextSibling;
+    if (node === next || (node.parentNode === shown && node.contains(held))) next = node.nextSibling;
     else shown.insertBefore(node, next);
   }
 }
 
 /**
- * Keeps a list's rows in the order that they have, and puts a new row before the one that follows it in wanted.
+ * Keeps a list's rows in the order that they have, and puts an arrival above all that follow it in wanted.
  * In a "steady" list, a row then overtakes those that it should, unless their costs are similar.
  * @param {Element} list
  * @param {ChildNode[]} wanted
+ * @param {Set<ChildNode>} arrivals
  */
-function steadyOrder(list, wanted) {
-  const rows = [...list.childNodes];
-  for (let i = wanted.length - 1; i >= 0; i--) {
-    if (wanted[i].parentNode !== list) rows.splice(i + 1 < wanted.length ? rows.indexOf(wanted[i + 1]) : rows.length, 0, wanted[i]);
+function steadyOrder(list, wanted, arrivals) {
+  const rows = [...list.childNodes].filter((row) => !arrivals.has(row));
+  const rank = new Map(wanted.map((row, i) => [row, i]));
+  for (const arrival of arrivals) {
+    const below = rows.findIndex((row) => Number(rank.get(row)) > Number(rank.get(arrival)));
+    rows.splice(below < 0 ? rows.length : below, 0, arrival);
   }
   if (list.getAttribute("data-order") === "kept") return rows;
   /** @param {ChildNode} row */

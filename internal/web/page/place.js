@@ -1,10 +1,14 @@
 // @ts-check
 // Keeps what is being read where it is on the screen, while the page above it grows or shrinks.
 
-/** @param {Element} element */
+/**
+ * What is under the header, or in a closed <details>, has a place on the screen and yet is not being read.
+ * @param {Element} element
+ */
 function inView(element) {
   const { top, bottom, height } = element.getBoundingClientRect();
-  return height > 0 && bottom > 0 && top < innerHeight && !element.parentElement?.closest("details:not([open]) > :not(summary)");
+  const covered = document.querySelector("header")?.getBoundingClientRect().bottom ?? 0;
+  return height > 0 && bottom > Math.max(covered, 0) && top < innerHeight && !element.closest("details:not([open]) > :not(summary)");
 }
 
 /** The blocks on the screen: those of the section with the focus, if it has any there. */
@@ -28,6 +32,11 @@ function keepingPlace(change) {
   const shifts = before.filter(({ block }) => block.getClientRects().length > 0).map(({ block, top }) => offset(block) - top).sort((a, b) => a - b);
   // If all that was being read has gone, the verdict at the top says why.
   const to = before.length > 0 && shifts.length === 0 ? 0 : from + (shifts[shifts.length >> 1] ?? 0);
+  scrollToPlace(to);
+}
+
+/** @param {number} to */
+function scrollToPlace(to) {
   // A page that has become too short could not be scrolled there.
   document.body.style.setProperty("--least-height", to > 0 ? `${to + innerHeight}px` : "0");
   if (Math.abs(to - scrollY) >= 1) scrollTo(scrollX, to);

@@ -36,6 +36,7 @@ groups:
             {{ or .command "pgflatline diagnose" }}{{ end }}{{ end }}
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineemptypoll{{ end }}'
           dashboard_url: /d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.user }}&user={{ . | urlquery }}{{ end }}{{ with $labels.fingerprint }}&fingerprint={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&queryid={{ . | urlquery }}{{ end }}{{ end }}'
       # The same, while it keeps 0.5 cores busy. Both fire: let Alertmanager inhibit the lesser.
       - alert: PgflatlineEmptyPoll
         expr: |-
@@ -49,6 +50,7 @@ groups:
           description: *EmptyPollDescription
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineemptypoll{{ end }}'
           dashboard_url: /d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.user }}&user={{ . | urlquery }}{{ end }}{{ with $labels.fingerprint }}&fingerprint={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&queryid={{ . | urlquery }}{{ end }}{{ end }}'
       # The exporter has found a query that returns one row, as count(*) does, and it is not accepted.
       - alert: PgflatlineOneRowPoll
         expr: |-
@@ -62,6 +64,7 @@ groups:
           description: *EmptyPollDescription
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineonerowpoll{{ end }}'
           dashboard_url: /d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.user }}&user={{ . | urlquery }}{{ end }}{{ with $labels.fingerprint }}&fingerprint={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&queryid={{ . | urlquery }}{{ end }}{{ end }}'
       # The same, if it polls a queue or keeps 0.5 cores busy. Both fire: let Alertmanager inhibit the lesser.
       - alert: PgflatlineOneRowPoll
         expr: |-
@@ -76,6 +79,7 @@ groups:
           description: *EmptyPollDescription
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineonerowpoll{{ end }}'
           dashboard_url: /d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.user }}&user={{ . | urlquery }}{{ end }}{{ with $labels.fingerprint }}&fingerprint={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&queryid={{ . | urlquery }}{{ end }}{{ end }}'
       # The same, if it polls a queue and keeps 0.5 cores busy.
       - alert: PgflatlineOneRowPoll
         expr: |-
@@ -90,6 +94,7 @@ groups:
           description: *EmptyPollDescription
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineonerowpoll{{ end }}'
           dashboard_url: /d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.user }}&user={{ . | urlquery }}{{ end }}{{ with $labels.fingerprint }}&fingerprint={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&queryid={{ . | urlquery }}{{ end }}{{ end }}'
       # The exporter has found a query that returns a few rows, and it is not accepted.
       - alert: PgflatlineSparsePoll
         expr: |-
@@ -103,6 +108,7 @@ groups:
           description: *EmptyPollDescription
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinesparsepoll{{ end }}'
           dashboard_url: /d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.user }}&user={{ . | urlquery }}{{ end }}{{ with $labels.fingerprint }}&fingerprint={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&queryid={{ . | urlquery }}{{ end }}{{ end }}'
       # The same, if it polls a queue or keeps 0.5 cores busy. Both fire: let Alertmanager inhibit the lesser.
       - alert: PgflatlineSparsePoll
         expr: |-
@@ -117,6 +123,7 @@ groups:
           description: *EmptyPollDescription
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinesparsepoll{{ end }}'
           dashboard_url: /d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.user }}&user={{ . | urlquery }}{{ end }}{{ with $labels.fingerprint }}&fingerprint={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&queryid={{ . | urlquery }}{{ end }}{{ end }}'
       # The same, if it polls a queue and keeps 0.5 cores busy.
       - alert: PgflatlineSparsePoll
         expr: |-
@@ -131,6 +138,7 @@ groups:
           description: *EmptyPollDescription
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinesparsepoll{{ end }}'
           dashboard_url: /d/{{ if $labels.queryid }}pgflatline-query{{ else }}pgflatline-flat-line{{ end }}?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.user }}&user={{ . | urlquery }}{{ end }}{{ with $labels.fingerprint }}&fingerprint={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&queryid={{ . | urlquery }}{{ end }}{{ end }}'
       # A table's own counters show a poll that pg_stat_statements does not, and it is not accepted.
       - alert: PgflatlineUnexplainedReads
         expr: |-
@@ -151,6 +159,7 @@ groups:
             {{ with printf "last_over_time(pgflatline_commands_info%[1]s[2m30s])" $server | query }}{{ or (. | first | label "diagnose_command") "pgflatline diagnose" }}{{ else }}pgflatline diagnose{{ end }}
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineunexplainedreads{{ end }}'
           dashboard_url: /d/pgflatline-relations?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.schemaname }}&schemaname={{ . | urlquery }}{{ end }}{{ with $labels.relname }}&relname={{ . | urlquery }}{{ end }}{{ end }}'
       # A poll's pages per call rose by 5% in each of the last two periods of 1d, and are now 25 or more.
       - alert: PgflatlinePollGrowing
         expr: |-
@@ -199,6 +208,7 @@ groups:
             Next: end the transaction that holds the snapshot, if one is named. Otherwise check the reader's position.{{ end }}{{ end }}{{ end }}
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinequeuestalled{{ end }}'
           dashboard_url: /d/pgflatline-queues?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.schemaname }}&schemaname={{ . | urlquery }}{{ end }}{{ with $labels.relname }}&relname={{ . | urlquery }}{{ end }}{{ end }}'
       # The oldest due row is older than the queue's max_age, and the queue is not accepted.
       - alert: PgflatlineQueueLate
         expr: |-
@@ -220,6 +230,7 @@ groups:
             Next: see whether a worker takes such rows, and whether it keeps up.
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlinequeuelate{{ end }}'
           dashboard_url: /d/pgflatline-queues?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.schemaname }}&schemaname={{ . | urlquery }}{{ end }}{{ with $labels.relname }}&relname={{ . | urlquery }}{{ end }}{{ end }}'
       # The exporter has found very many polls of a queue that return nothing, and the queue is not accepted.
       - alert: PgflatlineIdlePolling
         expr: |-
@@ -239,6 +250,7 @@ groups:
             Next: have each worker wait a second after an empty poll. Calls per second saved: {{ with printf "last_over_time(pgflatline_queue_idle_avoidable_polls_per_second%[1]s[2m30s])" $queue | query }}{{ . | first | value | printf "%.0f" }}{{ else }}not known{{ end }}
           runbook_url: '{{ with query "last_over_time(pgflatline_web_info[2m30s])" }}{{ . | first | label "external_url" }}/docs/runbooks.md#pgflatlineidlepolling{{ end }}'
           dashboard_url: /d/pgflatline-queues?from=now-6h&to=now{{ with $labels.instance }}&var-instance={{ . | urlquery }}{{ end }}{{ with $labels.datname }}&var-datname={{ . | urlquery }}{{ end }}{{ with $labels.queryid }}&var-queryid={{ . | urlquery }}{{ end }}
+          page_url: '{{- $server := printf "{job=%+q, instance=%+q}" $labels.job $labels.instance -}}{{ with printf "last_over_time(pgflatline_web_info%[1]s[2m30s])" $server | query }}{{ . | first | label "external_url" }}/?instance={{ $labels.instance | urlquery }}{{ with $labels.datname }}&datname={{ . | urlquery }}{{ end }}{{ with $labels.schemaname }}&schemaname={{ . | urlquery }}{{ end }}{{ with $labels.relname }}&relname={{ . | urlquery }}{{ end }}{{ end }}'
   - name: pgflatline.relations
     rules:
       # Each scan reads most of an index, for next to nothing. One with a reason is already reported, or is exempt.
