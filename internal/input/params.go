@@ -16,7 +16,7 @@ import (
 var (
 	quotedValue   = regexp.MustCompile(`^'((?:[^']|'')*)'$`)
 	numberedParam = regexp.MustCompile(`(?s)^\s*\$([1-9]\d{0,3})\s*=\s*(.*)$`)
-	namedParam    = regexp.MustCompile(`(?s)^\s*[:@]?([\pL_][\pL\d_]*)\s*=\s*(.*)$`)
+	namedParam    = regexp.MustCompile(`(?s)^\s*[:@]?([A-Za-z_[:^ascii:]][\w[:^ascii:]]*)\s*=\s*(.*)$`)
 )
 
 // valueOf reads a value as a user writes it: bare, or in quotes as the server's log prints it. The bare word NULL is null.

@@ -18,7 +18,7 @@ const (
 	dashStyle            // -- next_jobs --
 )
 
-const queryName = `([\pL_][\pL\d_.-]{0,127})`
+const queryName = `([A-Za-z[:^ascii:]_][\w[:^ascii:].-]{0,127})`
 
 var (
 	nameComments = [...]*regexp.Regexp{

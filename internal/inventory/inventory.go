@@ -39,7 +39,9 @@ type Inventory struct {
 	options   monitor.Options
 	databases map[stats.OID]*database
 	// unread are the statements whose texts have yet to be read, with their calls.
-	unread          map[stats.StatementKey]int64
+	unread map[stats.StatementKey]int64
+	// rare has the statements that do not repeat yet. One is true once its text is known not to matter, so that it needs no fetch when it does.
+	rare            map[stats.StatementKey]bool
 	serverStartedAt time.Time
 	offeredAt       time.Time
 	// changed is set if the monitor's models may be out of date.
@@ -133,7 +135,16 @@ func (i *Inventory) takeNews(snapshot *monitor.Snapshot) {
 		}
 	}
 	for _, s := range news.Statements {
-		i.unread[s.StatementKey] = s.Calls
+		if i.changed = true; !i.rare[s.StatementKey] {
+			i.unread[s.StatementKey] = s.Calls
+		}
+	}
+	if len(news.Statements) > 0 {
+		rare := make(map[stats.StatementKey]bool, len(news.Rare))
+		for _, key := range news.Rare {
+			rare[key] = i.rare[key]
+		}
+		i.rare = rare
 	}
 	maps.DeleteFunc(i.unread, func(key stats.StatementKey, _ int64) bool { return i.databases[key.Database] == nil })
 	if again && !i.offeredAt.IsZero() {
@@ -167,10 +178,19 @@ func (i *Inventory) readTexts(ctx context.Context, snapshot *monitor.Snapshot) (
 	for n, key := range keys {
 		ids[n] = key.QueryID
 	}
+	// The server loads every text anyway.
+	for _, key := range slices.SortedFunc(maps.Keys(i.rare), func(a, b stats.StatementKey) int { return cmp.Compare(a.QueryID, b.QueryID) }) {
+		if !i.rare[key] && len(ids) < maxTexts {
+			ids = append(ids, key.QueryID)
+		}
+	}
 	texts := map[stats.StatementKey]string{}
 	err := i.connect(ctx, snapshot.ExtensionDatabase, func(ctx context.Context, session *postgres.Session) error {
 		return session.StatementTexts(ctx, snapshot.Extension, ids, func(key stats.StatementKey, text string) {
-			if mayMatter(text) {
+			_, isRare := i.rare[key]
+			if _, unread := i.unread[key]; isRare && !unread {
+				i.rare[key] = !mayMatter(text)
+			} else if mayMatter(text) {
 				texts[key] = text
 			}
 		})

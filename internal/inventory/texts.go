@@ -26,5 +26,10 @@ func mayPoll(text string) bool {
 }
 
 func hasWord(text string, words ...string) bool {
-	return slices.ContainsFunc(sqltext.Tokens(text), func(token sqltext.Token) bool { return slices.ContainsFunc(words, token.Is) })
+	for token := range sqltext.AllTokens(text) {
+		if slices.ContainsFunc(words, token.Is) {
+			return true
+		}
+	}
+	return false
 }

@@ -136,14 +136,12 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 	for _, i := range scanned {
 		indexOIDs = append(indexOIDs, i.Value.OID)
 	}
-	tables, indexes, err := session.Details(ctx, db.tableCandidates.oids(false), indexOIDs)
-	if err != nil {
+	if err := db.readDetails(ctx, session, db.tableCandidates.oids(false), indexOIDs); err != nil {
 		return err
 	}
 	for _, i := range scanned {
-		i.Value.details = indexes[i.Value.OID]
+		i.Value.details = db.indexDetails[i.Value.OID]
 	}
-	db.tableDetails, db.indexDetails = tables, indexes
 	db.attachDetails()
 	if err := db.readQueueRows(ctx, session); err != nil {
 		return err
@@ -152,7 +150,7 @@ func (db *database) read(ctx context.Context, session *postgres.Session, in *sta
 		return err
 	}
 	row := in.Databases[db.oid]
-	db.lastRead = lastRead{at: db.tracker.options.Now(), serverStartedAt: in.StartedAt, transactions: row.Transactions + session.Transactions(), blocks: row.Blocks}
+	db.lastRead = lastRead{at: db.tracker.options.Now(), serverStartedAt: in.StartedAt, transactions: row.Transactions + session.Transactions(), blocks: row.Blocks, reused: session.Reused()}
 	return nil
 }
 

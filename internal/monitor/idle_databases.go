@@ -20,6 +20,8 @@ type lastRead struct {
 	unread float64
 	// due is set when the next collection must connect.
 	due bool
+	// reused is set if the connection was not a new one.
+	reused bool
 }
 
 // isIdle reports whether a database need not be read in this collection.

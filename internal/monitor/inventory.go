@@ -28,6 +28,8 @@ type Inventory struct {
 type News struct {
 	// Statements repeat, and may read or change a table.
 	Statements []NewStatement
+	// Rare are those that do not repeat yet, as of the last of the Statements. Their texts can be had from the same fetch.
+	Rare []stats.StatementKey
 	// Tables has all the watched tables of each database in which one, or one of their indexes, has come or gone. They are in the order of their OIDs.
 	Tables map[stats.OID][]TableRef
 }
@@ -94,6 +96,7 @@ func (c *collection) offerNews() (busy bool, err error) {
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
+	offered := len(i.news.Statements)
 	for _, e := range c.statements.ranked {
 		s := &e.Value
 		if s.offered == i.round || !s.TopLevel || s.Calls < least {
@@ -103,6 +106,14 @@ func (c *collection) offerNews() (busy bool, err error) {
 		if db := c.relations.databases[s.Database]; db != nil && db.err == nil {
 			if s.offered = i.round; s.kind().Label() != string(sqltext.Utility) {
 				i.news.Statements = append(i.news.Statements, NewStatement{s.StatementKey, s.Calls})
+			}
+		}
+	}
+	if len(i.news.Statements) > offered {
+		i.news.Rare = nil
+		for _, e := range c.statements.ranked {
+			if e.Value.TopLevel && e.Value.Calls < least {
+				i.news.Rare = append(i.news.Rare, e.Value.StatementKey)
 			}
 		}
 	}

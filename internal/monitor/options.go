@@ -55,6 +55,8 @@ type Clock interface{ Now() time.Time }
 type Reader interface {
 	WithConn(ctx context.Context, use func(*postgres.Session) error) error
 	WithDatabase(ctx context.Context, database string, use func(*postgres.Session) error) error
+	WithKeptConn(ctx context.Context, database string, use func(*postgres.Session) error) error
+	EndKeptConn() bool
 	WithSpareConn(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error
 	EndSpareConn()
 	Connected() bool

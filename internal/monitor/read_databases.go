@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/pgflatline/pgflatline/internal/postgres"
@@ -37,6 +38,11 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 		db.indexWatch.on = c.queues.inventory.isOn() && !c.options.OneOff
 	}
 
+	active := c.skipIdle(databases, activities)
+	kept := c.databaseToKeep(active, activities)
+	if kept == nil {
+		c.server.EndKeptConn()
+	}
 	var found sync.Mutex
 	read := func(db *database) {
 		if ctx.Err() != nil {
@@ -48,7 +54,11 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 			if db.oid == in.Database {
 				return c.server.WithConn(ctx, use)
 			}
-			return c.server.WithDatabase(ctx, db.name, func(session *postgres.Session) error {
+			with := c.server.WithDatabase
+			if db == kept {
+				with = c.server.WithKeptConn
+			}
+			return with(ctx, db.name, func(session *postgres.Session) error {
 				if search {
 					extension, err := session.Extension(ctx)
 					if err != nil {
@@ -65,7 +75,7 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 
 	var workers sync.WaitGroup
 	queue := make(chan *database, len(databases))
-	for _, db := range c.skipIdle(databases, activities) {
+	for _, db := range active {
 		if db.oid == in.Database {
 			workers.Go(func() { read(db) })
 		} else {
@@ -94,6 +104,21 @@ func (c *collection) readDatabases(ctx context.Context, search bool) error {
 	return c.reportDatabases(databases)
 }
 
+// databaseToKeep returns the largest one in which statements run, or nil if so many are read that its connection would have to give way.
+func (c *collection) databaseToKeep(active []*database, activities map[stats.OID]*statementActivity) *database {
+	others := slices.DeleteFunc(slices.Clone(active), func(db *database) bool { return db.oid == c.snapshot.Instance.Database })
+	if len(others) >= postgres.MaxConnections || c.options.OneOff {
+		return nil
+	}
+	others = slices.DeleteFunc(others, func(db *database) bool { return activities[db.oid] == nil || !activities[db.oid].active })
+	if len(others) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(others, func(a, b *database) int {
+		return cmp.Or(len(a.counts.Indexes)-len(b.counts.Indexes), cmp.Compare(a.oid, b.oid))
+	})
+}
+
 // readingOrder puts the longest unread first, so that all are read in turn when time
 // is short, but the ones that failed last, so that they cost only themselves.
 func readingOrder(a, b *database) int {
@@ -117,7 +142,7 @@ func (c *collection) reportDatabases(databases []*database) error {
 		if db.err != nil {
 			first, failures = cmp.Or(first, db), failures+1
 			db.failures++
-		} else if db.failures = 0; db.oid != c.snapshot.Instance.Database && db.lastRead.at.After(c.snapshot.At) {
+		} else if db.failures = 0; db.oid != c.snapshot.Instance.Database && db.lastRead.at.After(c.snapshot.At) && !db.lastRead.reused {
 			c.addressCheckedAt = c.options.Now()
 		}
 		if errors.Is(db.err, errOtherServer) {

@@ -96,6 +96,10 @@ func (r replay) WithDatabase(_ context.Context, database string, use func(*postg
 	return use(postgres.NewSession(r))
 }
 
+func (r replay) WithKeptConn(ctx context.Context, database string, use func(*postgres.Session) error) error {
+	return r.WithDatabase(ctx, database, use)
+}
+
 func (r replay) WithSpareConn(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error {
 	return r.WithDatabase(ctx, database, func(session *postgres.Session) error { return use(ctx, session) })
 }
@@ -128,6 +132,7 @@ func (replay) PID() int64         { return 0 }
 func (r replay) Encoding() string { return r.recording.Encoding }
 func (replay) Closed() bool       { return false }
 func (r replay) Connected() bool  { return r.recording.connected }
+func (replay) EndKeptConn() bool  { return false }
 func (replay) EndSpareConn()      {}
 func (replay) Disconnect()        {}
 func (replay) Close()             {}

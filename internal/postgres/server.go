@@ -35,6 +35,9 @@ type Server struct {
 	conn        *Session
 	pooled      atomic.Bool
 	spare       atomic.Pointer[spareConn]
+	kept        atomic.Pointer[keptConn]
+	// keepNotBefore is in Unix nanoseconds.
+	keepNotBefore atomic.Int64
 
 	closed  context.Context
 	close   context.CancelFunc
@@ -81,8 +84,9 @@ func (s *Server) WithConn(ctx context.Context, use func(*Session) error) error {
 // Connected reports whether WithConn would reuse a connection, which may have died unnoticed.
 func (s *Server) Connected() bool { return s.conn != nil }
 
-// Disconnect drops the persistent connection. WithConn opens another.
+// Disconnect drops the persistent connection and the kept one. WithConn opens another.
 func (s *Server) Disconnect() {
+	s.EndKeptConn()
 	if s.conn != nil {
 		s.closeInBackground(s.conn.Conn.(serverConn), "")
 		s.conn = nil
@@ -91,6 +95,15 @@ func (s *Server) Disconnect() {
 
 // WithDatabase runs use on a connection to the named database that lasts no longer than the call.
 func (s *Server) WithDatabase(ctx context.Context, database string, use func(*Session) error) error {
+	session, err := s.connectAfterExit(ctx, database)
+	if err != nil {
+		return err
+	}
+	defer s.closeInBackground(session.Conn.(serverConn), database)
+	return use(session)
+}
+
+func (s *Server) connectAfterExit(ctx context.Context, database string) (*Session, error) {
 	s.mu.Lock()
 	gone := s.exiting[database]
 	s.mu.Unlock()
@@ -100,10 +113,10 @@ func (s *Server) WithDatabase(ctx context.Context, database string, use func(*Se
 		select {
 		case <-gone:
 		case <-wait.Done():
-			return fmt.Errorf("%w: the backend of an earlier connection to this database has not ended", ErrUnreachable)
+			return nil, fmt.Errorf("%w: the backend of an earlier connection to this database has not ended", ErrUnreachable)
 		}
 	}
-	return s.WithDatabaseNow(ctx, database, use)
+	return s.connect(ctx, database)
 }
 
 // WithDatabaseNow is WithDatabase without the wait for an earlier connection's backend to end.

@@ -16,6 +16,8 @@ type Session struct {
 	// batches counts the round trips. direct is set once it is known that no pooler is in between.
 	batches int64
 	direct  bool
+	// reused is set if an earlier call opened the connection. batches then counts from this one's start.
+	reused bool
 }
 
 // NewSession returns a Session that reads through conn.
@@ -91,10 +93,13 @@ func (s *Session) Run(ctx context.Context, queries ...Query) error {
 
 // Transactions is the least that the connection adds to its database's count. A new backend has one of its own.
 func (s *Session) Transactions() int64 {
-	if s.direct {
+	if s.direct && !s.reused {
 		return s.batches + 1
 	}
 	return s.batches
 }
+
+// Reused reports whether the connection was kept from an earlier call, and so says nothing of where the address leads now.
+func (s *Session) Reused() bool { return s.reused }
 
 func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }

@@ -52,14 +52,14 @@ type spareConn struct {
 	cancel context.CancelCauseFunc
 }
 
-// takeSlot waits for a free slot, which the spare connection gives up unless it is the one asking.
+// takeSlot waits for a free slot, which the kept connection gives up, or else the spare one unless it is the one asking.
 func (s *Server) takeSlot(ctx context.Context) bool {
 	select {
 	case s.slots <- struct{}{}:
 		return true
 	default:
 	}
-	if spare := s.spare.Load(); spare != nil && spare.ctx != ctx {
+	if spare := s.spare.Load(); !s.EndKeptConn() && spare != nil && spare.ctx != ctx {
 		spare.cancel(ErrGaveWay)
 	}
 	select {
