@@ -134,3 +134,15 @@ func TestIdlePollingIsCounted(t *testing.T) {
 		t.Errorf("200 empty polls a second: %+v", idle)
 	}
 }
+
+func TestAPollWhoseTextWasFetchedBeforeItRepeatedIsFound(t *testing.T) {
+	const poll, other = "SELECT id FROM jobs WHERE sent IS NULL ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED", "SELECT sent FROM jobs WHERE id = 1"
+	s := newSite(t, "CREATE TABLE jobs (id bigserial PRIMARY KEY, sent timestamptz)")
+	s.scrape(poll)
+	if tables := tablesOf(s.run(5, other)); len(tables) > 0 {
+		t.Fatalf("one call made a queue of %v", tables)
+	}
+	if tables := tablesOf(s.run(8, poll)); !slices.Equal(tables, []string{"jobs"}) {
+		t.Errorf("the queues are %v", tables)
+	}
+}

@@ -3,9 +3,6 @@ package postgres
 import (
 	"context"
 	"regexp"
-	"runtime"
-	"sync"
-	"weak"
 
 	"github.com/pgflatline/pgflatline/internal/stats"
 )
@@ -40,23 +37,11 @@ type counterProbe struct {
 	asked, verified bool
 }
 
-// probes has each session's, for as long as the session lives.
-var probes sync.Map
-
-func (s *Session) probe() *counterProbe {
-	key := weak.Make(s)
-	probe, known := probes.LoadOrStore(key, &counterProbe{})
-	if !known {
-		runtime.AddCleanup(s, probes.Delete, any(key))
-	}
-	return probe.(*counterProbe)
-}
-
 const indexFunctionsSQL = `SELECT to_regproc('pg_stat_get_idx_numscans') IS NOT NULL AND to_regproc('pg_stat_get_xact_idx_numscans') IS NOT NULL`
 
 // CounterFunctions asks the server once for each connection.
 func (s *Session) CounterFunctions(ctx context.Context) (_ CounterFunctions, err error) {
-	p := s.probe()
+	p := &s.counters
 	if !p.asked {
 		err = s.Read(ctx, Query{SQL: indexFunctionsSQL, Each: func(r *Row) { p.functions.forIndexes = r.Bool() }})
 		p.asked = err == nil
@@ -82,7 +67,7 @@ const (
 // The totals arrive late and can be reset, so a table's are only held against its indexes'.
 // Once all have been seen to count, the connection does not ask again.
 func (s *Session) zeroCounters(ctx context.Context) (zero stats.ZeroCounters, err error) {
-	p := s.probe()
+	p := &s.counters
 	if p.verified {
 		return zero, nil
 	}

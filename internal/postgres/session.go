@@ -17,7 +17,8 @@ type Session struct {
 	batches int64
 	direct  bool
 	// reused is set if an earlier call opened the connection. batches then counts from this one's start.
-	reused bool
+	reused   bool
+	counters counterProbe
 }
 
 // NewSession returns a Session that reads through conn.
