@@ -25,6 +25,8 @@ func TestASummaryOrAProcedureCountsWithoutItsValues(t *testing.T) {
 		"INSERT orders":            {summary, "BATCH INSERT orders"},
 		"get user by id":           {summary, "get user by id"},
 		"get user …":               {summary, "get user canary@example.com"},
+		"get name …":               {summary, `get name \"canary\"`},
+		`SELECT "Orders"`:          {summary, `SELECT \"Orders\"`},
 		"get order …":              {summary, "get order 42 canary"},
 		"SELECT t WHERE a …":       {summary, "SELECT t WHERE a = 'canary'"},
 		"…":                        {summary, "session:canary"},

@@ -22,7 +22,8 @@ func (s *Span) summary() string {
 // leadingNames keeps the operations and names that a summary should consist of. An application may write
 // anything there, with values unquoted, so it ends before the first word that has more than names in it.
 func leadingNames(text string) string {
-	end := 0
+	// Outside SQL, double quotes are likelier to hold a value than a name.
+	end, isSQL := 0, sqltext.KindOf(text) != sqltext.Unknown
 	for token := range sqltext.AllTokens(text) {
 		switch {
 		case token.Type == sqltext.Space:
@@ -30,7 +31,7 @@ func leadingNames(text string) string {
 			continue
 		case token.Is("("): // a procedure's arguments
 			end = token.Start
-		case token.IsName(), token.Is("."), token.Is(","), token.Is(";"):
+		case token.Type == sqltext.Word, token.Type == sqltext.QuotedName && isSQL, token.Is("."), token.Is(","), token.Is(";"):
 			continue
 		}
 		return strings.TrimSpace(text[:end] + " …")
