@@ -18,12 +18,15 @@ func TestAPollCountsOnceAfterABlindSpell(t *testing.T) {
 			s.send(s.connect(), 10, always(poll))
 			s.settles(oneFinding(inQueue))
 			s.Exec(t, "postgres", begin...)
+			s.until("the monitor to be blind", func(snapshot *monitor.Snapshot) error {
+				if s.passSecond(); len(snapshot.Blind) == 0 {
+					return errors.New("it still sees")
+				}
+				return nil
+			})
 			for range 8 {
 				s.passSecond()
 				s.snapshot()
-			}
-			if len(s.snapshot().Blind) == 0 {
-				t.Fatal("the monitor is not blind")
 			}
 			s.Exec(t, "postgres", end...)
 			s.until("the poll to be found again", func(snapshot *monitor.Snapshot) error {
