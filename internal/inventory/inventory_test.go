@@ -138,7 +138,9 @@ func TestIdlePollingIsCounted(t *testing.T) {
 func TestAPollWhoseTextWasFetchedBeforeItRepeatedIsFound(t *testing.T) {
 	const poll, other = "SELECT id FROM jobs WHERE sent IS NULL ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED", "SELECT sent FROM jobs WHERE id = 1"
 	s := newSite(t, "CREATE TABLE jobs (id bigserial PRIMARY KEY, sent timestamptz)")
-	s.scrape(poll)
+	s.start()
+	s.scrape()
+	s.send(poll)
 	if tables := tablesOf(s.run(5, other)); len(tables) > 0 {
 		t.Fatalf("one call made a queue of %v", tables)
 	}
