@@ -33,7 +33,8 @@ type trackedTables struct {
 // blockRequest asks for every relation if a statement that matters is new, or may read a table that is not tracked.
 func (db *database) blockRequest(statements []trackedStatement) postgres.BlockRequest {
 	options, tracked := db.tracker.options, db.tracked.tables
-	request := postgres.BlockRequest{Now: options.Now, Always: db.exportedOIDs(), MaxUnread: options.Thresholds.PagesPerSecond * options.Window.Seconds() / 2}
+	// An empty table is scanned without a page being touched. An index never is.
+	request := postgres.BlockRequest{Now: options.Now, Always: db.tableCandidates.oids(true), MaxUnread: options.Thresholds.PagesPerSecond * options.Window.Seconds() / 2}
 	unseen := func(r trackedStatement) bool {
 		return r.readings < searchReadings || slices.ContainsFunc(r.mayRead(), func(oid stats.OID) bool { return !tracked[oid] && db.counts.Table(oid) != nil })
 	}

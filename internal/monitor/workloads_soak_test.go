@@ -94,6 +94,10 @@ func (r recorder) WithDatabase(ctx context.Context, database string, use func(*p
 	return r.Server.WithDatabase(ctx, database, func(s *postgres.Session) error { return use(r.session(s, database)) })
 }
 
+func (r recorder) WithKeptConn(ctx context.Context, database string, use func(*postgres.Session) error) error {
+	return r.WithDatabase(ctx, database, use)
+}
+
 func (r recorder) WithSpareConn(ctx context.Context, database string, use func(context.Context, *postgres.Session) error) error {
 	return r.Server.WithSpareConn(ctx, database, func(ctx context.Context, s *postgres.Session) error { return use(ctx, r.session(s, database)) })
 }

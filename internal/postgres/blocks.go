@@ -89,7 +89,7 @@ type BlockRequest struct {
 	// were, until MaxUnread of their pages have been touched or a definition has changed.
 	Tables    map[stats.OID]bool
 	MaxUnread float64
-	// Always are tables and indexes to read even if they show no change.
+	// Always are tables to read even if they show no change.
 	Always []stats.OID
 	Now    func() time.Time
 }
