@@ -25,7 +25,7 @@ const databaseWantedSQL = `SELECT FROM pg_catalog.pg_lock_status() WHERE classid
 type keptConn struct {
 	session       *Session
 	database, oid string
-	slowChecks int
+	slowChecks    int
 	// stop ends its watch, which closes done and leaves usable set unless the connection must go.
 	stop   chan struct{}
 	done   chan struct{}

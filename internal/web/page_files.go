@@ -27,11 +27,11 @@ func (f Files) ReloadProblems() (problems []string) {
 	return problems
 }
 
-// An acceptOffer is an entry for the accept file, and where to put it.
-type acceptOffer struct {
+// An AcceptOffer is an entry for the accept file, and where to put it.
+type AcceptOffer struct {
 	report.Acceptance
 	Files
 }
 
 // Offer says how to accept a row's subject.
-func (f Files) Offer(a report.Acceptance) acceptOffer { return acceptOffer{a, f} }
+func (f Files) Offer(a report.Acceptance) AcceptOffer { return AcceptOffer{a, f} }
