@@ -59,7 +59,7 @@ func TestTheManualsWorkflowFitsTheAction(t *testing.T) {
 	if output, passed := lintInRepository(t, workflows[0], withoutInputs); passed || !strings.Contains(output, "is not defined in action") {
 		t.Errorf("an input that the action lacks: %s", output)
 	}
-	if output, passed := lintInRepository(t, workflows[0], strings.Replace(action, "using: composite", "using: composit", 1)); passed || !strings.Contains(output, "composit") {
+	if output, passed := lintInRepository(t, workflows[0], strings.Replace(action, "using: composite", "using: compound", 1)); passed || !strings.Contains(output, "compound") {
 		t.Errorf("a misspelt runner: %s", output)
 	}
 }

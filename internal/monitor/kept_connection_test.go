@@ -3,6 +3,7 @@ package monitor_test
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
@@ -42,5 +43,16 @@ func TestAKeptConnectionGivesWay(t *testing.T) {
 		keep()
 		repeat(t, admin, 1, sql)
 	}
+
+	repeat(t, admin, 1, "CREATE ROLE owner IN ROLE pg_signal_backend", "ALTER DATABASE copied RENAME TO shop", "ALTER DATABASE shop OWNER TO owner")
+	keep()
+	repeat(t, admin, 1, "REVOKE pg_signal_backend FROM owner")
+	pg.Exec(t, "shop", "SELECT id FROM queue WHERE id = 1")
 	w.healthy()
+	// A kept connection would last for over a minute.
+	for deadline := time.Now().Add(30 * time.Second); backend() != 0; {
+		if time.Now().After(deadline) {
+			t.Fatal("a connection is kept that the database's owner cannot end")
+		}
+	}
 }

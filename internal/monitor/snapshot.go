@@ -89,8 +89,8 @@ type Statements struct {
 	// Entries counts all of the table's entries, and Evictions is -1 if unknown.
 	Entries   int
 	Evictions int64
-	// Watched is how long statements have been measured without a break.
-	Watched time.Duration
+	// Watched is how long statements have been measured without a break. Window is how much of that a frequent statement's figures cover.
+	Watched, Window time.Duration
 }
 
 // A Statement is one exported entry of pg_stat_statements.

@@ -138,7 +138,7 @@ func (w *statementTracker) read(ctx context.Context, session *postgres.Session, 
 	w.markExported(fit)
 	return &Statements{
 		Busy: w.busy(in), Omitted: Omitted{Count: len(w.ranked) - fit, Work: w.omitted},
-		Entries: len(w.table.Entries) + w.table.Hidden, Evictions: w.table.Evictions, Watched: w.watched,
+		Entries: len(w.table.Entries) + w.table.Hidden, Evictions: w.table.Evictions, Watched: w.watched, Window: min(w.watched, w.options.Window),
 	}, nil
 }
 

@@ -21,6 +21,11 @@ const (
 const databaseWantedSQL = `SELECT FROM pg_catalog.pg_lock_status() WHERE classid OPERATOR(pg_catalog.=) 1262::pg_catalog.oid
 	AND objid OPERATOR(pg_catalog.=) $1::pg_catalog.oid AND mode OPERATOR(pg_catalog.<>) 'RowExclusiveLock'`
 
+// keepSQL has a row only if the database's owner may end our backend. DROP DATABASE WITH (FORCE) does not wait, and otherwise fails.
+const keepSQL = `SELECT d.oid::text, set_config('idle_session_timeout', $1, false) FROM pg_database d JOIN pg_roles owner ON owner.oid = d.datdba
+	WHERE datname = current_database() AND (owner.rolsuper OR (current_setting('is_superuser') = 'off'
+		AND (pg_has_role(owner.oid, 'pg_signal_backend', 'USAGE') OR pg_has_role(owner.oid, session_user, 'USAGE'))))`
+
 // A keptConn is a connection to another database than the DSN's, between two uses.
 type keptConn struct {
 	session       *Session
@@ -59,10 +64,9 @@ func (s *Server) mayKeep(ctx context.Context, k *keptConn) bool {
 	if session.Closed() || !session.direct || session.Major() < idleTimeoutVersion || time.Now().UnixNano() < s.keepNotBefore.Load() {
 		return false
 	}
-	return k.oid != "" || session.Read(ctx, Query{
-		SQL:  "SELECT oid::text, set_config('idle_session_timeout', $1, false) FROM pg_database WHERE datname = current_database()",
-		Args: []string{milliseconds(keptIdleTimeout)}, Each: func(r *Row) { k.oid = r.Text() },
-	}) == nil
+	k.oid = ""
+	err := session.Read(ctx, Query{SQL: keepSQL, Args: []string{milliseconds(keptIdleTimeout)}, Each: func(r *Row) { k.oid = r.Text() }})
+	return err == nil && k.oid != ""
 }
 
 // watch closes a kept connection that is in the way, dead or unused, unless it is stopped first.

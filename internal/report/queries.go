@@ -112,7 +112,8 @@ func (j *join) joinedQuery(key queryKey, text string) *joinedQuery {
 func Queries(target string, snapshot *monitor.Snapshot, ranking *spans.Ranking) []Query {
 	j := join{byKey: map[queryKey]*joinedQuery{}}
 	var all stats.Usage
-	var periods []float64
+	// A query that only spans know has the server's window, or with no server, all that the spans cover.
+	usualPeriod := math.Inf(1)
 	// A span that names no database goes to the one where its query is called most.
 	busiest := map[sqltext.Fingerprint]*joinedQuery{}
 	if snapshot != nil && snapshot.Statements != nil {
@@ -120,16 +121,14 @@ func Queries(target string, snapshot *monitor.Snapshot, ranking *spans.Ranking) 
 			p := j.joinedQuery(serverKey(load.DatabaseName, load.Text), load.Text.Redacted)
 			rates := load.Recent.Scaled(load.Recent.PerSecond(1))
 			p.onServer, p.rates, p.total, all = true, p.rates.Add(rates), p.total.Add(load.Total), all.Add(rates)
-			if load.Recent.Seconds > 0 {
-				periods = append(periods, load.Recent.Seconds)
-				if rates.ExecSeconds >= p.periodCores {
-					p.period, p.periodCores = load.Recent.Seconds, rates.ExecSeconds
-				}
+			if load.Recent.Seconds > 0 && rates.ExecSeconds >= p.periodCores {
+				p.period, p.periodCores = load.Recent.Seconds, rates.ExecSeconds
 			}
 			if best := busiest[load.Text.Fingerprint]; best == nil || p.rates.Calls > best.rates.Calls {
 				busiest[load.Text.Fingerprint] = p
 			}
 		}
+		usualPeriod = cmp.Or(snapshot.Statements.Window.Seconds(), usualPeriod)
 		j.markFindings(snapshot)
 	}
 	if ranking != nil {
@@ -148,7 +147,7 @@ func Queries(target string, snapshot *monitor.Snapshot, ranking *spans.Ranking) 
 		}
 	}
 
-	queries, usualPeriod := []Query{}, medianPeriod(periods)
+	queries := []Query{}
 	for _, p := range j.queries {
 		if p.rates.Calls > 0 || len(p.traced) > 0 {
 			p.Target, p.period = target, cmp.Or(p.period, usualPeriod)
@@ -173,15 +172,6 @@ func (j *join) markFindings(snapshot *monitor.Snapshot) {
 			mark(s)
 		}
 	}
-}
-
-// medianPeriod is the period for a query that only spans know. With no server, it is all that the spans cover.
-func medianPeriod(periods []float64) float64 {
-	if len(periods) == 0 {
-		return math.Inf(1)
-	}
-	slices.Sort(periods)
-	return periods[(len(periods)-1)/2]
 }
 
 func (p *joinedQuery) finish(all stats.Usage, ranking *spans.Ranking) Query {

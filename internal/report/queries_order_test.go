@@ -49,7 +49,7 @@ func TestACuredPollFallsWithinTheServersWindow(t *testing.T) {
 		}
 		c.now = c.now.Add(time.Second)
 	}
-	snapshot := &monitor.Snapshot{Statements: &monitor.Statements{Busy: []monitor.QueryLoad{
+	snapshot := &monitor.Snapshot{Statements: &monitor.Statements{Window: 30 * time.Second, Busy: []monitor.QueryLoad{
 		everySecond("shop", "SELECT cured", 0.0625), everySecond("shop", "SELECT steady", 0.125),
 	}}}
 	wantJSON(t, report.Queries("", snapshot, new(c.Recent())), fields{
@@ -60,7 +60,7 @@ func TestACuredPollFallsWithinTheServersWindow(t *testing.T) {
 }
 
 func TestTransactionCommandsAreOneRowBelowTheFindings(t *testing.T) {
-	c, snapshot := newSpanClock(), &monitor.Snapshot{Statements: &monitor.Statements{}}
+	c, snapshot := newSpanClock(), &monitor.Snapshot{Statements: &monitor.Statements{Window: 30 * time.Second}}
 	both := func(database, sql string, seconds float64) *monitor.QueryLoad {
 		c.call(database, sql, seconds)
 		snapshot.Statements.Busy = append(snapshot.Statements.Busy, everySecond(database, sql, seconds))
