@@ -124,7 +124,13 @@ func (r *reader) readPolls(ctx context.Context, s statement) (all []*pollEntries
 		return nil, err
 	}
 	found := map[string]map[stats.OID]*poll{}
-	for _, schema := range schemasOf(names) {
+	for n, schema := range schemasOf(names) {
+		// The first schema has shown that the statement polls.
+		if n == 1 {
+			if err := r.readTenants(ctx, names); err != nil {
+				return nil, err
+			}
+		}
 		catalog := &stats.Catalog{Functions: functions, Client: s.Role}
 		for _, candidates := range names {
 			at := slices.IndexFunc(candidates, func(c stats.RelationCandidate) bool { return c.Schema == schema })
@@ -153,6 +159,32 @@ func (r *reader) readPolls(ctx context.Context, s statement) (all []*pollEntries
 		all = append(all, r.db.addPoll(s, polls))
 	}
 	return all, nil
+}
+
+// readTenants reads the definitions of many plain tables of one name in batches, each of which locks only a few.
+func (r *reader) readTenants(ctx context.Context, names [][]stats.RelationCandidate) error {
+	const batchSize = 20
+	var unread []stats.OID
+	for _, candidates := range names {
+		for _, c := range candidates[:min(len(candidates), maxOfOneName)] {
+			if _, known := r.relations[c.Relation]; !known && slices.Equal(c.Tables, []stats.OID{c.Relation}) {
+				unread = append(unread, c.Relation)
+			}
+		}
+	}
+	if len(unread) < batchSize {
+		return nil
+	}
+	for batch := range slices.Chunk(unread, batchSize) {
+		relations, err := r.session.Relations(ctx, batch)
+		if err != nil {
+			return err
+		}
+		for _, relation := range relations {
+			r.relations[relation.OID] = []*stats.Relation{relation}
+		}
+	}
+	return nil
 }
 
 func (r *reader) addDefinitions(ctx context.Context, catalog *stats.Catalog, c stats.RelationCandidate) error {

@@ -19,9 +19,9 @@ function saveVisit() {
 
 /** @returns {boolean} Whether there was a visit to return to. */
 function restoreVisit() {
-  const saved = sessionStorage.getItem(visitKey);
+  const stored = sessionStorage.getItem(visitKey);
   const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
-  const visit = navigation?.type === "navigate" ? null : JSON.parse(saved ?? "null");
+  const visit = navigation?.type === "navigate" ? null : JSON.parse(stored ?? "null");
   if (!visit) return false;
   for (const details of document.querySelectorAll("details")) details.open = visit.open[pathOf(details)] ?? details.open;
   // What is above the place may have grown or shrunk meanwhile.
