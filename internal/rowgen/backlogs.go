@@ -43,7 +43,7 @@ func (p *planner) doubt(kind Kind) string {
 	switch main := p.root.main; {
 	case p.asksForRunning():
 		return "The poll seems to ask for rows that workers hold, and those are few"
-	case slices.ContainsFunc(main.predicates, (*predicate).searches) && !main.Locks:
+	case kind == Due && slices.ContainsFunc(main.predicates, (*predicate).searches) && !main.Locks:
 		return "A search seldom matches so many rows"
 	case kind == Due, main.queue.Backlogs != nil, kind == Future && p.indexesDueTime():
 		return ""

@@ -21,6 +21,9 @@ func (t *predicate) searches() bool {
 	return t.Operator != query.Prefix && slices.Contains([]string{"~~", "~~*", "~", "~*", "@@", "%"}, t.Symbol)
 }
 
+// picksLane reports whether a predicate leaves other readers' rows out, by a value or by a tag within a text.
+func (t *predicate) picksLane() bool { return t.selects() || (t.column != nil && t.searches()) }
+
 // interpretations returns those of a scan that fit at least so well, and whose finished rows the constraints and the user's values allow.
 // A value that the user gave for a column says that it is the state.
 func (p *planner) interpretations(t *table, s *scan, least queue.Fit) []queue.Queue {
@@ -141,7 +144,7 @@ func (s *scan) hasState() bool { return slices.ContainsFunc(s.predicates, (*pred
 // laneColumns are those by which the poll picks its own waiting rows.
 func (t *table) laneColumns() (columns []*column) {
 	for _, own := range t.main.predicates {
-		if own.selects() && !own.isState() {
+		if own.picksLane() && !own.isState() {
 			columns = appendNew(columns, own.column)
 		}
 	}
@@ -157,7 +160,7 @@ func (t *table) target(kind Kind, lane *column) func(*predicate) bool {
 		case kind == Future:
 			return own.isDue()
 		}
-		return kind == OtherLane && own.column == lane && own.selects()
+		return kind == OtherLane && own.column == lane && own.picksLane()
 	}
 }
 
