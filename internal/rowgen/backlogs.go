@@ -54,7 +54,7 @@ func (p *planner) doubt(kind Kind) string {
 }
 
 // indexesDueTime reports whether the schema provides for rows that are not due: the poll has no state that could keep them apart,
-// and an index starts with their time.
+// and their time has an index of its own.
 func (p *planner) indexesDueTime() bool {
 	main := p.root.main
 	return !main.hasState() && slices.ContainsFunc(p.root.indexes, func(i index) bool {
