@@ -21,6 +21,8 @@ var createScatteredJobs = []string{
 	createJobs[2], createJobs[3],
 }
 
+const cheapJobsPoll = "SELECT id FROM jobs WHERE tenant = 1 AND status = 'pending'"
+
 func oneInEleven(format string) func(int) string {
 	return func(n int) string { return fmt.Sprintf(format, n%11) }
 }
@@ -30,13 +32,15 @@ func TestOneCostlyCallerAmongCheapOnes(t *testing.T) {
 	found := func(setup []string, setting string, leastCalls, mostCalls float64) func(*testing.T) {
 		return func(t *testing.T) {
 			s := newSite(t, setup, setting)
+			// An entry that has run for a while has had a call with warm CPU caches. A few spaced calls may not, on a busy machine.
+			repeat(t, s.connect(), 500, cheapJobsPoll)
 			stop := s.send(s.connect(), 110, oneInEleven("SELECT id FROM jobs WHERE tenant = %d AND status = 'pending'"))
 			s.settles(oneFinding(func(f monitor.Finding) bool {
 				calls := f.Window.PerSecond(f.Window.Calls)
 				return f.CostlyCallsOnly && f.Source.Table == "jobs" && f.Class == "empty" && calls >= leastCalls && calls <= mostCalls
 			}))
 			stop()
-			s.send(s.connect(), 110, always("SELECT id FROM jobs WHERE tenant = 1 AND status = 'pending'"))
+			s.send(s.connect(), 110, always(cheapJobsPoll))
 			s.settles(func(snapshot *monitor.Snapshot) error {
 				if snapshot.NeedsAttention() {
 					return fmt.Errorf("still found: %s", describe(snapshot))
