@@ -23,10 +23,11 @@ type table struct {
 	database            *database
 	indexes             []*indexEntry
 	indexHit, indexRead stats.MonotonicSum
-	indexRemoved        bool
 	tier                int
 	toastPages          int64
 	latest              tableChanges
+	// indexSumMoved is set if an index has gone, or has been given another's counters, since the last reading.
+	indexSumMoved bool
 	// recentWritten decays as the entry's Recent does.
 	recentWritten float64
 	// details is set only while the table is a candidate for export.
@@ -40,6 +41,8 @@ type tableChanges struct {
 	fetched float64
 	// maintained is as in detect.TableReads.
 	maintained float64
+	// retired has the pages of each of its used indexes that has gone or turned invalid.
+	retired []int64
 	// overdue is set if the change also has earlier intervals, in which the table was not read.
 	overdue bool
 }
@@ -49,6 +52,8 @@ type index struct {
 	stats.IndexBlocks
 	table   *tableEntry
 	details *stats.Index
+	// predecessors has the pages of the indexes that left as this one became valid, until it has as many.
+	predecessors []int64
 }
 
 func (t table) oid() stats.OID { return t.OID }

@@ -1,6 +1,10 @@
 package monitor
 
-import "github.com/pgflatline/pgflatline/internal/stats"
+import (
+	"slices"
+
+	"github.com/pgflatline/pgflatline/internal/stats"
+)
 
 // observe turns the tracked relations' counts into their latest work.
 func (db *database) observe(sameServer bool) {
@@ -15,19 +19,9 @@ func (db *database) observe(sameServer bool) {
 		if earlier, existed := db.counts.EarlierIndex(row); resumed[owner] && existed {
 			db.indexes.Resume(row.OID, indexUsage(earlier), index{IndexBlocks: earlier, table: owner})
 		}
-		entry := db.indexes.Observe(row.OID, indexUsage(row), 0)
-		if entry.Value.table == nil || entry.Value.Valid != row.Valid {
-			owner.Value.latest.maintained += float64(owner.Value.Pages) // it has just been built
-		}
-		// REINDEX CONCURRENTLY copies an index's counters to its successor as it turns it invalid.
-		owner.Value.indexRemoved = owner.Value.indexRemoved || (entry.Value.Valid && !row.Valid)
-		if entry.Value.table != nil {
-			owner.Value.latest.fetched += float64(max(row.TuplesFetched-entry.Value.TuplesFetched, 0))
-		}
-		entry.Value = index{IndexBlocks: row, table: owner}
-		owner.Value.indexes = append(owner.Value.indexes, entry)
+		db.observeIndex(row, owner)
 	}
-	db.indexes.End(func(gone *indexEntry) { gone.Value.table.Value.indexRemoved = true })
+	db.indexes.End(func(gone *indexEntry) { gone.Value.table.Value.indexSumMoved = true })
 
 	for entry := range db.tables.All() {
 		t := &entry.Value
@@ -36,10 +30,35 @@ func (db *database) observe(sameServer bool) {
 		for _, index := range t.indexes {
 			sum = sum.Add(index.Value.Blocks)
 		}
-		t.indexHit.Next(sum.Hit, t.indexRemoved)
-		t.indexRead.Next(sum.Read, t.indexRemoved)
+		t.indexHit.Next(sum.Hit, t.indexSumMoved)
+		t.indexRead.Next(sum.Read, t.indexSumMoved)
 	}
 	db.counts.EarlierTables, db.counts.EarlierIndexes = nil, nil
+}
+
+func (db *database) observeIndex(row stats.IndexBlocks, owner *tableEntry) {
+	t := &owner.Value
+	var before index
+	if known := db.indexes.Get(row.OID); known != nil {
+		before = known.Value
+	}
+	if before.table == nil || before.Valid != row.Valid {
+		t.latest.maintained += float64(t.Pages) // it has just been built
+	}
+	// REINDEX CONCURRENTLY copies an index's counters to its successor. Before PostgreSQL 15 they may show many readings later.
+	if row.Valid && !before.Valid {
+		before.predecessors = slices.Clone(t.latest.retired)
+	}
+	predecessors := slices.DeleteFunc(before.predecessors, func(pages int64) bool { return pages <= row.Pages() })
+	if len(predecessors) < len(before.predecessors) {
+		db.indexes.Rebase(row.OID, indexUsage(row))
+		t.indexSumMoved = true
+	} else if before.table != nil {
+		t.latest.fetched += float64(max(row.TuplesFetched-before.TuplesFetched, 0))
+	}
+	entry := db.indexes.Observe(row.OID, indexUsage(row), 0)
+	entry.Value = index{IndexBlocks: row, table: owner, predecessors: predecessors}
+	t.indexes = append(t.indexes, entry)
 }
 
 // observeTables returns the tables that were not tracked until now.
@@ -91,11 +110,16 @@ func (db *database) observeTable(row stats.TableBlocks, toast stats.Blocks) {
 		fetched:    since(row.BitmapFetched, t.BitmapFetched),
 		maintained: since(row.Maintenance, t.Maintenance) * float64(max(row.Pages, t.Pages)),
 	}
+	for _, i := range t.indexes {
+		if now := db.counts.Index(i.Value.OID); i.Value.Valid && i.Value.Pages() > 0 && (now == nil || !now.Valid) {
+			t.latest.retired = append(t.latest.retired, i.Value.Pages())
+		}
+	}
 	if t.toastPages = toast.Pages(); entry.Latest.Seconds > 0 {
 		t.recentWritten = t.recentWritten*db.tables.Decay() + t.latest.written
 	}
 	t.TableBlocks, t.database, t.indexes = row, db, t.indexes[:0]
-	t.indexRemoved, t.tier, t.details = false, tierNormal, nil
+	t.indexSumMoved, t.tier, t.details = false, tierNormal, nil
 }
 
 func tableUsage(t stats.TableBlocks, toast stats.Blocks) stats.Usage {

@@ -110,32 +110,6 @@ func TestDroppedAndRecreatedDatabasesAndRoles(t *testing.T) {
 	}
 }
 
-func TestRebuiltAndDroppedIndexesMakeNoSpike(t *testing.T) {
-	t.Parallel()
-	pg := testenv.StartPostgres(t)
-	pg.Exec(t, "postgres", slices.Concat(createQueue, []string{"CREATE INDEX spare ON queue (status, id)", "SET enable_seqscan = off",
-		"SELECT (SELECT body FROM queue WHERE id = n), (SELECT id FROM queue WHERE status = 'done' || n) FROM generate_series(1, 10000) n"})...)
-	before := tableNamed(watch(t, pg.MonitorDSN(t)).until("the indexes' counters to arrive", func(snapshot *monitor.Snapshot) error {
-		// Before PostgreSQL 15, one backend's counters can arrive in several messages.
-		for _, name := range []string{"spare", "queue_pkey"} {
-			if i := indexNamed(snapshot, name); i.Scans < 10_000 {
-				return fmt.Errorf("%+v", i)
-			}
-		}
-		return nil
-	}), "queue").IndexBlocks.Hit
-
-	w := watch(t, pg.MonitorDSN(t))
-	w.healthy()
-	for _, event := range []string{"REINDEX INDEX CONCURRENTLY queue_pkey", "DROP INDEX spare", "CREATE INDEX spare ON queue (status)"} {
-		pg.Exec(t, "postgres", event)
-		snapshot := w.healthy()
-		if now := tableNamed(snapshot, "queue").IndexBlocks.Hit; now < before || now > before+1000 || indexNamed(snapshot, "queue_pkey").Window.Pages() > 1000 {
-			t.Errorf("after %s the table's index hits went from %d to %d; %+v", event, before, now, snapshot.Indexes)
-		}
-	}
-}
-
 func TestInvalidBytesInTextsAndNames(t *testing.T) {
 	t.Parallel()
 	pg := testenv.StartPostgres(t)

@@ -90,6 +90,13 @@ func (t *DeltaTracker[K, V]) Resume(key K, total Usage, value V) {
 	t.entries[key] = &Entry[V]{Value: value, total: total}
 }
 
+// Rebase makes total the last reading of a known key, so that a step to it is not work. Call it between Begin and the key's Observe.
+func (t *DeltaTracker[K, V]) Rebase(key K, total Usage) {
+	if entry, known := t.entries[key]; known {
+		entry.total = total
+	}
+}
+
 // End forgets the keys that this reading did not have, telling gone of each if it is not nil.
 func (t *DeltaTracker[K, V]) End(gone func(*Entry[V])) {
 	for key, entry := range t.entries {

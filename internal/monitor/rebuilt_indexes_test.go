@@ -1,0 +1,91 @@
+package monitor_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/pgflatline/pgflatline/internal/monitor"
+	"github.com/pgflatline/pgflatline/internal/testenv"
+)
+
+// usedIndexes is a server on which queue_pkey and spare have each had 10,000 scans, and a monitor that started afterwards.
+type usedIndexes struct {
+	*testenv.Postgres
+	watcher
+	hits int64
+}
+
+func newUsedIndexes(t *testing.T) usedIndexes {
+	pg := testenv.StartPostgres(t)
+	pg.Exec(t, "postgres", slices.Concat(createQueue, []string{"CREATE INDEX spare ON queue (status, id)", "SET enable_seqscan = off",
+		"SELECT (SELECT body FROM queue WHERE id = n), (SELECT id FROM queue WHERE status = 'done' || n) FROM generate_series(1, 10000) n"})...)
+	// Before PostgreSQL 15, one backend's counters can arrive in several messages.
+	arrived := watch(t, pg.MonitorDSN(t)).until("the indexes' counters to arrive", scanned("spare", "queue_pkey"))
+	u := usedIndexes{pg, watch(t, pg.MonitorDSN(t)), tableNamed(arrived, "queue").IndexBlocks.Hit}
+	u.healthy()
+	return u
+}
+
+func scanned(indexes ...string) func(*monitor.Snapshot) error {
+	return func(snapshot *monitor.Snapshot) error {
+		for _, name := range indexes {
+			if i := indexNamed(snapshot, name); i == nil || i.Scans < 10_000 || i.Blocks.Hit < 10_000 {
+				return fmt.Errorf("%s: %+v", name, i)
+			}
+		}
+		return nil
+	}
+}
+
+func (u usedIndexes) expectNoSpike(after string) {
+	u.t.Helper()
+	snapshot := u.healthy()
+	spiked := slices.ContainsFunc(snapshot.Indexes, func(i monitor.Index) bool { return i.Window.Pages() > 1000 })
+	if now := tableNamed(snapshot, "queue").IndexBlocks.Hit; now < u.hits || now > u.hits+1000 || spiked {
+		u.t.Errorf("after %s the table's index hits went from %d to %d; %+v", after, u.hits, now, snapshot.Indexes)
+	}
+}
+
+func TestRebuiltAndDroppedIndexesMakeNoSpike(t *testing.T) {
+	t.Parallel()
+	u := newUsedIndexes(t)
+	for _, event := range []string{"REINDEX INDEX CONCURRENTLY queue_pkey", "DROP INDEX spare", "CREATE INDEX spare ON queue (status)"} {
+		u.Exec(t, "postgres", event)
+		u.expectNoSpike(event)
+	}
+}
+
+func TestARebuildThatSpansCollectionsMakesNoSpike(t *testing.T) {
+	t.Parallel()
+	for _, rebuild := range []string{"REINDEX INDEX CONCURRENTLY queue_pkey", "REINDEX TABLE CONCURRENTLY queue"} {
+		t.Run(rebuild, func(t *testing.T) {
+			u := newUsedIndexes(t)
+			admin, rebuilder, old, reader := u.Connect(t, "postgres"), u.Connect(t, "postgres"), u.Connect(t, "postgres"), u.Connect(t, "postgres")
+			repeat(t, old, 1, "BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
+			repeat(t, reader, 1, "BEGIN", "LOCK queue IN ACCESS SHARE MODE")
+			done := inBackground(t, rebuilder, rebuild)
+			reaches := func(phase string) {
+				expectNumber(t, admin, "SELECT count(*) FROM pg_stat_progress_create_index WHERE phase = '"+phase+"'", 1)
+				u.expectNoSpike(phase)
+			}
+			reaches("waiting for old snapshots")
+			repeat(t, old, 1, "COMMIT")
+			reaches("waiting for readers before marking dead")
+			repeat(t, reader, 1, "COMMIT")
+			<-done
+			u.expectNoSpike("the rebuild")
+			_ = rebuilder.Close(t.Context()) // which sends its counters
+			u.until("the copied counters to arrive", scanned("spare", "queue_pkey"))
+			u.expectNoSpike("the copy")
+
+			u.Exec(t, "postgres", "SELECT (SELECT body FROM queue WHERE id = n) FROM generate_series(1, 2000) n")
+			u.until("later scans to count", func(snapshot *monitor.Snapshot) error {
+				if i := indexNamed(snapshot, "queue_pkey"); i.Window.Calls != 2000 {
+					return fmt.Errorf("%+v", i)
+				}
+				return nil
+			})
+		})
+	}
+}
