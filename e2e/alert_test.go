@@ -26,10 +26,7 @@ func TestAWebhookGetsAFixThatResolvesItsAlert(t *testing.T) {
 	pg.Exec(t, "postgres", createOutbox...)
 	exporter := testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=0s", "--web.external-url=http://exporter.test/pgflatline/")
 
-	rules, code := run(t, nil, "generate", "rules", "--window=16s", "--for=2s", "--interval=1s")
-	if code != 0 {
-		t.Fatal(rules)
-	}
+	rules := printed(t, "generate", "rules", "--window=16s", "--for=2s", "--interval=1s")
 	webhook := testenv.StartWebhook(t)
 	alertmanager := testenv.StartAlertmanager(t, fmt.Sprintf(`
 route: {receiver: hook, group_by: ['...'], group_wait: 0s, group_interval: 1s, repeat_interval: 2s}

@@ -55,6 +55,16 @@ func run(t *testing.T, env []string, args ...string) (output string, exitCode in
 	return process.Output(), exitCode
 }
 
+// printed returns the standard output of a command that must succeed. In run's output, a line of standard error can land inside another line.
+func printed(t *testing.T, args ...string) string {
+	t.Helper()
+	process := testenv.StartProcess(t, nil, testenv.Binary(t), args...)
+	if process.Wait() != 0 {
+		t.Fatal(process.Output())
+	}
+	return process.Stdout()
+}
+
 func writeFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)

@@ -29,10 +29,7 @@ func TestLiveLibraries(t *testing.T) {
 	w := libraryWatch{pg: pg, queues: startLibraries(t, pg), conn: pg.Connect(t, libraryDatabase), webhook: testenv.StartWebhook(t)}
 	t.Run("check prints grants on columns", w.grant)
 	w.exporter = testenv.StartExporter(t, "--dsn", pg.MonitorDSN(t), "--collect.min-interval=0s", "--queues.measure", "--queues.stall-after=12s")
-	rules, code := run(t, nil, "generate", "rules", "--window=16s", "--for=2s", "--interval=1s")
-	if code != 0 {
-		t.Fatal(rules)
-	}
+	rules := printed(t, "generate", "rules", "--window=16s", "--for=2s", "--interval=1s")
 	alertmanager := testenv.StartAlertmanager(t, fmt.Sprintf(`
 route: {receiver: hook, group_by: ['...'], group_wait: 0s, group_interval: 1s, repeat_interval: 2s}
 receivers: [{name: hook, webhook_configs: [{url: %q, send_resolved: true}]}]`, w.webhook.URL))

@@ -103,7 +103,7 @@ func TestThePackOnALiveRuler(t *testing.T) {
 	flagged = append(flagged, sqltext.FingerprintOf("SELECT id FROM named_client WHERE status = $1").String())
 
 	settings := []string{"--window=20s", threshold, "--label=cluster", `--selector=job="pgflatline"`}
-	rules, _ := run(t, nil, append([]string{"generate", "rules", "--for=1s", "--interval=2s"}, settings...)...)
+	rules := printed(t, append([]string{"generate", "rules", "--for=1s", "--interval=2s"}, settings...)...)
 	// The same exporter under two names is two servers that share every queryid.
 	prometheus := testenv.StartRuler(t, fmt.Sprintf(`
 global: {scrape_interval: 3s}

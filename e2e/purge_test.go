@@ -18,11 +18,7 @@ var purgeDone = []string{"--finished=status = 'done'", "--age-column=at"}
 // purgeScript returns the script for rows older than 30 days.
 func purgeScript(t *testing.T, dsn, table string, flags ...string) string {
 	t.Helper()
-	process := testenv.StartProcess(t, nil, testenv.Binary(t), append([]string{"purge", table, "--dsn", dsn, "--older-than=30d"}, flags...)...)
-	if process.Wait() != 0 {
-		t.Fatal(process.Output())
-	}
-	return process.Stdout()
+	return printed(t, append([]string{"purge", table, "--dsn", dsn, "--older-than=30d"}, flags...)...)
 }
 
 func startPurge(t *testing.T, pg *testenv.Postgres, script string) *testenv.Process {

@@ -96,9 +96,9 @@ func TestReleasedRules(t *testing.T) {
 			}
 		}
 	}
-	output, code := run(t, nil, "generate", "rules")
-	if err := yaml.Unmarshal([]byte(output), &file); err != nil || code != 0 {
-		t.Fatalf("exit %d, %v:\n%s", code, err, output)
+	output := printed(t, "generate", "rules")
+	if err := yaml.Unmarshal([]byte(output), &file); err != nil {
+		t.Fatalf("%v:\n%s", err, output)
 	}
 	alerts, records := nameSet{}, nameSet{}
 	for _, group := range file.Groups {
