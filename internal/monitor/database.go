@@ -41,8 +41,8 @@ type tableChanges struct {
 	fetched float64
 	// maintained is as in detect.TableReads.
 	maintained float64
-	// retired has the pages of each of its used indexes that has gone or turned invalid.
-	retired []int64
+	// retired has its indexes that have gone or turned invalid.
+	retired stats.Predecessors
 	// overdue is set if the change also has earlier intervals, in which the table was not read.
 	overdue bool
 }
@@ -50,10 +50,9 @@ type tableChanges struct {
 // index is what is kept for every index.
 type index struct {
 	stats.IndexBlocks
-	table   *tableEntry
-	details *stats.Index
-	// predecessors has the pages of the indexes that left as this one became valid, until it has as many.
-	predecessors []int64
+	table        *tableEntry
+	details      *stats.Index
+	predecessors stats.Predecessors
 }
 
 func (t table) oid() stats.OID { return t.OID }

@@ -38,13 +38,14 @@ func scanned(indexes ...string) func(*monitor.Snapshot) error {
 	}
 }
 
-func (u usedIndexes) expectNoSpike(after string) {
+func (u usedIndexes) expectNoSpike(after string) *monitor.Snapshot {
 	u.t.Helper()
 	snapshot := u.healthy()
 	spiked := slices.ContainsFunc(snapshot.Indexes, func(i monitor.Index) bool { return i.Window.Pages() > 1000 })
 	if now := tableNamed(snapshot, "queue").IndexBlocks.Hit; now < u.hits || now > u.hits+1000 || spiked {
 		u.t.Errorf("after %s the table's index hits went from %d to %d; %+v", after, u.hits, now, snapshot.Indexes)
 	}
+	return snapshot
 }
 
 func TestRebuiltAndDroppedIndexesMakeNoSpike(t *testing.T) {
@@ -67,7 +68,11 @@ func TestARebuildThatSpansCollectionsMakesNoSpike(t *testing.T) {
 			done := inBackground(t, rebuilder, rebuild)
 			reaches := func(phase string) {
 				expectNumber(t, admin, "SELECT count(*) FROM pg_stat_progress_create_index WHERE phase = '"+phase+"'", 1)
-				u.expectNoSpike(phase)
+				indexes := u.expectNoSpike(phase).Indexes
+				if !slices.ContainsFunc(indexes, func(i monitor.Index) bool { return i.Building }) ||
+					slices.ContainsFunc(indexes, func(i monitor.Index) bool { return !i.Valid && !i.Building }) {
+					t.Errorf("while %s, each invalid index is being built: %+v", phase, indexes)
+				}
 			}
 			reaches("waiting for old snapshots")
 			repeat(t, old, 1, "COMMIT")
@@ -86,6 +91,32 @@ func TestARebuildThatSpansCollectionsMakesNoSpike(t *testing.T) {
 				}
 				return nil
 			})
+		})
+	}
+}
+
+func TestAnIndexThatReplacesAnotherKeepsItsWork(t *testing.T) {
+	t.Parallel()
+	pg := testenv.StartPostgres(t)
+	scan := func(times int) {
+		pg.Exec(t, "postgres", "SET enable_seqscan = off",
+			fmt.Sprintf("SELECT (SELECT id FROM queue WHERE status = 'done' || n) FROM generate_series(1, %d) n", times))
+	}
+	pg.Exec(t, "postgres", append(createQueue, "CREATE INDEX spare ON queue (status, id)")...)
+	scan(10_000)
+	w := watch(t, pg.MonitorDSN(t))
+	w.until("the old index's counters to arrive", scanned("spare"))
+	pg.Exec(t, "postgres", "CREATE INDEX wider ON queue (status, id, body)", "DROP INDEX spare")
+	w.healthy()
+
+	// Its total passes the old one's in steps that are too small to be a copy.
+	for _, calls := range []float64{6000, 12_000} {
+		scan(6000)
+		w.until("its scans to count", func(snapshot *monitor.Snapshot) error {
+			if i := indexNamed(snapshot, "wider"); i == nil || i.Window.Calls != calls {
+				return fmt.Errorf("%+v", i)
+			}
+			return nil
 		})
 	}
 }

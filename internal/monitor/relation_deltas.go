@@ -1,10 +1,6 @@
 package monitor
 
-import (
-	"slices"
-
-	"github.com/pgflatline/pgflatline/internal/stats"
-)
+import "github.com/pgflatline/pgflatline/internal/stats"
 
 // observe turns the tracked relations' counts into their latest work.
 func (db *database) observe(sameServer bool) {
@@ -45,16 +41,18 @@ func (db *database) observeIndex(row stats.IndexBlocks, owner *tableEntry) {
 	if before.table == nil || before.Valid != row.Valid {
 		t.latest.maintained += float64(t.Pages) // it has just been built
 	}
-	// REINDEX CONCURRENTLY copies an index's counters to its successor. Before PostgreSQL 15 they may show many readings later.
-	if row.Valid && !before.Valid {
-		before.predecessors = slices.Clone(t.latest.retired)
+	last, predecessors := before.IndexBlocks, before.predecessors
+	if row.Valid && !before.Valid && len(t.latest.retired) > 0 {
+		// From PostgreSQL 15, a copy replaces what the build had counted.
+		last, predecessors = stats.IndexBlocks{}, t.latest.retired
 	}
-	predecessors := slices.DeleteFunc(before.predecessors, func(pages int64) bool { return pages <= row.Pages() })
-	if len(predecessors) < len(before.predecessors) {
-		db.indexes.Rebase(row.OID, indexUsage(row))
+	last, copied := predecessors.TakeCopy(last, row)
+	if copied {
+		db.indexes.Rebase(row.OID, indexUsage(last))
 		t.indexSumMoved = true
-	} else if before.table != nil {
-		t.latest.fetched += float64(max(row.TuplesFetched-before.TuplesFetched, 0))
+	}
+	if before.table != nil {
+		t.latest.fetched += float64(max(row.TuplesFetched-last.TuplesFetched, 0))
 	}
 	entry := db.indexes.Observe(row.OID, indexUsage(row), 0)
 	entry.Value = index{IndexBlocks: row, table: owner, predecessors: predecessors}
@@ -111,8 +109,8 @@ func (db *database) observeTable(row stats.TableBlocks, toast stats.Blocks) {
 		maintained: since(row.Maintenance, t.Maintenance) * float64(max(row.Pages, t.Pages)),
 	}
 	for _, i := range t.indexes {
-		if now := db.counts.Index(i.Value.OID); i.Value.Valid && i.Value.Pages() > 0 && (now == nil || !now.Valid) {
-			t.latest.retired = append(t.latest.retired, i.Value.Pages())
+		if now := db.counts.Index(i.Value.OID); i.Value.Valid && (now == nil || !now.Valid) {
+			t.latest.retired = append(t.latest.retired, i.Value.IndexBlocks)
 		}
 	}
 	if t.toastPages = toast.Pages(); entry.Latest.Seconds > 0 {

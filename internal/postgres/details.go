@@ -15,10 +15,10 @@ const tableDetailsSQL = `SELECT c.oid, n.nspname, c.relname, c.relpages * curren
 	FROM unnest($1::oid[]) wanted (oid) JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace`
 
 // buildingSQL tells whether index i is invalid only because its build is under way. param7 is the
-// index being built. REINDEX (param1 above 2) of a table names one at a time, so it covers them all.
+// index being built. REINDEX (param1 above 2) of a table names one at a time, and last its TOAST table's, so it covers them all.
 const buildingSQL = `NOT i.indisvalid AND EXISTS (SELECT FROM pg_stat_get_progress_info('CREATE INDEX') p
 	WHERE p.datid = (SELECT oid FROM pg_database WHERE datname = current_database())
-		AND p.relid = i.indrelid AND (p.param1 > 2 OR p.param7 IN (0, i.indexrelid::int8)))`
+		AND p.relid IN (i.indrelid, (SELECT reltoastrelid FROM pg_class WHERE oid = i.indrelid)) AND (p.param1 > 2 OR p.param7 IN (0, i.indexrelid::int8)))`
 
 const (
 	indexDetailsSQL = `SELECT c.oid, n.nspname, t.relname, c.relname, c.relpages * current_setting('block_size')::int8,
