@@ -26,8 +26,7 @@ func text(t *testing.T, conn *pgx.Conn, sql string) (answer string) {
 
 func TestDiagnoseInEachFormat(t *testing.T) {
 	t.Parallel()
-	pg := testenv.StartPostgres(t)
-	pg.Exec(t, "postgres", createOutbox...)
+	pg := startWithCountedOutbox(t)
 	dsn := pg.MonitorDSN(t)
 	if output, code := run(t, nil, "diagnose", "--dsn", dsn, "--window=1s"); code != 0 || !strings.Contains(output, "No findings") {
 		t.Errorf("on an idle server, exit %d:\n%s", code, output)

@@ -10,8 +10,7 @@ import (
 
 func TestDiagnoseSaysWhenItsWindowWasTooShort(t *testing.T) {
 	t.Parallel()
-	pg := testenv.StartPostgres(t)
-	pg.Exec(t, "postgres", createOutbox...)
+	pg := startWithCountedOutbox(t)
 	pg.Exec(t, "postgres", outboxPoll, outboxPoll, outboxPoll)
 	dsn, app := pg.MonitorDSN(t), pg.Connect(t, "postgres")
 	expect := func(when string, wantCode int, want string, inWindow ...string) {
@@ -35,8 +34,7 @@ func TestDiagnoseSaysWhenItsWindowWasTooShort(t *testing.T) {
 
 func TestDiagnoseFindsOneCostlyCallerAmongCheapOnes(t *testing.T) {
 	t.Parallel()
-	pg := testenv.StartPostgres(t)
-	pg.Exec(t, "postgres", createOutbox...)
+	pg := startWithCountedOutbox(t)
 	pg.Exec(t, "postgres", "UPDATE outbox SET topic = 'large' WHERE id > 100", "CREATE INDEX ON outbox (topic)", "VACUUM FULL ANALYZE outbox")
 	const poll = "SELECT id FROM outbox WHERE status = 'pending' AND topic = "
 	keepRunning(t, pg.Connect(t, "postgres"), strings.Repeat(poll+"'t1';", 10)+poll+"'large'", 100*time.Millisecond)

@@ -9,11 +9,11 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-// startWithCountedOutbox waits for the load's counters, since its writes would explain the reads of a window that they fell in.
-func startWithCountedOutbox(t *testing.T) *testenv.Postgres {
+// startWithCountedOutbox waits for the load's counters, which would be mixed with a window's. Before PostgreSQL 15 they can be half a second late.
+func startWithCountedOutbox(t *testing.T, setup ...string) *testenv.Postgres {
 	t.Helper()
 	pg := testenv.StartPostgres(t)
-	pg.Exec(t, "postgres", createOutbox...)
+	pg.Exec(t, "postgres", slices.Concat(createOutbox, setup)...)
 	conn := pg.Connect(t, "postgres")
 	testenv.Eventually(t, "the load to be counted", func() error {
 		return conn.QueryRow(t.Context(), "SELECT FROM pg_stat_user_tables WHERE n_tup_ins > 0 AND vacuum_count > 0 AND analyze_count > 0").Scan()

@@ -1,23 +1,20 @@
 package e2e
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
 func TestDiagnoseAdvisesOnAPollInAnyKindOfStatement(t *testing.T) {
 	t.Parallel()
 	const pending = "SELECT id FROM outbox WHERE status = 'pending'"
-	setup := slices.Concat(createOutbox, []string{
+	setup := []string{
 		"CREATE TABLE orders (n int)", "CREATE TABLE log (n bigint)", "CREATE MATERIALIZED VIEW waiting AS " + pending,
 		"CREATE FUNCTION backlog() RETURNS bigint LANGUAGE plpgsql AS $$BEGIN RETURN (SELECT count(*) FROM outbox WHERE status = 'pending'); END$$",
 		"CREATE FUNCTION throttle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM backlog(); RETURN NEW; END'",
 		"CREATE TRIGGER throttle BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION throttle()",
-	})
+	}
 	for name, c := range map[string]struct {
 		poll string
 		// unknown is a part of the evidence, if no fix can be given.
@@ -31,8 +28,7 @@ func TestDiagnoseAdvisesOnAPollInAnyKindOfStatement(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			pg := testenv.StartPostgres(t)
-			pg.Exec(t, "postgres", setup...)
+			pg := startWithCountedOutbox(t, setup...)
 			keepCycling(t, pg.Connect(t, "postgres"), []string{c.poll}, 100*time.Millisecond)
 			d, _ := diagnoseJSON(t, pg.MonitorDSN(t), "--window=4s")
 			if len(d.Findings) != 1 || len(d.Unexplained) > 0 {

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -115,8 +114,7 @@ func TestTenantsAreOneFindingWithAFixForEachSchema(t *testing.T) {
 
 func TestAcceptedFindings(t *testing.T) {
 	t.Parallel()
-	pg := testenv.StartPostgres(t)
-	pg.Exec(t, "postgres", createOutbox...)
+	pg := startWithCountedOutbox(t)
 	dsn, file := pg.MonitorDSN(t), writeFile(t, "accept.yml", "")
 	keepRunning(t, pg.Connect(t, "postgres"), outboxPoll, 100*time.Millisecond)
 	config := writeFile(t, "targets.yml", fmt.Sprintf("targets: [{name: main, dsn: %q}]", dsn))
@@ -195,8 +193,7 @@ func TestDiagnoseFixesPollsThatUsedToHide(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			pg := testenv.StartPostgres(t)
-			pg.Exec(t, "postgres", slices.Concat(createOutbox, c.setup)...)
+			pg := startWithCountedOutbox(t, c.setup...)
 			keepCycling(t, pg.Connect(t, "postgres"), []string{c.poll}, 100*time.Millisecond)
 			d, _ := diagnoseJSON(t, pg.MonitorDSN(t), "--window=4s")
 			if len(d.Findings) != 1 || len(d.Unexplained) > 0 || d.Findings[0].Fix == nil || !strings.Contains(strings.Join(d.Findings[0].Fix.SQL, ""), "ON public.outbox") {

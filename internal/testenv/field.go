@@ -133,23 +133,6 @@ func (pg *Postgres) ConnectAs(t testing.TB, role, password, database string) *pg
 	return conn
 }
 
-// Disconnect closes conn and waits until its backend has gone, with its locks.
-func (pg *Postgres) Disconnect(t testing.TB, conn *pgx.Conn) {
-	t.Helper()
-	pid := conn.PgConn().PID()
-	must(t, "disconnect", conn.Close(t.Context()))
-	admin := pg.Connect(t, "postgres")
-	defer admin.Close(t.Context())
-	Eventually(t, "the backend to exit", func() error {
-		var running bool
-		must(t, "look for a backend", admin.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1)", pid).Scan(&running))
-		if running {
-			return fmt.Errorf("backend %d is still there", pid)
-		}
-		return nil
-	})
-}
-
 // FieldClient sends a case's poll as its application does, on one connection. It is for one goroutine at a time.
 type FieldClient struct {
 	loaded LoadedCase

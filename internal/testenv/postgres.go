@@ -15,6 +15,7 @@ import (
 	"testing/fstest"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/pgflatline/pgflatline/internal/pgserver"
 )
@@ -125,12 +126,27 @@ func (pg *Postgres) Connect(t testing.TB, database string) *pgx.Conn {
 	return conn
 }
 
-// Exec runs statements in order as the superuser, on one new connection that it then closes.
+// Disconnect closes conn and waits until its backend has gone, with its locks, and has sent its counters.
+func (pg *Postgres) Disconnect(t testing.TB, conn *pgx.Conn) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	defer conn.Close(ctx)
+	// A backend keeps its socket open until it exits.
+	frontend := conn.PgConn().Frontend()
+	frontend.Send(&pgproto3.Terminate{})
+	for err := frontend.Flush(); err == nil; {
+		_, err = conn.PgConn().ReceiveMessage(ctx)
+	}
+	must(t, "wait for the backend to exit", ctx.Err())
+}
+
+// Exec runs statements in order as the superuser, on one new connection that it then disconnects.
 func (pg *Postgres) Exec(t testing.TB, database string, statements ...string) {
 	t.Helper()
 	ctx := context.Background() // t.Context is already cancelled in a Cleanup
 	conn := pg.Connect(t, database)
-	defer conn.Close(ctx)
+	defer pg.Disconnect(t, conn)
 	for _, statement := range statements {
 		if _, err := conn.Exec(ctx, statement); err != nil {
 			t.Fatalf("%.200s: %v", statement, err)

@@ -95,3 +95,15 @@ func TestScenarios(t *testing.T) {
 		t.Error("VACUUM removed the dead rows, so no snapshot is held")
 	}
 }
+
+func TestExecWaitsForItsBackendToExit(t *testing.T) {
+	pg := StartPostgres(t)
+	conn := pg.Connect(t, "postgres")
+	// The backend drops these as it exits, which takes a while.
+	pg.Exec(t, "postgres", "DO $$ BEGIN FOR n IN 1..300 LOOP EXECUTE format('CREATE TEMP TABLE t%s ()', n); END LOOP; END $$")
+	var left int
+	must(t, "count tables", conn.QueryRow(t.Context(), "SELECT count(*) FROM pg_class WHERE relpersistence = 't'").Scan(&left))
+	if left != 0 {
+		t.Errorf("%d temporary tables are left", left)
+	}
+}
