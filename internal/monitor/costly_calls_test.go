@@ -15,9 +15,10 @@ var createJobs = []string{
 	"CREATE INDEX ON jobs (tenant)", "VACUUM ANALYZE jobs",
 }
 
-// Tenant 0 has one job on each of 800 pages, which the planner reads through the index.
+// Tenant 0 has one job on each of 450 pages, which the planner reads through the index.
+// The mean call stays under half the rule's pages. Above that, a stalled client can leave the entry a finding as a whole.
 var createScatteredJobs = []string{
-	createJobs[0], "INSERT INTO jobs SELECT n, CASE WHEN n % 40 = 0 THEN 0 ELSE n END, 'done', repeat('x', 150) FROM generate_series(1, 32000) n",
+	createJobs[0], "INSERT INTO jobs SELECT n, CASE WHEN n % 40 = 0 THEN 0 ELSE n END, 'done', repeat('x', 150) FROM generate_series(1, 18000) n",
 	createJobs[2], createJobs[3],
 }
 
