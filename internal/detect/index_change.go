@@ -89,13 +89,25 @@ type Comparison struct {
 	Growth float64
 }
 
+// lastSettled is the index of the last interval that is too old to have a change that is yet to be seen, or else 0.
+func lastSettled(points []stats.Point, now time.Time, window time.Duration) int {
+	n := max(len(points)-1, 0)
+	for n > 0 && now.Sub(points[n].End) < min(CounterDelay, window/2) {
+		n--
+	}
+	return n
+}
+
+// SinceSettled drops the intervals before the last that a change seen after now cannot have been in.
+func SinceSettled(points []stats.Point, now time.Time, window time.Duration) []stats.Point {
+	return points[lastSettled(points, now, window):]
+}
+
 // BeforeChange returns a statement's work before a change that was seen now, and by how many pages a call was growing each second.
 func (t Thresholds) BeforeChange(points []stats.Point, now time.Time, window time.Duration) (before stats.Usage, growth float64) {
 	// The last interval has the change in it. So may others, if it was a late counter that showed it.
 	points = points[:max(len(points)-1, 0)]
-	for n := len(points); n > 1 && now.Sub(points[n-1].End) < min(CounterDelay, window/2); n-- {
-		points = points[:n-1]
-	}
+	points = points[:min(len(points), lastSettled(points, now, window)+1)]
 	var earlier stats.Usage
 	enough := func(u stats.Usage) bool { return u.Seconds >= window.Seconds()/2 && u.Calls >= t.MinCalls }
 	for _, p := range slices.Backward(points) {

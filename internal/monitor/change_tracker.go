@@ -56,6 +56,8 @@ type comparedStatement struct {
 	// growth is in pages per call per second. latest is the last calls, and recent the last minutes.
 	growth, gained float64
 	latest, recent stats.Usage
+	// sinceSettled has its last intervals with calls. A change can be seen late, so only the first is surely from before the next one.
+	sinceSettled []stats.Point
 	// next will be After, while the index is not scanned.
 	next stats.Usage
 }
@@ -162,8 +164,8 @@ func (w *changeTracker) add(d seenDiff, db *database, c *collection, now time.Ti
 		last.closed = true
 		// What it measured is the nearest to how things stood.
 		for _, s := range t.statements {
-			if at := slices.IndexFunc(last.statements, func(old *comparedStatement) bool { return old.StatementKey == s.StatementKey }); at >= 0 && now.Sub(last.began) < findingRetention && last.statements[at].latest.Calls > 0 {
-				s.Before, s.growth = last.statements[at].latest, 0
+			if at := slices.IndexFunc(last.statements, func(old *comparedStatement) bool { return old.StatementKey == s.StatementKey }); at >= 0 && now.Sub(last.began) < findingRetention && len(last.statements[at].sinceSettled) > 0 {
+				s.Before, s.growth = last.statements[at].sinceSettled[0].Usage, 0
 			}
 		}
 	}
@@ -173,7 +175,7 @@ func (w *changeTracker) add(d seenDiff, db *database, c *collection, now time.Ti
 func (w *changeTracker) restart(c *comparison, now time.Time) {
 	c.began = now
 	for _, s := range c.statements {
-		s.After = stats.Usage{}
+		s.After, s.sinceSettled = stats.Usage{}, nil
 	}
 	for _, t := range w.changes {
 		if t.comparison == c {
@@ -258,8 +260,12 @@ func (w *changeTracker) measure(c *comparison, statements *statementTracker, now
 			s.recent = stats.Usage{}
 			continue
 		}
+		if c.wasUnused && !unused {
+			s.sinceSettled = nil // the change has only now taken effect
+		}
 		if s.recent = e.Latest; e.Latest.Calls > 0 {
 			s.latest = e.Latest
+			s.sinceSettled = detect.SinceSettled(append(s.sinceSettled, stats.Point{End: now, Usage: e.Latest}), now, w.options.Window)
 		}
 		switch {
 		case c.closed:

@@ -67,6 +67,19 @@ func TestIndexChangesAreJudgedOnTheRealClients(t *testing.T) {
 				t.Errorf("it still hurts: %+v", c)
 			}
 		},
+		"a drop that is seen late still undoes a cure": func(t *testing.T) {
+			s := newIndexSite(t, createQueue, poll)
+			s.change(cureIndex)
+			s.hasChanges("cure created helped")
+			// One collection has the statements' new cost, and cannot read the indexes.
+			s.change("DROP INDEX cure; REVOKE SELECT ON pg_index FROM PUBLIC")
+			s.passSecond()
+			if len(failedSources(s.snapshot())) == 0 {
+				t.Fatal("the indexes were read")
+			}
+			s.change("GRANT SELECT ON pg_index TO PUBLIC")
+			s.hasChanges("cure dropped hurt", "cure created helped")
+		},
 		"an index that is replaced under its name can be undone": func(t *testing.T) {
 			s := newIndexSite(t, cured, poll)
 			s.change("DROP INDEX cure; " + strings.Replace(cureIndex, "pending", "waiting", 1))
