@@ -120,7 +120,7 @@ func TestOnlyAStateEntersAPredicate(t *testing.T) {
 			}
 			execute(t, app, f.Fix.Undo...)
 		}
-		_ = other.Close(t.Context())
+		b.Disconnect(t, other)
 	}
 }
 

@@ -63,7 +63,7 @@ func (s *site) send(statements ...string) {
 			s.t.Fatalf("%.200s: %v", sql, err)
 		}
 	}
-	_ = conn.Close(s.t.Context())
+	s.pg.Disconnect(s.t, conn)
 	s.sends++
 	conn = s.pg.Connect(s.t, "postgres")
 	defer conn.Close(s.t.Context())

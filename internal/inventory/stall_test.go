@@ -154,7 +154,7 @@ func TestAStallNamesTheClientThatLeft(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-		}, func() { _ = conn.Close(t.Context()) }
+		}, func() { s.pg.Disconnect(t, conn) }
 	}
 	shop, _ := inTransaction("shop", "SELECT 1")
 	relay, leave := inTransaction("relay", claim)

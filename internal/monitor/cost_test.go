@@ -13,16 +13,6 @@ import (
 	"github.com/pgflatline/pgflatline/internal/testenv"
 )
 
-// reported runs statements in a backend of their own, and waits until the server has its counters.
-func reported(t *testing.T, pg *testenv.Postgres, admin *pgx.Conn, database string, statements ...string) {
-	t.Helper()
-	conn := pg.Connect(t, database)
-	repeat(t, conn, 1, statements...)
-	pid := conn.PgConn().PID()
-	_ = conn.Close(t.Context())
-	expectNumber(t, admin, fmt.Sprint("SELECT count(*) FROM pg_stat_activity WHERE pid = ", pid), 0)
-}
-
 // fullLooks counts our looks at every relation of a database.
 func fullLooks(t *testing.T, admin *pgx.Conn, database string) int64 {
 	t.Helper()
@@ -50,7 +40,7 @@ func startWithIdleShop(t *testing.T) (*testenv.Postgres, *pgx.Conn) {
 	pg := testenv.StartPostgres(t, "autovacuum=off")
 	admin := pg.Connect(t, "postgres")
 	repeat(t, admin, 1, "CREATE DATABASE shop")
-	reported(t, pg, admin, "shop", createQueue...)
+	pg.Exec(t, "shop", createQueue...)
 	return pg, admin
 }
 
@@ -65,7 +55,7 @@ func TestAnIdleDatabaseIsLeftAloneUntilItWorks(t *testing.T) {
 	}
 
 	// One read that pg_stat_statements does not see is far below the rule, but a series has it.
-	reported(t, pg, admin, "shop", "SET pg_stat_statements.track = none", "SELECT body FROM queue WHERE id = 1")
+	pg.Exec(t, "shop", "SET pg_stat_statements.track = none", "SELECT body FROM queue WHERE id = 1")
 	w.until("the table's new count", func(s *monitor.Snapshot) error {
 		if got := tableNamed(s, "queue").Heap.Pages(); got <= before.Heap.Pages() {
 			return fmt.Errorf("still %d pages", got)
@@ -89,7 +79,7 @@ func startWithColdTables(t *testing.T) (*testenv.Postgres, *pgx.Conn) {
 		setUp = append(setUp, fmt.Sprintf("CREATE TABLE t%d AS SELECT 1 AS id; CREATE INDEX ON t%[1]d (id)", n))
 	}
 	setUp = append(append(setUp, createQueue...), "CREATE TABLE hidden AS SELECT * FROM queue", "CREATE TABLE report AS TABLE queue", "VACUUM ANALYZE hidden, report")
-	reported(t, pg, admin, "postgres", setUp...)
+	pg.Exec(t, "postgres", setUp...)
 	// Before 15, counters pass through the statistics collector, and are published later.
 	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_user_tables WHERE n_tup_ins > 0", coldTables)
 	expectNumber(t, admin, "SELECT count(*) FROM pg_stat_user_tables WHERE relname LIKE 't%' AND seq_scan = 0", 0)
@@ -108,7 +98,7 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 		t.Errorf("%d tables, and %d and %d indexes", got, len(before.Indexes), before.OmittedIndexes.Count)
 	}
 	exported := before.Tables[0]
-	reported(t, pg, admin, "postgres", "SELECT * FROM t50", "SELECT * FROM "+exported.Name)
+	pg.Exec(t, "postgres", "SELECT * FROM t50", "SELECT * FROM "+exported.Name)
 	w.until("an exported table's new count", func(s *monitor.Snapshot) error {
 		if got := tableNamed(s, exported.Name); got.SeqScans != exported.SeqScans+1 {
 			return fmt.Errorf("%+v", got)
@@ -140,7 +130,7 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 	t.Log("pages that add up over many collections are not set against one collection's statements")
 	untilQuiet(w, "no look at every relation", looksAtAll)
 	for looks := looksAtAll(); looksAtAll() == looks; {
-		reported(t, pg, admin, "postgres", "SELECT id FROM report WHERE id > 0")
+		pg.Exec(t, "postgres", "SELECT id FROM report WHERE id > 0")
 		if s := w.healthy(); s.Pending {
 			t.Fatal("a healthy query's pages were suspected")
 		}
@@ -148,7 +138,7 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 
 	t.Log("pages that no statement explains are traced to their table")
 	untilQuiet(w, "no look at every relation", looksAtAll)
-	reported(t, pg, admin, "postgres", "SET pg_stat_statements.track = none", strings.Repeat("SELECT count(*) FROM hidden;", 30))
+	pg.Exec(t, "postgres", "SET pg_stat_statements.track = none", strings.Repeat("SELECT count(*) FROM hidden;", 30))
 	w.until("the hidden reader's table", func(s *monitor.Snapshot) error {
 		if got := tableNamed(s, "hidden"); got == nil || got.Window.Pages() < 30*400 {
 			return fmt.Errorf("%+v", got)
@@ -158,7 +148,7 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 
 	t.Log("an index that fails to build on a cold table is shown")
 	untilQuiet(w, "no look at every relation", looksAtAll)
-	reported(t, pg, admin, "postgres", "INSERT INTO t55 VALUES (1)")
+	pg.Exec(t, "postgres", "INSERT INTO t55 VALUES (1)")
 	builder := pg.Connect(t, "postgres")
 	if _, err := builder.Exec(t.Context(), "CREATE UNIQUE INDEX CONCURRENTLY broken ON t55 (id)"); err == nil {
 		t.Fatal("the index was built")
@@ -175,7 +165,7 @@ func TestColdTablesAreReadOnlyWhenTheyMatter(t *testing.T) {
 func TestAColdTableIsFoundThoughItsCountersArriveAfterTheFinding(t *testing.T) {
 	t.Parallel()
 	pg, admin := startWithColdTables(t)
-	reported(t, pg, admin, "postgres", `CREATE FUNCTION next_job() RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'SELECT FROM que' || 'ue WHERE status IS NULL'; END $$`)
+	pg.Exec(t, "postgres", `CREATE FUNCTION next_job() RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'SELECT FROM que' || 'ue WHERE status IS NULL'; END $$`)
 	w := watch(t, pg.MonitorDSN(t), limits(100, 4, 4))
 	untilQuiet(w, "no look at every relation", func() int64 { return fullLooks(t, admin, "postgres") })
 

@@ -80,7 +80,7 @@ func TestARebuildThatSpansCollectionsMakesNoSpike(t *testing.T) {
 			repeat(t, reader, 1, "COMMIT")
 			<-done
 			u.expectNoSpike("the rebuild")
-			_ = rebuilder.Close(t.Context()) // which sends its counters
+			u.Disconnect(t, rebuilder)
 			u.until("the copied counters to arrive", scanned("spare", "queue_pkey"))
 			u.expectNoSpike("the copy")
 
