@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -129,16 +130,18 @@ func (pg *Postgres) Connect(t testing.TB, database string) *pgx.Conn {
 // Disconnect closes conn and waits until its backend has gone, with its locks, and has sent its counters.
 func (pg *Postgres) Disconnect(t testing.TB, conn *pgx.Conn) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	defer conn.Close(ctx)
+	defer conn.Close(context.Background())
+	_ = conn.PgConn().Conn().SetDeadline(time.Now().Add(patience)) // fails only if it is closed
 	// A backend keeps its socket open until it exits.
 	frontend := conn.PgConn().Frontend()
 	frontend.Send(&pgproto3.Terminate{})
-	for err := frontend.Flush(); err == nil; {
-		_, err = conn.PgConn().ReceiveMessage(ctx)
+	err := frontend.Flush()
+	for err == nil {
+		_, err = frontend.Receive()
 	}
-	must(t, "wait for the backend to exit", ctx.Err())
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("backend %d did not exit", conn.PgConn().PID())
+	}
 }
 
 // Exec runs statements in order as the superuser, on one new connection that it then disconnects.
