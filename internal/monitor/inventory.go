@@ -128,7 +128,20 @@ func (c *collection) offerNews() (busy bool, err error) {
 			i.news.Tables[oid], db.queues.offeredSum, db.queues.offeredRound = db.tableRefs(), sum, i.round
 		}
 	}
-	return (i.busy || len(i.news.Statements) > 0) && i.err == nil, i.err
+	return (i.busy || slices.ContainsFunc(i.news.Statements, c.mayBeNewPoll)) && i.err == nil, i.err
+}
+
+// mayBeNewPoll keeps the exporter's own statements from putting off a stall. They are known by their role, unless a poll shares it.
+func (c *collection) mayBeNewPoll(s NewStatement) bool {
+	if s.Role != c.snapshot.Instance.Role {
+		return true
+	}
+	for _, q := range c.queues.watched {
+		if slices.ContainsFunc(q.model.Polls, func(p QueuePoll) bool { return p.Role == s.Role }) {
+			return true
+		}
+	}
+	return false
 }
 
 // definitionsSum changes when a table or a valid index comes or goes, or a table is renamed or attached.
